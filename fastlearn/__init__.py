@@ -1,0 +1,48 @@
+"""Turn a large labelled text file, or a sparse matrix, into an accurate classifier in one pass.
+
+The public interface is what `__all__` lists. Each name is imported on first use, so that a program pays only for
+what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "errors": ("DataError", "FastlearnError", "ModelFileError", "NotFittedError", "ParameterError"),
+    "model": ("Model", "load", "train"),
+    "read": ("load_svmlight", "read_batches"),
+    "features": ("TextVectorizer",),
+    "linear": ("NBSVM", "LinearSVM", "LogisticRegression", "PegasosSVM"),
+    "bayes": ("BernoulliNB", "ComplementNB", "GaussianNB", "MultinomialNB", "TreeAugmentedNB"),
+    "trees": ("DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier", "export_text"),
+    "ensemble": ("AdaBoostClassifier", "BaggingClassifier", "StackingClassifier"),
+}
+_MODULES = ("errors", "metrics", "plots")
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted([*_HOMES, "errors", "metrics"])  # `plots` needs an extra, so `import *` leaves it out
+
+if TYPE_CHECKING:
+    from fastlearn.bayes import *  # noqa: F403
+    from fastlearn.ensemble import *  # noqa: F403
+    from fastlearn.errors import *  # noqa: F403
+    from fastlearn.features import *  # noqa: F403
+    from fastlearn.linear import *  # noqa: F403
+    from fastlearn.model import *  # noqa: F403
+    from fastlearn.read import *  # noqa: F403
+    from fastlearn.trees import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"fastlearn.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastlearn' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"fastlearn.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,76 @@
+"""Cores and memory: how many there are, and how to use them from Python."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
+from pathlib import Path
+from typing import TypeVar
+
+from fastlearn.errors import DataError, ParameterError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def core_count() -> int:
+    """The cores that this process may use, lowered by NUMBA_NUM_THREADS if that is set."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for `n_jobs`, read as scikit-learn does: None is one, -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ParameterError(f"The number of threads must be a positive whole number, or -1 for all; got {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, core_count() + 1 + int(n_jobs))
+
+
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on threads: results come in order, and only about `threads` of them are made before they are asked for."""
+    if threads <= 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="fastlearn")
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def memory_size() -> int:
+    """Bytes of memory in this machine, or in its container if that is less."""
+    sizes = [1 << 62]
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(ValueError, OSError):
+            sizes.append(int(Path(limit).read_text()))
+    return min(sizes)
+
+
+def format_size(size: float) -> str:
+    """Bytes, as a person would write them."""
+    for unit, factor in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
+        if size >= factor:
+            return f"{size / factor:,.1f} {unit}"
+    return f"{size:.0f} bytes"
+
+
+def require_memory(size: float, what: str, advice: str) -> None:
+    """Refuse, before allocating, `size` bytes that would take over half of the machine's memory."""
+    if size > 1 << 26 and size > memory_size() / 2:
+        raise DataError(
+            f"{what} would take {format_size(size)}, and this machine has {format_size(memory_size())}. {advice}"
+        )

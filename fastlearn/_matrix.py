@@ -1,0 +1,251 @@
+"""The checked sparse matrix that kernels accept. Kernels check no bounds, so all input comes through here."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._jit import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, inlined, kernel
+from fastlearn.errors import DataError
+
+MAX_WIDTH = 1 << 31
+
+
+class Rows(NamedTuple):
+    """A CSR matrix. Row `i` is entries `starts[i]:starts[i + 1]`; `starts[0]` need not be 0.
+
+    Columns are below `width` and distinct within a row, in any order. Values are finite and not zero.
+    """
+
+    starts: I64In
+    columns: U32In
+    values: F32In
+    width: int
+
+    @property
+    def n_rows(self) -> int:
+        return self.starts.size - 1
+
+    @property
+    def nnz(self) -> int:
+        return int(self.starts[-1] - self.starts[0])
+
+    def slice(self, first: int, stop: int) -> "Rows":
+        """Rows `first:stop`, sharing this matrix's entries."""
+        return Rows(self.starts[first : stop + 1], self.columns, self.values, self.width)
+
+    def trimmed(self) -> "Rows":
+        """The same rows, starting at entry 0, in arrays that hold nothing else."""
+        first, stop = self.starts[0], self.starts[-1]
+        return Rows(self.starts - first, self.columns[first:stop], self.values[first:stop], self.width)
+
+    def take(self, order: NDArray[np.integer]) -> "Rows":
+        """A copy of the rows at the positions in `order`."""
+        order = np.ascontiguousarray(order, np.int64)
+        starts = starts_of(self.starts[1:][order] - self.starts[:-1][order])
+        columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+        _take(self, order % max(self.n_rows, 1), columns, values)
+        return Rows(starts, columns, values, self.width)
+
+    def cuts(self, entries: int) -> list[tuple[int, int]]:
+        """Row ranges that each hold about `entries` entries and rows, to bound the work of one kernel call."""
+        if self.nnz + self.n_rows <= entries:
+            return [(0, self.n_rows)]
+        work = self.starts + np.arange(self.starts.size)
+        edges = np.unique([*np.searchsorted(work, np.arange(work[0], work[-1], entries)), self.n_rows])
+        return list(zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True))
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_matrix` that shares this matrix's entries."""
+        from scipy.sparse import csr_matrix
+
+        rows = self.trimmed()
+        return csr_matrix((rows.values, rows.columns.view(np.int32), rows.starts), shape=(self.n_rows, self.width))
+
+
+@inlined
+def entries(rows: Rows, i: int) -> range:
+    """The positions of row `i`'s entries: unsigned, which spares each look-up a test for a negative index."""
+    return range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1]))
+
+
+def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Where each of some consecutive spans starts, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def stack_rows(parts: Sequence[Rows]) -> Rows:
+    """One matrix of all the parts' rows, as wide as the widest."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = [part.trimmed() for part in parts]
+    return Rows(
+        starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        max(part.width for part in parts),
+    )
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether `X` is `Rows` or a scipy sparse matrix, without importing scipy to find out."""
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return isinstance(X, Rows) or (scipy_sparse is not None and scipy_sparse.issparse(X))
+
+
+def check_matrix(X: Any, non_negative_for: str | None = None) -> Rows:
+    """Any sparse or dense matrix as `Rows`, copied only where needed and never changed.
+
+    `non_negative_for` names a learner that cannot take negative values.
+    """
+    if isinstance(X, Rows):
+        rows = X
+        lowest = rows.values[rows.starts[0] : rows.starts[-1]].min(initial=0) if non_negative_for else 0
+    else:
+        rows = _from_sparse(X) if is_sparse(X) else _from_dense(X)
+        rows, lowest = _check_entries(rows)
+    if non_negative_for and lowest < 0:
+        rows = rows.trimmed()
+        place = _place(rows, int(np.argmax(rows.values < 0)))
+        raise DataError(f"Negative values in data passed to {non_negative_for}, which needs counts: {place}.")
+    return rows
+
+
+def _place(rows: Rows, entry: int) -> str:
+    row = np.searchsorted(rows.starts, entry, side="right") - 1
+    return f"row {row}, column {rows.columns.view(np.int32)[entry]} is {rows.values[entry]:g}"
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DataError(
+            f"Expected a 2D matrix, got {len(shape)} dimension(s). Reshape your data: X.reshape(-1, 1) for a single "
+            "feature, X.reshape(1, -1) for a single row."
+        )
+    if shape[1] == 0:
+        raise DataError(f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if shape[1] > MAX_WIDTH:
+        raise DataError(f"X has {shape[1]:,} columns; the limit is {MAX_WIDTH:,}. Hash or renumber the features.")
+
+
+def _as_float32(values: NDArray[Any]) -> NDArray[np.float32]:
+    if values.dtype.kind == "c":
+        raise DataError("Complex data not supported.")
+    try:
+        with np.errstate(over="ignore"):  # the infinity is reported later, with its place
+            return np.ascontiguousarray(values, np.float32)
+    except ValueError as error:
+        raise DataError(f"X must hold numbers ({error}). For text, use TextVectorizer or Model.") from None
+
+
+def _from_dense(X: Any) -> Rows:
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise DataError(f"X is not a matrix: {error}") from None
+    values = _as_float32(array)
+    _check_shape(array.shape)
+    starts = np.empty(len(values) + 1, np.int64)
+    room = np.count_nonzero(values != 0) + 1
+    columns, kept = np.empty(room, np.uint32), np.empty(room, np.float32)
+    _drop_zeros(values, starts, columns, kept)
+    return Rows(starts, columns[:-1], kept[:-1], values.shape[1])
+
+
+def _check_pointers(X: Any, spans: int) -> NDArray[np.int64]:
+    starts = np.ascontiguousarray(X.indptr, np.int64)
+    if starts.shape != (spans + 1,) or starts[0] != 0 or starts[-1] > min(len(X.indices), len(X.data)):
+        raise DataError("X is malformed: its indptr does not match its shape, indices and data.")
+    falls = np.flatnonzero(starts[1:] < starts[:-1])
+    if falls.size:
+        raise DataError(f"X is malformed: its indptr falls at position {falls[0] + 1}.")
+    return starts
+
+
+def _check_indices(indices: NDArray[np.integer], limit: int) -> None:
+    if indices.size and (indices.min() < 0 or indices.max() >= limit):
+        entry = np.argmax((indices < 0) | (indices >= limit))
+        raise DataError(f"X is malformed: entry {entry} has index {indices[entry]}, outside 0 to {limit - 1}.")
+
+
+def _from_sparse(X: Any) -> Rows:
+    _check_shape(X.shape)
+    # scipy's conversions trust the indices as much as our kernels do.
+    if X.format == "csc":
+        _check_indices(X.indices[: _check_pointers(X, X.shape[1])[-1]], X.shape[0])
+    elif X.format == "coo":
+        _check_indices(X.row, X.shape[0])
+        _check_indices(X.col, X.shape[1])
+    elif X.format == "bsr":
+        _check_indices(X.indices[: _check_pointers(X, X.shape[0] // X.blocksize[0])[-1]], X.shape[1] // X.blocksize[1])
+    X = X.tocsr()
+    starts = _check_pointers(X, X.shape[0])
+    indices = X.indices[: starts[-1]]
+    if indices.dtype != np.int32:
+        _check_indices(indices, X.shape[1])
+    columns = np.ascontiguousarray(indices, np.int32).view(np.uint32)
+    return Rows(starts, columns, _as_float32(X.data[: starts[-1]]), X.shape[1])
+
+
+def _check_entries(rows: Rows) -> tuple[Rows, int]:
+    """Check columns and values, and put them in order. Also returns -1 if any value is negative, else 0."""
+    widest, largest, smallest, signs, disorder = _survey(rows.starts, rows.columns, rows.values.view(np.uint32))
+    if widest >= rows.width:
+        _check_indices(rows.columns.view(np.int32), rows.width)
+    if largest >= np.float32(np.inf).view(np.uint32):
+        place = _place(rows, int(np.argmin(np.isfinite(rows.values))))
+        raise DataError(f"Input X contains NaN, infinity or a value too large for float32: {place}.")
+    if disorder or smallest == 0:
+        # One order of summation makes every layout of the same matrix give the same model.
+        tidy = rows.to_scipy().copy()
+        tidy.sum_duplicates()
+        tidy.eliminate_zeros()
+        return _check_entries(_from_sparse(tidy))
+    return rows, -(signs >> 31)
+
+
+@kernel
+def _survey(starts: I64In, columns: U32In, bits: U32In) -> tuple[int, int, int, int, int]:
+    """In one vectorised pass: the largest column, the largest and smallest magnitudes as bit patterns, all the
+    values' bits together, and how often a column fails to rise within a row."""
+    widest = largest = signs = np.uint32(0)
+    smallest = np.uint32(1)
+    disorder = 0
+    if columns.size:
+        widest, signs = columns[0], bits[0]
+        largest = smallest = np.uint32(bits[0] & 0x7FFFFFFF)
+    later_columns, later_bits = columns[1:], bits[1:]
+    for k in range(later_columns.size):
+        magnitude = np.uint32(later_bits[k] & 0x7FFFFFFF)
+        widest, signs = max(widest, later_columns[k]), np.uint32(signs | later_bits[k])
+        largest, smallest = max(largest, magnitude), min(smallest, magnitude)
+        disorder += later_columns[k] <= columns[k]
+    for i in range(1, starts.size - 1):
+        if 0 < starts[i] < starts[i + 1]:
+            disorder -= columns[starts[i]] <= columns[starts[i] - 1]
+    return int(widest), int(largest), int(smallest), int(signs), disorder
+
+
+@kernel
+def _drop_zeros(dense: F32MatrixIn, starts: I64, columns: U32, values: F32) -> None:
+    """Fill a CSR matrix, which has one entry to spare, from a dense one."""
+    size = starts[0] = 0
+    for i in range(dense.shape[0]):
+        for j in range(dense.shape[1]):
+            columns[size], values[size] = j, dense[i, j]
+            size += dense[i, j] != 0
+        starts[i + 1] = size
+
+
+@kernel
+def _take(rows: Rows, order: I64In, columns: U32, values: F32) -> None:
+    """Fill `columns` and `values` with the entries of the rows in `order`."""
+    size = np.uint64(0)
+    for i in order:
+        for k in entries(rows, i):
+            columns[size], values[size] = rows.columns[k], rows.values[k]
+            size += np.uint64(1)

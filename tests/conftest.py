@@ -1,0 +1,41 @@
+"""Real data for the tests: read in place, from the folder that FASTLEARN_DATA names or from `../shared`."""
+
+import functools
+import gzip
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+DATA = Path(os.environ.get("FASTLEARN_DATA") or Path(__file__).parents[2] / "shared")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_file():
+    """`data_file("corpora/imdb.train.tsv.gz")` is that file's path. Without it a test is skipped, or fails in CI."""
+
+    def find(name):
+        if not (DATA / name).exists():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{DATA / name} is absent; set FASTLEARN_DATA")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def corpus(data_file):
+    """`corpus("imdb", "train")` is that corpus's texts and labels, as two lists."""
+
+    @functools.cache
+    def read(name, part):
+        with gzip.open(data_file(f"corpora/{name}.{part}.tsv.gz"), "rt", encoding="utf-8", newline="\n") as lines:
+            rows = [line.rstrip("\n").split("\t", 1) for line in lines][1:]
+        return [text for _, text in rows], [label for label, _ in rows]
+
+    return read
