@@ -1,0 +1,142 @@
+"""What the classifiers over counts share: smoothing, the features that it spreads over, and linear scores."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import LinearForm
+from fastlearn._matrix import Rows
+from fastlearn._parameters import check_choice, check_flag, check_number
+from fastlearn.bayes._base import NaiveBayes, check_priors, derived
+from fastlearn.bayes._scoring import contrast, linear_scores
+from fastlearn.bayes._smoothing import Smoothing
+from fastlearn.bayes._table import allocate
+from fastlearn.errors import ParameterError
+
+_NARROW = 1 << 12  # a matrix up to this wide is not taken for a hashed one, however many of its columns are empty
+
+
+class DiscreteNB(NaiveBayes):
+    """A subclass says how counts become a `_joint_form`, and how its smoothing is learned."""
+
+    alpha: float | str
+    beta: float | None
+    force_alpha: bool
+    fit_prior: bool
+    class_prior: Any
+    features: str
+
+    @property
+    def alpha_(self) -> float:
+        """The α in use, given or learned."""
+        return self._smoothing().alpha
+
+    @property
+    def beta_(self) -> float:
+        """The β in use, given, implied or learned."""
+        return self._smoothing().beta
+
+    @property
+    def feature_count_(self) -> NDArray[np.float64]:
+        """The weighted count for each class and column."""
+        self._require_fitted()
+        return self._columns.expand(self._weighted_counts().T, self.n_features_in_)
+
+    @property
+    def feature_log_prob_(self) -> NDArray[np.float64]:
+        """log P(feature | class) for each class and column; 0 for a column that is ignored."""
+        self._require_fitted()
+        return self._columns.expand(self._log_probabilities().T * self._active(), self.n_features_in_)
+
+    @abstractmethod
+    def _learn_smoothing(self) -> Smoothing: ...
+
+    @abstractmethod
+    def _implied_beta(self, alpha: float) -> float:
+        """The β with which the probabilities sum to 1."""
+
+    @abstractmethod
+    def _log_probabilities(self) -> NDArray[np.float64]:
+        """A new array of log P(feature | class), by slot and class."""
+
+    @abstractmethod
+    def _joint_form(self) -> LinearForm:
+        """log P(class) + log P(row | class), with a column for each class."""
+
+    def _check_params(self) -> None:
+        if isinstance(self.alpha, str):
+            if self.alpha != "auto":
+                raise ParameterError(f"alpha must be 'auto' or a number of at least 0; got {self.alpha!r}.")
+            if self.beta is not None:
+                raise ParameterError("alpha='auto' learns beta too. Leave beta out, or give both as numbers.")
+        else:
+            check_number("alpha", self.alpha, 0, 1e100)
+        check_number("beta", self.beta, 0, 1e100, above=True, optional=True)
+        check_flag("force_alpha", self.force_alpha)
+        check_flag("fit_prior", self.fit_prior)
+        check_priors("class_prior", self.class_prior)
+        check_choice("features", self.features, ("auto", "seen", "all"))
+
+    def _given_priors(self) -> tuple[str, Any]:
+        if self.class_prior is None and not self.fit_prior:
+            return "class_prior", np.full(len(self.classes_), 1 / len(self.classes_))
+        return "class_prior", self.class_prior
+
+    def _weighted_counts(self) -> NDArray[np.float64]:
+        return self._statistics * self._class_factors()
+
+    @derived
+    def _active(self) -> NDArray[np.bool_]:
+        """Which slots the model speaks of. It ignores the others."""
+        seen = self._statistics @ np.ones(len(self.classes_)) > 0
+        return seen | self._counts_every_column(np.count_nonzero(seen))
+
+    def _counts_every_column(self, seen: int) -> bool:
+        if self.features == "auto":
+            return self.n_features_in_ <= max(_NARROW, 2 * seen)
+        return self.features == "all"
+
+    @derived
+    def _smoothing(self) -> Smoothing:
+        if isinstance(self.alpha, str):
+            return self._learn_smoothing()
+        alpha = max(float(self.alpha), 1e-200 if self.force_alpha else 1e-10)
+        return Smoothing(alpha, self._implied_beta(alpha) if self.beta is None else float(self.beta))
+
+    @derived
+    def _form(self) -> LinearForm:
+        return LinearForm(*map(contrast, self._joint_form()))
+
+    def _joint(self, rows: Rows) -> NDArray[np.float64]:
+        return linear_scores(rows, self._joint_form())
+
+    def _scores(self, rows: Rows) -> NDArray[np.floating]:
+        return linear_scores(rows, self._form())
+
+    def _start(self) -> None:
+        self._admit_empty_columns()
+        super()._start()
+
+    def _grow(self, positions: NDArray[np.integer]) -> None:
+        self._admit_empty_columns()
+        super()._grow(positions)
+
+    def _admit_empty_columns(self) -> None:
+        """Give every column a slot if the model may have to score it."""
+        if self._columns.size < self.n_features_in_ and self._counts_every_column(self._columns.size):
+            allocate((self.n_features_in_, len(self.classes_)))  # refuses before the slots are made
+            self._columns.widen(self.n_features_in_)
+
+    def _as_matrix(self, rows: NDArray[np.integer], slots: NDArray[np.integer], n_rows: int) -> Any:
+        """A CSR matrix over the original columns that counts the (row, slot) pairs."""
+        from scipy.sparse import csr_matrix
+
+        places = (rows, self._columns.columns[slots].astype(np.int64))
+        return csr_matrix((np.ones(len(rows), np.float32), places), shape=(n_rows, self.n_features_in_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # scikit-learn's check uses Gaussian blobs, which are not counts
+        return tags

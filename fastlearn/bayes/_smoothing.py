@@ -1,0 +1,50 @@
+"""Learning α and β of (count + α) / (total + β) from the counts alone, by leave-one-out likelihood.
+
+Each observation is predicted from all the others, as (count - 1 + α) / (total - 1 + β).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Smoothing(NamedTuple):
+    alpha: float
+    beta: float
+
+
+def learn_multinomial(counts: Floats, n_features: int, unit: float) -> Smoothing:
+    """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `unit`."""
+    totals = counts.sum(axis=0)
+    if not totals.any():
+        return Smoothing(1.0, float(n_features))
+    cells, classes = _left_out(counts / unit), _left_out(totals / unit)
+    (alpha,) = _maximise(lambda alpha: cells(alpha) - classes(alpha * n_features), 1)
+    return Smoothing(alpha * unit, alpha * unit * n_features)
+
+
+def _left_out(counts: Floats) -> Callable[[Floats], Floats]:
+    """The function a -> Σ count × log(count - 1 + a)."""
+    counts = counts[counts > 0]
+    rest = np.maximum(counts - 1, 0)
+    # Counts that agree to four binary digits share a term, which turns millions of terms into hundreds.
+    bins = rest.astype(np.float32).view(np.int32) >> 19
+    mass, moment = np.bincount(bins, counts), np.bincount(bins, counts * rest)
+    mass, rest = mass[mass > 0], moment[mass > 0] / mass[mass > 0]
+    return lambda a: np.log(rest + a[..., None]) @ mass
+
+
+def _maximise(function: Callable[..., Floats], n_arguments: int) -> list[float]:
+    """The best arguments from about 1e-6 to 1e6, to 0.1%, by ever finer grids over their logarithms."""
+    best = np.zeros(n_arguments)
+    for reach in 12.0 / 4.0 ** np.arange(7):
+        axes = best[:, None] + np.linspace(-reach, reach, 17)
+        values = function(*np.meshgrid(*np.exp(axes), indexing="ij", sparse=True))
+        # Among values that only rounding tells apart, the choice must not depend on that rounding.
+        place = np.argmax(values >= values.max() - 1e-11 * (1 + abs(values.max())))
+        best = axes[np.arange(n_arguments), np.unravel_index(place, values.shape)]
+    return np.exp(best).tolist()

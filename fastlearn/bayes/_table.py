@@ -1,0 +1,64 @@
+"""The table of statistics for each slot and class: how it grows, and how it is stored."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._machine import require_memory
+from fastlearn._model_file import Section
+
+_COPIES = 2  # prediction derives a second table of the same size
+
+
+def allocate(shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Zeros for `shape[0]` slots and `shape[1]` classes, if they fit in memory."""
+    require_memory(
+        8.0 * _COPIES * math.prod(shape),
+        f"Naive Bayes tables for {shape[0]:,} features and {shape[1]:,} classes",
+        "Use fewer features (for text, lower ngrams), or check that the labels are the right column.",
+    )
+    return np.zeros(shape)
+
+
+def enlarge(
+    table: NDArray[np.float64], slots: int, classes: int, positions: NDArray[np.integer]
+) -> NDArray[np.float64]:
+    """A table with room for `slots` and `classes`, in which former class `k` is at `positions[k]`.
+
+    It keeps slots to spare, so that a stream which brings new features in every batch is rarely copied.
+    """
+    if slots <= len(table) and classes == table.shape[1]:
+        return table
+    room = max(slots, len(table) * 3 // 2) if slots > len(table) else len(table)
+    larger = allocate((room, classes, *table.shape[2:]))
+    larger[: len(table), positions if classes > table.shape[1] else slice(None)] = table
+    return larger
+
+
+def dump_table(table: NDArray[np.float64]) -> dict[str, Any]:
+    """The cells that are not zero, each after its distance from the last, in the narrowest types that lose nothing."""
+    places = np.flatnonzero(table != 0)
+    return {"gaps": _narrowed(np.diff(places, prepend=-1)), "values": _narrowed(table.reshape(-1)[places])}
+
+
+def restore_table(state: Section, shape: tuple[int, ...], low: float | None = 0) -> NDArray[np.float64]:
+    """The table that `dump_table` described."""
+    size = math.prod(shape)
+    gaps = state.array("gaps", state.value("gaps", np.ndarray).dtype, (None,), low=1, high=size)
+    values = state.array("values", state.value("values", np.ndarray).dtype, gaps.shape, low=low)
+    if gaps.sum(dtype=float) > size:
+        state.refuse("has cells beyond the table's end")
+    table = allocate(shape)
+    table.reshape(-1)[np.cumsum(gaps, dtype=np.int64) - 1] = values
+    return table
+
+
+def _narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
+    for kind in (np.uint8, np.uint16, np.uint32, np.float32):
+        with np.errstate(invalid="ignore", over="ignore"):
+            narrow = numbers.astype(kind)
+        if np.array_equal(narrow, numbers):
+            return narrow
+    return numbers
