@@ -1,0 +1,220 @@
+"""Scoring a model batch by batch, in memory that does not grow with the rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._batch import Labels
+from fastlearn._labels import check_class_count, check_weights
+from fastlearn.errors import DataError, ParameterError
+from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
+from fastlearn.metrics._ratios import Floats, calibration_gap, calibration_sums, f_score, ratio, surprise
+
+_EDGES = np.linspace(0, 1, 11)
+
+# The rows of `Evaluation.counts`: the weight of rows that have a label, that are given it, that do both, and that
+# have it and no other.
+SUPPORT, PREDICTED, HITS, ALONE = range(4)
+
+
+class Evaluation:
+    """Running sums from which `summary` works out a model's scores. `detailed` also keeps what a report shows."""
+
+    def __init__(self, classes: list[str], *, multi_label: bool, detailed: bool = False) -> None:
+        self.classes = [str(name) for name in classes]
+        self.multi_label, self.detailed = multi_label, detailed
+        self.rows = 0
+        #: Each label's column in `counts`: the model's classes, then the labels that it does not know.
+        self.positions = {name: position for position, name in enumerate(self.classes)}
+        self.counts = np.zeros((4, len(self.classes)))
+        self.calibration = np.zeros((3, len(_EDGES) - 1))
+        self._right = self._loss = 0.0
+        self.confusions = Confusions()
+        self.mistakes: list[Mistake] = []
+        #: One for each of two classes; otherwise one that pools every pair of a row and a class.
+        self.histograms = [ScoreHistogram() for _ in range(1 + self.binary if detailed else 0)]
+
+    @property
+    def binary(self) -> bool:
+        return len(self.classes) == 2 and not self.multi_label
+
+    def add(
+        self,
+        probabilities: Floats,
+        predicted: NDArray[Any],
+        truth: Labels,
+        texts: Sequence[str] | None = None,
+        weights: Any = None,
+    ) -> None:
+        """Count a batch. `predicted` holds class positions or, with several labels a row, a table of booleans."""
+        n_rows, n_labels = len(probabilities), np.diff(truth.starts)
+        self._check_batch(probabilities, n_labels)
+        if not n_rows:
+            return
+        weights = check_weights(weights, n_rows)
+        labels = self._place([str(name) for name in truth.names])[truth.codes]
+        owners = np.repeat(np.arange(n_rows), n_labels)
+        known = labels < len(self.classes)
+        actual = np.zeros(probabilities.shape, bool)
+        actual[owners[known], labels[known]] = True
+        n_unknown = np.bincount(owners[~known], minlength=n_rows)
+
+        self._count(SUPPORT, labels, weights[owners])
+        self._count(ALONE, labels, (weights * (n_labels == 1))[owners])
+        judge = self._judge_sets if self.multi_label else self._judge_classes
+        right, losses = judge(probabilities, predicted, actual, weights)
+        right &= n_unknown == 0
+        self._right += float(weights[right].sum())
+        self._loss += float((weights * (losses + n_unknown * surprise(0.0))).sum())
+        top = np.arange(n_rows), probabilities.argmax(axis=1)
+        self.calibration += calibration_sums(probabilities[top], actual[top], weights, _EDGES)
+
+        if self.detailed:
+            self._add_curves(probabilities, actual, weights, float((weights * n_unknown).sum()))
+            wrong = np.flatnonzero(~right & (weights > 0))
+            if not self.multi_label:
+                self.confusions.add(labels[wrong], predicted[wrong], weights[wrong])
+            self._add_mistakes(wrong, probabilities, predicted, actual, truth, texts)
+        self.rows += n_rows
+
+    def merge(self, other: "Evaluation") -> "Evaluation":
+        """Take in the same model's evaluation on other rows, which are numbered after these."""
+        if (other.classes, other.multi_label, other.detailed) != (self.classes, self.multi_label, self.detailed):
+            raise ParameterError("Only evaluations of the same classes, with the same settings, can be merged.")
+        places = self._place(list(other.positions))
+        self.counts[:, places] += other.counts
+        self.calibration += other.calibration
+        self._right += other._right
+        self._loss += other._loss
+        true, predicted, weights = other.confusions.pairs()
+        self.confusions.add(places[true], predicted, weights)
+        for ours, theirs in zip(self.histograms, other.histograms, strict=True):
+            ours.weights += theirs.weights
+        self.mistakes = worst(self.mistakes + [m._replace(row=m.row + self.rows) for m in other.mistakes])
+        self.rows += other.rows
+        return self
+
+    def summary(self) -> dict[str, Any]:
+        """The scores, ready for JSON. A class that no row has or is given is left out, also of the macro average."""
+        total = float(self.calibration[0].sum())
+        if not total:
+            raise DataError("Every row has a weight of 0." if self.rows else "There are no labelled rows to evaluate.")
+        names = list(self.positions)
+        present = sorted(np.flatnonzero(self.counts[SUPPORT] + self.counts[PREDICTED]).tolist(), key=names.__getitem__)
+        support, predicted, hits, alone = self.counts[:, present]
+        precision, recall, f1 = ratio(hits, predicted), ratio(hits, support), f_score(hits, predicted, support)
+        by_class = zip(present, precision.tolist(), recall.tolist(), f1.tolist(), support.tolist(), strict=True)
+        return {
+            "rows": self.rows,
+            "multi_label": self.multi_label,
+            "accuracy": min(self._right / total, 1.0),
+            "macro_f1": float(ratio(f1.sum(), len(f1))),
+            "micro_f1": float(f_score(hits.sum(), predicted.sum(), support.sum())),
+            "precision_at_1": float(self.calibration[2].sum()) / total,
+            "log_loss": self._loss / total,
+            "calibration_error": calibration_gap(self.calibration),
+            "baseline": self._baseline([names[k] for k in present], support, alone, total),
+            "unknown_labels": [names[k] for k in present if k >= len(self.classes)],
+            "classes": {
+                names[k]: {"precision": p, "recall": r, "f1": f, "support": int(n) if n.is_integer() else n}
+                for k, p, r, f, n in by_class
+            },
+        }
+
+    def _baseline(self, names: list[str], support: Floats, alone: Floats, total: float) -> dict[str, Any]:
+        """The scores of always giving the commonest label, with each label's share of the rows as its probability."""
+        if not support.any():  # no row has any label, so giving none is always right
+            scores = dict.fromkeys(("macro_f1", "micro_f1", "precision_at_1", "log_loss"), 0.0)
+            return {"label": None, "accuracy": 1.0, **scores}
+        best, shares = int(support.argmax()), np.minimum(support / total, 1)
+        losses = shares * surprise(shares) + self.multi_label * (1 - shares) * surprise(1 - shares)
+        return {
+            "label": names[best],
+            "accuracy": float(alone[best]) / total,
+            "macro_f1": float(f_score(support[best], total, support[best]) / np.count_nonzero(support)),
+            "micro_f1": float(f_score(support[best], total, support.sum())),
+            "precision_at_1": float(shares[best]),
+            "log_loss": float(losses.sum()),
+        }
+
+    def _check_batch(self, probabilities: Floats, n_labels: NDArray[np.integer]) -> None:
+        if probabilities.shape != (len(n_labels), len(self.classes)):
+            raise DataError(
+                f"Expected probabilities for {len(n_labels):,} rows and {len(self.classes):,} classes, "
+                f"got shape {probabilities.shape}."
+            )
+        if not np.isfinite(probabilities.sum()):
+            raise DataError("The model gives NaN or infinity as a probability. Are the feature values extreme?")
+        if not self.multi_label and (n_labels != 1).any():
+            row = int(np.argmax(n_labels != 1))
+            raise DataError(
+                f"Row {self.rows + row + 1:,} has {n_labels[row]} labels, but the model gives exactly one to each row. "
+                "For such data, train with --multi-label."
+            )
+
+    def _place(self, names: list[str]) -> NDArray[np.intp]:
+        """Each label's column in `counts`, which grows to hold the new ones."""
+        new = [name for name in dict.fromkeys(names) if name not in self.positions]
+        if new:
+            check_class_count(len(self.positions) + len(new) - len(self.classes))
+            self.positions.update({name: position for position, name in enumerate(new, len(self.positions))})
+            self.counts = np.pad(self.counts, ((0, 0), (0, len(new))))
+        return np.array([self.positions[name] for name in names], np.intp)
+
+    def _count(self, kind: int, labels: NDArray[np.integer], weights: Floats) -> None:
+        self.counts[kind] += np.bincount(labels, weights, self.counts.shape[1])
+
+    def _judge_classes(
+        self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
+    ) -> tuple[NDArray[np.bool_], Floats]:
+        """Count the predictions. Returns which rows are right, and their log loss, as far as known labels go."""
+        rows = np.arange(len(predicted))
+        right, true = actual[rows, predicted], (rows, actual.argmax(axis=1))
+        self._count(PREDICTED, predicted, weights)
+        self._count(HITS, predicted, weights * right)
+        return right, surprise(probabilities[true]) * actual[true]
+
+    def _judge_sets(
+        self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
+    ) -> tuple[NDArray[np.bool_], Floats]:
+        """As `_judge_classes`, for several labels a row: each class is a yes or a no, and their losses add up."""
+        rows, labels = np.nonzero(predicted)
+        self._count(PREDICTED, labels, weights[rows])
+        self._count(HITS, labels, weights[rows] * actual[rows, labels])
+        losses = surprise(np.where(actual, probabilities, 1 - probabilities)).sum(axis=1)
+        return (predicted == actual).all(axis=1), losses
+
+    def _add_curves(self, probabilities: Floats, actual: NDArray[np.bool_], weights: Floats, unknown: float) -> None:
+        if self.binary:
+            for k, histogram in enumerate(self.histograms):
+                histogram.add(probabilities[:, k], actual[:, k], weights)
+        else:
+            self.histograms[0].add(probabilities, actual, weights[:, None])
+            self.histograms[0].add(np.zeros(1), np.ones(1, bool), np.array([unknown]))
+
+    def _add_mistakes(
+        self,
+        wrong: NDArray[np.intp],
+        probabilities: Floats,
+        predicted: NDArray[Any],
+        actual: NDArray[np.bool_],
+        truth: Labels,
+        texts: Sequence[str] | None,
+    ) -> None:
+        if self.multi_label:
+            errors = predicted[wrong] != actual[wrong]
+            confidence = (np.abs(probabilities[wrong] - actual[wrong]) * errors).max(axis=1)
+            confidence[~errors.any(axis=1)] = 1.0  # the row's only fault is a label that the model cannot give
+        else:
+            confidence = probabilities[wrong, predicted[wrong]]
+        for place in np.argsort(-confidence, kind="stable")[:MAX_MISTAKES]:
+            row = int(wrong[place])
+            given = np.flatnonzero(predicted[row]) if self.multi_label else [predicted[row]]
+            true = sorted(str(truth.names[code]) for code in truth.codes[truth.starts[row] : truth.starts[row + 1]])
+            text = None if texts is None else excerpt(texts[row])
+            self.mistakes.append(
+                Mistake(float(confidence[place]), self.rows + row + 1, true, [self.classes[k] for k in given], text)
+            )
+        self.mistakes = worst(self.mistakes)

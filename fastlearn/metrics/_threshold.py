@@ -1,0 +1,106 @@
+"""Choosing the probability from which a class is given."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlearn._parameters import check_number
+from fastlearn.errors import DataError, ParameterError
+from fastlearn.metrics._inputs import check_probabilities, check_sample_weight
+from fastlearn.metrics._ratios import f_score
+from fastlearn.metrics._sweep import Sweep, sweep
+
+
+class Choice(NamedTuple):
+    """A threshold, and what it achieves on the rows that it was chosen on."""
+
+    threshold: float
+    precision: float
+    recall: float
+
+
+def choose_threshold(
+    probabilities: Any,
+    is_positive: Any,
+    *,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
+    f_beta: float | None = None,
+    costs: tuple[float, float] | None = None,
+    weights: Any = None,
+) -> Choice:
+    """The best threshold for the rule `probability >= threshold`, for exactly one goal.
+
+    The goals are the most recall at `min_precision`, the most precision at `min_recall`, the best F-score with the
+    beta `f_beta`, and the least total of `costs` (of a false negative, of a false positive). The threshold lies midway
+    between two probabilities, so that rounding moves no row across it. Where the cheapest rule never gives the class,
+    it lies above them all, which may be just above 1.
+
+    >>> choose_threshold([0.9, 0.75, 0.25, 0.2], [True, True, False, True], min_precision=0.9)
+    Choice(threshold=0.5, precision=1.0, recall=0.6666666666666666)
+    """
+    check_goal(min_precision=min_precision, min_recall=min_recall, f_beta=f_beta, costs=costs)
+    positive = np.asarray(is_positive)
+    if positive.ndim != 1 or not np.isin(positive, (0, 1)).all():
+        raise DataError("is_positive must hold True or False for each row.")
+    scores = check_probabilities(probabilities, len(positive), "probabilities", dimensions=(1,))
+    counts = sweep(positive.astype(bool), scores, check_sample_weight(weights, len(scores)))
+    total = counts.hits[-1]
+    if not total:
+        raise DataError("No row has this class, so no threshold can be chosen for it.")
+    precision, recall = counts.precision, counts.hits / total
+    if min_precision is not None:
+        if precision.max() < min_precision:
+            raise _out_of_reach(min_precision, _choice(counts, _last_best(precision)))
+        return _choice(counts, int(np.argmax(np.where(precision >= min_precision, recall, -1))))
+    if min_recall is not None:
+        return _choice(counts, _last_best(np.where(recall >= min_recall, precision, -1)))
+    if f_beta is not None:
+        return _choice(counts, int(np.argmax(f_score(counts.hits, counts.hits + counts.false_alarms, total, f_beta))))
+    assert costs is not None
+    savings = costs[0] * counts.hits - costs[1] * counts.false_alarms  # against never giving the class
+    if savings.max() < 0:
+        highest = float(counts.thresholds[0])
+        return Choice(max((highest + 1) / 2, math.nextafter(highest, 2)), 0.0, 0.0)
+    return _choice(counts, int(np.argmax(savings)))
+
+
+def check_goal(*, min_precision: Any = None, min_recall: Any = None, f_beta: Any = None, costs: Any = None) -> None:
+    """Refuse a bad goal. It needs no data, so it can come before a long file is read."""
+    if sum(goal is not None for goal in (min_precision, min_recall, f_beta, costs)) != 1:
+        raise ParameterError("Give exactly one goal: a minimum precision, a minimum recall, an F-beta or the costs.")
+    check_number("min_precision", min_precision, 0, 1, above=True, optional=True)
+    check_number("min_recall", min_recall, 0, 1, above=True, optional=True)
+    check_number("f_beta", f_beta, 0, 1e6, above=True, optional=True)
+    if costs is not None:
+        if not isinstance(costs, tuple | list | np.ndarray) or len(costs) != 2:
+            raise ParameterError(
+                f"costs must be two numbers, for a false negative and a false positive; got {costs!r}."
+            )
+        check_number("The cost of a false negative", costs[0], 0)
+        check_number("The cost of a false positive", costs[1], 0)
+        if not any(costs):
+            raise ParameterError("At least one of the two costs must be above 0.")
+
+
+def _last_best(values: Any) -> int:
+    """The position of the greatest value; among equals, the one with the most recall."""
+    return len(values) - 1 - int(np.argmax(values[::-1]))
+
+
+def _choice(counts: Sweep, position: int) -> Choice:
+    threshold = float(counts.thresholds[position])
+    if position + 1 < len(counts.thresholds):
+        below = float(counts.thresholds[position + 1])
+        threshold = max((threshold + below) / 2, math.nextafter(below, 2))
+    hits = float(counts.hits[position])
+    return Choice(threshold, hits / (hits + float(counts.false_alarms[position])), hits / float(counts.hits[-1]))
+
+
+def _out_of_reach(target: float, best: Choice) -> DataError:
+    reachable = math.floor(best.precision * 1e4) / 1e4  # rounded down, so that asking for it succeeds
+    return DataError(
+        f"No threshold reaches a precision of {target:g} on this data. The best is {reachable:g}, "
+        f"with a recall of {best.recall:.4g}, at the threshold {best.threshold:.6g}."
+    )

@@ -1,0 +1,1 @@
+"""An evaluation, shown as tables in the terminal or as a page. Nothing here is public."""

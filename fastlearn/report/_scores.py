@@ -1,0 +1,79 @@
+"""The wording and layout that the terminal's tables and the page share."""
+
+from typing import Any, NamedTuple
+
+from fastlearn._terminal import printable
+
+Summary = dict[str, Any]
+
+CLASS_SCORES = {"precision": "precision", "recall": "recall", "f1": "F1"}
+
+
+class Score(NamedTuple):
+    """One of a summary's overall scores."""
+
+    key: str
+    title: str
+    meaning: str
+    #: A share of the rows, shown in percent, of which more is better. Otherwise less is better.
+    is_share: bool = True
+
+    def show(self, summary: Summary) -> str:
+        if self.key not in summary:
+            return ""
+        return percent(summary[self.key]) if self.is_share else f"{summary[self.key]:.4f}"
+
+
+def overall_scores(summaries: list[Summary]) -> list[Score]:
+    """The scores that differ: with one label a row and no threshold, micro-F1 and precision at 1 are the accuracy."""
+    several = any(summary["multi_label"] for summary in summaries)
+    ranked = several or any(abs(summary["precision_at_1"] - summary["accuracy"]) > 1e-9 for summary in summaries)
+    scores = [
+        Score("accuracy", "accuracy", "rows with all their labels right" if several else "rows given the right class"),
+        several and Score("micro_f1", "micro-F1", "F1 over all the labels given and missed"),
+        Score("macro_f1", "macro-F1", "the mean F1 of the classes, small or large"),
+        ranked and Score("precision_at_1", "precision at 1", "rows whose likeliest class is right"),
+        Score("log_loss", "log loss", "the cost of misplaced confidence; less is better", False),
+        Score(
+            "calibration_error", "calibration error", "the gap between confidence and accuracy; less is better", False
+        ),
+    ]
+    return [score for score in scores if isinstance(score, Score)]
+
+
+def class_results(summaries: list[Summary]) -> dict[str, list[Summary]]:
+    """Each label's results under each model. A label that only another model gives has no precision, recall or F1."""
+    labels = sorted({label for summary in summaries for label in summary["classes"]})
+    return {label: [summary["classes"].get(label, {"support": 0}) for summary in summaries] for label in labels}
+
+
+def percent(share: float | None) -> str:
+    """Two decimals, which never round a flawed score up to a perfect one."""
+    if share is None:
+        return "-"
+    return f"{share if share > 1 - 1e-12 else min(share, 0.9999):.2%}"
+
+
+def count(weight: float) -> str:
+    return f"{weight:,.0f}" if float(weight).is_integer() else f"{weight:,.2f}"
+
+
+def plural(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def baseline_note(summary: Summary) -> str:
+    label = summary["baseline"]["label"]
+    if label is None:
+        return "The baseline gives no label, as no row has one."
+    return f'The baseline always answers "{printable(label, 60)}", the majority class.'
+
+
+def unknown_note(name: str, summary: Summary) -> str:
+    """A sentence on the labels that the model was not trained on, if there are any."""
+    labels = summary["unknown_labels"]
+    if not labels:
+        return ""
+    shown = ", ".join(f'"{printable(label, 40)}"' for label in labels[:5]) + ", …" * (len(labels) > 5)
+    errors = plural(len(labels), "label, which counts as an error", "labels, which count as errors")
+    return f"{printable(name)} was not trained on {errors}: {shown}."

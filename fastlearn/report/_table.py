@@ -1,0 +1,79 @@
+"""An evaluation as tables for the terminal."""
+
+import sys
+
+from rich.cells import cell_len
+
+from fastlearn._terminal import printable
+from fastlearn.report._scores import (
+    CLASS_SCORES,
+    Summary,
+    baseline_note,
+    class_results,
+    count,
+    overall_scores,
+    percent,
+    plural,
+    unknown_note,
+)
+
+_GAP = "  "
+_WIDEST = 60  # a longer label pushes its own line out, and leaves the others in their columns
+
+
+def print_evaluation(summaries: dict[str, Summary]) -> None:
+    """Print each class's scores, then the overall ones beside the baseline, where a long table leaves them in sight.
+
+    The text is plain, so a label is never read as markup, and no line is cropped or wrapped.
+    """
+    first = next(iter(summaries.values()))
+    notes = [f"{plural(first['rows'], 'row', 'rows')}. {baseline_note(first)}"]
+    notes += filter(None, (unknown_note(name, summary) for name, summary in summaries.items()))
+    print(*_class_table(summaries), "", *_overall_table(summaries), "", *map(_shown, notes), sep="\n")
+
+
+def _class_table(summaries: dict[str, Summary]) -> list[str]:
+    header = ["class", "support", *list(CLASS_SCORES.values()) * len(summaries)]
+    rows = []
+    for label, results in class_results(list(summaries.values())).items():
+        scores = [percent(result.get(key)) for result in results for key in CLASS_SCORES]
+        rows.append([_shown(label), count(results[0]["support"]), *scores])
+    if len(summaries) == 1:
+        return _lay_out(header, rows, _widths([header, *rows]))
+    widths, size, titles = _widths([header, *rows]), len(CLASS_SCORES), []
+    for start, name in zip(range(2, len(header), size), map(_shown, summaries), strict=True):
+        span = sum(widths[start : start + size]) + len(_GAP) * (size - 1)
+        widths[start] += max(cell_len(name) - span, 0)
+        titles.append(name + _padding(name, span))
+    return [_GAP.join([" " * widths[0], " " * widths[1], *titles]).rstrip(), *_lay_out(header, rows, widths)]
+
+
+def _overall_table(summaries: dict[str, Summary]) -> list[str]:
+    models = list(summaries.values())
+    header = ["overall", *map(_shown, summaries), "baseline"]
+    columns = [*models, models[0]["baseline"]]
+    rows = [[score.title, *map(score.show, columns)] for score in overall_scores(models)]
+    return _lay_out(header, rows, _widths([header, *rows]))
+
+
+def _shown(text: str) -> str:
+    """The text with escapes for control characters, and for what the output's encoding cannot hold."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _widths(rows: list[list[str]]) -> list[int]:
+    return [min(max(map(cell_len, column)), _WIDEST) for column in zip(*rows, strict=True)]
+
+
+def _padding(cell: str, width: int) -> str:
+    return " " * (width - cell_len(cell))
+
+
+def _lay_out(header: list[str], rows: list[list[str]], widths: list[int]) -> list[str]:
+    """The first column to the left and the others to the right, with a rule under the header."""
+    lines = []
+    for name, *cells in [header, ["-" * width for width in widths], *rows]:
+        aligned = [_padding(cell, width) + cell for cell, width in zip(cells, widths[1:], strict=True)]
+        lines.append(_GAP.join([name + _padding(name, widths[0]), *aligned]).rstrip())
+    return lines
