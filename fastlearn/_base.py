@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._calibration import softmax
 from fastlearn._columns import ColumnIndex
 from fastlearn._dataset import Dataset, Examples, InMemory
 from fastlearn._estimator import Estimator
@@ -35,15 +36,6 @@ class LinearForm(NamedTuple):
 
     weights: NDArray[np.floating]
     bias: NDArray[np.floating]
-
-
-def softmax(scores: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Probabilities from a column of log-odds for two classes, or from a score for each class."""
-    if scores.shape[1] == 1:
-        return np.exp(-np.logaddexp(0.0, scores * np.array([1.0, -1.0])))
-    odds = np.exp(np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=np.float64))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
 
 
 class Classifier(Estimator):
