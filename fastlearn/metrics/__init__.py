@@ -1,1 +1,45 @@
-"""Scores for classifiers."""
+"""Scores for classifiers, with scikit-learn's names and meanings where it has them."""
+
+from fastlearn.metrics._curves import (
+    interpolated_precision,
+    lift_curve,
+    precision_at_recall_levels,
+    precision_recall_curve,
+    roc_curve,
+)
+from fastlearn.metrics._decisions import (
+    accuracy_score,
+    confusion_matrix,
+    f1_score,
+    fbeta_score,
+    precision_recall_fscore_support,
+    precision_score,
+    recall_score,
+    weighted_loss,
+)
+from fastlearn.metrics._probabilities import calibration_curve, calibration_error, log_loss
+from fastlearn.metrics._ranking import auc, average_precision_score, precision_at_k, recall_at_k, roc_auc_score
+
+__all__ = [
+    "accuracy_score",
+    "auc",
+    "average_precision_score",
+    "calibration_curve",
+    "calibration_error",
+    "confusion_matrix",
+    "f1_score",
+    "fbeta_score",
+    "interpolated_precision",
+    "lift_curve",
+    "log_loss",
+    "precision_at_k",
+    "precision_at_recall_levels",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "recall_at_k",
+    "recall_score",
+    "roc_auc_score",
+    "roc_curve",
+    "weighted_loss",
+]

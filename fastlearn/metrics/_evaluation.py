@@ -12,7 +12,7 @@ from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
 from fastlearn.metrics._ratios import Floats, calibration_gap, calibration_sums, f_score, ratio, surprise
 
-_EDGES = np.linspace(0, 1, 11)
+EDGES = np.linspace(0, 1, 11)
 
 # The rows of `Evaluation.counts`: the weight of rows that have a label, that are given it, that do both, and that
 # have it and no other.
@@ -29,7 +29,7 @@ class Evaluation:
         #: Each label's column in `counts`: the model's classes, then the labels that it does not know.
         self.positions = {name: position for position, name in enumerate(self.classes)}
         self.counts = np.zeros((4, len(self.classes)))
-        self.calibration = np.zeros((3, len(_EDGES) - 1))
+        self.calibration = np.zeros((3, len(EDGES) - 1))
         self._right = self._loss = 0.0
         self.confusions = Confusions()
         self.mistakes: list[Mistake] = []
@@ -69,7 +69,7 @@ class Evaluation:
         self._right += float(weights[right].sum())
         self._loss += float((weights * (losses + n_unknown * surprise(0.0))).sum())
         top = np.arange(n_rows), probabilities.argmax(axis=1)
-        self.calibration += calibration_sums(probabilities[top], actual[top], weights, _EDGES)
+        self.calibration += calibration_sums(probabilities[top], actual[top], weights, EDGES)
 
         if self.detailed:
             self._add_curves(probabilities, actual, weights, float((weights * n_unknown).sum()))

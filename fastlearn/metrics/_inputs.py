@@ -1,11 +1,13 @@
 """Checking the scores and weights that a metric is given."""
 
+import sys
+import warnings
 from typing import Any
 
 import numpy as np
 
 from fastlearn._labels import check_weights
-from fastlearn.errors import DataError
+from fastlearn.errors import DataError, DataWarning
 from fastlearn.metrics._ratios import Floats
 
 
@@ -48,3 +50,11 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats | None:
     if not weights.any():
         raise DataError("Sample weights must contain at least one non-zero number.")
     return weights
+
+
+def warn_undefined(message: str) -> None:
+    """Warn at the line that called into fastlearn."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastlearn."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

@@ -1,6 +1,6 @@
 """Lowering a threshold through the scores: the counts behind every curve."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,10 @@ class Sweep(NamedTuple):
     @property
     def precision(self) -> Floats:
         return self.hits / (self.hits + self.false_alarms)
+
+    def hits_within(self, cuts: Any) -> Floats:
+        """The positives among so many top rows. A cut through tied rows gets what a random order gives on average."""
+        return np.interp(cuts, np.append(0.0, self.hits + self.false_alarms), np.append(0.0, self.hits))
 
 
 def sweep(positive: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> Sweep:

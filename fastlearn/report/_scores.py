@@ -8,6 +8,9 @@ Summary = dict[str, Any]
 
 CLASS_SCORES = {"precision": "precision", "recall": "recall", "f1": "F1"}
 
+#: One for each model. They stay apart for colour-blind readers too.
+COLOURS = ("#2563c9", "#d9730d", "#0f8a6c", "#a345b5")
+
 
 class Score(NamedTuple):
     """One of a summary's overall scores."""

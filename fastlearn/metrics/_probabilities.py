@@ -1,0 +1,104 @@
+"""Whether probabilities mean what they say: log loss and calibration."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._parameters import check_choice, check_integer
+from fastlearn.metrics._inputs import check_probabilities, check_sample_weight, warn_undefined
+from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, surprise
+from fastlearn.metrics._targets import Target, as_table, name_columns, read_ranking, read_target
+
+
+def log_loss(
+    y_true: Any, y_proba: Any, *, normalize: bool = True, sample_weight: Any = None, labels: Any = None
+) -> float:
+    """The mean, or without `normalize` the sum, of minus the natural logarithm of the true label's probability.
+
+    `y_proba` has a column for each of `labels`, or is the probability of the greater of two classes. It is kept one
+    machine epsilon away from 0 and 1. With several labels a row, the losses of a row's true labels add up.
+
+    >>> round(log_loss(["ham", "spam"], [0.5, 0.5]), 4)
+    0.6931
+    """
+    true, probabilities, weights = _read(y_true, y_proba, labels, sample_weight)
+    kind = getattr(y_proba, "dtype", None)
+    epsilon = float(np.finfo(kind).eps) if isinstance(kind, np.dtype) and kind.kind == "f" else EPSILON
+    if true.starts is None and not np.allclose(probabilities.sum(axis=1), 1, rtol=epsilon**0.5):
+        warn_undefined("The rows of y_proba do not sum to 1. Pass probabilities.")
+    owners = true.owners
+    loss = float((weights[owners] * surprise(probabilities[owners, true.codes], epsilon)).sum())
+    return loss / float(weights.sum()) if normalize else loss
+
+
+def calibration_curve(
+    y_true: Any,
+    y_prob: Any,
+    *,
+    pos_label: Any = None,
+    n_bins: int = 5,
+    strategy: str = "uniform",
+    sample_weight: Any = None,
+) -> tuple[Floats, Floats]:
+    """The share of positive rows, and the mean probability, in each bin that has any.
+
+    The bins are of equal width ("uniform") or hold equal numbers of rows, whatever their weights ("quantile").
+
+    >>> [part.tolist() for part in calibration_curve([0, 0, 1, 1], [0.25, 0.75, 0.75, 0.75], n_bins=2)]
+    [[0.0, 0.6666666666666666], [0.25, 0.75]]
+    """
+    check_choice("strategy", strategy, ("uniform", "quantile"))
+    positive, probabilities, weights = read_one_class(y_true, y_prob, pos_label, None, sample_weight)
+    edges = even_edges(n_bins) if strategy == "uniform" else np.percentile(probabilities, 100 * even_edges(n_bins))
+    sums = calibration_sums(probabilities, positive, weights, edges)
+    weight, confidence, right = sums[:, sums[0] > 0]
+    return right / weight, confidence / weight
+
+
+def calibration_error(
+    y_true: Any, y_proba: Any, *, n_bins: int = 10, labels: Any = None, sample_weight: Any = None
+) -> float:
+    """The expected calibration error of each row's likeliest class.
+
+    Rows fall into bins of equal width by that class's probability. The error is the gap between a bin's accuracy and
+    its mean probability, averaged over the rows. `y_proba` is as in `log_loss`.
+
+    >>> calibration_error([1, 1, 0, 0], [0.75, 0.75, 0.75, 0.75])
+    0.25
+    """
+    right, confidence, weights = read_top_class(y_true, y_proba, labels, sample_weight)
+    return calibration_gap(calibration_sums(confidence, right, weights, even_edges(n_bins)))
+
+
+def even_edges(n_bins: int) -> Floats:
+    check_integer("n_bins", n_bins, 1, 10**7)
+    return np.linspace(0, 1, n_bins + 1)
+
+
+def read_top_class(
+    y_true: Any, y_proba: Any, labels: Any, sample_weight: Any
+) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    """Whether each row's likeliest class is right, that class's probability, and the row's weight."""
+    true, probabilities, weights = _read(y_true, y_proba, labels, sample_weight)
+    top = np.arange(true.n_rows), probabilities.argmax(axis=1)
+    return as_table(true)[top], probabilities[top], weights
+
+
+def read_one_class(
+    y_true: Any, y_proba: Any, pos_label: Any, labels: Any, sample_weight: Any
+) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    """Whether each row is positive, the probability of that, and the row's weight."""
+    positive, scores, weights = read_ranking(y_true, y_proba, pos_label, sample_weight, labels)
+    probabilities = check_probabilities(scores, len(scores), "The probabilities")
+    return positive, probabilities, np.ones(len(scores)) if weights is None else weights
+
+
+def _read(y_true: Any, y_proba: Any, labels: Any, sample_weight: Any) -> tuple[Target, Floats, Floats]:
+    true = read_target(y_true, "y_true")
+    probabilities = check_probabilities(y_proba, true.n_rows, "y_proba", (1, 2) if true.starts is None else (2,))
+    if probabilities.ndim == 1:
+        probabilities = np.column_stack([1 - probabilities, probabilities])
+    weights = check_sample_weight(sample_weight, true.n_rows)
+    true = name_columns(true, probabilities.shape[1], labels)
+    return true, probabilities, np.ones(true.n_rows) if weights is None else weights

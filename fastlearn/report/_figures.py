@@ -1,0 +1,161 @@
+"""A report's plots, as SVG whose text is text, so that the browser's fonts draw every script."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import style
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from fastlearn import plots
+from fastlearn._terminal import printable
+from fastlearn.metrics._details import ScoreHistogram
+from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
+from fastlearn.report._scores import COLOURS
+
+MAX_CONFUSED = 20
+
+_SMALL = (3.5, 2.9)
+_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#b6bec9",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#eef1f5",
+    "legend.frameon": False,
+    "lines.linewidth": 1.7,
+    "xtick.color": "#b6bec9",
+    "ytick.color": "#b6bec9",
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), "#39424e"),
+}
+
+
+class Plot(NamedTuple):
+    title: str
+    caption: str
+    svg: str
+
+
+def focus_of(evaluations: list[Evaluation]) -> str | None:
+    """The class that the curves are for: the rarer of two, or None where they pool all classes."""
+    first = evaluations[0]
+    if not all(other.binary and other.classes == first.classes for other in evaluations):
+        return None
+    return first.classes[int(first.counts[SUPPORT, 1] <= first.counts[SUPPORT, 0])]
+
+
+def curve_plots(evaluations: dict[str, Evaluation]) -> list[Plot]:
+    """The plots of how the models rank. There are none unless the data has both positives and negatives."""
+    focus = focus_of(list(evaluations.values()))
+    rows = {name: _histogram(evaluation, focus).as_rows() for name, evaluation in evaluations.items()}
+    if any(positive.all() or not positive.any() for positive, _, _ in rows.values()):
+        return []
+
+    def draw(title: str, caption: str, plot: Callable[..., Any], *, by_probability: bool = False) -> Plot:
+        with _canvas(title, _SMALL) as ax:
+            for name, (positive, log_odds, weights) in rows.items():
+                scores = 1 / (1 + np.exp(-log_odds)) if by_probability else log_odds
+                plot(positive, scores, ax=ax, name=_legend_name(name, evaluations), sample_weight=weights)
+            if plot is plots.precision_recall:
+                for colour, evaluation in enumerate(evaluations.values()):
+                    ax.plot(
+                        *_operating_point(evaluation, focus), "o", color=f"C{colour}", markeredgecolor="white", ms=8
+                    )
+            if by_probability:
+                ax.set_xlim(0, 1)
+            return Plot(title, caption, _svg(ax))
+
+    return [
+        draw("Precision and recall", "The dot is where the model acts now.", plots.precision_recall),
+        draw("ROC", "Positives found, against false alarms.", plots.roc),
+        draw("Lift", "How many times richer the top is than the whole.", plots.lift),
+        draw("Thresholds", "What moving the threshold would trade.", plots.thresholds, by_probability=True),
+    ]
+
+
+def calibration_plot(evaluations: dict[str, Evaluation]) -> Plot:
+    with _canvas("Calibration", _SMALL) as ax:
+        for name, evaluation in evaluations.items():
+            # Two weighted rows stand for each bin: its right rows and its wrong ones, at its mean confidence.
+            used = evaluation.calibration[0] > 0
+            weight, confidence, right = evaluation.calibration[:, used]
+            mean = np.clip(confidence / weight, np.nextafter(EDGES[:-1][used], 1), EDGES[1:][used])
+            plots.calibration(
+                np.repeat([True, False], len(mean)),
+                np.tile(mean, 2),
+                ax=ax,
+                name=_legend_name(name, evaluations),
+                pos_label=True,
+                sample_weight=np.append(right, np.maximum(weight - right, 0)),
+            )
+        return Plot("Calibration", "Of the likeliest class. Larger dots hold more rows.", _svg(ax))
+
+
+def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
+    names = np.array(list(evaluation.positions), object)
+    true, predicted, weights = evaluation.confusions.pairs()
+    right = np.flatnonzero(evaluation.counts[HITS])
+    n_classes = int(np.count_nonzero(evaluation.counts[SUPPORT] + evaluation.counts[PREDICTED]))
+    with _canvas(
+        title, _SMALL if fits_small(evaluation) else (7.2, 3 + 0.16 * min(n_classes, MAX_CONFUSED)), colour
+    ) as ax:
+        plots.confusion(
+            names[np.append(true, right)],
+            names[np.append(predicted, right)],
+            ax=ax,
+            max_classes=MAX_CONFUSED,
+            sample_weight=np.append(weights, evaluation.counts[HITS, right]),
+        )
+        ax.spines[:].set(visible=True, color="0.88")
+        part = f"The {MAX_CONFUSED} most confused of {n_classes:,} classes. " * (n_classes > MAX_CONFUSED)
+        return Plot(title, f"{part}Rows, shaded by share of the true class.", _svg(ax))
+
+
+def fits_small(evaluation: Evaluation) -> bool:
+    """Whether the confusion matrix can stand among the curves."""
+    return len(evaluation.positions) <= 4 and all(len(printable(name)) <= 12 for name in evaluation.positions)
+
+
+def _legend_name(name: str, evaluations: dict[str, Evaluation]) -> str | None:
+    """The name, if there is another to tell it from. Paths differ at their ends, so a long one loses its start."""
+    if len(evaluations) == 1:
+        return None
+    return name if len(name) <= 22 else "…" + name[-21:]
+
+
+def _histogram(evaluation: Evaluation, focus: str | None) -> ScoreHistogram:
+    if focus is not None:
+        return evaluation.histograms[evaluation.positions[focus]]
+    pooled = ScoreHistogram()
+    for histogram in evaluation.histograms:
+        pooled.weights += histogram.weights
+    return pooled
+
+
+def _operating_point(evaluation: Evaluation, focus: str | None) -> tuple[float, float]:
+    """The recall and the precision of the model's own decisions."""
+    counts = evaluation.counts.sum(axis=1) if focus is None else evaluation.counts[:, evaluation.positions[focus]]
+    return counts[HITS] / counts[SUPPORT], counts[HITS] / counts[PREDICTED] if counts[PREDICTED] else np.nan
+
+
+@contextlib.contextmanager
+def _canvas(title: str, size: tuple[float, float], first_colour: int = 0) -> Iterator[Any]:
+    """Axes in the report's style, whatever the user's matplotlibrc says. A fixed salt makes the page repeatable."""
+    own = {"svg.hashsalt": title, "axes.prop_cycle": cycler(color=np.roll(COLOURS, -first_colour).tolist())}
+    with style.context(["default", {**_STYLE, **own}]), warnings.catch_warnings():
+        # matplotlib only measures the text here, so the gaps in its fonts do not show.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield Figure(size, layout="constrained").subplots()
+
+
+def _svg(ax: Any) -> str:
+    stream = io.StringIO()
+    ax.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return stream.getvalue()[stream.getvalue().index("<svg") :]

@@ -1,0 +1,240 @@
+"""An evaluation as one HTML page, which runs no script and loads nothing."""
+
+import re
+from importlib.resources import files
+
+from fastlearn import plots
+from fastlearn._files import FilePath, write_atomically
+from fastlearn._terminal import printable
+from fastlearn.errors import ParameterError
+from fastlearn.metrics._evaluation import SUPPORT, Evaluation
+from fastlearn.report._html import Content, Markup, render, table, tag
+from fastlearn.report._scores import (
+    CLASS_SCORES,
+    COLOURS,
+    Summary,
+    baseline_note,
+    class_results,
+    count,
+    overall_scores,
+    percent,
+    plural,
+    unknown_note,
+)
+
+TopWords = dict[str, list[tuple[str, float]]]
+
+MAX_CLASS_ROWS = 1000
+_MAX_WORD_CARDS = 6
+_LONGEST_LABEL = 200
+
+_HEAD = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+"""
+
+
+def check_available() -> None:
+    """Refuse at once, and not after a long evaluation, if no report can be drawn."""
+    plots._require_matplotlib()
+
+
+def write_report(
+    path: FilePath, evaluations: dict[str, Evaluation], *, data_name: str, top_words: TopWords | None = None
+) -> None:
+    """Write the page for detailed evaluations of the same rows.
+
+    `top_words` are the first model's, by label. Under the single key "" they are importances for the whole model.
+    """
+    check_available()
+    if not evaluations or not all(evaluation.detailed for evaluation in evaluations.values()):
+        raise ParameterError("A report needs at least one evaluation, each made with detailed=True.")
+    summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
+    words = {str(label): found for label, found in (top_words or {}).items() if found}
+    as_cards = len(words) <= _MAX_WORD_CARDS
+    sections = {
+        "Curves": _curves(evaluations),
+        "Confusions": _confusions(evaluations),
+        "Classes": _classes(summaries, {} if as_cards else words),
+        "Top words": _word_cards(words, list(evaluations)) if as_cards else [],
+        "Mistakes": _mistakes(evaluations),
+    }
+    anchors = {title: title.lower().replace(" ", "-") for title, content in sections.items() if content}
+    body = tag(
+        "main",
+        _header(summaries, data_name, anchors),
+        _scores(summaries),
+        (tag("section", tag("h2", title), sections[title], id=anchor) for title, anchor in anchors.items()),
+    )
+    style = Markup(files("fastlearn.report").joinpath("page.css").read_text("utf-8"))
+    page = render(
+        [Markup(_HEAD), tag("title", " against ".join(evaluations), " on ", data_name), tag("style", style), body]
+    )
+    with write_atomically(path) as stream:
+        stream.write(f"{page}\n</html>\n".encode())
+
+
+def _colour(model: int) -> str:
+    return f"--colour:{COLOURS[model % len(COLOURS)]}"
+
+
+def _own(text: str) -> Markup:
+    """A label or a word, whose writing direction does not spill into its neighbours."""
+    return tag("bdi", printable(text, _LONGEST_LABEL))
+
+
+def _key(name: str, model: int) -> Markup:
+    return tag("span.key", _own(name), style=_colour(model))
+
+
+def _bar(share: float, model: int, text: str = "") -> Markup:
+    return tag("td.number.bar", text, style=f"{_colour(model)};--share:{share:.3f}")
+
+
+def _header(summaries: dict[str, Summary], data_name: str, anchors: dict[str, str]) -> Content:
+    first = next(iter(summaries.values()))
+    names = [[" against " * (model > 0), _key(name, model)] for model, name in enumerate(summaries)]
+    classes = plural(len(first["classes"]), "class", "classes") + ", several to a row" * first["multi_label"]
+    facts = tag("p", f"{plural(first['rows'], 'row', 'rows')} and {classes}. ", baseline_note(first))
+    links = tag("nav", (tag("a", title, href=f"#{anchor}") for title, anchor in anchors.items()))
+    notes = filter(None, (unknown_note(name, summary) for name, summary in summaries.items()))
+    heading = tag("div", tag("h1", names, " on ", _own(data_name)), facts)
+    return [tag("header", heading, links), (tag("p.warning", note) for note in notes)]
+
+
+def _scores(summaries: dict[str, Summary]) -> Content:
+    models, cards = list(summaries.values()), []
+    for score in overall_scores(models):
+        values = [
+            tag("b", score.show(summary), style=_colour(model), title=name)
+            for model, (name, summary) in enumerate(summaries.items())
+        ]
+        baseline = score.show(models[0]["baseline"])
+        beside = tag("div", f"baseline {baseline}" if baseline else "ideal 0")
+        cards.append(tag("div.card.score", tag("h3", score.title), values, beside, tag("small", score.meaning)))
+    return tag("div.grid.scores", cards, id="scores")
+
+
+def _figure(plot: tuple[str, str, str]) -> Markup:
+    title, caption, svg = plot
+    return tag("figure.card", tag("figcaption", tag("h3", title), tag("small", caption)), Markup(svg))
+
+
+def _matrix_among_curves(evaluations: dict[str, Evaluation]) -> bool:
+    from fastlearn.report import _figures
+
+    first, *others = evaluations.values()
+    return not others and not first.multi_label and _figures.fits_small(first)
+
+
+def _curves(evaluations: dict[str, Evaluation]) -> list[Content]:
+    from fastlearn.report import _figures
+
+    models = list(evaluations.values())
+    focus, curves = _figures.focus_of(models), _figures.curve_plots(evaluations)
+    note: Content = "Every pair of a row and a class counts as one yes or no, ranked by its probability."
+    if not curves:
+        note = "The other curves need both positive and negative rows, and this data has only one kind."
+    elif focus is not None:
+        note = ['The positive class is "', _own(focus), '".']
+    figures = [*curves, _figures.calibration_plot(evaluations)]
+    if _matrix_among_curves(evaluations):
+        figures.append(_figures.confusion_plot(models[0], 0, "Confusion matrix"))
+    return [tag("p", note), tag("div.grid.small", map(_figure, figures))]
+
+
+def _confusions(evaluations: dict[str, Evaluation]) -> list[Content]:
+    from fastlearn.report import _figures
+
+    if _matrix_among_curves(evaluations) or any(evaluation.multi_label for evaluation in evaluations.values()):
+        return []
+    titles = [f"Confusion matrix of {name}" if len(evaluations) > 1 else "Confusion matrix" for name in evaluations]
+    models = list(evaluations.values())
+    matrices = [_figure(_figures.confusion_plot(models[model], model, title)) for model, title in enumerate(titles)]
+    note = tag("p", "Which classes are taken for which.")
+    if all(len(evaluation.positions) <= 4 for evaluation in models):
+        return [note, tag("div.grid.pairs" + ".small" * all(map(_figures.fits_small, models)), matrices)]
+    return [note, [tag("div.grid.side", *pair) for pair in zip(matrices, map(_commonest, models), strict=True)]]
+
+
+def _commonest(evaluation: Evaluation) -> Markup:
+    names, rows = list(evaluation.positions), []
+    for true, predicted, weight in zip(*(column[:12] for column in evaluation.confusions.pairs()), strict=True):
+        pair = tag("td", _own(names[true]), tag("div.wrong", "→ ", _own(names[predicted])))
+        share = f"{weight / evaluation.counts[SUPPORT, true]:.0%}"
+        rows.append([pair, tag("td.number", count(weight), tag("div.quiet", share))])
+    header = [tag("th", "true → predicted"), tag("th.number", "rows, share")]
+    return tag("div.card", tag("h3", "Commonest errors"), table([header], rows, "confused") if rows else "None.")
+
+
+def _classes(summaries: dict[str, Summary], words: TopWords) -> list[Content]:
+    results = class_results(list(summaries.values()))
+    order = sorted(results, key=lambda label: (-results[label][0]["support"], results[label][0].get("f1", 0)))
+    titles = [tag("th.number", title) for _ in summaries for title in CLASS_SCORES.values()]
+    words_title = "top words" + f" of {next(iter(summaries))}" * (len(summaries) > 1)
+    header: list[Content] = [
+        [tag("th", "class"), tag("th.number", "support"), titles, tag("th", words_title) if words else None]
+    ]
+    if len(summaries) > 1:
+        names = [tag("th.key", _own(name), colspan="3", style=_colour(model)) for model, name in enumerate(summaries)]
+        header.insert(0, [tag("th", colspan="2"), names])
+    rows = [_class_row(label, results[label], words) for label in order[:MAX_CLASS_ROWS]]
+    note = "The largest first, and of equals the weakest."
+    if len(order) > MAX_CLASS_ROWS:
+        note += f" These are {MAX_CLASS_ROWS:,} of {len(order):,}; the output of evaluate has them all."
+    return [tag("p", note), table(header, rows, "classes")]
+
+
+def _class_row(label: str, results: list[Summary], words: TopWords) -> Content:
+    cells = [tag("td.label", _own(label)), tag("td.number", count(results[0]["support"]))]
+    for model, result in enumerate(results):
+        cells += [_bar(result.get(key, 0), model, percent(result.get(key))) for key in CLASS_SCORES]
+    if words:
+        shown = words.get(label, [])[: 6 if len(results) == 1 else 3]
+        cells.append(tag("td", ([tag("span.word", _own(word), title=f"{weight:.3g}"), " "] for word, weight in shown)))
+    return cells
+
+
+def _word_cards(words: TopWords, names: list[str]) -> list[Content]:
+    cards = []
+    for label, found in words.items():
+        top = max(abs(weight) for _, weight in found) or 1.0
+        rows = [
+            [tag("td", _own(word)), _bar(abs(weight) / top, 0), tag("td.number.quiet", f"{weight:#.3g}")]
+            for word, weight in found[:15]
+        ]
+        cards.append(tag("div.card", tag("h3", _own(label or "Importances")), table([], rows, "words")))
+    model = _own(names[0]) if len(names) > 1 else "the model"
+    note = ["What weighs most in ", model, ", over all classes." if list(words) == [""] else ", for each class."]
+    return [tag("p", note), tag("div.grid", cards)] if cards else []
+
+
+def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
+    parts: list[Content] = [tag("p", "The most confident first. Look here for wrong labels in the data, too.")]
+    for model, (name, evaluation) in enumerate(evaluations.items()):
+        has_text = any(mistake.text is not None for mistake in evaluation.mistakes)
+        header = [tag("th.number", "row"), tag("th", "true"), tag("th", "predicted"), tag("th.number", "confidence")]
+        header += [tag("th", "text")] * has_text
+        rows = [
+            [
+                tag("td.number.quiet", f"{mistake.row:,}"),
+                _label_cell(mistake.true, mistake.predicted if evaluation.multi_label else mistake.true),
+                _label_cell(mistake.predicted, mistake.true),
+                tag("td.number", percent(mistake.confidence)),
+                tag("td.text", re.sub(r"[\t\r\n]+", " ", mistake.text or ""), dir="auto") if has_text else None,
+            ]
+            for mistake in evaluation.mistakes
+        ]
+        heading = tag("h3.model", _key(name, model)) if len(evaluations) > 1 else None
+        parts += [heading, table([header], rows, "mistakes") if rows else tag("div.card", "None: every row is right.")]
+    return parts
+
+
+def _label_cell(labels: list[str], others: list[str]) -> Markup:
+    """The labels, with those that are not among `others` marked."""
+    shown = [tag("div" if label in others else "div.wrong", _own(label)) for label in labels[:20]]
+    more = tag("div.quiet", f"and {len(labels) - 20:,} more") if len(labels) > 20 else None
+    return tag("td.label", shown or tag("span.quiet", "none"), more)
