@@ -15,7 +15,7 @@ from fastlearn._machine import require_memory
 from fastlearn.errors import ConvergenceWarning, DataError
 from fastlearn.linear._exact_descent import descend, descend_by
 from fastlearn.linear._exact_matrix import Design, Floats
-from fastlearn.linear._exact_newton import newton
+from fastlearn.linear._exact_newton import newton, proximal_newton
 from fastlearn.linear._objective import Objective, Point, dot
 
 _TABLES = 12  # about how many arrays of the parameters' size, and of the scores', a solver holds at once
@@ -127,7 +127,9 @@ class _Search:
     def _steps(self, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
         if self.step is not None:
             return descend_by(self.objective, point, self.step)
-        return (newton if self.solver == "newton" else descend)(self.objective, point, diagonal)
+        if self.solver == "gd":
+            return descend(self.objective, point, diagonal)
+        return proximal_newton(self.objective, point, diagonal) if self.objective.l1 else newton(self.objective, point)
 
     def _trouble(self, iterations: int, size: float, rises: int, diverged: bool) -> str | None:
         if self.step is not None and rises:

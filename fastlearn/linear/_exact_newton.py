@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
 from fastlearn._jit import F64, F64In, kernel
+from fastlearn.linear._exact_descent import descend
 from fastlearn.linear._exact_matrix import Floats
 from fastlearn.linear._objective import Objective, Point, dot
 
@@ -13,56 +15,86 @@ from fastlearn.linear._objective import Objective, Point, dot
 # data has no curvature but l2's would no longer share one eigenvalue (Hsia, Chiang and Lin, 2018).
 _LOSS_SHARE = 0.01
 _MOST_PRODUCTS = 250
+_PROXIMAL_STEPS = 10
 _FORCING = 0.1  # a step is solved until this share of the gradient is left
 
 
-def newton(objective: Objective, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
+def newton(objective: Objective, point: Point) -> Iterator[tuple[Point, Floats]]:
     """Each point, with its steepest slope, until no step gains."""
     while True:
         slope = objective.steepest(point, objective.gradient(point))
         yield point, slope
-        trial = _search(objective, point, slope, _direction(objective, point, slope))
-        if trial is None:
+        trial, _ = _search(objective, point, slope, _direction(objective, point, slope, 0.0))
+        if trial is point:
             return
         point = trial
 
 
-def _direction(objective: Objective, point: Point, slope: Floats) -> Floats:
+def proximal_newton(objective: Objective, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
+    """Newton's method with an L1 term: proximal steps choose the weights that are not zero, and Newton moves those.
+
+    With no ridge the Hessian may be singular, and a long step takes many weights across zero. So it is damped, the
+    more as steps have to be shortened (Levenberg and Marquardt).
+    """
+    damping = 0.01
+    while True:
+        steps = descend(objective, point, diagonal)
+        yield next(steps)
+        better = min(islice(steps, _PROXIMAL_STEPS), key=lambda step: step[0].value, default=None)
+        if better is None:
+            return
+        point, slope = better
+        point, halvings = _search(objective, point, slope, _direction(objective, point, slope, damping))
+        damping = min(max(damping * (2.0**halvings if halvings else 0.1), 1e-12), 1.0)
+
+
+def _direction(objective: Objective, point: Point, slope: Floats, damping: float) -> Floats:
+    """The Newton step. Where the objective is not convex, it is the step for a convex part of the Hessian."""
     inverse = 1 / objective.diagonal(point, _LOSS_SHARE)
     if objective.l1:
-        inverse[:-1] *= (point.parameters[:-1] != 0) | (slope[:-1] != 0)
-    direction = _solve(objective.hessian(point, convex=False), slope, inverse)
-    if direction is None and objective.accuracy:
-        direction = _solve(objective.hessian(point, convex=True), slope, inverse)
-    return -inverse * slope if direction is None else direction
+        inverse[:-1] *= point.parameters[:-1] != 0
+    extra = damping * objective.diagonal(point) if damping else None
+    for convex in (False, True) if objective.accuracy else (True,):
+        direction, complete = _solve(objective.hessian(point, convex), extra, slope, inverse)
+        if complete:
+            break
+    return direction if direction.any() else -inverse * slope
 
 
-def _solve(hessian: Callable[[Floats], Floats], slope: Floats, inverse: Floats) -> Floats | None:
+def _solve(
+    hessian: Callable[[Floats], Floats], extra: Floats | None, slope: Floats, inverse: Floats
+) -> tuple[Floats, bool]:
+    """Roughly -(Hessian + `extra` on its diagonal)⁻¹ × slope, and whether all the curvature met was positive.
+
+    `inverse` is the preconditioner. Where it is zero, the solution stays zero.
+    """
     solution, residual = np.zeros_like(slope), -slope
     direction = inverse * residual
     size = first = dot(residual, direction)
     for _ in range(_MOST_PRODUCTS):
         product = hessian(direction)
+        if extra is not None:
+            product += extra * direction
         curvature = dot(direction, product)
         if not curvature > 0:
-            return None
+            return solution, False
         vectors = (solution, residual, direction, product, inverse)
         size = _advance(*(vector.reshape(-1) for vector in vectors), size, curvature)
         if size <= _FORCING**2 * first:
             break
-    return solution
+    return solution, True
 
 
-def _search(objective: Objective, point: Point, slope: Floats, direction: Floats) -> Point | None:
+def _search(objective: Objective, point: Point, slope: Floats, direction: Floats) -> tuple[Point, int]:
+    """The first of the step and its halves that gains enough, or else `point`; and the number of halvings."""
     for halvings in range(60):
         parameters = point.parameters + math.ldexp(1, -halvings) * direction
         if objective.l1:
-            sides = np.where(point.parameters == 0, -slope, point.parameters)[:-1]
-            parameters[:-1][parameters[:-1] * sides <= 0] = 0
+            parameters[:-1] *= parameters[:-1] * point.parameters[:-1] > 0  # a weight stops at the kink
         trial = objective.at(parameters)
         if trial.value < point.value + 1e-4 * min(dot(slope, parameters - point.parameters), 0):
-            return trial
-    return None
+            return trial, halvings
+    return point, halvings
 
 
 @kernel
