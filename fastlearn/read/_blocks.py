@@ -1,0 +1,212 @@
+"""From chunks of bytes to blocks of whole lines in UTF-8, each knowing its place in the file."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn.errors import DataError
+
+BLOCK_BYTES = 4_000_000
+MAX_ROW_BYTES = 1 << 28
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# Windows-1252, with its five unassigned bytes read as Latin-1, as browsers do.
+_WESTERN = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+# What cannot be decoded becomes a lone surrogate, and so invalid UTF-8, which is then reported with its line.
+_MARK = "fastlearn.mark"
+codecs.register_error(_MARK, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+class Block(NamedTuple):
+    """Whole lines. Each ends in a line feed, which may follow a carriage return."""
+
+    data: bytes
+    #: The number of its first line.
+    line: int
+    #: Where a line has bytes that are not valid in the file's encoding.
+    damage: tuple[int, ...] = ()
+
+    @property
+    def array(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
+
+    def line_at(self, offset: int) -> int:
+        return self.line + self.data.count(b"\n", 0, offset)
+
+    def tail(self, offset: int) -> "Block":
+        lines = count_lines(self.array[:offset])
+        return Block(self.data[offset:], self.line + lines, tuple(at - offset for at in self.damage if at >= offset))
+
+    def followed_by(self, other: "Block") -> "Block":
+        damage = self.damage + tuple(len(self.data) + at for at in other.damage)
+        return Block(self.data + other.data, self.line, damage)
+
+
+def count_lines(data: NDArray[np.uint8]) -> int:
+    step = 1 << 17  # the comparison's result then stays in the cache
+    return sum(int(np.count_nonzero(data[at : at + step] == 10)) for at in range(0, data.size, step))
+
+
+def looks_binary(data: bytes) -> bool:
+    """Whether decoded data starts with more control characters than text has. Random bytes have 8% of these."""
+    sample = data[:4096]
+    return len(re.findall(rb"[\x01-\x08\x0e-\x1a]", sample)) > max(4, len(sample) // 30)
+
+
+class Decoder:
+    """Turns one file into blocks. `fallback` is the encoding to assume, in place of cp1252, if it is not UTF-8."""
+
+    def __init__(self, name: str, encoding: str | None, fallback: str | None = None) -> None:
+        self._name = name
+        self._fallback = fallback if fallback and "\n".encode(fallback) == b"\n" and not _is_utf8(fallback) else None
+        self._guessed_legacy = False
+        #: None for as long as every byte has been ASCII.
+        self.encoding = "utf-8" if encoding and _is_utf8(encoding) else encoding
+        #: Whether a carriage return alone ends a line. None until the first line has ended.
+        self.lone_returns: bool | None = None
+        self.transcoded = False
+
+    def continue_from(self, encoding: str | None) -> None:
+        """Read a part of a file, at whose head a decoder came to `encoding` and found line feeds."""
+        self.lone_returns = False
+        if self.encoding is None and encoding is not None:
+            self.encoding, self._guessed_legacy = encoding, encoding != "utf-8"
+
+    def blocks(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[Block]:
+        """The file's blocks. `start` is its first bytes, which `chunks` also holds."""
+        line, held, size = 1, [], 0
+        for chunk in self._with_line_feeds(self._ascii_compatible(start, chunks)):
+            held.append(chunk)
+            size += len(chunk)
+            if size < BLOCK_BYTES and chunk:
+                continue
+            if not chunk or (b"\n" not in chunk and size - len(chunk) < BLOCK_BYTES):
+                held = [chunk := b"".join(held)]
+            if cut := chunk.rfind(b"\n") + 1:
+                block = self._block(b"".join([*held[:-1], memoryview(chunk)[:cut]]), line)
+                line, held, size = line + count_lines(block.array), [chunk[cut:]], len(chunk) - cut
+                yield block
+            elif size > MAX_ROW_BYTES:
+                raise DataError(f"{self._name}:{line}: this line is over {MAX_ROW_BYTES >> 20} MB, which is the limit.")
+        if rest := b"".join(held):
+            yield self._block(rest if rest.endswith(b"\n") else rest + b"\n", line)
+
+    def document(self, data: bytes) -> Block:
+        """A whole file as one block, with its line ends as they are."""
+        return self._block(b"".join(self._ascii_compatible(data[:1024], iter([data]))), 1)
+
+    def _ascii_compatible(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Drop a byte-order mark, and transcode a file whose encoding is known from the outset."""
+        mark, marked = next(((m, name) for m, name in _BYTE_ORDER_MARKS if start.startswith(m)), (b"", None))
+        self.encoding = marked or self.encoding or _unmarked_utf16(start)
+        if self.encoding and codecs.lookup(self.encoding).name in ("utf-16", "utf-32"):  # these insist on a mark
+            self.encoding = codecs.lookup(self.encoding).name + ("-be" if start[:1] == b"\0" else "-le")
+        self.transcoded = self.encoding not in (None, "utf-8") and not self._guessed_legacy
+        decode = codecs.getincrementaldecoder(self.encoding or "utf-8")(_MARK).decode
+        skip = len(mark)
+        for chunk in chunks:
+            data, skip = chunk[skip:], 0
+            if self.transcoded:
+                data = decode(data).encode(errors="surrogatepass")
+            if data or not chunk:
+                yield data
+        if rest := decode(b"", True):
+            yield rest.encode(errors="surrogatepass")
+
+    def _with_line_feeds(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Translate the line ends of a file that has carriage returns for them. In other files, those are text."""
+        after_return = False
+        for chunk in chunks:
+            if self.lone_returns is None and (b"\n" in chunk or b"\r" in chunk):
+                self.lone_returns = _has_lone_returns(chunk)
+            if self.lone_returns and chunk:
+                chunk, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
+                if not (chunk := chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
+                    continue
+            yield chunk
+
+    def _block(self, data: bytes, line: int) -> Block:
+        if data.isascii() and not self._guessed_legacy:
+            return Block(data, line)
+        if not self._guessed_legacy:
+            damage = _damage(data)
+            if self.encoding is None and damage and not _is_mostly_utf8(data):
+                self.encoding, self._guessed_legacy = (
+                    self._legacy_encoding(data, Block(data, line).line_at(damage[0])),
+                    True,
+                )
+            else:
+                self.encoding = self.encoding or "utf-8"
+                return Block(data, line, damage)
+        if self._fallback is None:
+            return Block(codecs.charmap_decode(data, "strict", _WESTERN)[0].encode(), line)  # type: ignore[arg-type]
+        data = data.decode(self._fallback, _MARK).encode(errors="surrogatepass")
+        return Block(data, line, _damage(data))
+
+    def _legacy_encoding(self, data: bytes, line: int) -> str:
+        if self._fallback:
+            return self._fallback
+        # Western text has an accent here and there. Whole words of such bytes are another script.
+        runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", data[:BLOCK_BYTES])]
+        if 2 * sum(run for run in runs if run >= 4) > sum(runs):
+            raise DataError(
+                f"{self._name}:{line}: this is neither UTF-8 nor Western European text. If it is text, pass "
+                "--encoding with its encoding, such as cp1251, gbk or shift_jis."
+            )
+        return "cp1252"
+
+
+def _has_lone_returns(chunk: bytes) -> bool:
+    """Whether the first and the last line end are carriage returns. Line feeds between them are inside cells."""
+    first, last = chunk.find(b"\n"), chunk.rfind(b"\n")
+    return first < 0 or (b"\r" in chunk[:first].rstrip(b"\r") and b"\r" in chunk[last:])
+
+
+def _is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
+def _unmarked_utf16(start: bytes) -> str | None:
+    even, odd = start[0::2].count(0), start[1::2].count(0)
+    if max(even, odd) > max(1, len(start) // 16) and min(even, odd) * 8 < max(even, odd):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Whether valid characters beyond ASCII are as many as the invalid ones. Other encodings form few by chance."""
+    text = data.decode(errors="replace")
+    return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _damage(data: bytes) -> tuple[int, ...]:
+    """The first byte that is not UTF-8 in each line that has one."""
+    found, at, view = [], 0, memoryview(data)
+    while at < len(data):
+        stop = at + (1 << 14)  # the decoded piece, which is thrown away, then stays in the cache
+        try:
+            at += codecs.utf_8_decode(view[at:stop], "strict", stop >= len(data))[1]
+        except UnicodeDecodeError as error:
+            found.append(at + error.start)
+            at = data.find(b"\n", found[-1]) + 1 or len(data)
+    return tuple(found)
+
+
+def from_line(blocks: Iterator[Block], line: int) -> Iterator[Block]:
+    """The blocks without the lines before `line`."""
+    for block in blocks:
+        offset = 0
+        for _ in range(line - block.line):
+            offset = block.data.find(b"\n", offset) + 1 or len(block.data)
+        if offset < len(block.data):
+            yield block.tail(offset) if offset else block

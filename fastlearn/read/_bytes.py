@@ -1,0 +1,140 @@
+"""A file's bytes, as a stream of chunks, decompressed. An empty chunk says that a live pipe has paused."""
+
+import contextlib
+import io
+import itertools
+import re
+import select
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastlearn.errors import DataError
+
+CHUNK_BYTES = 1 << 22
+PAUSE = b""
+_QUIET_SECONDS = 0.001  # a writer that is silent for this long has paused
+_PATIENCE_SECONDS = 0.2  # one that trickles on is treated as pausing this often
+
+_COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b\x08",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+}
+
+
+class ByteStream:
+    """The chunks of an open binary file, up to `limit` bytes of it. `live` asks to be told of pauses."""
+
+    def __init__(self, file: Any, name: str, *, live: bool = False, limit: int | None = None) -> None:
+        self._name = name
+        #: Bytes taken from the file so far.
+        self.consumed = 0
+        #: The first bytes, after decompression.
+        self.start, self.chunks = _peek(self._read(file, live, limit))
+        self.compression = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, self.start)), None)
+        if self.compression:
+            self.start, self.chunks = _peek(self._decompress(self.chunks))
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.start.startswith((b"PAR1\x15", b"PAR1\0"))
+
+    def _read(self, file: Any, live: bool, limit: int | None) -> Iterator[bytes]:
+        # `read1` returns what a pipe holds and leaves Python's buffer empty, so that `select` tells the truth.
+        read = getattr(file, "read1", file.read)
+        last_pause = time.monotonic()
+        while limit is None or self.consumed < limit:
+            try:
+                chunk = read(CHUNK_BYTES if limit is None else min(CHUNK_BYTES, limit - self.consumed))
+            except (OSError, EOFError, zlib.error) as error:
+                raise DataError(f"{self._name}: cannot be read to its end: {error}.") from None
+            if not chunk:
+                return
+            self.consumed += len(chunk)
+            yield chunk
+            if live and (time.monotonic() - last_pause > _PATIENCE_SECONDS or not _has_more(file)):
+                yield PAUSE
+                last_pause = time.monotonic()
+
+    def _decompress(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        import bz2
+        import lzma
+
+        makers: dict[str | None, Callable[[], Any]] = {
+            "gzip": lambda: zlib.decompressobj(zlib.MAX_WBITS | 16),
+            "bz2": bz2.BZ2Decompressor,
+            "xz": lzma.LZMADecompressor,
+        }
+        try:
+            yield from _unzstd(chunks) if self.compression == "zstd" else _inflate(chunks, makers[self.compression])
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise DataError(
+                f"{self._name}: this {self.compression} file is truncated or damaged ({error}). Copy or make it again."
+            ) from None
+
+
+def _has_more(file: Any) -> bool:
+    with contextlib.suppress(OSError, ValueError, TypeError):  # not every file, on every system, can be asked
+        return bool(select.select([file], [], [], _QUIET_SECONDS)[0])
+    return False
+
+
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Enough of the start to know a file by, though no more than a first line, and all the chunks again."""
+    start = b""
+    for chunk in chunks:
+        start += chunk
+        if len(start) >= 10 or b"\n" in start or b"\r" in start:
+            break
+    return start[:1024], itertools.chain(iter([start] * bool(start)), chunks)
+
+
+def _inflate(chunks: Iterator[bytes], make: Callable[[], Any]) -> Iterator[bytes]:
+    """Decompress streams that follow one another, a bounded piece at a time.
+
+    `gzip.open` and its kin would block on a live pipe, and `bz2` and `lzma` drop a damaged later stream unsaid.
+    """
+    engine = None
+    for chunk in chunks:
+        if not chunk:
+            yield PAUSE
+        # Small slices keep the copies of what the engine leaves over small too.
+        for start in range(0, len(chunk), 1 << 18):
+            data, full = chunk[start : start + (1 << 18)], False
+            while data or full:
+                if engine is None:
+                    if not (data := data.lstrip(b"\0")):  # padding between streams
+                        break
+                    engine = make()
+                if piece := engine.decompress(data, CHUNK_BYTES):
+                    yield piece
+                if engine.eof:
+                    data, full, engine = engine.unused_data, False, None
+                else:
+                    data, full = getattr(engine, "unconsumed_tail", b""), len(piece) == CHUNK_BYTES
+    if engine is not None:
+        raise EOFError("it ends too early")
+
+
+class _ChunkFile(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._held = filter(None, chunks), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        if data := self._held.read(size):
+            return data
+        self._held = io.BytesIO(next(self._chunks, b""))
+        return self._held.read(size)
+
+
+def _unzstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    import pyarrow as pa
+
+    with pa.CompressedInputStream(pa.PythonFile(_ChunkFile(chunks), "r"), "zstd") as stream:
+        yield from iter(lambda: stream.read(CHUNK_BYTES), b"")

@@ -1,0 +1,204 @@
+"""The format of a text file, from its first lines. Only a table needs a kernel for that."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from fastlearn.errors import DataError, ParameterError
+from fastlearn.read._blocks import Block, looks_binary
+from fastlearn.read._columns import TEXT_NAMES, Sample, expected_names, fold
+from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Request
+
+_HEAD_BYTES, _HEAD_LINES, _MOST_HEAD_BYTES = 1 << 20, 50, 1 << 25
+_SNIFFED_LINES = 200
+
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_LABELS = rf"{_NUMBER}(?:,{_NUMBER})*"
+_SVMLIGHT = re.compile(rf"\s*(?:{_LABELS}\s+)?(?:qid:\d+\s+)?-?\d+:\S+(?:\s+-?\d+:\S*)*\s*(?:#.*)?")
+_VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}}(?: +[^\s|]*)? *\||{_NUMBER}\| |(?:'\S* *)?\|)")
+_FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+)?(?!\S)")
+_LABEL_LIST = re.compile(rf"\s*{_NUMBER},{_NUMBER}")
+_TABLE_EXTENSIONS = ("csv", "tsv", "psv", "tab")
+_EXTENSIONS = {
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("svm", "svmlight", "libsvm"), "svmlight"),
+    "vw": "vw",
+}
+DATA_EXTENSIONS = (*_TABLE_EXTENSIONS, *_EXTENSIONS, "parquet", "pq")
+_NOT_TEXT = (
+    (rb"PK\x03\x04", "a zip archive or an Excel workbook. Unpack it, or save the sheet as CSV"),
+    (rb"\xd0\xcf\x11\xe0", "an Office file. Save the sheet as CSV"),
+    (rb"(?s).{257}ustar[\0 ]", "a tar archive. Unpack it, and give the folder or the files"),
+    (rb"ARROW1\0\0", "an Arrow file. Save it as Parquet"),
+    (rb"%PDF-\d", "a PDF file. Extract its text"),
+)
+
+
+def refuse_binary(name: str, start: bytes) -> None:
+    for magic, what in _NOT_TEXT:
+        if re.match(magic, start):
+            raise DataError(f"{name}: this is {what}.")
+
+
+def take_head(blocks: Iterator[Block], request: Request, live: bool) -> list[Block]:
+    """The first blocks: enough to detect the layout by, but on a live pipe only what has arrived."""
+    head: list[Block] = []
+    size = 0
+    for block in blocks:
+        head.append(block)
+        size += len(block.data)
+        if live and size < _HEAD_BYTES:
+            lines = _lines(b"".join(block.data for block in head))
+            # One line of single words may be a header or a row, which only the next line tells.
+            if not request.labelled or len(lines) > 1 or (lines and " " in lines[0].strip()):
+                break
+        elif size >= _MOST_HEAD_BYTES or (
+            size >= _HEAD_BYTES and block.line + block.data.count(b"\n", 0, _HEAD_BYTES) > _HEAD_LINES
+        ):
+            break
+    return head
+
+
+def detect(request: Request, head: bytes) -> Layout | None:
+    """The layout of the file that starts with these lines, or None if they hold no rows."""
+    lines = _lines(head)
+    format = request.options.format
+    if not lines and (request.labelled or request.like.kind == "numeric" or format not in (None, "text")):
+        return None
+    if format is None:
+        if looks_binary(head) and not request.options.delimiter:
+            raise DataError(f"{request.name}: this is binary data, not text. If it is text, pass --format.")
+        format = _sniff(request, lines) if request.labelled else _sniff_unlabelled(request, lines)
+    if format in ("csv", "tsv"):
+        from fastlearn.read._dialect import detect_table
+
+        return detect_table(request, head[: head.find(b"\n", _HEAD_BYTES + len(head) // 2) + 1 or len(head)])
+    if format == "jsonl":
+        from fastlearn.read._jsonl import detect_keys
+
+        return detect_keys(request, head)
+    if format == "text" and request.labelled:
+        raise DataError(f"{request.name}: plain text has no labels, and they are needed here. Pass another --format.")
+    layout = request.layout(format, lists=format in NUMERIC_FORMATS and any(map(_LABEL_LIST.match, lines)))
+    if request.labelled and (request.options.label is not None or request.options.text is not None):
+        raise ParameterError(
+            f"{request.name} is read as {layout.title}, which has no columns for --label or --text to name. "
+            "Leave them out, or pass --format."
+        )
+    return layout
+
+
+def _lines(head: bytes) -> list[str]:
+    """The first lines that are not blank. Long ones are cut after a word."""
+    lines, at = [], 0
+    while at < len(head) and len(lines) < _SNIFFED_LINES:
+        end = head.find(b"\n", at)
+        line = head[at:end] if end - at <= 2000 else head[at : at + 2000].rsplit(b" ", 1)[0]
+        lines += [line.decode(errors="replace").rstrip("\r")] * bool(line.strip())
+        at = end + 1
+    return lines
+
+
+def _most(pattern: re.Pattern[str], lines: list[str], how: str = "match") -> bool:
+    """Whether half the lines fit, so that a broken line is reported as such and does not change the format."""
+    return 2 * sum(1 for line in lines if getattr(pattern, how)(line)) >= len(lines) > 0
+
+
+def _sniff(request: Request, lines: list[str]) -> str:
+    options = request.options
+    if options.delimiter or options.header is not None or options.quotes is not None:
+        return "csv"
+    if _most(re.compile(r'\s*\{\s*"'), lines) or re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
+        return "jsonl"
+    if _has_header(request, lines):
+        return "csv"
+    if _most(_FASTTEXT, lines, "search"):
+        return "fasttext"
+    rows = [line for line in lines if not line.lstrip().startswith("#") and not re.fullmatch(rf"\s*{_LABELS}\s*", line)]
+    if request.extension not in _TABLE_EXTENSIONS and _most(_VW, rows):
+        return "vw"
+    if _most(_SVMLIGHT, rows, "fullmatch"):
+        return "svmlight"
+    if request.like.format in NUMERIC_FORMATS and request.extension not in _TABLE_EXTENSIONS:
+        return request.like.format
+    return _EXTENSIONS.get(request.extension, "csv")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in line.split(delimiter)]
+
+
+def _delimiters(request: Request) -> list[str]:
+    return list(dict.fromkeys([request.like.delimiter or "\t", *"\t,;|"]))
+
+
+def _has_header(request: Request, lines: list[str]) -> bool:
+    """Whether one of the first lines holds two known column names."""
+    expected = expected_names(request)
+    rows = (_cells(line, delimiter) for line in lines[:20] if len(line) < 1000 for delimiter in _delimiters(request))
+    return any(len(expected.intersection(map(fold, row))) > 1 for row in rows)
+
+
+def _sniff_unlabelled(request: Request, lines: list[str]) -> str:
+    """Any line can be a document, so input for prediction is plain text unless it is clearly something else."""
+    options, like = request.options, request.like
+    if not lines:
+        return "text"
+    format = _sniff(request, lines)
+    if like.kind == "numeric":
+        return format if format in NUMERIC_FORMATS or like.format is None else like.format
+    if format == "jsonl":
+        named = like.format == "jsonl" or _EXTENSIONS.get(request.extension) == "jsonl" or options.text is not None
+        return "jsonl" if named or _has_text_key(request, lines[0]) else "text"
+    if format == "fasttext" or (format in NUMERIC_FORMATS and (like.kind is None or len(lines) >= 10)):
+        return format
+    told = (options.delimiter, options.header, options.quotes, options.text, options.label)
+    if any(option is not None for option in told) or request.extension in _TABLE_EXTENSIONS:
+        return "csv"
+    return "csv" if any(_is_table(request, lines, delimiter) for delimiter in _delimiters(request)) else "text"
+
+
+def _has_text_key(request: Request, line: str) -> bool:
+    keys = [json.loads(key, strict=False) if "\\" not in key else key for key in re.findall(r'("[^"]*")\s*:', line)]
+    return bool(_text_names(request).intersection(map(fold, keys)))
+
+
+def _text_names(request: Request) -> set[str]:
+    like = request.like
+    return {*TEXT_NAMES, *(fold(like.names[column]) for column in like.text if like.names)}
+
+
+def _is_table(request: Request, lines: list[str], delimiter: str) -> bool:
+    """Whether unnamed input has a header, or labels where a table has them."""
+    like = request.like
+    rows = [_cells(line, delimiter) for line in lines]
+    wide = [row for row in rows if len(row) > 1]
+    if not wide:
+        return False
+    is_prose = [delimiter + " " in line for line in lines]  # "Text, call or write" is a document
+    for i, row in enumerate(rows[:20]):
+        names = [fold(cell) for cell in row]
+        known = len(expected_names(request).intersection(names))
+        if len(row) > 1 and _text_names(request).intersection(names) and 2 * len(wide) >= len(rows) - i:
+            if i == 0 and not is_prose[0] and (known > 1 or len(rows) > 1):
+                return True
+            if known > 1 and len(rows) > i + 1 and all(len(cell.split()) <= 2 for cell in row):
+                return True
+    if len(wide) < 0.8 * len(rows):
+        return False
+    for column in {0, -1, like.label or 0}:
+        cells = [row[column] for row in wide if column < len(row)]
+        if 2 * sum(cell in like.some_labels for cell in cells) > len(rows) and (delimiter == "\t" or not all(is_prose)):
+            return True
+        if (
+            len(rows) >= 10
+            and Sample(cells).repeats
+            and Sample(cells).words < 2
+            and (delimiter == "\t" or not all(is_prose))
+        ):
+            return True
+    return (
+        delimiter == like.delimiter == "\t"
+        and all(len(row) in (like.width, like.width - 1) for row in wide)
+        and like.width > 2
+    )

@@ -1,0 +1,75 @@
+"""fastText rows: every `__label__x` token on a line is a label, and the rest is the document."""
+
+import numpy as np
+
+from fastlearn._batch import Batch, Texts
+from fastlearn._jit import I32, I64, U8, U8In, inlined, kernel
+from fastlearn.read._blocks import Block, count_lines
+from fastlearn.read._layout import Layout
+from fastlearn.read._parsed import Parsed, make_labels
+from fastlearn.read._scan import NEWLINE, append, byte_at, distinct_spans, find, is_blank
+
+_PREFIX = np.frombuffer(b"__label__", np.uint8).copy()
+_UNDERSCORE = ord("_")
+
+
+def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
+    lines, room = count_lines(block.array), len(block.data) // _PREFIX.size + 1
+    text, offsets, places = (
+        np.empty(len(block.data), np.uint8),
+        np.zeros(lines + 1, np.int64),
+        np.empty(lines, np.int32),
+    )
+    label_starts, starts, stops = np.zeros(lines + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
+    count = _split(block.array, text, offsets, places, label_starts, starts, stops)
+    texts, labels = Texts(text[: offsets[count]], offsets[: count + 1]), None
+    if labelled:
+        names, codes = distinct_spans(block.data, starts[: label_starts[count]], stops[: label_starts[count]])
+        labels = make_labels(names, codes, label_starts[: count + 1])
+    parsed = Parsed(Batch(texts, labels), places[:count], block)
+    if labels is not None:
+        message = "this line has no __label__ token. A document must be on one line, with its labels."
+        parsed.flag(np.diff(labels.starts) == 0, "no label", message)
+    return parsed
+
+
+@inlined
+def _is_label(data: U8In, at: int, line_start: int) -> bool:
+    matched = 0
+    while matched < _PREFIX.size and byte_at(data, at + matched) == _PREFIX[matched]:
+        matched += 1
+    return matched == _PREFIX.size and (at == line_start or is_blank(byte_at(data, at - 1)))
+
+
+@kernel
+def _split(data: U8In, text: U8, offsets: I64, places: I32, label_starts: I64, starts: I32, stops: I32) -> int:
+    """Fill the arrays with each line's document and the spans of its labels. Returns the number of rows."""
+    row = size = n_labels = at = 0
+    while at < data.size:
+        while is_blank(byte_at(data, at)):
+            at += 1
+        line_start = copied = at
+        while True:
+            at = find(data, at, data.size, _UNDERSCORE, NEWLINE)
+            ends = byte_at(data, at) == NEWLINE
+            if not ends and not _is_label(data, at, line_start):
+                at += 1
+                continue
+            size = append(text, size, data, copied, at)
+            if ends:
+                break
+            starts[n_labels] = at + _PREFIX.size
+            while not is_blank(byte_at(data, at)) and byte_at(data, at) != NEWLINE:
+                at += 1
+            stops[n_labels] = at
+            while is_blank(byte_at(data, at)):
+                at += 1
+            n_labels, copied = n_labels + 1, at
+        if at > line_start:
+            while size > offsets[row] and is_blank(byte_at(text, size - 1)):
+                size -= 1
+            places[row] = line_start
+            row += 1
+            offsets[row], label_starts[row] = size, n_labels
+        at += 1
+    return row

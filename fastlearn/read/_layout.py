@@ -1,0 +1,171 @@
+"""How one file is laid out, and what a model remembers of that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fastlearn._terminal import printable
+from fastlearn.read._options import FORMATS, ReadOptions, is_delimiter, is_encoding
+
+NUMERIC_FORMATS = ("svmlight", "vw")
+_TITLES = {
+    "csv": "CSV",
+    "tsv": "TSV",
+    "jsonl": "JSON Lines",
+    "parquet": "Parquet",
+    "svmlight": "svmlight",
+    "fasttext": "fastText",
+    "vw": "Vowpal Wabbit",
+    "text": "plain text, one document a line",
+    "folder": "folder, one document a file",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that a parser needs to know about a file. Columns count from 0."""
+
+    format: str
+    multi_label: bool = False
+    label_separator: str = ","
+    #: The columns' names; empty with no header.
+    names: tuple[str, ...] = ()
+    width: int = 0
+    label: int | None = None
+    text: tuple[int, ...] = ()
+    #: Unnamed columns after the text, into which an unquoted delimiter has made it run over.
+    spill: tuple[int, ...] = ()
+    delimiter: str | None = None
+    #: None until a cell shows whether quotes are syntax or text.
+    quotes: bool | None = None
+    #: Whether a space follows each delimiter.
+    padded: bool = False
+    #: The lines of title above the header, and the line on which the rows start.
+    title_lines: int = 0
+    first_line: int = 1
+
+    @property
+    def kind(self) -> str:
+        return "numeric" if self.format in NUMERIC_FORMATS else "text"
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.format]
+
+    def column(self, position: int) -> str:
+        """A column, as messages name it."""
+        if self.names and self.names[position]:
+            return f"'{printable(self.names[position], 40)}'"
+        return f"column {position + 1}"
+
+    def describe(self, encoding: str | None) -> str:
+        """One line on what was detected."""
+        parts = [self.title]
+        if self.delimiter:
+            parts += [f"delimiter {self.delimiter!r}"] * (self.delimiter not in ",\t")
+            parts += ["quoted" if self.quotes else "no quoting", "header" if self.names else "no header"]
+            parts += [f"{self.title_lines} line(s) of title left out"] * bool(self.title_lines)
+        line = ", ".join(parts + [encoding] * bool(encoding))  # type: ignore[list-item]
+        if self.label is not None:
+            line += f"; label: {self.column(self.label)}"
+        if self.text:
+            line += f"; text: {', '.join(map(self.column, self.text))}"
+            line += f" and {len(self.spill)} unnamed column(s) after it" * bool(self.spill)
+        unused = [self.column(c) for c in range(self.width) if c not in (self.label, *self.text, *self.spill)]
+        return line + f"; not used: {', '.join(unused[:8])}{', ...' * (len(unused) > 8)}" * bool(unused)
+
+    def dump(self, options: ReadOptions, labels: list[str]) -> dict[str, Any]:
+        """What a model keeps, which is a permanent format. Columns count from 1, as for users."""
+        return {
+            "format": self.format,
+            "kind": self.kind,
+            "multi_label": self.multi_label,
+            "label_separator": self.label_separator,
+            "names": list(self.names),
+            "width": self.width,
+            "label": None if self.label is None else self.label + 1,
+            "text": [column + 1 for column in self.text],
+            "delimiter": self.delimiter,
+            # These two are kept only if the user gave them: what was detected once can be detected again.
+            "quotes": None if options.quotes is None else bool(options.quotes),
+            "encoding": options.encoding,
+            # A few labels, by which the label column of a file with no header is known again.
+            "some_labels": labels[:200] if self.text else [],
+        }
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """How the training file was read. It settles what a later file leaves open."""
+
+    format: str | None = None
+    kind: str | None = None
+    multi_label: bool = False
+    label_separator: str = ","
+    names: tuple[str, ...] = ()
+    width: int = 0
+    label: int | None = None
+    text: tuple[int, ...] = ()
+    delimiter: str | None = None
+    quotes: bool | None = None
+    encoding: str | None = None
+    some_labels: frozenset[str] = frozenset()
+
+    @classmethod
+    def restore(cls, saved: object) -> "Precedent":
+        """From `Layout.dump`. It comes out of a model file, so an entry that makes no sense is left out."""
+        entries = saved if isinstance(saved, Mapping) else {}
+
+        def get(key: str, kind: type) -> Any:
+            return entries[key] if type(entries.get(key)) is kind else None
+
+        def get_list(key: str, kind: type) -> list[Any]:
+            items = get(key, list) or []
+            return items if all(type(item) is kind for item in items) else []
+
+        width, label, text = get("width", int) or 0, get("label", int) or 0, get_list("text", int)
+        names = get_list("names", str)
+        return cls(
+            format=get("format", str) if get("format", str) in FORMATS else None,
+            kind=get("kind", str) if get("kind", str) in ("text", "numeric") else None,
+            multi_label=bool(get("multi_label", bool)),
+            label_separator=get("label_separator", str) or ",",
+            names=tuple(names) if len(names) == width else (),
+            width=width,
+            label=label - 1 if 0 < label <= width else None,
+            text=tuple(c - 1 for c in text) if all(0 < c <= width and c != label for c in text) else (),
+            delimiter=get("delimiter", str) if is_delimiter(get("delimiter", str)) else None,
+            quotes=get("quotes", bool),
+            encoding=get("encoding", str) if is_encoding(get("encoding", str)) else None,
+            some_labels=frozenset(get_list("some_labels", str)),
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known about a file before it is opened."""
+
+    name: str
+    options: ReadOptions
+    like: Precedent
+    labelled: bool
+
+    def layout(self, format: str, *, lists: bool = False, **fields: Any) -> Layout:
+        """A layout with the label settings that apply. `lists` says that the file itself holds lists of labels."""
+        asked, separator = self.options.multi_label, self.options.label_separator
+        return Layout(
+            format,
+            multi_label=(lists or self.like.multi_label) if asked is None else bool(asked),
+            label_separator=self.like.label_separator if separator == "," else separator,
+            **fields,
+        )
+
+    @property
+    def extension(self) -> str:
+        return extension(self.name)
+
+
+def extension(name: str) -> str:
+    """The extension in lower case, under any for compression: "csv" for "A.CSV.gz"."""
+    parts = name.lower().rpartition("/")[2].split(".")[1:]
+    return next((part for part in reversed(parts) if part not in ("gz", "bz2", "xz", "zst", "zstd")), "")

@@ -1,0 +1,121 @@
+"""Parquet, a few megabytes of the chosen columns at a time."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fastlearn._terminal import printable
+from fastlearn.errors import DataError
+from fastlearn.read import _blocks
+from fastlearn.read._arrow import as_cell, is_list, parse_columns
+from fastlearn.read._bytes import ByteStream
+from fastlearn.read._columns import Table
+from fastlearn.read._input import Input
+from fastlearn.read._layout import Layout, Request
+from fastlearn.read._parsed import Parsed
+from fastlearn.read._sources import Source
+
+_SAMPLE_ROWS = 200
+
+
+class ParquetInput(Input):
+    def __init__(self, source: Source, stream: ByteStream, request: Request, stack: contextlib.ExitStack) -> None:
+        self._source, self._labelled = source, request.labelled
+        with self._reporting():
+            if source.path is not None and source.size is not None and not stream.compression:
+                file = stack.enter_context(source.open())
+            else:  # the index is at the end, so a pipe is stored first
+                file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - the stack closes it
+                file.writelines(stream.chunks)
+                file.flush()
+            self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+            metadata = self._file.metadata
+            #: The rows and the uncompressed bytes of each row group.
+            self.groups = [
+                (g.num_rows, g.total_byte_size) for g in map(metadata.row_group, range(metadata.num_row_groups))
+            ]
+            self.layout = source.layout or (self._detect(request) if metadata.num_rows else None)
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise DataError(
+                f"{self._source.name}: cannot be read as Parquet; it may be truncated or damaged: {printable(error, 200)}"
+            ) from None
+
+    def _detect(self, request: Request) -> Layout:
+        schema = self._file.schema_arrow
+        head = next(self._file.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
+        if head is None:
+            raise OSError("its rows are missing")
+        columns = [_sample(column) for column in head.columns]
+        label, text = Table(request, schema.names, columns).choose()
+        lists = label is not None and is_list(schema.types[label])
+        layout = request.layout(
+            "parquet", lists=lists, names=tuple(schema.names), width=len(schema), label=label, text=text
+        )
+        for column in self._used(layout):
+            if not _is_flat(schema.types[column]) or schema.names.count(schema.names[column]) > 1:
+                raise DataError(
+                    f"{request.name}: {layout.column(column)} is nested or has a twin of that name, and so is no text "
+                    "or label. Pass --label or --text with another column."
+                )
+        return layout
+
+    def _used(self, layout: Layout) -> list[int]:
+        return [*layout.text, *([layout.label] if self._labelled and layout.label is not None else [])]
+
+    def parse(self, threads: int) -> Iterator[Parsed]:
+        if (layout := self.layout) is None:
+            return
+        names = [layout.names[column] for column in self._used(layout)]
+        span = range(len(self.groups)) if self._source.span is None else self._source.span
+        first = row = sum(rows for rows, _ in self.groups[: span.start])
+        total = sum(self.groups[group][0] for group in span)
+        with self._reporting():
+            for table in self._tables(span, names):
+                texts = [table[name] for name in names[: len(layout.text)]]
+                label = table[names[-1]] if len(names) > len(texts) else None
+                yield parse_columns(label, texts, layout, np.arange(row, row + table.num_rows) + 1, None)
+                row += table.num_rows
+                self.consumed = (self._source.size or 0) * (row - first) // max(total, 1)
+            if row - first != total:
+                raise OSError(f"it should hold {total:,} rows, but gave {row - first:,}")
+
+    def _tables(self, groups: range, names: list[str]) -> Iterator[Any]:
+        """The columns, in tables of about a block's size."""
+        held, size = [], 0
+        for group in groups:
+            rows, stored = self.groups[group]
+            # A dictionary makes repeated texts look small, so no more than 4,096 rows are decoded at once.
+            step = max(1, min(4096, _blocks.BLOCK_BYTES * rows // max(stored, 1)))
+            for batch in self._file.iter_batches(step, [group], names, use_threads=False):
+                held.append(batch)
+                size += batch.nbytes
+                if size >= 0.75 * _blocks.BLOCK_BYTES:
+                    yield pa.Table.from_batches(held)
+                    held, size = [], 0
+        if held:
+            yield pa.Table.from_batches(held)
+
+    def place(self, parsed: Parsed, row: int) -> str:
+        return f"{self._source.name}, row {parsed.places[row]}"
+
+
+def _is_flat(kind: Any) -> bool:
+    return not pa.types.is_nested(kind.value_type if is_list(kind) else kind)
+
+
+def _sample(column: Any) -> list[str]:
+    """A column's values for choosing by. Embeddings, dates and records count as empty."""
+    kind = column.type.value_type if is_list(column.type) else column.type
+    if pa.types.is_nested(kind) or pa.types.is_temporal(kind) or (is_list(column.type) and pa.types.is_floating(kind)):
+        return [""] * len(column)
+    return [as_cell(value) for value in column.to_pylist()]

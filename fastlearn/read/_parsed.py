@@ -1,0 +1,120 @@
+"""What a parser returns: a batch that still holds its bad rows, and what is wrong with them."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._batch import Batch, Labels, Texts
+from fastlearn._matrix import Rows, stack_rows, starts_of
+from fastlearn.read._blocks import Block
+
+
+class Fault(NamedTuple):
+    """Rows that are bad for one cause."""
+
+    #: A few words, by which skipped rows are counted.
+    cause: str
+    rows: NDArray[np.intp]
+    #: What is wrong with a row and what to do, in whole sentences. With none, the rows are no data and no error.
+    explain: Callable[[int], str] | None
+
+
+@dataclass
+class Parsed:
+    batch: Batch
+    #: Where each row is: its offset in `block`, or with no block its number in the file, or its own file's name.
+    places: Any
+    block: Block | None = None
+    faults: list[Fault] = field(default_factory=list)
+    #: Rows whose text is null or absent, and so is read as empty.
+    missing_texts: int = 0
+
+    def flag(self, bad: NDArray[np.bool_], cause: str, explain: Callable[[int], str] | str | None) -> None:
+        """Record a fault of the rows where `bad` is true. A row is reported under the first that it gets."""
+        if bad.any():
+            self.faults.append(
+                Fault(cause, np.flatnonzero(bad), (lambda _: explain) if isinstance(explain, str) else explain)
+            )
+
+
+def spell(label: object) -> str:
+    """A label's name: without padding, with accents composed, and `1` for the number 1.0."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float):
+        return "" if label != label else str(int(label)) if label.is_integer() else repr(label)
+    name = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.encode(errors="replace").decode().lstrip("\ufeff"))
+    return name.strip().strip("\0")
+
+
+def make_labels(
+    values: Sequence[object], codes: NDArray[np.integer], starts: NDArray[np.int64] | None, separator: str | None = None
+) -> Labels:
+    """Labels for rows that have `values[code]` for each of `codes[starts[i]:starts[i + 1]]`, or one code each.
+
+    A value is split at `separator`. Empty names are left out. Only the distinct values are handled in Python.
+    """
+    starts = np.arange(codes.size + 1) if starts is None else starts
+    numbers: dict[str, int] = {}
+    split = [value.split(separator) if separator and isinstance(value, str) else (value,) for value in values]
+    parts = [[numbers.setdefault(name, len(numbers)) for name in map(spell, names) if name] for names in split]
+    sizes = np.fromiter(map(len, parts), np.int64, len(parts))
+    flat = np.array([number for part in parts for number in part], np.int32)
+    if (sizes == 1).all():
+        codes = flat[codes]
+    else:
+        starts = starts_of(sizes[codes])[starts]
+        codes = flat[_spans(starts_of(sizes)[codes], sizes[codes])]
+    counts = np.diff(starts)
+    if counts.max(initial=0) > 1:  # a row may name a label twice
+        rows = np.repeat(np.arange(counts.size), counts)
+        first = np.sort(np.unique(rows * len(numbers) + codes, return_index=True)[1])
+        codes, starts = codes[first], np.searchsorted(first, starts)
+    return _only_used(list(numbers), codes, starts)
+
+
+def _only_used(names: list[Any], codes: NDArray[np.integer], starts: NDArray[np.int64]) -> Labels:
+    used = np.bincount(codes, minlength=len(names)) > 0
+    if not used.all():
+        names, codes = [names[code] for code in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes]
+    return Labels(names, codes.astype(np.int32, copy=False), starts)
+
+
+def _spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The positions in each of some spans, one span after another."""
+    ends = np.cumsum(lengths)
+    return np.repeat(starts - ends + lengths, lengths) + np.arange(ends[-1] if ends.size else 0)
+
+
+def keep_rows(batch: Batch, keep: NDArray[np.bool_]) -> Batch:
+    """The batch's rows where `keep` is true."""
+
+    def select(starts: NDArray[np.int64], *arrays: NDArray[Any]) -> tuple[Any, ...]:
+        lengths = np.diff(starts)
+        chosen = np.repeat(keep, lengths)
+        return starts_of(lengths[keep]), *(array[starts[0] : starts[-1]][chosen] for array in arrays)
+
+    inputs, labels = batch.inputs, batch.labels
+    if isinstance(inputs, Texts):
+        inputs = Texts(*reversed(select(inputs.offsets, inputs.data)))
+    else:
+        inputs = Rows._make((*select(inputs.starts, inputs.columns, inputs.values), inputs.width))
+    if labels is not None:
+        labels = _only_used(labels.names, *reversed(select(labels.starts, labels.codes)))
+    return Batch(inputs, labels, None if batch.weights is None else batch.weights[keep])
+
+
+def join_inputs(parts: Sequence[Any]) -> Texts | Rows:
+    """The rows of several `Texts`, or of several `Rows`, as one."""
+    if isinstance(parts[0], Rows):
+        return stack_rows(parts)
+    if len(parts) == 1:
+        return parts[0]
+    data = np.concatenate([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
+    return Texts(data, starts_of(np.concatenate([np.diff(part.offsets) for part in parts])))

@@ -1,0 +1,143 @@
+"""From what a user names (paths, patterns, folders, stdin, open files) to the inputs that are read one by one."""
+
+import contextlib
+import glob
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastlearn._terminal import printable
+from fastlearn.errors import DataError, ParameterError
+from fastlearn.read._detect import DATA_EXTENSIONS
+from fastlearn.read._layout import Layout, extension
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file or folder of documents, or a part of one. With no `file` it can be pickled, and so is a shard."""
+
+    name: str
+    path: str | None = None
+    file: Any = None
+    #: Its bytes on disk; None for a pipe.
+    size: int | None = None
+    #: For a folder: each document's path inside it, and the files that belong to no class.
+    documents: tuple[str, ...] | None = field(default=None, repr=False)
+    strays: int = 0
+    #: For a part of a file: its bytes, or its row groups in Parquet.
+    span: range | None = None
+    #: For a shard: what was detected at the head of its file, and what the model is to keep of the first file.
+    layout: Layout | None = None
+    encoding: str | None = None
+    saved_layout: dict[str, Any] | None = field(default=None, repr=False, hash=False)
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Any]:
+        if self.path is None:
+            yield self.file
+            return
+        try:
+            file = open(self.path, "rb", buffering=0)  # noqa: SIM115 - only the opening's errors are meant
+        except OSError as error:
+            raise DataError(f"{self.name}: cannot be opened: {error.strerror}.") from None
+        with file:
+            yield file
+
+
+def expand(sources: Any, documents: bool | None) -> list[Source]:
+    """The inputs, in order. `documents` says whether a folder's files are documents or data files, if known."""
+    items = (
+        list(sources) if isinstance(sources, list | tuple | Iterator) and not hasattr(sources, "read") else [sources]
+    )
+    if not items:
+        raise ParameterError("There is no file to read: the list of files is empty.")
+    if sum(isinstance(item, str) and item == "-" for item in items) > 1:
+        raise ParameterError("Standard input (-) can be read only once.")
+    return [source for item in items for source in _expand(item, documents)]
+
+
+def _expand(item: Any, documents: bool | None) -> list[Source]:
+    if isinstance(item, Source):
+        return [item]
+    if isinstance(item, str) and item == "-":
+        if sys.stdin is None:
+            raise DataError("stdin: it is closed. Name a file to read.")
+        return [_from_file(sys.stdin, "stdin")]
+    if hasattr(item, "read"):
+        name = getattr(item, "name", None)
+        return [_from_file(item, printable(name) if isinstance(name, str) and name else "<stream>")]
+    if not isinstance(item, str | os.PathLike):
+        raise ParameterError(
+            f"Expected a path, a pattern, '-' or an open binary file, got {type(item).__name__}. "
+            "For data in memory, use Model.fit."
+        )
+    path = os.fsdecode(item)
+    paths = (
+        [path] if os.path.lexists(path) or "\0" in path else sorted(glob.glob(os.path.expanduser(path), recursive=True))
+    )
+    if not paths:
+        problem = "no file matches this pattern" if any(mark in path for mark in "*?") else "no such file or folder"
+        raise DataError(f"{printable(path)}: {problem}.")
+    if "**" in path:  # it matches folders as well as the files in them
+        paths = [match for match in paths if not os.path.isdir(match)] or paths
+    return [
+        s for match in paths for s in (_from_folder(match, documents) if os.path.isdir(match) else [_from_path(match)])
+    ]
+
+
+def _from_file(file: Any, name: str) -> Source:
+    if isinstance(file, io.TextIOBase):
+        if not hasattr(file, "buffer"):
+            raise ParameterError(f"{name} holds text, not bytes. Open it with 'rb', or use io.BytesIO.")
+        file = file.buffer
+    size = None
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(file, io.BytesIO):
+            size = file.getbuffer().nbytes - file.tell()
+        elif isinstance(file, io.BufferedReader | io.FileIO) and stat.S_ISREG((s := os.fstat(file.fileno())).st_mode):
+            size = s.st_size - file.tell()
+    return Source(name, file=file, size=size)
+
+
+def _from_path(path: str) -> Source:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError) as error:
+        raise DataError(f"{printable(path)}: cannot be opened: {getattr(error, 'strerror', error)}.") from None
+    return Source(printable(path), path, size=status.st_size if stat.S_ISREG(status.st_mode) else None)
+
+
+def _from_folder(folder: str, documents: bool | None) -> list[Source]:
+    files = list(_walk(folder, "", frozenset()))
+    nested = [name for name in files if os.sep in name]
+    # Spark and its kin leave markers such as _SUCCESS beside their data.
+    data = [name for name in files if not os.path.basename(name).startswith("_")]
+    if documents is None:
+        documents = bool(nested) and not all(extension(name) in DATA_EXTENSIONS for name in data if os.sep in name)
+    chosen = (nested or files) if documents else data
+    if not chosen:
+        raise DataError(f"{printable(folder)}: this folder has no files to read.")
+    if not documents:
+        return [_from_path(os.path.join(folder, name)) for name in chosen]
+    size = sum(_from_path(os.path.join(folder, name)).size or 0 for name in chosen)
+    return [Source(printable(folder), folder, size=size, documents=tuple(chosen), strays=len(files) - len(chosen))]
+
+
+def _walk(root: str, inside: str, above: frozenset[str]) -> Iterator[str]:
+    """The files under a folder, in order of name, without hidden ones. Links are followed, but not in circles."""
+    folder = os.path.join(root, inside)
+    if (real := os.path.realpath(folder)) in above:
+        return
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+    except OSError as error:
+        raise DataError(f"{printable(folder)}: cannot be listed: {error.strerror}.") from None
+    for name, is_folder in entries:
+        if not name.startswith(".") and name not in ("Thumbs.db", "desktop.ini", "__MACOSX"):
+            path = os.path.join(inside, name)
+            yield from _walk(root, path, above | {real}) if is_folder else [path]
