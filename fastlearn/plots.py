@@ -52,7 +52,7 @@ def precision_recall(
         label = _entry(model, f"AP {_ranking.precision_area(*rows):.3f}")
         ax.plot(*_thin(recall, precision), drawstyle="steps-post", label=label)
         ax.axhline(precision[0], **_GUIDE)
-    return _legend(ax)
+    return _legend(ax, "lower left")
 
 
 def roc(
@@ -161,9 +161,11 @@ def calibration(
             right, confidence, weights = _probabilities.read_one_class(y_true, scores, pos_label, labels, sample_weight)
         sums = _ratios.calibration_sums(confidence, right, weights, _probabilities.even_edges(n_bins))
         size, x, y = sums[:, sums[0] > 0]
-        (line,) = ax.plot(x / size, y / size, label=_entry(model, f"error {_ratios.calibration_gap(sums):.3f}"))
+        joined = size >= size.max() / 200  # a line through nearly empty bins would draw the eye to noise
+        label = _entry(model, f"error {_ratios.calibration_gap(sums):.3f}")
+        (line,) = ax.plot((x / size)[joined], (y / size)[joined], label=label)
         ax.scatter(x / size, y / size, 8 + 160 * size / size.sum(), color=line.get_color(), linewidths=0, zorder=3)
-    return _legend(ax, "upper left")
+    return _legend(ax, "lower right")
 
 
 def learning_curve(sizes: Any, scores: Any, *, ax: "Axes | None" = None, name: str | None = None) -> "Axes":

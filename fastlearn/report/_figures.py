@@ -69,7 +69,7 @@ def curve_plots(evaluations: dict[str, Evaluation]) -> list[Plot]:
                         *_operating_point(evaluation, focus), "o", color=f"C{colour}", markeredgecolor="white", ms=8
                     )
             if by_probability:
-                ax.set_xlim(0, 1)
+                ax.set_xlim(-0.02, 1.02)
             return Plot(title, caption, _svg(ax))
 
     return [
@@ -96,6 +96,17 @@ def calibration_plot(evaluations: dict[str, Evaluation]) -> Plot:
                 sample_weight=np.append(right, np.maximum(weight - right, 0)),
             )
         return Plot("Calibration", "Of the likeliest class. Larger dots hold more rows.", _svg(ax))
+
+
+def coverage_plot(evaluations: dict[str, Evaluation]) -> Plot:
+    """Accuracy if rows below each tenth of confidence were left to a person."""
+    with _canvas("Coverage", _SMALL) as ax:
+        for evaluation in evaluations.values():
+            used = evaluation.calibration[0] > 0
+            answered, _, right = np.cumsum(evaluation.calibration[:, used][:, ::-1], axis=1)
+            ax.plot(answered / answered[-1], right / answered, marker="o", markersize=3.5)
+        ax.set(xlabel="Share of rows answered", ylabel="Likeliest class is right")
+        return Plot("Answering only when sure", "Each dot lets in another tenth of confidence.", _svg(ax))
 
 
 def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:

@@ -109,7 +109,12 @@ def _scores(summaries: dict[str, Summary]) -> Content:
     models, cards = list(summaries.values()), []
     for score in overall_scores(models):
         values = [
-            tag("b", score.show(summary), style=_colour(model), title=name)
+            tag(
+                "div.value",
+                tag("b", score.show(summary)),
+                tag("small", _own(name)) if len(models) > 1 else None,
+                style=_colour(model),
+            )
             for model, (name, summary) in enumerate(summaries.items())
         ]
         baseline = score.show(models[0]["baseline"])
@@ -143,6 +148,8 @@ def _curves(evaluations: dict[str, Evaluation]) -> list[Content]:
     figures = [*curves, _figures.calibration_plot(evaluations)]
     if _matrix_among_curves(evaluations):
         figures.append(_figures.confusion_plot(models[0], 0, "Confusion matrix"))
+    else:
+        figures.append(_figures.coverage_plot(evaluations))
     return [tag("p", note), tag("div.grid.small", map(_figure, figures))]
 
 
@@ -163,7 +170,7 @@ def _confusions(evaluations: dict[str, Evaluation]) -> list[Content]:
 def _commonest(evaluation: Evaluation) -> Markup:
     names, rows = list(evaluation.positions), []
     for true, predicted, weight in zip(*(column[:12] for column in evaluation.confusions.pairs()), strict=True):
-        pair = tag("td", _own(names[true]), tag("div.wrong", "→ ", _own(names[predicted])))
+        pair = tag("td", _own(names[true]), tag("div.wrong", "→\N{NO-BREAK SPACE}", _own(names[predicted])))
         share = f"{weight / evaluation.counts[SUPPORT, true]:.0%}"
         rows.append([pair, tag("td.number", count(weight), tag("div.quiet", share))])
     header = [tag("th", "true → predicted"), tag("th.number", "rows, share")]
@@ -213,7 +220,9 @@ def _word_cards(words: TopWords, names: list[str]) -> list[Content]:
 
 
 def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
-    parts: list[Content] = [tag("p", "The most confident first. Look here for wrong labels in the data, too.")]
+    note = "The most confident first. Look here for wrong labels in the data, too."
+    several = any(evaluation.multi_label for evaluation in evaluations.values())
+    parts: list[Content] = [tag("p", note, " Labels in red were missed or wrongly given." * several)]
     for model, (name, evaluation) in enumerate(evaluations.items()):
         has_text = any(mistake.text is not None for mistake in evaluation.mistakes)
         header = [tag("th.number", "row"), tag("th", "true"), tag("th", "predicted"), tag("th.number", "confidence")]

@@ -34,12 +34,10 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
     scores = [
         Score("accuracy", "accuracy", "rows with all their labels right" if several else "rows given the right class"),
         several and Score("micro_f1", "micro-F1", "F1 over all the labels given and missed"),
-        Score("macro_f1", "macro-F1", "the mean F1 of the classes, small or large"),
+        Score("macro_f1", "macro-F1", "the mean F1 of the classes"),
         ranked and Score("precision_at_1", "precision at 1", "rows whose likeliest class is right"),
-        Score("log_loss", "log loss", "the cost of misplaced confidence; less is better", False),
-        Score(
-            "calibration_error", "calibration error", "the gap between confidence and accuracy; less is better", False
-        ),
+        Score("log_loss", "log loss", "the cost of misplaced confidence", False),
+        Score("calibration_error", "calibration error", "how far confidence is from accuracy", False),
     ]
     return [score for score in scores if isinstance(score, Score)]
 

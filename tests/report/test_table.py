@@ -1,0 +1,51 @@
+import io
+import sys
+
+from rich.cells import cell_len
+
+from fastlearn.report._scores import percent
+from fastlearn.report._table import print_evaluation
+
+
+def cells(output, start):
+    return next(line for line in output.splitlines() if line.startswith(start)).removeprefix(start).split()
+
+
+def test_each_class_and_the_baseline_are_shown(evaluation, capsys):
+    summary = evaluation(["ham", "spam"]).summary()
+    print_evaluation({"model.fl": summary})
+    output, spam = capsys.readouterr().out, summary["classes"]["spam"]
+    assert cells(output, "spam") == ["200", *(f"{spam[key]:.2%}" for key in ("precision", "recall", "f1"))]
+    assert cells(output, "overall") == ["model.fl", "baseline"]
+    assert cells(output, "accuracy") == [f"{summary['accuracy']:.2%}", "50.00%"]
+    assert '400 rows. The baseline always answers "ham"' in output
+
+
+def test_two_models_with_different_classes_are_compared(evaluation, capsys):
+    first, second = evaluation(["a", "b"]).summary(), evaluation(["a", "only"], labels=["a", "b"]).summary()
+    print_evaluation({"first.fl": first, "a-long-name-for-the-second-model.fl": second})
+    output = capsys.readouterr().out
+    assert cells(output, "accuracy") == [f"{first['accuracy']:.2%}", f"{second['accuracy']:.2%}", "50.00%"]
+    assert cells(output, "only") == ["0", "-", "-", "-", "0.00%", "0.00%", "0.00%"]
+    assert 'second-model.fl was not trained on 1 label, which counts as an error: "b".' in output
+
+
+def test_labels_stay_text_in_straight_columns(evaluation, capsys):
+    labels = ["[bold]x[/red] :smile:", "\x1b[2J\ttab\nline\u202e", "免费"]
+    print_evaluation({"\x1b]0;title\x07": evaluation(labels).summary()})
+    output = capsys.readouterr().out
+    assert all(character.isprintable() for character in output.replace("\n", ""))
+    assert labels[0] in output
+    assert r"\x1b[2J\ttab\nline\u202e" in output
+    assert len(set(map(cell_len, output.splitlines()[:5]))) == 1
+
+
+def test_nothing_is_cropped_in_a_narrow_ascii_pipe(evaluation, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    print_evaluation({"model.fl": evaluation(["免" + "x" * 300, "免"]).summary()})
+    assert len(cells(sys.stdout.buffer.getvalue().decode(), r"\u514d" + "x" * 300)) == 4
+
+
+def test_a_flawed_score_is_never_shown_as_perfect():
+    assert [percent(0.999999), percent(1.0)] == ["99.99%", "100.00%"]
