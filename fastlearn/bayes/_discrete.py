@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import LinearForm
+from fastlearn._machine import require_memory
 from fastlearn._matrix import Rows
 from fastlearn._parameters import check_choice, check_flag, check_number
 from fastlearn.bayes._base import NaiveBayes, check_priors, derived
@@ -48,7 +49,7 @@ class DiscreteNB(NaiveBayes):
     def feature_log_prob_(self) -> NDArray[np.float64]:
         """log P(feature | class) for each class and column; 0 for a column that is ignored."""
         self._require_fitted()
-        return self._columns.expand(self._log_probabilities().T * self._active(), self.n_features_in_)
+        return self._columns.expand(self._log_probabilities().T, self.n_features_in_)
 
     @abstractmethod
     def _learn_smoothing(self) -> Smoothing: ...
@@ -59,7 +60,7 @@ class DiscreteNB(NaiveBayes):
 
     @abstractmethod
     def _log_probabilities(self) -> NDArray[np.float64]:
-        """A new array of log P(feature | class), by slot and class."""
+        """A new array of log P(feature | class), by slot and class; 0 for a slot that is ignored."""
 
     @abstractmethod
     def _joint_form(self) -> LinearForm:
@@ -91,29 +92,37 @@ class DiscreteNB(NaiveBayes):
     def _active(self) -> NDArray[np.bool_]:
         """Which slots the model speaks of. It ignores the others."""
         seen = self._statistics @ np.ones(len(self.classes_)) > 0
-        return seen | self._counts_every_column(np.count_nonzero(seen))
+        return seen | self._counts_every_column(int(seen.sum()))
 
     def _counts_every_column(self, seen: int) -> bool:
         if self.features == "auto":
             return self.n_features_in_ <= max(_NARROW, 2 * seen)
         return self.features == "all"
 
+    def _least_alpha(self) -> float:
+        """Not quite 0 even when that is asked for, so that a row which no class allows still gets probabilities."""
+        return 1e-200 if self.force_alpha else 1e-10
+
     @derived
     def _smoothing(self) -> Smoothing:
         if isinstance(self.alpha, str):
             return self._learn_smoothing()
-        alpha = max(float(self.alpha), 1e-200 if self.force_alpha else 1e-10)
+        alpha = max(float(self.alpha), self._least_alpha())
         return Smoothing(alpha, self._implied_beta(alpha) if self.beta is None else float(self.beta))
 
     @derived
     def _form(self) -> LinearForm:
         return LinearForm(*map(contrast, self._joint_form()))
 
+    def _prepared(self, rows: Rows) -> Rows:
+        """The rows as the values in which the scores are linear."""
+        return rows
+
     def _joint(self, rows: Rows) -> NDArray[np.float64]:
-        return linear_scores(rows, self._joint_form())
+        return linear_scores(self._prepared(rows), self._joint_form())
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        return linear_scores(rows, self._form())
+        return linear_scores(self._prepared(rows), self._form())
 
     def _start(self) -> None:
         self._admit_empty_columns()
@@ -140,3 +149,7 @@ class DiscreteNB(NaiveBayes):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # scikit-learn's check uses Gaussian blobs, which are not counts
         return tags
+
+
+def require_room_to_sample(draws: float) -> None:
+    require_memory(64.0 * draws, f"A sample of about {draws:,.0f} values", "Draw fewer rows at a time.")

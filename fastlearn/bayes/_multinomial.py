@@ -6,19 +6,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import LinearForm
-from fastlearn._dataset import Examples
-from fastlearn._jit import F64In, F64Matrix, I32In, kernel
-from fastlearn._matrix import Rows, entries
+from fastlearn._dataset import Dataset, Examples
 from fastlearn._model_file import Section
-from fastlearn.bayes._base import derived
-from fastlearn.bayes._discrete import DiscreteNB
-from fastlearn.bayes._smoothing import Smoothing, learn_multinomial
+from fastlearn._parameters import check_flag
+from fastlearn.bayes._base import derived, reported
+from fastlearn.bayes._counting import CountingNB
+from fastlearn.bayes._leave_one_out import EvidenceScale, RowSampler, left_out_likelihoods
+from fastlearn.bayes._smoothing import Smoothing
 
 
-class MultinomialNB(DiscreteNB):
-    """Naive Bayes for counts, such as of words: P(word | class) = (count + α) / (total + β)."""
+class MultinomialNB(CountingNB):
+    """Naive Bayes for counts or TF-IDF values: P(word | class) = (count + α) / (the class's total + β).
 
-    _needs_counts = True
+    Parameters
+    ----------
+    alpha : α, or "auto" to learn it from the counts by leave-one-out likelihood.
+    beta : β. None is α times the number of features, so that the probabilities sum to 1.
+    force_alpha : False raises an α below 1e-10 to that.
+    fit_prior : False makes all classes equally likely beforehand.
+    class_prior : the classes' probabilities, in place of their shares of the rows.
+    class_weight : a dict of label: weight, or "balanced".
+    features : "seen" ignores the columns that were empty in training, as hashed text needs. "all" smooths them too,
+        as scikit-learn does. "auto" is "seen" if there are over 4,096 columns and most are empty, else "all".
+    calibrate : scale the log likelihood so that probabilities are not overconfident. The factor, `scale_`, is fitted
+        on a sample of the training rows, each scored with its own counts taken out.
+
+    >>> model = MultinomialNB().fit([[3, 0], [1, 2]], ["ham", "spam"])
+    >>> np.exp(model.feature_log_prob_).round(2).tolist()
+    [[0.8, 0.2], [0.4, 0.6]]
+    >>> model.predict([[0, 2]]).tolist()
+    ['spam']
+    """
 
     def __init__(
         self,
@@ -41,55 +59,65 @@ class MultinomialNB(DiscreteNB):
         self.features = features
         self.calibrate = calibrate
 
+    @property
+    def scale_(self) -> float:
+        """What the log likelihood is multiplied by: 1 unless the model was trained with `calibrate`."""
+        self._require_fitted()
+        return self._scale.factor if self.calibrate and self._scale else 1.0
+
+    def to_logistic(self) -> Any:
+        """The `LogisticRegression` that gives the same probabilities. Its training can go on from there."""
+        return self._as_logistic(self._form())
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_flag("calibrate", self.calibrate)
+
     def _start(self) -> None:
         super()._start()
-        self._n_entries = 0.0
+        self._scale: EvidenceScale | None = None
 
-    def _count(self, examples: Examples) -> None:
-        _add_counts(examples.rows, examples.labels, examples.weights, self._table)
-        self._n_entries += float((np.diff(examples.rows.starts) * examples.weights).sum())
+    def _learn(self, data: Dataset, whole: bool) -> None:
+        if not self.calibrate or not data.n_rows:
+            return super()._learn(data, whole)
+        sampler = RowSampler(data, len(self.classes_))
+        for examples in reported(data):
+            self._count(examples)
+            sampler.offer(examples)
+        self._fitted = True
+        self._calibrate(sampler.examples())
+
+    def _calibrate(self, examples: Examples) -> None:
+        self._scale = self._scale or EvidenceScale()
+        smoothing, renewed = self._scale.smoothing(float(self._class_totals.sum()), self._smoothing)
+        factors = self._class_factors()
+        likelihoods = left_out_likelihoods(examples, self._statistics, self._lengths, factors, smoothing)
+        self._scale.add(likelihoods, self._priors(), examples.weighted(factors), refit=renewed)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         super()._merge(other, positions, slots)
-        self._n_entries += other._n_entries
-
-    def _implied_beta(self, alpha: float) -> float:
-        return alpha * max(np.count_nonzero(self._active()), 1)
+        if other._scale:
+            self._scale = self._scale or EvidenceScale()
+            self._scale.merge(other._scale)
 
     def _learn_smoothing(self) -> Smoothing:
-        unit = self._statistics.sum() / self._n_entries if self._n_entries else 1.0
-        return learn_multinomial(self._statistics, int(self._implied_beta(1)), unit)
+        return self._smoothing_for(self._statistics)
 
     def _log_probabilities(self) -> NDArray[np.float64]:
-        alpha, beta = self._smoothing()
-        table = self._weighted_counts()
-        totals = table.sum(axis=0)
-        table += alpha
-        np.log(table, out=table)
-        table -= np.log(totals + beta)
-        return table
+        return self._to_log_shares(self._weighted_counts(), self._lengths * self._class_factors())
 
     @derived
     def _joint_form(self) -> LinearForm:
         weights = self._log_probabilities()
-        weights[~self._active()] = 0
+        weights *= self.scale_
         return LinearForm(weights, self.class_log_prior_)
 
     def _linear_form(self) -> LinearForm:
         return self._form()
 
     def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "entries": self._n_entries}
+        return {**super()._dump(), "scale": self._scale.dump() if self._scale else None}
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
-        self._n_entries = state.number("entries", 0)
-
-
-@kernel
-def _add_counts(rows: Rows, labels: I32In, weights: F64In, counts: F64Matrix) -> None:
-    """Add each row's weighted values to its class's column of `counts`."""
-    for i in range(labels.size):
-        label, weight = np.uint64(labels[i]), weights[i]
-        for k in entries(rows, i):
-            counts[rows.columns[k], label] += weight * rows.values[k]
+        self._scale = EvidenceScale.restore(state.section("scale")) if "scale" in state else None

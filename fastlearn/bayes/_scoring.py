@@ -17,7 +17,7 @@ def linear_scores(rows: Rows, form: LinearForm) -> NDArray[np.float64]:
     """`rows @ weights + bias`."""
     assert rows.width <= len(form.weights)
     scores = np.empty((rows.n_rows, len(form.bias)))
-    _multiply(rows, form.weights, form.bias, scores)
+    _multiply(rows, *form, scores)
     return scores
 
 

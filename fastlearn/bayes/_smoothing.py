@@ -17,14 +17,23 @@ class Smoothing(NamedTuple):
     beta: float
 
 
-def learn_multinomial(counts: Floats, n_features: int, unit: float) -> Smoothing:
+def learn_multinomial(counts: Floats, n_features: float, unit: float) -> Smoothing:
     """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `unit`."""
     totals = counts.sum(axis=0)
     if not totals.any():
-        return Smoothing(1.0, float(n_features))
+        return Smoothing(1.0, n_features)
     cells, classes = _left_out(counts / unit), _left_out(totals / unit)
     (alpha,) = _maximise(lambda alpha: cells(alpha) - classes(alpha * n_features), 1)
     return Smoothing(alpha * unit, alpha * unit * n_features)
+
+
+def learn_bernoulli(present: Floats, totals: Floats) -> Smoothing:
+    """The best α and β, from the weight of the rows that have each feature, by slot and class, and of all rows."""
+    if not present.size:
+        return Smoothing(1.0, 2.0)
+    ones, zeros, classes = _left_out(present), _left_out(totals - present), _left_out(totals)
+    alpha, rest = _maximise(lambda alpha, rest: ones(alpha) + zeros(rest) - len(present) * classes(alpha + rest), 2)
+    return Smoothing(alpha, alpha + rest)
 
 
 def _left_out(counts: Floats) -> Callable[[Floats], Floats]:
@@ -39,7 +48,7 @@ def _left_out(counts: Floats) -> Callable[[Floats], Floats]:
 
 
 def _maximise(function: Callable[..., Floats], n_arguments: int) -> list[float]:
-    """The best arguments from about 1e-6 to 1e6, to 0.1%, by ever finer grids over their logarithms."""
+    """The best arguments from about 1e-7 to 1e7, to 0.1%, by ever finer grids over their logarithms."""
     best = np.zeros(n_arguments)
     for reach in 12.0 / 4.0 ** np.arange(7):
         axes = best[:, None] + np.linspace(-reach, reach, 17)

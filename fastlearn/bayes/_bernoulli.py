@@ -1,0 +1,141 @@
+"""Bernoulli naive Bayes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import LinearForm
+from fastlearn._dataset import Examples
+from fastlearn._jit import F64In, F64Matrix, I32In, kernel
+from fastlearn._matrix import Rows, entries
+from fastlearn._parameters import check_number
+from fastlearn.bayes._base import derived
+from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
+from fastlearn.bayes._smoothing import Smoothing, learn_bernoulli
+from fastlearn.errors import ParameterError
+
+Floats = NDArray[np.float64]
+Positions = NDArray[np.int64]
+
+
+class PresenceNB(DiscreteNB):
+    """Counts the rows in which each feature is present."""
+
+    binarize: float | None
+
+    def sample(self, n_samples: int = 1, *, random_state: Any = None) -> tuple[Any, Any]:
+        """Draw a CSR matrix of zeros and ones, and its labels, from the model."""
+        generator, labels = self._draw_classes(n_samples, random_state)
+        return self._as_matrix(*self._draw_features(labels, generator), n_samples).sign(), self.classes_[labels]
+
+    def _draw_features(self, labels: Positions, generator: np.random.Generator) -> tuple[Positions, Positions]:
+        """The row and slot of each feature that is present, some more than once."""
+        # A feature is present if a Poisson variable with this mean is not zero, so the work follows the non-zeros.
+        rates = np.minimum(-self._log_odds_and_absence()[1], 40)
+        require_room_to_sample(rates.sum(axis=0)[labels].sum())
+        rows, slots = [], []
+        for label in np.unique(labels):
+            own = np.flatnonzero(labels == label)
+            slots.append(np.repeat(np.arange(len(rates)), generator.poisson(rates[:, label] * len(own))))
+            rows.append(generator.choice(own, len(slots[-1])))
+        return np.concatenate(rows), np.concatenate(slots)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_number("binarize", self.binarize, 0, optional=True)
+        if self.beta is not None and self.beta <= max(float(self.alpha), self._least_alpha()):
+            raise ParameterError(f"beta must be above alpha, or a probability would reach 1; got {self.beta!r}.")
+
+    @property
+    def _threshold(self) -> np.float32:
+        """Values are held in float32, so one that equals `binarize` must meet the same rounding."""
+        return np.float32(min(self.binarize or 0, 3e38))
+
+    def _count(self, examples: Examples) -> None:
+        _add_presence(examples.rows, examples.labels, examples.weights, self._threshold, self._table)
+
+    def _prepared(self, rows: Rows) -> Rows:
+        """Ones and zeros. The zeros stay as entries, which a product does not mind."""
+        rows = rows.trimmed()
+        return rows._replace(values=(rows.values > self._threshold).astype(np.float32))
+
+    def _implied_beta(self, alpha: float) -> float:
+        return 2 * alpha
+
+    def _learn_smoothing(self) -> Smoothing:
+        return learn_bernoulli(self._statistics[self._active()], self._class_totals)
+
+    def _smoothed(self, present: Floats, totals: Floats) -> tuple[Floats, Floats]:
+        """The log-odds of presence, and log P(absent), from the weight of the rows with a feature and of all rows."""
+        alpha, beta = self._smoothing()
+        absence = np.log(np.maximum(totals - present, 0) + (beta - alpha))
+        odds = np.log(present + alpha)
+        odds -= absence
+        absence -= np.log(totals + beta)
+        return odds, absence
+
+    def _log_odds_and_absence(self) -> tuple[Floats, Floats]:
+        """`_smoothed` for each slot and class, with zeros for the slots that are ignored."""
+        odds, absence = self._smoothed(self._weighted_counts(), self.class_count_)
+        odds[~self._active()] = absence[~self._active()] = 0
+        return odds, absence
+
+    def _log_probabilities(self) -> Floats:
+        return np.add(*self._log_odds_and_absence())
+
+
+class BernoulliNB(PresenceNB):
+    """Naive Bayes for features that are present or absent: P(present | class) = (rows with it + α) / (rows + β).
+
+    A feature is present if its value is above `binarize`, which is at least 0 (None is 0). β is 2α unless it is given;
+    `alpha="auto"` learns both. The other settings are `MultinomialNB`'s.
+
+    >>> model = BernoulliNB().fit([[1, 0], [1, 1], [0, 1]], ["ham", "ham", "spam"])
+    >>> np.exp(model.feature_log_prob_[0]).round(2).tolist()
+    [0.75, 0.5]
+    >>> model.predict([[0, 7]]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = 1.0,
+        beta: float | None = None,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        class_weight: Any = None,
+        features: str = "auto",
+    ) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.force_alpha = force_alpha
+        self.binarize = binarize
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.class_weight = class_weight
+        self.features = features
+
+    def to_logistic(self) -> Any:
+        """The `LogisticRegression` that gives the same probabilities for rows of zeros and ones.
+
+        Its training can go on from there. It does not binarise, so give it `X > binarize`.
+        """
+        return self._as_logistic(self._form())
+
+    @derived
+    def _joint_form(self) -> LinearForm:
+        odds, absence = self._log_odds_and_absence()
+        return LinearForm(odds, self.class_log_prior_ + absence.sum(axis=0))
+
+
+@kernel
+def _add_presence(rows: Rows, labels: I32In, weights: F64In, threshold: np.float32, counts: F64Matrix) -> None:
+    """Add each row's weight to its class's `counts` of the features above the threshold."""
+    for i in range(labels.size):
+        label, weight = np.uint64(labels[i]), weights[i]
+        for k in entries(rows, i):
+            counts[rows.columns[k], label] += weight * (rows.values[k] > threshold)

@@ -1,0 +1,137 @@
+"""Calibrating multinomial naive Bayes: taking a row's counts back out scores it as if it had never been learned."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._calibration import SAMPLE_ROWS, Calibration
+from fastlearn._dataset import Dataset, Examples, stack_examples
+from fastlearn._jit import F64In, F64Matrix, F64MatrixIn, I32In, kernel
+from fastlearn._matrix import Rows, entries
+from fastlearn._model_file import Section
+from fastlearn.bayes._smoothing import Smoothing
+
+Floats = NDArray[np.float64]
+
+_SAMPLE_ENTRIES = 1 << 21
+_SAMPLE_SCORES = 1 << 22
+_STALE = 1.25  # what was derived from the whole table is derived anew when the rows have grown by this factor
+
+
+class RowSampler:
+    """Keeps a bounded number of rows from all over a dataset, as its batches go by."""
+
+    def __init__(self, data: Dataset, n_classes: int) -> None:
+        most = min(SAMPLE_ROWS, _SAMPLE_SCORES // n_classes, 1 + data.n_rows * _SAMPLE_ENTRIES // max(data.nnz, 1))
+        self._chosen = np.random.default_rng(0).choice(data.n_rows, min(most, data.n_rows), replace=False)
+        self._parts: list[Examples] = []
+        self._passed = 0
+
+    def offer(self, examples: Examples) -> None:
+        places = np.sort(self._chosen) - self._passed
+        self._parts.append(examples.take(places[(places >= 0) & (places < examples.rows.n_rows)]))
+        self._passed += examples.rows.n_rows
+
+    def examples(self) -> Examples:
+        """The rows in random order, since the data may be sorted by label."""
+        return stack_examples(self._parts).take(np.argsort(np.argsort(self._chosen)))
+
+
+class EvidenceScale:
+    """The factor `s` with which `s × log likelihood + log prior` gives the best probabilities.
+
+    The prior is left as it is, so a row with no known word gets the classes' shares.
+    """
+
+    def __init__(self) -> None:
+        self._calibration = Calibration()
+        # Learning the smoothing takes a pass over the table, and fitting the factor one over the sample. A batch
+        # of a stream pays for neither: it is scored with their last values, from when the rows weighed `_weight`.
+        self._smoothing, self._factor, self._weight = Smoothing(1.0, 1.0), 1.0, 0.0
+
+    @property
+    def factor(self) -> float:
+        return self._calibration.scale
+
+    def smoothing(self, weight: float, derive: Callable[[], Smoothing]) -> tuple[Smoothing, bool]:
+        """The smoothing to score with now that the rows have this `weight`, and whether it has just been renewed."""
+        stale = weight > _STALE * self._weight
+        if stale:
+            self._smoothing, self._weight = derive(), weight
+        return self._smoothing, stale
+
+    def add(self, likelihoods: Floats, priors: Floats, examples: Examples, refit: bool) -> None:
+        """Note the log likelihoods of examples that were left out."""
+        possible = priors > 0
+        kept = np.flatnonzero(possible[examples.labels])
+        if np.count_nonzero(possible) < 2 or not kept.size:
+            return
+        examples = examples.take(kept)
+        examples = examples._replace(labels=(np.cumsum(possible, dtype=np.int32) - 1)[examples.labels])
+        likelihoods, log_priors = likelihoods[np.ix_(kept, possible)], np.log(priors[possible])
+        # A `Calibration` scales whole scores, so the prior goes in divided by the factor: a fixed point to seek.
+        for _ in range(4 if refit else 0):
+            trial = Calibration()
+            trial.add(likelihoods + log_priors / self._factor, examples)
+            former, self._factor = self._factor, trial.scale
+            if math.isclose(former, self._factor, rel_tol=0.05) or np.ptp(log_priors) < 0.1:
+                break
+        self._calibration.add(likelihoods + log_priors / self._factor, examples)
+
+    def merge(self, other: "EvidenceScale") -> None:
+        self._calibration.merge(other._calibration)
+
+    def dump(self) -> dict[str, Any]:
+        last = {"factor": self._factor, "weight": self._weight, **self._smoothing._asdict()}
+        return {"calibration": self._calibration.dump(), **last}
+
+    @classmethod
+    def restore(cls, state: Section) -> "EvidenceScale":
+        self = cls()
+        self._calibration = Calibration.restore(state.section("calibration"))
+        self._smoothing = Smoothing(state.number("alpha", 1e-300), state.number("beta", 1e-300))
+        self._factor, self._weight = state.number("factor", 1e-300), state.number("weight", 0)
+        return self
+
+
+def left_out_likelihoods(
+    examples: Examples, counts: Floats, lengths: Floats, factors: Floats, smoothing: Smoothing
+) -> Floats:
+    """log P(row | class) for examples that are in the counts, each as if it were not. `factors` weigh the classes."""
+    scores = np.zeros((examples.rows.n_rows, len(lengths)))
+    _left_out(examples.rows, examples.labels, examples.weights, counts, lengths, factors, *smoothing, scores)
+    return scores
+
+
+@kernel
+def _left_out(
+    rows: Rows,
+    labels: I32In,
+    weights: F64In,
+    counts: F64MatrixIn,
+    lengths: F64In,
+    factors: F64In,
+    alpha: float,
+    beta: float,
+    scores: F64Matrix,
+) -> None:
+    """Add to `scores`. A word that no other row has is ignored, as it would be in a new row."""
+    log_alpha = math.log(alpha)
+    for i in range(labels.size):
+        length = known = 0.0
+        for k in entries(rows, i):
+            value, elsewhere = rows.values[k], False
+            for c in range(lengths.size):
+                count = counts[rows.columns[k], c]
+                rest = count - weights[i] * value * (c == labels[i])
+                if rest > 1e-12 * count:
+                    scores[i, c] += value * (math.log(factors[c] * rest + alpha) - log_alpha)
+                    elsewhere = True
+            length += value
+            known += value * elsewhere
+        for c in range(lengths.size):
+            rest = max(lengths[c] - weights[i] * length * (c == labels[i]), 0.0)
+            scores[i, c] += known * (log_alpha - math.log(factors[c] * rest + beta))
