@@ -1,0 +1,38 @@
+# Each target installs what it needs into .venv, and makes .venv if it is missing.
+PYTHON ?= python3
+PROFILE ?= full
+ONLY ?=
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+.PRECIOUS: .venv/.installed-%
+
+demo: .venv/.installed
+	mkdir -p build/demo
+	$(BIN)/python -m data_gen build/demo/train.tsv --size 50MB
+	$(BIN)/python -m data_gen build/demo/test.tsv --rows 5000 --test
+	$(BIN)/fastlearn train build/demo/train.tsv -o build/demo/model.fl
+	$(BIN)/fastlearn evaluate build/demo/model.fl build/demo/test.tsv
+	sed -n 2,6p build/demo/test.tsv | cut -f 2 | $(BIN)/fastlearn predict build/demo/model.fl
+
+test: .venv/.installed-test
+	$(BIN)/python -m pytest -n 2 --doctest-modules tests fastlearn data_gen
+
+lint: .venv/.installed-lint .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m asv_bench --profile $(PROFILE) $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
