@@ -113,7 +113,7 @@ def _convergence(curves: dict[str, dict[str, float]]) -> list[str]:
             learner,
             loss,
             *(f"{curves[learner][name]:.4f}" for name in shown),
-            _time(curves[learner].get("seconds to margin", math.nan)) or "not in 5 passes",
+            _time(curves[learner].get("seconds to margin", math.nan)) or f"not in {_plot.MOST_PASSES} passes",
             _time(curves[learner]["converged seconds"]),
         )
         for learner, loss in _plot.LOSSES.items()

@@ -10,6 +10,7 @@ PERCENTS = (1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100)
 #: Each learner, and the loss that it is judged by.
 LOSSES = {"AdaGrad": "log loss", "SGD": "log loss", "Pegasos": "hinge loss"}
 MARGIN = 0.02
+MOST_PASSES = 5
 
 
 def draw(results: Results, path: Path) -> None:
