@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from rich.cells import cell_len, set_cell_size
 
 from fastlearn._parameters import check_flag, check_integer
 from fastlearn._terminal import printable
@@ -304,11 +305,11 @@ def _short(number: float) -> str:
 
 
 def _name_cells(ax: "Axes", labels: list[Any]) -> None:
-    names, places = [printable(label, _LONGEST_NAME) for label in labels], np.arange(len(labels))
-    crowded = max(map(len, names)) * len(names) > 36
+    families, names = _drawable([printable(label) for label in labels])
+    names, places = [_name(name) for name in names], np.arange(len(names))
+    crowded = max(map(cell_len, names)) * len(names) > 36
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     size = "small" if len(names) > 8 else "medium"
-    families, names = _drawable(names)
     ax.set_xticks(places, names, size=size, family=families, parse_math=False, usetex=False, **slant)
     ax.set_yticks(places, names, size=size, family=families, parse_math=False, usetex=False)
     ax.tick_params(length=0)
@@ -317,9 +318,17 @@ def _name_cells(ax: "Axes", labels: list[Any]) -> None:
     ax.vlines(places[1:] - 0.5, -0.5, len(names) - 0.5, color="0.88", linewidth=0.6)
 
 
+def _name(label: Any) -> str:
+    """The label on one line. A long one loses its middle, since labels often differ only at one end."""
+    text, half = printable(label), _LONGEST_NAME // 2
+    if cell_len(text) <= _LONGEST_NAME:
+        return text
+    return f"{set_cell_size(text, half - 1).rstrip()}…{set_cell_size(text[::-1], half).rstrip()[::-1]}"
+
+
 def _entry(name: Any, figure: str | None = None) -> str | None:
     """A line's entry in the legend, if it has one."""
-    parts = [None if name is None else printable(name, _LONGEST_NAME), figure]
+    parts = [None if name is None else _name(name), figure]
     return ": ".join(filter(None, parts)) or None
 
 
@@ -329,6 +338,7 @@ def _legend(ax: "Axes", place: str = "best", **settings: Any) -> "Axes":
     if lines:
         families, names = _drawable([str(line.get_label()) for line in lines])
         legend = ax.legend(lines, ["-"] * len(lines), **{"loc": place, **settings})
+        legend.set_in_layout("bbox_to_anchor" in settings)  # a long name inside the axes must not squeeze them
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set(text=name, family=families, parse_math=False, usetex=False)
     return ax

@@ -10,12 +10,13 @@ import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from rich.cells import cell_len
 
 from fastlearn import plots
 from fastlearn._terminal import printable
 from fastlearn.metrics._details import ScoreHistogram
 from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
-from fastlearn.report._scores import COLOURS
+from fastlearn.report._scores import COLOURS, short_name
 
 MAX_CONFUSED = 20
 
@@ -114,9 +115,11 @@ def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
     true, predicted, weights = evaluation.confusions.pairs()
     right = np.flatnonzero(evaluation.counts[HITS])
     n_classes = int(np.count_nonzero(evaluation.counts[SUPPORT] + evaluation.counts[PREDICTED]))
-    with _canvas(
-        title, _SMALL if fits_small(evaluation) else (7.2, 3 + 0.16 * min(n_classes, MAX_CONFUSED)), colour
-    ) as ax:
+    side = 2.3 if fits_small(evaluation) else 2.2 + 0.11 * min(n_classes, MAX_CONFUSED)
+    with _canvas(title, (1.15 * side, side), colour) as ax:
+        # The cells keep their size, and the picture grows around them by as much as the labels need.
+        ax.figure.set_layout_engine("none")
+        ax.set_position((0, 0, 1, 1))
         plots.confusion(
             names[np.append(true, right)],
             names[np.append(predicted, right)],
@@ -126,19 +129,17 @@ def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
         )
         ax.spines[:].set(visible=True, color="0.88")
         part = f"The {MAX_CONFUSED} most confused of {n_classes:,} classes. " * (n_classes > MAX_CONFUSED)
-        return Plot(title, f"{part}Rows, shaded by share of the true class.", _svg(ax))
+        return Plot(title, f"{part}Rows, shaded by share of the true class.", _svg(ax, bbox_inches="tight"))
 
 
 def fits_small(evaluation: Evaluation) -> bool:
     """Whether the confusion matrix can stand among the curves."""
-    return len(evaluation.positions) <= 4 and all(len(printable(name)) <= 12 for name in evaluation.positions)
+    return len(evaluation.positions) <= 4 and all(cell_len(printable(name)) <= 12 for name in evaluation.positions)
 
 
 def _legend_name(name: str, evaluations: dict[str, Evaluation]) -> str | None:
-    """The name, if there is another to tell it from. Paths differ at their ends, so a long one loses its start."""
-    if len(evaluations) == 1:
-        return None
-    return name if len(name) <= 22 else "…" + name[-21:]
+    """The name, if there is another to tell it from."""
+    return short_name(name) if len(evaluations) > 1 else None
 
 
 def _histogram(evaluation: Evaluation, focus: str | None) -> ScoreHistogram:
@@ -166,7 +167,7 @@ def _canvas(title: str, size: tuple[float, float], first_colour: int = 0) -> Ite
         yield Figure(size, layout="constrained").subplots()
 
 
-def _svg(ax: Any) -> str:
+def _svg(ax: Any, **settings: Any) -> str:
     stream = io.StringIO()
-    ax.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    ax.figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")), **settings)
     return stream.getvalue()[stream.getvalue().index("<svg") :]

@@ -19,6 +19,7 @@ from fastlearn.report._scores import (
     overall_scores,
     percent,
     plural,
+    short_name,
     unknown_note,
 )
 
@@ -112,7 +113,7 @@ def _scores(summaries: dict[str, Summary]) -> Content:
             tag(
                 "div.value",
                 tag("b", score.show(summary)),
-                tag("small", _own(name)) if len(models) > 1 else None,
+                tag("small", _own(short_name(name))) if len(models) > 1 else None,
                 style=_colour(model),
             )
             for model, (name, summary) in enumerate(summaries.items())
@@ -169,7 +170,9 @@ def _confusions(evaluations: dict[str, Evaluation]) -> list[Content]:
 
 def _commonest(evaluation: Evaluation) -> Markup:
     names, rows = list(evaluation.positions), []
-    for true, predicted, weight in zip(*(column[:12] for column in evaluation.confusions.pairs()), strict=True):
+    for true, predicted, weight in zip(
+        *(column[: min(len(names), 10)] for column in evaluation.confusions.pairs()), strict=True
+    ):
         pair = tag("td", _own(names[true]), tag("div.wrong", "→\N{NO-BREAK SPACE}", _own(names[predicted])))
         share = f"{weight / evaluation.counts[SUPPORT, true]:.0%}"
         rows.append([pair, tag("td.number", count(weight), tag("div.quiet", share))])
@@ -200,7 +203,7 @@ def _class_row(label: str, results: list[Summary], words: TopWords) -> Content:
     for model, result in enumerate(results):
         cells += [_bar(result.get(key, 0), model, percent(result.get(key))) for key in CLASS_SCORES]
     if words:
-        shown = words.get(label, [])[: 6 if len(results) == 1 else 3]
+        shown = words.get(label, [])[: 5 if len(results) == 1 else 3]
         cells.append(tag("td", ([tag("span.word", _own(word), title=f"{weight:.3g}"), " "] for word, weight in shown)))
     return cells
 

@@ -63,6 +63,12 @@ def plural(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def short_name(name: str) -> str:
+    """A model's name for a tight place. Paths differ at their ends, so a long one loses its start."""
+    room = 18 if name.isascii() else 12
+    return name if len(name) <= room else "…" + name[1 - room :]
+
+
 def baseline_note(summary: Summary) -> str:
     label = summary["baseline"]["label"]
     if label is None:

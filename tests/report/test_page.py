@@ -91,6 +91,13 @@ def test_77_classes_fit_wide_and_narrow_windows(browser, write, evaluation):
     assert path.stat().st_size < 600_000
 
 
+@pytest.mark.parametrize("classes", [["W" * 90 + end for end in "ab"], ["免费" * 40 + str(n) for n in range(30)]])
+def test_long_labels_are_neither_cut_off_nor_crowded(browser, write, evaluation, classes):
+    page = browser.open(write({"model.fl": evaluation(classes)}))
+    assert page.run(BADLY_PLACED) == []
+    assert page.run(OVERFLOW) == 0
+
+
 def test_two_models_stand_side_by_side(browser, write, evaluation):
     models = {"new.fl": evaluation(["a", "b"]), "old.fl": evaluation(["a", "b", "c"], labels=["a", "b"], skill=1)}
     page = browser.open(write(models, {"": [("cash", 0.4)]}))

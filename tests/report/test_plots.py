@@ -93,6 +93,12 @@ def test_names_are_drawn_as_text_with_no_missing_glyph(ax):
         assert any(text.endswith("é") for text in shown)
 
 
+def test_long_names_are_cut_in_the_middle(ax):
+    names = [f"start{'x' * 200}{end}" for end in ("one", "two")]
+    shown = [label.get_text() for label in plots.confusion(names, names, ax=ax).get_yticklabels()]
+    assert [(text[:5], text[-3:], len(text)) for text in shown] == [("start", "one", 40), ("start", "two", 40)]
+
+
 def test_label_sets_have_no_confusion_matrix(ax):
     with pytest.raises(DataError, match="one label a row"):
         plots.confusion([["a", "b"]], [["a"]], ax=ax)
