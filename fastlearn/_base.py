@@ -3,9 +3,10 @@
 A learner that needs all rows at once extends `Classifier`; one that can stream extends `StreamingClassifier`.
 """
 
+import contextlib
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,17 +26,11 @@ from fastlearn._labels import (
 )
 from fastlearn._matrix import MAX_WIDTH, Rows, check_matrix, is_sparse
 from fastlearn._model_file import Section
+from fastlearn._product import LinearForm
 from fastlearn.errors import DataError, ParameterError
 
 ClassifierT = TypeVar("ClassifierT", bound="Classifier")
 StreamingT = TypeVar("StreamingT", bound="StreamingClassifier")
-
-
-class LinearForm(NamedTuple):
-    """Scores as `x @ weights + bias`: a row for each slot, and a column for each class or one for two classes."""
-
-    weights: NDArray[np.floating]
-    bias: NDArray[np.floating]
 
 
 class Classifier(Estimator):
@@ -160,8 +155,7 @@ class Classifier(Estimator):
             and set(classes.tolist()) - set(wanted)
         ):
             raise ParameterError(f"class_weight names {unknown.pop()!r}, which is not among the classes.")
-        before = dict(self.__dict__)
-        try:
+        with self._undoing():
             self.classes_, self._multi_label = classes, data.multi_label
             self._columns = columns or ColumnIndex(np.arange(data.width))
             self.n_features_in_ = width or data.width
@@ -169,8 +163,18 @@ class Classifier(Estimator):
             self._weigh_classes(data)
             self._fit(data)
             self._fitted = True
+
+    @contextlib.contextmanager
+    def _undoing(self) -> Iterator[None]:
+        """If the block fails, put back the attributes and the slots. Tables changed in place are not put back."""
+        before = dict(self.__dict__)
+        slots = before["_columns"].columns if "_columns" in before else None
+        try:
+            yield
         except BaseException:
             self.__dict__ = before
+            if slots is not None:
+                self._columns = ColumnIndex(slots)
             raise
 
     def _weigh_classes(self, data: Dataset) -> None:
@@ -226,8 +230,10 @@ class StreamingClassifier(Classifier):
             self._begin(united, multi_label=False)
             if (names := _column_names(X)) is not None:
                 self.feature_names_in_ = names
-        examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
-        self.n_features_in_ = max(self.n_features_in_, rows.width)
+        with self._undoing():
+            examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
+            self.n_features_in_ = max(self.n_features_in_, rows.width)
+            self._make_room(united)
         self._continue(InMemory(examples, len(united)), united, whole=False)
         return self
 
@@ -239,9 +245,10 @@ class StreamingClassifier(Classifier):
         other._require_fitted()
         self._check_merge(other)
         classes = unite_classes(self.classes_, other.classes_)
-        self._columns.add(other._columns.columns)
-        self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
-        self._make_room(classes)
+        with self._undoing():
+            self._columns.add(other._columns.columns)
+            self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
+            self._make_room(classes)
         positions = np.searchsorted(classes, other.classes_)
         self._merge(other, positions, self._columns.find(other._columns.columns))
         self._class_totals[positions] += other._class_totals
@@ -253,7 +260,10 @@ class StreamingClassifier(Classifier):
 
     @abstractmethod
     def _grow(self, positions: NDArray[np.integer]) -> None:
-        """Enlarge the tables to `classes_` and `_columns.size`. Former class `k` is now at `positions[k]`."""
+        """Enlarge the tables to `classes_` and `_columns.size`. Former class `k` is now at `positions[k]`.
+
+        A refusal must come before any change.
+        """
 
     @abstractmethod
     def _learn(self, data: Dataset, whole: bool) -> None:
@@ -280,10 +290,11 @@ class StreamingClassifier(Classifier):
 
     def _continue(self, data: Dataset, classes: NDArray[Any], whole: bool) -> None:
         """Go on learning from checked data whose columns are slots, and whose `classes` include the known ones."""
-        if data.width > self._columns.size:
-            self._columns.widen(data.width)
-            self.n_features_in_ = data.width
-        self._make_room(classes)
+        if data.width > self._columns.size or len(classes) > len(self.classes_):
+            with self._undoing():
+                self._columns.widen(data.width)
+                self.n_features_in_ = max(self.n_features_in_, data.width)
+                self._make_room(classes)
         self._class_totals = self._class_totals + data.class_totals
         self._weigh_classes(data)
         self._learn(data, whole)

@@ -42,9 +42,9 @@ class Calibration:
             scores, examples = scores[-SAMPLE_ROWS:], examples.slice(len(scores) - SAMPLE_ROWS, len(scores))
         self._append(_cells(scores, examples, self._multi_label), examples.weights)
 
-    def clear(self) -> None:
-        """Forget the sample, as when the model has moved on."""
-        self.__init__(self._usual_scale, self._multi_label)  # type: ignore[misc]
+    def skip(self, rows: int) -> None:
+        """Note that some rows were learned without being scored."""
+        self._seen += rows
 
     def merge(self, other: "Calibration") -> None:
         """Take half of the sample from `other`."""

@@ -83,6 +83,8 @@ class Dataset(ABC):
     #: The summed weight of each class's rows.
     class_totals: NDArray[np.float64]
     multi_label = False
+    #: Whether the rows are known to have a length of at most 1, with each feature weighted on purpose.
+    normalised = False
     listener: Callable[[Status], None] | None = None
 
     @abstractmethod

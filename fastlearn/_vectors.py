@@ -1,0 +1,227 @@
+"""Sixteen float32 numbers at a time, for kernels.
+
+These are LLVM's generic vectors: one register with AVX-512, two with AVX2, four with NEON. A `count` below 16 masks
+the later lanes, which then read as 0 and touch no memory. Arrays are addressed flat, whatever their shape.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+Vector = Any  # what a kernel's annotations call a vector
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_FAST = ("contract", "nsz", "arcp", "afn")
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("float32x16")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    """Emit a call to one of LLVM's intrinsic functions."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
+
+
+def repeat(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    """Emit a vector with `value` in every lane."""
+    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, lanes), None), value, _I32(0))
+    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_I32, lanes), None))
+
+
+def first_lanes(builder: Any, count: Any, lanes: int = LANES) -> Any:
+    """Emit the mask of the first `count` lanes, for a `count` from 0 up."""
+    small = ir.IntType(8 if lanes > LANES else 32)
+    count = builder.trunc(builder.select(builder.icmp_signed("<", count, _I64(lanes)), count, _I64(lanes)), small)
+    return builder.icmp_signed(
+        "<", ir.Constant(ir.VectorType(small, lanes), list(range(lanes))), repeat(builder, count, lanes)
+    )
+
+
+def masked_load(builder: Any, address: Any, kind: Any, count: Any) -> Any:
+    """Emit a load of the first `count` lanes of a vector of `kind`."""
+    name = f"llvm.masked.load.v{kind.count}{kind.element.intrinsic_name}.p0"
+    mask = first_lanes(builder, count, kind.count)
+    return call(
+        builder, name, kind, builder.bitcast(address, kind.as_pointer()), _I32(1), mask, ir.Constant(kind, None)
+    )
+
+
+def _convert(context: Any, builder: Any, role: str, kind: Any, value: Any) -> Any:
+    if role == "array":
+        return context.make_array(kind)(context, builder, value).data
+    if role == "int":
+        return context.cast(builder, value, kind, types.int64)
+    return value if kind == _vector else repeat(builder, context.cast(builder, value, kind, types.float32))
+
+
+def operation(result: Any, *parameters: str) -> Callable[[Callable[..., Any]], Any]:
+    """Make a kernel function of `emit(builder, *arguments)`.
+
+    Each of `parameters` says how an argument reaches `emit`: "array" as the address of its first element, "int" as 64
+    bits, and "vector" as a vector, which a number is repeated to fill.
+    """
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            given = zip(parameters, signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True)
+            value = emit(builder, *(_convert(context, builder, *argument) for argument in given))
+            if isinstance(value, tuple):
+                return context.make_tuple(builder, result, value)
+            return context.get_dummy_value() if value is None else value
+
+        def declare(context: Any, *kinds: Any) -> Any:
+            return result(types.StarArgTuple.from_types(kinds)), generate
+
+        declare.__name__, declare.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(declare)
+
+    return decorate
+
+
+@operation(_vector, "vector")
+def splat(builder: Any, number: Any) -> Any:
+    """The number in every lane."""
+    return number
+
+
+@operation(_vector, "array", "int", "int")
+def load(builder: Any, array: Any, start: Any, count: Any) -> Any:
+    """`array[start : start + count]`."""
+    return masked_load(builder, builder.gep(array, [start]), _FLOATS, count)
+
+
+@operation(types.none, "array", "int", "int", "vector")
+def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None:
+    """`array[start : start + count] = vector`."""
+    address = builder.bitcast(builder.gep(array, [start]), _FLOATS.as_pointer())
+    call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, address, _I32(4), first_lanes(builder, count))
+
+
+def _addresses(builder: Any, table: Any, rows: Any, start: Any, count: Any, element: Any, size: int) -> Any:
+    indices = masked_load(builder, builder.gep(rows, [start]), ir.VectorType(_I32, LANES), count)
+    offsets = builder.mul(builder.zext(indices, ir.VectorType(_I64, LANES)), repeat(builder, _I64(size)))
+    addresses = builder.add(repeat(builder, builder.ptrtoint(table, _I64)), offsets)
+    return builder.inttoptr(addresses, ir.VectorType(element.as_pointer(), LANES))
+
+
+def _gather(builder: Any, addresses: Any, element: Any, count: Any) -> Any:
+    kind = ir.VectorType(element, LANES)
+    name = f"llvm.masked.gather.v16{element.intrinsic_name}.v16p0"
+    return call(builder, name, kind, addresses, _I32(4), first_lanes(builder, count), ir.Constant(kind, None))
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
+
+
+@operation(_vector, "array", "array", "int", "int")
+def gather(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
+    """`table[rows[start : start + count]]`."""
+    return _gather(builder, _addresses(builder, table, rows, start, count, ir.FloatType(), 4), ir.FloatType(), count)
+
+
+@operation(types.UniTuple(_vector, 2), "array", "array", "int", "int")
+def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
+    """Both columns of `table[rows[start : start + count]]`, with one read for each pair."""
+    pairs = _gather(builder, _addresses(builder, table, rows, start, count, _I64, 8), _I64, count)
+    both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+    return tuple(_shuffle(builder, both, both, list(range(column, 2 * LANES, 2))) for column in (0, 1))
+
+
+@operation(types.none, "array", "array", "int", "int", "vector", "vector")
+def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, first: Any, second: Any) -> None:
+    """The reverse of `gather_pairs`."""
+    both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
+    pairs = builder.bitcast(both, ir.VectorType(_I64, LANES))
+    addresses = _addresses(builder, table, rows, start, count, _I64, 8)
+    call(
+        builder,
+        "llvm.masked.scatter.v16i64.v16p0",
+        ir.VoidType(),
+        pairs,
+        addresses,
+        _I32(4),
+        first_lanes(builder, count),
+    )
+
+
+@operation(types.none, "array", "int")
+def prefetch(builder: Any, array: Any, position: Any) -> None:
+    """Start to bring `array[position]` into the cache. The position may be out of bounds."""
+    address = builder.bitcast(builder.gep(array, [position]), ir.IntType(8).as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+
+@operation(types.float32, "vector")
+def total(builder: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    zero = ir.FloatType()(-0.0)
+    return call(builder, "llvm.vector.reduce.fadd.v16f32", ir.FloatType(), zero, vector, fastmath=("reassoc",))
+
+
+@operation(types.boolean, "vector")
+def any_lane(builder: Any, vector: Any) -> Any:
+    """Whether any lane is not 0."""
+    bits = builder.bitcast(builder.fcmp_unordered("!=", vector, ir.Constant(_FLOATS, None)), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
+@operation(_vector, "vector")
+def root(builder: Any, vector: Any) -> Any:
+    """Square roots."""
+    return call(builder, "llvm.sqrt.v16f32", _FLOATS, vector)
+
+
+@operation(_vector, "vector")
+def inverse_root(builder: Any, vector: Any) -> Any:
+    """`1 / sqrt(vector)`, by the processor's estimate and one Newton step where that is faster."""
+    roots = call(builder, "llvm.sqrt.v16f32", _FLOATS, vector, fastmath=(*_FAST, "ninf"))
+    return builder.fdiv(repeat(builder, ir.FloatType()(1.0)), roots, flags=(*_FAST, "ninf"))
+
+
+@operation(_vector, "vector", "vector", "vector")
+def clip(builder: Any, vector: Any, low: Any, high: Any) -> Any:
+    """Each lane, held between `low` and `high`."""
+    vector = builder.select(builder.fcmp_ordered("<", vector, low), low, vector)
+    return builder.select(builder.fcmp_ordered(">", vector, high), high, vector)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    """Let the operator take two vectors, or a vector and a number."""
+
+    @type_callable(symbol)
+    def declare(context: Any) -> Any:
+        def result(left: Any, right: Any) -> Any:
+            return _vector if _vector in (left, right) else None
+
+        return result
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sides = (_convert(context, builder, "vector", *side) for side in zip(signature.args, arguments, strict=True))
+        return getattr(builder, instruction)(*sides, flags=("contract",))
+
+    for kinds in ((_vector, _vector), (_vector, types.Number), (types.Number, _vector)):
+        lower_builtin(symbol, *kinds)(generate)
+
+
+for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, f"i{_name}"), _instruction)

@@ -1,0 +1,243 @@
+"""Logistic regression, online or exact."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import Classifier
+from fastlearn._calibration import sigmoid, softmax
+from fastlearn._columns import ColumnIndex
+from fastlearn._dataset import Dataset
+from fastlearn._machine import thread_count
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_choice, check_flag, check_integer, check_number
+from fastlearn._product import LinearForm, linear_scores
+from fastlearn.errors import ParameterError
+from fastlearn.linear._losses import LOG, SOFTMAX
+from fastlearn.linear._online import OnlineLinear
+from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
+from fastlearn.linear._rules import ADAGRAD, PROXIMAL, SGD, Rule
+from fastlearn.linear._schedule import Schedule
+from fastlearn.linear._weights import with_rows
+import os
+E_=lambda k,d: float(os.environ.get(k,d))
+
+_MOST_ITERATIONS = {"gd": 1000, "newton": 100}
+
+
+class LogisticRegression(OnlineLinear):
+    """Logistic regression, with a softmax for many classes.
+
+    Minimises the mean log loss plus l1 |w|₁ + ½ l2 |w|². The solvers "adagrad" and "sgd" learn row by row, and by
+    default have no penalty. "gd" and "newton" find the optimum, by default for C = 1; they can instead maximise the
+    mean probability of the true class, `objective="accuracy"`. See docs/linear.md for each setting.
+
+    >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
+    >>> LogisticRegression().fit(X, y).predict([[0.9, 0.0]]).tolist()
+    ['spam']
+    >>> LogisticRegression(solver="newton", l1=1.0).fit(X, y).coef_.tolist()
+    [[0.0, 0.0]]
+    """
+
+    _usual_scale = 1.0
+
+    def __init__(
+        self,
+        *,
+        solver: str = "adagrad",
+        objective: str = "log_loss",
+        l1: float = 0.0,
+        l2: float | None = None,
+        C: float | None = None,
+        passes: int | None = None,
+        learning_rate: float | None = None,
+        batch_size: int = 1,
+        emphasis: float = 0.0,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        restarts: int = 0,
+        warm_start: bool = False,
+        fit_intercept: bool = True,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.solver = solver
+        self.objective = objective
+        self.l1 = l1
+        self.l2 = l2
+        self.C = C
+        self.passes = passes
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.emphasis = emphasis
+        self.max_iter = max_iter
+        self.tol = tol
+        self.restarts = restarts
+        self.warm_start = warm_start
+        self.fit_intercept = fit_intercept
+        self.shuffle = shuffle
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("solver", self.solver, ("adagrad", "sgd", "gd", "newton"))
+        check_choice("objective", self.objective, ("log_loss", "accuracy"))
+        check_penalty(self)
+        check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
+        check_integer("batch_size", self.batch_size, 1)
+        check_number("emphasis", self.emphasis, 0, 1)
+        check_integer("max_iter", self.max_iter, 1, optional=True)
+        check_number("tol", self.tol, 0)
+        check_integer("restarts", self.restarts, 0)
+        check_flag("warm_start", self.warm_start)
+
+    def _is_exact(self) -> bool:
+        # The accuracy objective has no online form, so it implies an exact solver.
+        return self.solver in _MOST_ITERATIONS or self.objective == "accuracy"
+
+    def _is_penalised(self) -> bool:
+        return bool(self.l1 or self.l2 or self.C)
+
+    def _has_own_units(self) -> bool:
+        return self.solver != "sgd" or not self._is_penalised()
+
+    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+        outputs, l2 = self._outputs(), stated_l2(self, self._weight_seen) or 0.0
+        loss = SOFTMAX if outputs > 1 and not self._multi_label else LOG
+        rule = Rule(ADAGRAD, loss, 1.0, E_("LF",0.01), bias_rate=E_("LB",0.15), l1=self.l1, l2=l2, negligible=E_("LN",0.003) * (outputs > 1))
+        if self.solver != "sgd":
+            rate = (not self._is_exact() and self.learning_rate) or (0.7 if loss == LOG else 1.0)
+            return rule._replace(kind=PROXIMAL if self._is_penalised() else ADAGRAD, rate=rate)
+        # 4 is the inverse of the loss's largest curvature for a row of length 1.
+        rate = self.learning_rate or E_("SR",4) * math.sqrt(self.batch_size) / self._row_length
+        first = self._weights.rows_learned if data else 0.0
+        return rule._replace(kind=SGD, rate=rate, first_row=first, last_row=first + planned_rows)
+
+    def _start(self) -> None:
+        super()._start()
+        #: Weights in double precision, from an exact solver or another model. They hold until online learning goes on.
+        self._form: LinearForm | None = None
+
+    def _train(self, data: Dataset, classes: NDArray[Any], columns: ColumnIndex | None = None, width: int = 0) -> None:
+        start = None
+        if self.warm_start and self.__sklearn_is_fitted__() and np.array_equal(classes, self.classes_):
+            weights, bias = self._linear_form()
+            slots = self._columns.find(columns.columns if columns else np.arange(data.width, dtype=np.uint32))
+            start = LinearForm(with_rows(weights, len(weights) + 1)[slots].astype(np.float64), bias.astype(np.float64))
+        self._warm_form = start
+        try:
+            super()._train(data, classes, columns, width)
+        finally:
+            del self._warm_form
+
+    def _fit(self, data: Dataset) -> None:
+        self._start()
+        self._form = self._warm_form
+        if not self._is_exact():
+            self._learn(data, whole=True)
+            return
+        if data.multi_label:
+            raise ParameterError("The exact solvers need one label a row. Use solver='adagrad'.")
+        from fastlearn.linear._exact import minimise
+
+        solver = self.solver if self.solver in _MOST_ITERATIONS else "newton"
+        l2 = stated_l2(self, data.class_totals.sum())
+        solution = minimise(
+            data.gather(32),
+            len(self.classes_),
+            solver=solver,
+            objective=self.objective,
+            l1=self.l1,
+            l2=l2 if l2 is not None else 0.0 if self.l1 else 1 / (data.class_totals.sum() or 1.0),
+            fit_intercept=self.fit_intercept,
+            step=self.learning_rate,
+            max_iter=self.max_iter or _MOST_ITERATIONS[solver],
+            tol=self.tol,
+            restarts=self.restarts,
+            threads=thread_count(self.n_jobs),
+            seed=self._seed,
+            start=self._form,
+            report=data.report,
+        )
+        self._form = LinearForm(np.ascontiguousarray(solution.weights), solution.bias)
+        self._rows_seen, self._weight_seen, self.n_iter_ = data.n_rows, data.class_totals.sum(), solution.iterations
+
+    @classmethod
+    def _from_form(cls, form: LinearForm, like: Classifier) -> "LogisticRegression":
+        """A fitted model with these weights, and the classes and columns of `like`."""
+        self = cls()
+        self.classes_, self._class_totals, self._multi_label = like.classes_, like._class_totals.copy(), False
+        self._columns, self.n_features_in_ = ColumnIndex(like._columns.columns), like.n_features_in_
+        if hasattr(like, "feature_names_in_"):
+            self.feature_names_in_ = like.feature_names_in_
+        self._start()
+        self._form = LinearForm(*(np.array(part, np.float64, order="C") for part in form))
+        self.n_iter_, self._fitted = 0, True
+        return self
+
+    def _go_online(self) -> None:
+        """Move the exact weights into the cells, as if a few rows had taught each."""
+        if self._form is not None:
+            weights, form = self._weights, self._form
+            weights.rule, self._form = self._rule(None, 0), None
+            if weights.units.shape[1]:
+                units = weights.units[: weights.slots]
+                units[units == 0] = self._unit_size or self._common_unit
+            form = LinearForm(with_rows(form.weights, weights.slots), form.bias)
+            weights.assign(form, np.full(form.weights.shape, 0.1, np.float32))
+
+    def _choose_units(self, schedule: Schedule, whole: bool) -> None:
+        former = self._weights.form() if self._unit_size is None and self._weights.cells.any() else self._form
+        super()._choose_units(schedule, whole)
+        self._form = former
+        self._go_online()
+
+    def _grow(self, positions: NDArray[np.integer]) -> None:
+        if len(positions) < len(self.classes_):
+            former, self.classes_ = self.classes_, self.classes_[positions]
+            self._go_online()
+            self.classes_ = former
+        super()._grow(positions)
+        if self._form is not None:
+            self._form = LinearForm(with_rows(self._form.weights, self._columns.size), self._form.bias)
+
+    def _check_merge(self, other: Any) -> None:
+        if self._form is not None or other._form is not None:
+            raise ParameterError("Only models learned by the solvers 'adagrad' and 'sgd' can merge.")
+        super()._check_merge(other)
+
+    def _correction(self) -> tuple[float, float]:
+        """The calibration's scale and offset, which go into the weights unless a penalty says what those should be."""
+        return (1.0, 0.0) if self._is_penalised() else (self._calibration.scale, self._calibration.offset)
+
+    def _scores(self, rows: Rows) -> NDArray[np.floating]:
+        if self._form is not None:
+            return linear_scores(rows, self._form)
+        scale, offset = self._correction()
+        return np.multiply(super()._scores(rows), scale, dtype=np.float64) + offset
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return (sigmoid if self._multi_label else softmax)(self._scores(rows))
+
+    def _linear_form(self) -> LinearForm:
+        if self._form is not None:
+            return LinearForm(self._form.weights, self._form.bias.copy())
+        (weights, bias), (scale, offset) = super()._linear_form(), self._correction()
+        return LinearForm(weights * np.float32(scale), bias * scale + offset)
+
+    def _dump(self) -> dict[str, Any]:
+        return {**super()._dump(), "exact": self._form and self._form._asdict()}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        self._form = None
+        if "exact" in state:
+            exact, shape = state.section("exact"), (self._columns.size, self._outputs())
+            self._form = LinearForm(exact.array("weights", np.float64, shape), exact.array("bias", np.float64, shape[1:]))

@@ -1,0 +1,215 @@
+"""What the linear classifiers share: learning row by row, growing, merging and saving."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import StreamingClassifier
+from fastlearn._calibration import Calibration
+from fastlearn._dataset import Dataset, Status
+from fastlearn._machine import map_ahead, thread_count
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_flag, check_integer, draw_seed
+from fastlearn._product import LinearForm
+from fastlearn.errors import ParameterError
+from fastlearn.linear._evidence import add_counts, emphases
+from fastlearn.linear._losses import CRAMMER_SINGER, SOFTMAX
+from fastlearn.linear._rules import Rule
+from fastlearn.linear._scaling import Centre, Spread, common_unit
+from fastlearn.linear._schedule import Schedule, Visit, default_passes
+from fastlearn.linear._weights import Weights
+
+_GLANCE_ROWS = 200  # scored now and then for the progress display
+_MOST_TO_EMPHASISE = 1 << 26  # entries; on more, the extra pass costs more than it gains
+
+
+class OnlineLinear(StreamingClassifier):
+    """A subclass states its loss and steps as a `Rule`."""
+
+    _takes_multi_label = True
+    _usual_scale: ClassVar[float] = 3.0  # from a margin to log-odds
+
+    passes: int | None
+    fit_intercept: bool
+    shuffle: bool
+    random_state: Any
+    n_jobs: int | None
+
+    @property
+    def coef_(self) -> NDArray[np.floating]:
+        """The weights: a row for each class, or one row for two classes."""
+        self._require_fitted()
+        return self._columns.expand(self._linear_form().weights.T, self.n_features_in_)
+
+    @property
+    def intercept_(self) -> NDArray[np.floating]:
+        self._require_fitted()
+        return self._linear_form().bias
+
+    @abstractmethod
+    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+        """The rule for `data`. `planned_rows` counts all passes over a whole training set, and is 0 for a stream."""
+
+    def _has_own_units(self) -> bool:
+        """Whether each feature may have its own unit. A penalty that one common scale applies forbids that."""
+        return True
+
+    def _check_params(self) -> None:
+        check_integer("passes", self.passes, 1, optional=True)
+        check_flag("fit_intercept", self.fit_intercept)
+        check_flag("shuffle", self.shuffle)
+        thread_count(self.n_jobs)
+        if not isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            check_integer("random_state", self.random_state, 0, optional=True)
+
+    def _outputs(self) -> int:
+        """One for two classes. Multi-label models have one for each class, and at least the two that tell them apart."""
+        return max(len(self.classes_), 2) if self._multi_label else len(self.classes_) if len(self.classes_) > 2 else 1
+
+    def _start(self) -> None:
+        self._seed = draw_seed(self.random_state)
+        self._rows_seen, self._weight_seen = 0, 0.0
+        #: The root mean square that a feature's unit gives it: None before any data, 0 if there is one common unit.
+        self._unit_size: float | None = None
+        self._common_unit = 1.0
+        self._row_length = 1.0  # the rows' mean squared length, as the rule sees them
+        self._weights = Weights(self._columns.size, self._outputs(), self._rule(None, 0))
+        self._calibration = Calibration(self._usual_scale, self._multi_label)
+
+    def _learn(self, data: Dataset, whole: bool) -> None:
+        weights, batch_size = self._weights, getattr(self, "batch_size", 1)
+        passes = (self.passes or default_passes(data)) if whole else 1
+        schedule = Schedule.plan(data, passes, self._seed + int(weights.rows_learned), self.shuffle, batch_size, whole)
+        self._rows_seen += data.n_rows
+        self._weight_seen += float(data.n_rows if data.multi_label else data.class_totals.sum())
+        self._choose_units(schedule, whole)
+        rule = self._rule(data, passes * data.n_rows if whole else 0)
+        if rule.kind != weights.rule.kind or rule.average != weights.rule.average:
+            raise ParameterError("The solver, its averaging, or whether there is a penalty, cannot change between batches.")
+        weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
+        self._calibration.skip(data.n_rows - schedule.probe_rows)
+        unit_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
+        quality: tuple[float | None, float | None] | None = None
+        glances = Calibration(self._usual_scale, self._multi_label)
+        for (examples, order), probing in schedule:
+            if probing:
+                self._note_scores(self._calibration, (examples, order))
+            if data.listener and done < data.n_rows - schedule.probe_rows and weights.rows_learned:
+                self._note_scores(glances, (examples, order[:_GLANCE_ROWS]))
+                quality = glances.quality()
+            weights.learn(examples, order, unit_weight, batch_size, threads)
+            done += len(order)
+            data.report(Status(done / (passes * data.n_rows), done, *quality or ()))
+        self.n_iter_ = passes
+        if data.listener:
+            data.report(Status(1.0, done, *self._calibration.quality() or ()))
+
+    def _note_scores(self, calibration: Calibration, visit: Visit) -> None:
+        examples = visit[0].take(visit[1])
+        calibration.add(self._weights.scores(examples.rows), examples)
+
+    def _choose_units(self, schedule: Schedule, whole: bool) -> None:
+        """Give a unit to each feature that has none. The first data decides how."""
+        data, weights = schedule.data, self._weights
+        first = self._unit_size is None
+        if first:
+            self._choose_scaling(data)
+        units = weights.units[: weights.slots]
+        if self._unit_size and not first and not units.all():
+            measured = Spread(data.batches(), data.width).units(weights.centre, self._unit_size)[0]
+            np.copyto(units[:, 0], measured, where=units[:, 0] == 0)
+        elif not self._unit_size and units.size and not units[-1, 0]:
+            units[units == 0] = self._common_unit
+        power = getattr(self, "emphasis", 0)
+        if power and first and whole and data.nnz <= _MOST_TO_EMPHASISE and self._has_own_units() and not self._unit_size:
+            counts, energy = np.zeros((data.width, len(self.classes_)), np.float32), np.zeros(data.width, np.float32)
+            unit_weight = self._weight_seen / self._rows_seen
+            for examples, order in schedule.head():
+                add_counts(examples._replace(weights=examples.weights / unit_weight), order, False, counts, energy)
+            weights.units = np.zeros((len(weights.cells), 1), np.float32)
+            weights.units[: data.width, 0] = self._common_unit * emphases(counts, energy, power)
+
+    def _choose_scaling(self, data: Dataset) -> None:
+        weights, common = self._weights, 1.0 if data.normalised else common_unit(next(data.batches()).rows)
+        self._unit_size = 0.0
+        if common is None:
+            spread = Spread(data.batches(), data.width)
+            weights.centre = spread.centre() if self.fit_intercept else Centre.none()
+            if self._has_own_units():
+                weights.units = np.zeros((len(weights.cells), 1), np.float32)
+                weights.units[: data.width, 0], self._unit_size = spread.units(weights.centre)
+            else:
+                self._row_length = spread.mean_squared_length(weights.centre) or 1.0
+        elif not self._has_own_units():
+            self._row_length = common**-2
+        elif common != 1:
+            weights.units, self._common_unit = np.zeros((len(weights.cells), 1), np.float32), common
+
+    def _grow(self, positions: NDArray[np.integer]) -> None:
+        weights = self._laid_out(self._weights, positions)
+        weights.widen(self._columns.size)
+        self._weights = weights
+
+    def _laid_out(self, weights: Weights, positions: NDArray[np.integer]) -> Weights:
+        """The weights of a model whose class `k` is our `positions[k]`, with our outputs."""
+        outputs = self._outputs()
+        if len(positions) == len(self.classes_):
+            return weights
+        if weights.outputs > 1:
+            positions = np.append(positions, np.setdiff1d(np.arange(outputs), positions))[: weights.outputs]
+            return weights.with_outputs(outputs, positions, np.ones(1))
+        if outputs == 1:  # a lone class is learned as the first of two
+            return weights.with_outputs(1, np.array([0]), np.array([1.0 - 2 * positions[0]]))
+        contest = self._rule(None, 0).loss in (SOFTMAX, CRAMMER_SINGER)  # then only the scores' difference counts
+        return weights.with_outputs(outputs, positions, np.array([-1.0, 1.0])[: len(positions)] / (1 + contest))
+
+    def _check_merge(self, other: "OnlineLinear") -> None:
+        if (self._weights.rule.kind, self._multi_label) != (other._weights.rule.kind, other._multi_label):
+            raise ParameterError("Models can merge only if they have the same solver and kind of labels.")
+
+    def _merge(self, other: "OnlineLinear", positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        self._weights.merge(self._laid_out(other._weights, positions), slots)
+        self._calibration.merge(other._calibration)
+        self._rows_seen += other._rows_seen
+        self._weight_seen += other._weight_seen
+
+    def _scores(self, rows: Rows) -> NDArray[np.floating]:
+        if rows.nnz < 1 << 18:
+            scores = self._weights.scores(rows)
+        else:
+            parts = (rows.slice(*cut) for cut in rows.cuts(1 << 20))
+            scores = np.concatenate(list(map_ahead(self._weights.scores, parts, thread_count(self.n_jobs))))
+        return scores[:, : len(self.classes_)]
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return self._calibration.probabilities(self._scores(rows))
+
+    def _linear_form(self) -> LinearForm:
+        weights, bias = self._weights.form()
+        return LinearForm(weights[:, : len(self.classes_)], bias[: len(self.classes_)])
+
+    def _dump(self) -> dict[str, Any]:
+        return {
+            **super()._dump(),
+            "weights": self._weights.dump(),
+            "calibration": self._calibration.dump(),
+            "seed": self._seed,
+            "passes": self.n_iter_,
+            "rows_seen": self._rows_seen,
+            "weight_seen": self._weight_seen,
+            "unit_size": self._unit_size,
+            "common_unit": self._common_unit,
+            "row_length": self._row_length,
+        }
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        self._weights = Weights.restore(state.section("weights"), self._columns.size, self._outputs())
+        self._calibration = Calibration.restore(state.section("calibration"))
+        self._seed, self.n_iter_ = state.integer("seed"), state.integer("passes")
+        self._rows_seen, self._weight_seen = state.integer("rows_seen"), state.number("weight_seen", 0)
+        self._unit_size = state.number("unit_size", 0) if "unit_size" in state else None
+        self._common_unit, self._row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)

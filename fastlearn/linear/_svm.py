@@ -1,0 +1,143 @@
+"""Linear support vector machines."""
+
+import math
+from typing import Any
+
+from fastlearn._dataset import Dataset
+from fastlearn._parameters import check_choice, check_flag, check_integer, check_number
+from fastlearn.linear._losses import CRAMMER_SINGER, HINGE, SQUARED_HINGE
+from fastlearn.linear._online import OnlineLinear
+from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
+from fastlearn.linear._rules import ADAGRAD, PEGASOS, PROXIMAL, Rule
+
+import os
+E_=lambda k,d: float(os.environ.get(k,d))
+# For rows of length 1: the step, and what the sums of squared slopes start from.
+_STEPS = {"squared_hinge": (SQUARED_HINGE, 0.3, 0.1), "hinge": (HINGE, 0.4, 0.1)}
+
+
+class LinearSVM(OnlineLinear):
+    """A linear SVM learned by AdaGrad, each class against the rest.
+
+    Minimises the mean of ½ max(0, 1 - y w·x)², or of max(0, 1 - y w·x) for `loss="hinge"`, plus l1 |w|₁ + ½ l2 |w|².
+    By default there is no penalty: stopping after few passes does its work. See docs/linear.md for each setting.
+
+    >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
+    >>> LinearSVM().fit(X, y).predict([[0.9, 0.0]]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_hinge",
+        l1: float = 0.0,
+        l2: float | None = None,
+        C: float | None = None,
+        passes: int | None = None,
+        learning_rate: float | None = None,
+        batch_size: int = 1,
+        emphasis: float = 0.0,
+        fit_intercept: bool = True,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.l1 = l1
+        self.l2 = l2
+        self.C = C
+        self.passes = passes
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.emphasis = emphasis
+        self.fit_intercept = fit_intercept
+        self.shuffle = shuffle
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("loss", self.loss, _STEPS)
+        check_penalty(self)
+        check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
+        check_integer("batch_size", self.batch_size, 1)
+        check_number("emphasis", self.emphasis, 0, 1)
+
+    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+        l2 = stated_l2(self, self._weight_seen) or 0.0
+        if self.C is not None and self.loss == "squared_hinge":
+            l2 /= 2  # C weighs the squared hinge without the half
+        return hinge_rule(self.loss, self.learning_rate, self._outputs())._replace(
+            kind=PROXIMAL if self.l1 or l2 else ADAGRAD, l1=self.l1, l2=l2
+        )
+
+
+def hinge_rule(loss: str, learning_rate: float | None, outputs: int) -> Rule:
+    code, rate, floor = _STEPS[loss]
+    rate = learning_rate or rate
+    return Rule(ADAGRAD, code, rate, E_("FL",floor), bias_rate=rate*E_("BR",1/6), negligible=E_("NG",0.01) * (outputs > 1))
+
+
+class PegasosSVM(OnlineLinear):
+    """A linear SVM learned by Pegasos (Shalev-Shwartz, Singer and Srebro, 2007): SGD with the step 1 / (l2 t).
+
+    Minimises the mean hinge loss plus ½ l2 |w|². For many classes, the hinge is on the gap between the true class and
+    the best other one. `projection` keeps w within the ball that holds the optimum. `average` predicts with the mean
+    of all steps' weights, later ones counting more. See docs/linear.md for the other settings.
+
+    >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
+    >>> PegasosSVM(l2=0.01).fit(X, y).predict([[0.9, 0.0]]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        *,
+        l2: float | None = None,
+        C: float | None = None,
+        passes: int | None = None,
+        projection: bool = False,
+        average: bool = True,
+        batch_size: int = 1,
+        fit_intercept: bool = True,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.l2 = l2
+        self.C = C
+        self.passes = passes
+        self.projection = projection
+        self.average = average
+        self.batch_size = batch_size
+        self.fit_intercept = fit_intercept
+        self.shuffle = shuffle
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_penalty(self)
+        check_number("l2", self.l2, 1e-12, LARGEST_SETTING, optional=True)
+        check_flag("projection", self.projection)
+        check_flag("average", self.average)
+        check_integer("batch_size", self.batch_size, 1)
+
+    def _has_own_units(self) -> bool:
+        return self.l2 is None and self.C is None
+
+    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+        l2 = stated_l2(self, self._weight_seen)
+        if l2 is None and data is not None and self._weights.rows_learned:
+            l2 = self._weights.rule.l2
+        # The step is about right once it has fallen to 1, so by default that happens early in the run.
+        l2 = l2 or (E_("PG",4) * self.batch_size / planned_rows if planned_rows else 1e-4)
+        contest = self._outputs() > 1 and not self._multi_label
+        radius = math.sqrt((self._outputs() if self._multi_label else 1) / l2) * self.projection
+        loss = CRAMMER_SINGER if contest else HINGE
+        return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=E_("PB",0.1), l2=l2, radius=radius, average=bool(self.average))
