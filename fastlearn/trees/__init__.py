@@ -1,0 +1,7 @@
+"""Decision trees, random forests and gradient boosting, for sparse text and for dense tables."""
+
+from fastlearn.trees._boosting import GradientBoostingClassifier
+from fastlearn.trees._forest import RandomForestClassifier
+from fastlearn.trees._tree import DecisionTreeClassifier, export_text
+
+__all__ = ["DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier", "export_text"]

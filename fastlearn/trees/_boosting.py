@@ -1,0 +1,257 @@
+"""Gradient boosting with histograms."""
+
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import softmax
+from fastlearn._dataset import Dataset, Examples, Status
+from fastlearn._machine import map_ahead, require_memory, thread_count
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_integer, check_number, draw_seed
+from fastlearn.errors import DataError
+from fastlearn.trees._bins import Binned, bin_columns
+from fastlearn.trees._greedy import TreeClassifier
+from fastlearn.trees._grow import Nodes
+from fastlearn.trees._newton_tree import Rules, Slopes, Workspace, grow_newton_tree
+from fastlearn.trees._plant import scale_weights
+from fastlearn.trees._sorted import sort_columns
+from fastlearn.trees._threads import lane_count, run_interruptibly
+from fastlearn.trees._trees import Trees, empty_nodes
+
+_BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
+_MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would take a wild step
+
+
+class GradientBoostingClassifier(TreeClassifier):
+    """A sum of small trees, each a Newton step on the log loss of those before it. Sparse input stays sparse.
+
+    A round adds one tree for two classes, and otherwise one for each class.
+
+    Args:
+        n_estimators: The most rounds.
+        learning_rate: What each tree is shrunk by.
+        max_leaf_nodes: The most leaves in a tree. The leaf that gains most is split first.
+        max_depth: The most tests on the way to a leaf.
+        min_samples_leaf: The fewest rows in a leaf. None is 1% of the rows of an average class, from 1 to 20.
+        l2_regularization: Added to a leaf's summed second derivatives, which shrinks its value.
+        max_bins: About the most thresholds that are tried for one feature.
+        subsample: The share of the rows that each round draws, without replacement.
+        n_iter_no_change: Stop when so many rounds have not lowered the loss on held-out rows by `tol`, and keep the
+            rounds up to the last that did. None holds out no rows.
+        validation_fraction: The share of each class that is held out for that.
+        tol: See `n_iter_no_change`.
+        class_weight: None, "balanced", or a dict of label: weight.
+        n_jobs: Threads, for the classes' trees and for predicting; -1 is every core.
+        random_state: Decides the subsamples and the held-out rows.
+
+    Attributes:
+        n_estimators_: The rounds kept.
+        train_score_: The mean log loss on the training rows after each round.
+
+    >>> X, y = [[0, 1], [0, 2], [1, 1], [4, 7], [5, 9], [6, 8]], ["a", "a", "a", "b", "b", "b"]
+    >>> GradientBoostingClassifier().fit(X, y).predict([[5, 8]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        learning_rate: float = 0.1,
+        max_leaf_nodes: int = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int | None = None,
+        l2_regularization: float = 1.0,
+        max_bins: int = 255,
+        subsample: float = 1.0,
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        tol: float = 1e-4,
+        class_weight: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.max_bins = max_bins
+        self.subsample = subsample
+        self.n_iter_no_change = n_iter_no_change
+        self.validation_fraction = validation_fraction
+        self.tol = tol
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_params(self) -> None:
+        check_integer("n_estimators", self.n_estimators, 1)
+        check_number("learning_rate", self.learning_rate, 0, 1000, above=True)
+        check_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
+        check_integer("max_depth", self.max_depth, 1, optional=True)
+        check_integer("min_samples_leaf", self.min_samples_leaf, 1, 1 << 30, optional=True)
+        check_number("l2_regularization", self.l2_regularization, 0)
+        check_integer("max_bins", self.max_bins, 2)
+        check_number("subsample", self.subsample, 0, 1, above=True)
+        check_integer("n_iter_no_change", self.n_iter_no_change, 1, optional=True)
+        check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
+        check_number("tol", self.tol, 0)
+        thread_count(self.n_jobs)
+
+    def _fit(self, data: Dataset) -> None:
+        random = np.random.default_rng(draw_seed(self.random_state))
+        n_classes = len(self.classes_)
+        require_memory(
+            32.0 * data.n_rows * n_classes,
+            f"Boosting's scores for {data.n_rows:,} rows and {n_classes:,} classes",
+            "Use a forest or a linear model, or train on a sample.",
+        )
+        examples, exponent = scale_weights(data.gather(_BYTES_PER_ENTRY))
+        held_out = self._hold_out(examples, random)
+        examples = examples._replace(weights=examples.weights - held_out)
+        rules = self._rules(examples, exponent)
+        columns = sort_columns(examples.rows, lane_count(self.n_jobs, data.width))
+        booster = _Booster(bin_columns(columns, data.n_rows, self.max_bins, rules.min_leaf), examples, n_classes, rules)
+        booster.make_room(lane_count(self.n_jobs, len(booster.baseline)))
+        losses: list[float] = []
+        grow_newton_tree.compile()  # type: ignore[attr-defined]  # here, where Ctrl-C is heard
+        run_interruptibly(
+            lambda: self._boost(booster, held_out, random, losses.append),
+            booster.halt,
+            lambda: data.report(Status(len(losses) / self.n_estimators)),
+        )
+        self._baseline, self._trees = booster.baseline, Trees.of(booster.trees)
+        self.n_estimators_ = len(self._trees) // len(self._baseline)
+        self.train_score_ = np.array(losses[: self.n_estimators_])
+        data.report(Status(1.0))
+
+    def _rules(self, examples: Examples, exponent: int) -> Rules:
+        """The settings, for weights that were divided by 2 to the `exponent`."""
+        weights = examples.weights[examples.weights > 0]
+        min_leaf = self.min_samples_leaf or min(max(weights.size // (100 * len(self.classes_)), 1), 20)
+        max_depth = min(self.max_depth or weights.size, weights.size)
+        return Rules(
+            max_leaves=min(self.max_leaf_nodes, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)),
+            max_depth=max_depth,
+            min_leaf=min_leaf,
+            min_hessian=_MIN_HESSIAN * max(weights.min(), 1e-6),
+            l2=min(self.l2_regularization * 2.0 ** min(-exponent, 1000), 1e100),
+            rate=self.learning_rate,
+        )
+
+    def _hold_out(self, examples: Examples, random: np.random.Generator) -> NDArray[np.float64]:
+        """The weights of the validation rows, and 0 for the others."""
+        held_out = np.zeros_like(examples.weights)
+        if self.n_iter_no_change is None:
+            return held_out
+        rows = random.permutation(np.flatnonzero(examples.weights))
+        rows = rows[np.argsort(examples.labels[rows], kind="stable")]
+        for of_class in np.split(rows, np.flatnonzero(np.diff(examples.labels[rows])) + 1):
+            chosen = of_class[: min(round(self.validation_fraction * of_class.size), of_class.size - 1)]
+            held_out[chosen] = examples.weights[chosen]
+        if not held_out.any():
+            raise DataError(
+                f"validation_fraction={self.validation_fraction} of {rows.size:,} rows holds out none. Raise it, or "
+                "set n_iter_no_change=None."
+            )
+        return held_out
+
+    def _boost(
+        self,
+        booster: "_Booster",
+        held_out: NDArray[np.float64],
+        random: np.random.Generator,
+        record: Callable[[float], None],
+    ) -> None:
+        """Add rounds to the booster, and `record` the training loss after each."""
+        weights = booster.examples.weights
+        rows = np.flatnonzero(weights)
+        best_loss, best_round = np.inf, 0
+        for done in range(1, self.n_estimators + 1):
+            drawn = weights
+            if self.subsample < 1:
+                chosen = random.choice(rows, max(round(self.subsample * rows.size), 1), replace=False, shuffle=False)
+                drawn = np.zeros_like(weights)
+                drawn[chosen] = weights[chosen]
+            losses = booster.add_round(drawn)
+            record(float(np.average(losses, weights=weights)))
+            if self.n_iter_no_change is None:
+                best_round = done
+            elif (loss := np.average(losses, weights=held_out)) < best_loss - self.tol:
+                best_loss, best_round = loss, done
+            if booster.halt[0] or done - best_round == self.n_iter_no_change:
+                break
+        del booster.trees[best_round * len(booster.baseline) :]
+
+    def _scores(self, rows: Rows) -> NDArray[np.float64]:
+        return self._trees.sums(rows, len(self._baseline), self.n_jobs) + self._baseline
+
+    def _importances(self) -> NDArray[np.float64]:
+        return self._trees.importances(self._columns.size, each_tree_alike=False)
+
+    def _dump(self) -> dict[str, Any]:
+        return {**super()._dump(), "baseline": self._baseline, "train_score": self.train_score_}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        n_scores = len(self.classes_) if len(self.classes_) > 2 else 1
+        self._baseline = state.array("baseline", np.float64, (n_scores,))
+        self._trees = Trees.restore(state.section("trees"), self._columns.size, n_scores, -np.inf)
+        self.train_score_ = state.array("train_score", np.float64, (None,))
+        self.n_estimators_ = self.train_score_.size
+
+
+class _Booster:
+    """The trees so far, and the scores that they give the training rows: one for two classes, else one for each."""
+
+    def __init__(self, binned: Binned, examples: Examples, n_classes: int, rules: Rules) -> None:
+        self.examples, self._binned, self._rules = examples, binned, rules
+        totals = examples.class_totals(n_classes)
+        priors = np.log(np.maximum(totals / totals.sum(), 1e-15))
+        self.baseline = priors if n_classes > 2 else priors[1:] - priors[0]
+        self.trees: list[Nodes] = []
+        self.halt = np.zeros(1, np.int64)
+        self._scores = np.repeat(self.baseline[:, None], examples.rows.n_rows, axis=1)
+        self._probabilities = softmax(self._scores.T)
+        self._idle: SimpleQueue[Workspace] = SimpleQueue()
+
+    def make_room(self, threads: int) -> None:
+        """Allocate the histograms for so many trees at once."""
+        n_bins, max_leaves = self._binned.features.size, self._rules.max_leaves
+        require_memory(
+            24.0 * n_bins * max_leaves * threads,
+            "Boosting's histograms",
+            "Lower max_leaf_nodes, max_bins or the threads, or raise min_samples_leaf.",
+        )
+        for _ in range(threads):
+            self._idle.put(Workspace.make(self.examples.rows.n_rows, n_bins, max_leaves))
+
+    def add_round(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Fit a tree for each score to the rows that have weight. Returns every row's log loss afterwards."""
+        columns = range(len(self.baseline))
+        self.trees += map_ahead(lambda column: self._grow(column, weights), columns, self._idle.qsize())
+        self._probabilities = softmax(self._scores.T)
+        return -np.log(np.maximum(self._probabilities[np.arange(weights.size), self.examples.labels], 1e-300))
+
+    def _grow(self, column: int, weights: NDArray[np.float64]) -> Nodes:
+        n_scores = len(self.baseline)
+        label = column if n_scores > 1 else 1
+        probabilities = np.ascontiguousarray(self._probabilities[:, label])
+        # All the classes' trees step at once, which Friedman's factor K / (K - 1) allows for.
+        hessians = probabilities * (1 - probabilities) * (n_scores / max(n_scores - 1, 1))
+        slopes = Slopes(probabilities - (self.examples.labels == label), hessians, weights)
+        out, work = empty_nodes(2 * self._rules.max_leaves, 2 * self._rules.max_leaves), self._idle.get()
+        try:
+            size = grow_newton_tree(self._binned, slopes, self._rules, work, out, self._scores[column], self.halt)
+        finally:
+            self._idle.put(work)
+        tree = Nodes._make(array[:size] for array in out)
+        values = tree.values[tree.features < 0]
+        return tree._replace(classes=np.full(values.size, column, np.int32), values=values)

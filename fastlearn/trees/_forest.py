@@ -1,0 +1,198 @@
+"""A random forest."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._columns import ColumnIndex
+from fastlearn._dataset import Dataset, Examples
+from fastlearn._labels import unite_classes
+from fastlearn._machine import thread_count
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_choice, check_flag, check_integer, draw_seed
+from fastlearn.errors import ParameterError
+from fastlearn.trees._greedy import GreedyClassifier, check_count_or_share, tree_seeds
+from fastlearn.trees._grow import draw_sample
+from fastlearn.trees._plant import bytes_per_entry, scale_weights
+from fastlearn.trees._split import Sample
+from fastlearn.trees._threads import lane_count
+from fastlearn.trees._tree import DecisionTreeClassifier
+from fastlearn.trees._trees import Trees, join_nodes
+from fastlearn.trees._walk import add_leaves
+
+_TREES_AT_ONCE = 32  # out-of-bag scoring holds a leaf for each row in this many trees
+
+
+class RandomForestClassifier(GreedyClassifier):
+    """Decision trees, each grown on a bootstrap sample and with a few random candidate features at a node.
+
+    The same `random_state` gives the same forest on any number of threads. The settings not listed here are those of
+    `DecisionTreeClassifier`.
+
+    Args:
+        n_estimators: The number of trees.
+        bootstrap: Whether each tree draws its rows, with replacement, or gets them all.
+        max_samples: The draws for a tree: a number, a share of the rows, or None for as many as there are rows.
+        oob_score: Whether to predict each training row by the trees that did not draw it, for `oob_score_` (accuracy)
+            and `oob_decision_function_` (probabilities; NaN for a row that every tree drew).
+        voting: "soft" averages the leaves' class shares; "hard" gives each tree one vote.
+        n_jobs: Threads for fitting and predicting; -1 is every core.
+
+    >>> X, y = [[0, 1], [0, 2], [1, 1], [4, 7], [5, 9], [6, 8]], ["a", "a", "a", "b", "b", "b"]
+    >>> RandomForestClassifier(random_state=0).fit(X, y).predict([[5, 8]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: bool = False,
+        voting: str = "soft",
+        class_weight: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.min_impurity_decrease = min_impurity_decrease
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.voting = voting
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def estimators_(self) -> list[DecisionTreeClassifier]:
+        """A copy of each tree. Its leaves' weights are class shares."""
+        self._require_fitted()
+        settings = {name: getattr(self, name) for name in DecisionTreeClassifier._defaults()}
+        shared = ("classes_", "n_features_in_", "feature_names_in_", "_columns", "_class_totals", "_multi_label")
+        state = {name: self.__dict__[name] for name in shared if name in self.__dict__}
+        members = [DecisionTreeClassifier(**settings) for _ in range(len(self._trees))]
+        for position, member in enumerate(members):
+            member.__dict__.update(state, _trees=Trees.of([self._trees[position]]), _fitted=True)
+        return members
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """The number of the leaf that each row ends in, with a column for each tree."""
+        rows = self._check_rows(X)
+        return self._trees.reached(rows, self.n_jobs).T
+
+    def merge(self, other: "RandomForestClassifier") -> "RandomForestClassifier":
+        """Take in the trees of `other`, whose classes and columns may differ. Out-of-bag scores are dropped.
+
+        >>> one = RandomForestClassifier(10, random_state=0).fit([[0], [1]], ["a", "b"])
+        >>> other = RandomForestClassifier(5, random_state=1).fit([[0, 1], [0, 2]], ["b", "c"])
+        >>> one.merge(other).n_estimators, one.classes_.tolist()
+        (15, ['a', 'b', 'c'])
+        """
+        if not isinstance(other, RandomForestClassifier):
+            raise ParameterError(f"A {type(self).__name__} cannot merge with a {type(other).__name__}.")
+        self._require_fitted()
+        other._require_fitted()
+        names, other_names = (list(forest.__dict__.get("feature_names_in_", ())) for forest in (self, other))
+        if names and other_names and names != other_names:
+            raise ParameterError("The forests were fitted on frames with different columns, so they cannot merge.")
+        classes = unite_classes(self.classes_, other.classes_)
+        columns = ColumnIndex(self._columns.columns)
+        columns.add(other._columns.columns)
+        totals, parts, sizes = np.zeros(len(classes)), [], []
+        for forest in (self, other):
+            positions = np.searchsorted(classes, forest.classes_)
+            totals[positions] += forest._class_totals
+            parts.append(forest._trees.renumbered(columns.find(forest._columns.columns), positions))
+            sizes.append(np.diff(forest._trees.bounds))
+        self._trees = Trees(join_nodes(parts), np.concatenate(sizes))
+        self.classes_, self._class_totals, self._columns = classes, totals, columns
+        if other.n_features_in_ > self.n_features_in_:
+            self.n_features_in_ = other.n_features_in_
+            self.__dict__.pop("feature_names_in_", None)
+        self.n_estimators = len(self._trees)
+        self._forget_out_of_bag()
+        return self
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_integer("n_estimators", self.n_estimators, 1, 1_000_000)
+        check_flag("bootstrap", self.bootstrap)
+        check_flag("oob_score", self.oob_score)
+        check_choice("voting", self.voting, ("soft", "hard"))
+        thread_count(self.n_jobs)
+        if self.max_samples is not None:
+            check_count_or_share("max_samples", self.max_samples, 1)
+        if not self.bootstrap and (self.oob_score or self.max_samples is not None):
+            raise ParameterError("oob_score and max_samples need bootstrap=True.")
+
+    def _fit(self, data: Dataset) -> None:
+        seeds = tree_seeds(draw_seed(self.random_state), self.n_estimators)
+        lanes = lane_count(self.n_jobs, self.n_estimators)
+        examples = scale_weights(data.gather(bytes_per_entry(lanes)))[0]
+        draws = self._draws(int(np.count_nonzero(examples.weights)))
+        trees = self._grow(data, examples, seeds, draws, lanes)
+        for tree in trees:
+            sizes = tree.sizes[tree.sizes > 0]
+            tree.values[:] /= np.repeat(np.add.reduceat(tree.values, np.cumsum(sizes) - sizes), sizes)
+        self._trees = Trees.of(trees)
+        self._forget_out_of_bag()
+        if self.oob_score:
+            self._score_out_of_bag(examples, seeds, draws)
+
+    def _draws(self, n_rows: int) -> int:
+        if not isinstance(self.max_samples, Integral):
+            return max(round((self.max_samples or 1.0) * n_rows), 1) if self.bootstrap else 0
+        if int(self.max_samples) > n_rows:
+            raise ParameterError(f"max_samples is {self.max_samples:,}, but only {n_rows:,} rows have weight.")
+        return int(self.max_samples)
+
+    def _score_out_of_bag(self, examples: Examples, seeds: NDArray[np.uint64], draws: int) -> None:
+        n_rows, trees = examples.rows.n_rows, self._trees
+        sums = np.zeros((n_rows, len(self.classes_)))
+        sample = Sample(np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows))
+        for first in range(0, len(trees), _TREES_AT_ONCE):
+            some = slice(first, first + _TREES_AT_ONCE)
+            reached = trees.reached(examples.rows, self.n_jobs, some)
+            for leaves, seed in zip(reached, seeds[some], strict=True):
+                size = draw_sample(examples.weights, draws, np.array([seed]), sample)
+                leaves[sample.order[:size]] = -1
+            add_leaves(trees.bounds[:-1][some], trees.leaves(self.voting == "hard"), reached, 0, n_rows, sums)
+        votes = sums.sum(axis=1, keepdims=True)
+        self.oob_decision_function_ = np.divide(sums, votes, out=np.full_like(sums, np.nan), where=votes > 0)
+        right = (sums.argmax(axis=1) == examples.labels)[votes[:, 0] > 0]
+        self.oob_score_ = float(right.mean()) if right.size else float("nan")
+
+    def _forget_out_of_bag(self) -> None:
+        for name in ("oob_score_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        sums = self._trees.sums(rows, len(self.classes_), self.n_jobs, vote=self.voting == "hard")
+        return np.divide(sums, len(self._trees), out=sums)
+
+    def _dump(self) -> dict[str, Any]:
+        score = self.__dict__.get("oob_score_", np.nan)
+        return {**super()._dump(), "oob_score": None if np.isnan(score) else score}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        if "oob_score" in state:
+            self.oob_score_ = state.number("oob_score", 0, 1)

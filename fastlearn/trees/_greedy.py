@@ -1,0 +1,113 @@
+"""What a decision tree and a forest share: their limits, and predicting from the class shares at leaves."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import Classifier
+from fastlearn._dataset import Dataset, Examples, Status
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_choice, check_integer, check_number
+from fastlearn.trees._grow import Nodes
+from fastlearn.trees._plant import grow_trees
+from fastlearn.trees._split import Limits
+from fastlearn.trees._trees import Trees
+
+_NO_LIMIT = 1 << 30
+
+
+class TreeClassifier(Classifier):
+    """A classifier that is made of trees."""
+
+    _trees: Trees
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of what the splits gained."""
+        self._require_fitted()
+        return self._columns.expand(self._importances(), self.n_features_in_)
+
+    def _importances(self) -> NDArray[np.float64]:
+        return self._trees.importances(self._columns.size, each_tree_alike=True)
+
+    def _dump(self) -> dict[str, Any]:
+        return {**super()._dump(), "trees": self._trees.dump()}
+
+
+class GreedyClassifier(TreeClassifier):
+    """Trees whose splits each lower an impurity as far as they can."""
+
+    criterion: str
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: float | str | None
+    min_impurity_decrease: float
+
+    def _check_params(self) -> None:
+        check_choice("criterion", self.criterion, ("gini", "entropy", "log_loss"))
+        check_integer("max_depth", self.max_depth, 1, optional=True)
+        check_count_or_share("min_samples_split", self.min_samples_split, 2)
+        check_count_or_share("min_samples_leaf", self.min_samples_leaf, 1)
+        check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
+        check_number("min_impurity_decrease", self.min_impurity_decrease, 0)
+        if isinstance(self.max_features, str):
+            check_choice("max_features", self.max_features, ("sqrt", "log2"))
+        elif self.max_features is not None:
+            check_count_or_share("max_features", self.max_features, 1)
+
+    def _grow(
+        self, data: Dataset, examples: Examples, seeds: NDArray[np.uint64], draws: int = 0, lanes: int = 1
+    ) -> list[Nodes]:
+        def rows(limit: float) -> int:
+            return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * data.n_rows), _NO_LIMIT)
+
+        def limits(n_columns: int) -> Limits:
+            return Limits(
+                entropy=self.criterion != "gini",
+                max_depth=min(self.max_depth or _NO_LIMIT, _NO_LIMIT),
+                min_split=max(rows(self.min_samples_split), 2 * rows(self.min_samples_leaf)),
+                min_leaf=rows(self.min_samples_leaf),
+                min_leaf_weight=self.min_weight_fraction_leaf,
+                min_gain=self.min_impurity_decrease,
+                share=self._candidate_share(max(n_columns, 1)),
+            )
+
+        return grow_trees(
+            examples, len(self.classes_), limits, seeds, draws, lanes, lambda share: data.report(Status(share))
+        )
+
+    def _candidate_share(self, n_columns: int) -> float:
+        if isinstance(self.max_features, str):
+            wanted = math.sqrt(n_columns) if self.max_features == "sqrt" else math.log2(n_columns)
+        elif isinstance(self.max_features, Integral):
+            wanted = int(self.max_features)
+        else:
+            wanted = (self.max_features or 1.0) * n_columns
+        return min(max(int(wanted), 1) / n_columns, 1.0)
+
+    def _scores(self, rows: Rows) -> NDArray[np.float64]:
+        shares = self._probabilities(rows)
+        return shares[:, 1:] - shares[:, :1] if shares.shape[1] == 2 else shares
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        lightest = float(np.finfo(np.float64).smallest_subnormal)
+        self._trees = Trees.restore(state.section("trees"), self._columns.size, len(self.classes_), lightest)
+
+
+def check_count_or_share(name: str, value: Any, low: int) -> None:
+    """`value` is a whole number of at least `low`, or a float that gives a share."""
+    if isinstance(value, Integral):
+        check_integer(name, value, low)
+    else:
+        check_number(name, value, 0, 1, above=True)
+
+
+def tree_seeds(seed: int, count: int) -> NDArray[np.uint64]:
+    return np.random.SeedSequence(seed).generate_state(count, np.uint64).astype(np.uint64)

@@ -1,0 +1,87 @@
+"""Running a kernel on several *lanes* at once: by Numba's `prange` where that is safe, else on Python's threads."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._machine import core_count, thread_count
+
+_PRANGE = threading.Lock()  # Numba's workqueue layer aborts if two threads enter parallel kernels at once
+_IMPORTER = os.getpid()
+_launcher: int | None = None  # the process in which this module started Numba's threads
+
+
+def lane_count(n_jobs: int | None, tasks: int) -> int:
+    return max(1, min(thread_count(n_jobs), core_count(), tasks))
+
+
+@contextmanager
+def lanes_of(serial: Any, parallel: Any, lanes: int) -> Iterator[Callable[..., None]]:
+    """A function of some arguments that calls the kernel `serial(lane, *arguments)` for all lanes at once.
+
+    The kernel `parallel(lanes, *arguments)` does that by `prange`. Both are compiled here, where Ctrl-C is heard.
+    """
+    global _launcher
+    serial.compile()
+    if lanes == 1:
+        yield partial(serial, 0)
+    elif _may_be_forked() or lanes > numba.config.NUMBA_NUM_THREADS or not _PRANGE.acquire(blocking=False):
+        with ThreadPoolExecutor(lanes, thread_name_prefix="fastlearn") as pool:
+            yield lambda *arguments: _finish([pool.submit(serial, lane, *arguments) for lane in range(lanes)])
+    else:
+        try:
+            _launcher = os.getpid()
+            parallel.compile()
+            yield partial(_call_parallel, parallel, lanes)
+        finally:
+            _PRANGE.release()
+
+
+def _finish(futures: list[Future[None]]) -> None:
+    for future in futures:
+        future.result()
+
+
+def _call_parallel(parallel: Callable[..., None], lanes: int, *arguments: Any) -> None:
+    before = numba.get_num_threads()
+    numba.set_num_threads(lanes)
+    try:
+        parallel(lanes, *arguments)
+    finally:
+        numba.set_num_threads(before)
+
+
+def _may_be_forked() -> bool:
+    """Whether OpenMP may have been started in a parent process, in which case a parallel kernel kills or hangs us."""
+    if os.getpid() != _IMPORTER or multiprocessing.parent_process() is not None:
+        return True
+    try:
+        numba.threading_layer()
+    except ValueError:  # no layer has been started
+        return False
+    return _launcher is None
+
+
+def run_interruptibly(work: Callable[[], None], halt: NDArray[np.int64], tick: Callable[[], None]) -> None:
+    """Do `work` on another thread, so that this one hears Ctrl-C, and `tick` meanwhile.
+
+    On any exception `halt[0]` is set, which the work's kernels watch.
+    """
+    with ThreadPoolExecutor(1, thread_name_prefix="fastlearn") as pool:
+        try:
+            running = pool.submit(work)
+            while wait([running], timeout=0.1).not_done:
+                tick()
+            running.result()
+        except BaseException:
+            halt[0] = 1
+            raise

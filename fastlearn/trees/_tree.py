@@ -1,0 +1,149 @@
+"""One decision tree."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._dataset import Dataset
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_integer, draw_seed
+from fastlearn.errors import ParameterError
+from fastlearn.trees._export import draw_tree
+from fastlearn.trees._greedy import GreedyClassifier, tree_seeds
+from fastlearn.trees._plant import bytes_per_entry, scale_weights
+from fastlearn.trees._trees import Trees, node_depths
+
+
+class DecisionTreeClassifier(GreedyClassifier):
+    """A tree of `feature <= threshold` tests, each chosen to lower the impurity of the classes the most.
+
+    Thresholds lie halfway between neighbouring values, so a test of a word's count against 0.5 asks whether the word
+    is present. A leaf predicts the class shares of its training rows.
+
+    Args:
+        criterion: "gini", or "entropy" (also called "log_loss") for the information gain in bits.
+        max_depth: The most tests on the way to a leaf.
+        min_samples_split: The fewest rows in a node that is split; a float is a share of all rows.
+        min_samples_leaf: The fewest rows in a leaf; a float is a share of all rows.
+        min_weight_fraction_leaf: The least share of all weight in a leaf.
+        max_features: Candidate features at a node: a number, a share, "sqrt", "log2", or None for all. Only columns
+            that hold a non-zero count as features.
+        min_impurity_decrease: The least gain of a split, times its node's share of all weight.
+        class_weight: None, "balanced", or a dict of label: weight.
+        random_state: Decides the candidates, and between equally good splits.
+
+    >>> tree = DecisionTreeClassifier().fit([[0, 1], [0, 3], [2, 1], [4, 3]], ["ham", "ham", "spam", "spam"])
+    >>> tree.predict([[3, 0]]).tolist()
+    ['spam']
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.min_impurity_decrease = min_impurity_decrease
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """The number of the leaf that each row ends in."""
+        rows = self._check_rows(X)
+        return self._trees.reached(rows, 1)[0]
+
+    def get_depth(self) -> int:
+        """The most tests on the way to any leaf."""
+        self._require_fitted()
+        return max(node_depths(self._trees.nodes))
+
+    def get_n_leaves(self) -> int:
+        """How many leaves the tree has."""
+        self._require_fitted()
+        return int(np.count_nonzero(self._trees.nodes.features < 0))
+
+    def export_text(self, **options: Any) -> str:
+        """The tree's rules as text; the options are those of `fastlearn.export_text`."""
+        return export_text(self, **options)
+
+    def _fit(self, data: Dataset) -> None:
+        seeds = tree_seeds(draw_seed(self.random_state), 1)
+        examples, exponent = scale_weights(data.gather(bytes_per_entry(1)))
+        (tree,) = self._grow(data, examples, seeds)
+        self._trees = Trees.of([tree._replace(values=np.ldexp(tree.values, exponent))])
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        weights = self._trees.sums(rows, len(self.classes_), 1)
+        return np.divide(weights, weights.sum(axis=1, keepdims=True), out=weights)
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        if len(self._trees) != 1:
+            state.refuse("holds more than one tree")
+
+
+def export_text(
+    decision_tree: DecisionTreeClassifier,
+    *,
+    feature_names: Sequence[str] | NDArray[Any] | None = None,
+    class_names: Sequence[str] | NDArray[Any] | None = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int = 2,
+    show_weights: bool = False,
+) -> str:
+    """A fitted tree's rules, laid out as scikit-learn does.
+
+    Args:
+        decision_tree: The tree.
+        feature_names: A name for each column. The default is the training frame's names, or else `feature_0`...
+        class_names: A name for each class in `classes_`.
+        max_depth: Branches below this depth are summed up in a line. None shows all.
+        spacing: The width of a level's indent.
+        decimals: Digits after the point.
+        show_weights: Whether a leaf also shows the weight of each class.
+
+    >>> tree = DecisionTreeClassifier().fit([[0], [0], [1], [2]], ["ham", "ham", "spam", "spam"])
+    >>> print(export_text(tree, feature_names=["prize"]), end="")
+    |--- prize <= 0.50
+    |   |--- class: ham
+    |--- prize >  0.50
+    |   |--- class: spam
+    """
+    tree = decision_tree
+    if not isinstance(tree, DecisionTreeClassifier):
+        raise ParameterError(
+            f"export_text takes a fastlearn DecisionTreeClassifier, such as a forest's estimators_[0]; got a "
+            f"{type(tree).__name__}."
+        )
+    tree._require_fitted()
+    check_integer("max_depth", max_depth, 0, optional=True)
+    check_integer("spacing", spacing, 1)
+    check_integer("decimals", decimals, 0)
+    names = getattr(tree, "feature_names_in_", None) if feature_names is None else feature_names
+    classes = tree.classes_ if class_names is None else class_names
+    for what, given, size in (("feature", names, tree.n_features_in_), ("class", classes, len(tree.classes_))):
+        if given is not None and (isinstance(given, str) or len(given) != size):
+            raise ParameterError(f"{what}_names must be a list of {size:,} names; got {len(given):,}.")
+
+    def name(slot: int) -> str:
+        column = int(tree._columns.columns[slot])
+        return f"feature_{column}" if names is None else str(names[column])
+
+    return draw_tree(tree._trees, name, list(map(str, classes)), max_depth, spacing, decimals, show_weights)

@@ -1,0 +1,151 @@
+"""Sending rows down trees, 64 rows at a time.
+
+On text a row passes a hundred nodes whose word it lacks. With a bit for each row of a block, one AND tells that all
+the rows at a node lack its word, and only those that have it are looked at.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import prange
+
+from fastlearn._jit import F32, I64, U32, U64, F32In, F64In, F64Matrix, I32In, I64In, inlined, kernel
+from fastlearn._matrix import Rows, entries
+from fastlearn.trees._bits import ONE, bit_count, lowest_bit
+from fastlearn.trees._sorted import I32Matrix
+
+BLOCK = 64
+
+
+class Paths(NamedTuple):
+    """The inner nodes of some trees, as in `Nodes`, with features numbered as the walked rows' columns are."""
+
+    roots: I64In
+    features: I32In
+    thresholds: F32In
+    jumps: I32In
+
+
+class Leaves(NamedTuple):
+    """Node `i` has the pairs `starts[i]:starts[i + 1]`. If `vote`, it gives 1 to the class with the highest value."""
+
+    starts: I64In
+    classes: I32In
+    values: F64In
+    vote: bool
+
+
+class Block(NamedTuple):
+    """Some rows by columns: a bit for each row that has column `j`, and their values from `values[firsts[j]]` on."""
+
+    present: U64
+    firsts: U32
+    values: F32
+    columns: U32
+
+
+@inlined
+def _load(rows: Rows, first: int, stop: int, block: Block) -> int:
+    """Fill an empty block with rows `first:stop`. Returns how many columns they have."""
+    n_columns = np.uint64(0)
+    for i in range(first, stop):
+        for k in entries(rows, i):
+            j = block.columns[n_columns] = rows.columns[k]
+            n_columns += np.uint64(block.present[j] == 0)
+            block.present[j] |= ONE << np.uint64(i - first)
+    size = np.uint64(0)
+    for k in range(n_columns):
+        size += bit_count(block.present[block.columns[k]])
+        block.firsts[block.columns[k]] = size
+    for i in range(stop - 1, first - 1, -1):
+        for k in entries(rows, i):
+            block.firsts[rows.columns[k]] -= 1
+            block.values[block.firsts[rows.columns[k]]] = rows.values[k]
+    return np.int64(n_columns)  # type: ignore[return-value]
+
+
+@inlined
+def _going_far(block: Block, feature: np.uint32, threshold: float, having: np.uint64) -> np.uint64:
+    """Those of the rows `having` the feature whose value lies on the other side of the threshold than zero."""
+    present, first, above, left = block.present[feature], block.firsts[feature], np.uint64(0), having
+    while left:
+        bit = lowest_bit(left)
+        left &= left - ONE
+        above |= np.uint64(block.values[first + bit_count(present & (ONE << bit) - ONE)] > threshold) << bit
+    return above if threshold >= 0 else having ^ above
+
+
+@inlined
+def _descend(paths: Paths, root: int, block: Block, n_rows: int, nodes: U64, masks: U64, leaves: I32In) -> None:
+    """Fill `leaves` with the node, counted from the root, that each row of the block ends in."""
+    nodes[0], masks[0], n_pending = root, ~np.uint64(0) >> np.uint64(BLOCK - n_rows), 1
+    while n_pending:
+        n_pending -= 1
+        node, here = nodes[n_pending], masks[n_pending]
+        while paths.features[node] >= 0:
+            feature = np.uint32(paths.features[node])
+            having = here & block.present[feature]
+            if having:
+                far = _going_far(block, feature, paths.thresholds[node], having)
+                far_node = node + np.uint64(paths.jumps[node])
+                nodes[n_pending], masks[n_pending] = far_node, far
+                n_pending += (far != 0) & (far != here)
+                node, here = (far_node, far) if far == here else (node + ONE, here ^ far)
+            else:
+                node += ONE
+        while here:
+            leaves[lowest_bit(here)] = node - np.uint64(root)
+            here &= here - ONE
+
+
+@kernel
+def add_leaves(roots: I64In, leaves: Leaves, reached: I32Matrix, first: int, stop: int, sums: F64Matrix) -> None:
+    """For rows `first:stop`, add to `sums` the leaf that each `reached` in each tree, except where that is -1."""
+    for tree in range(roots.size):
+        for i in range(first, stop):
+            if reached[tree, i] < 0:
+                continue
+            node = np.uint64(roots[tree] + reached[tree, i])
+            best = np.uint64(leaves.starts[node])
+            for k in range(best, np.uint64(leaves.starts[node + ONE])):
+                if not leaves.vote:
+                    sums[i, np.uint32(leaves.classes[k])] += leaves.values[k]
+                elif (leaves.values[k], leaves.classes[best]) > (leaves.values[best], leaves.classes[k]):
+                    best = k  # type: ignore[assignment]
+            if leaves.vote:
+                sums[i, leaves.classes[best]] += 1
+
+
+@kernel(allocates=True)
+def walk_lane(
+    lane: int, edges: I64, paths: Paths, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
+) -> None:
+    """For the lane's rows, `edges[lane]:edges[lane + 1]`, fill `reached`; and add to `sums`, unless that is empty."""
+    first_row, stop_row, most = edges[lane], edges[lane + 1], 0
+    for first in range(first_row, stop_row, BLOCK):
+        most = max(most, rows.starts[min(first + BLOCK, stop_row)] - rows.starts[first])
+    block = Block(
+        np.zeros(rows.width, np.uint64),
+        np.empty(rows.width, np.uint32),
+        np.empty(most, np.float32),
+        np.empty(most + 1, np.uint32),
+    )
+    nodes, masks = np.empty(BLOCK + 1, np.uint64), np.empty(BLOCK + 1, np.uint64)
+    for first in range(first_row, stop_row, BLOCK):
+        stop = min(first + BLOCK, stop_row)
+        n_columns = _load(rows, first, stop, block)
+        for tree in range(paths.roots.size):
+            _descend(paths, paths.roots[tree], block, stop - first, nodes, masks, reached[tree, first:stop])
+        for k in range(n_columns):
+            block.present[block.columns[k]] = 0
+    if sums.size:
+        add_leaves(paths.roots, leaves, reached, first_row, stop_row, sums)
+
+
+@kernel(parallel=True)
+def walk_lanes(
+    lanes: int, edges: I64, paths: Paths, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
+) -> None:
+    boxed = [(edges, paths, leaves, rows, reached, sums)]  # prange cannot take in such tuples, but it can a list
+    for lane in prange(lanes):
+        walk_lane(np.int64(lane), *boxed[0])  # type: ignore[arg-type]
