@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn.errors import DataError
+from fastlearn.read._bytes import PAUSE
 
 BLOCK_BYTES = 4_000_000
 MAX_ROW_BYTES = 1 << 28
@@ -44,7 +45,7 @@ class Block(NamedTuple):
         return self.line + self.data.count(b"\n", 0, offset)
 
     def tail(self, offset: int) -> "Block":
-        lines = count_lines(self.array[:offset])
+        lines = count_byte(self.array[:offset], b"\n")
         return Block(self.data[offset:], self.line + lines, tuple(at - offset for at in self.damage if at >= offset))
 
     def followed_by(self, other: "Block") -> "Block":
@@ -52,9 +53,9 @@ class Block(NamedTuple):
         return Block(self.data + other.data, self.line, damage)
 
 
-def count_lines(data: NDArray[np.uint8]) -> int:
-    step = 1 << 17  # the comparison's result then stays in the cache
-    return sum(int(np.count_nonzero(data[at : at + step] == 10)) for at in range(0, data.size, step))
+def count_byte(data: NDArray[np.uint8], byte: bytes) -> int:
+    step = 1 << 18  # the comparison's result then stays in the cache
+    return sum(int(np.count_nonzero(data[at : at + step] == ord(byte))) for at in range(0, data.size, step))
 
 
 def looks_binary(data: bytes) -> bool:
@@ -84,19 +85,20 @@ class Decoder:
 
     def blocks(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[Block]:
         """The file's blocks. `start` is its first bytes, which `chunks` also holds."""
-        line, held, size = 1, [], 0
+        held: list[bytes] = []
+        line, size, last = 1, 0, -1  # `held[last]` has the latest line end
         for chunk in self._with_line_feeds(self._ascii_compatible(start, chunks)):
             held.append(chunk)
             size += len(chunk)
-            if size < BLOCK_BYTES and chunk:
-                continue
-            if not chunk or (b"\n" not in chunk and size - len(chunk) < BLOCK_BYTES):
-                held = [chunk := b"".join(held)]
-            if cut := chunk.rfind(b"\n") + 1:
-                block = self._block(b"".join([*held[:-1], memoryview(chunk)[:cut]]), line)
-                line, held, size = line + count_lines(block.array), [chunk[cut:]], len(chunk) - cut
+            last = len(held) - 1 if b"\n" in chunk else last
+            if last >= 0 and (size >= BLOCK_BYTES or chunk == PAUSE):
+                cut = held[last].rfind(b"\n") + 1
+                data = b"".join([*held[:last], memoryview(held[last])[:cut]])
+                held, size, last = [held[last][cut:], *held[last + 1 :]], size - len(data), -1
+                block = self._block(data, line)
+                line += count_byte(block.array, b"\n")
                 yield block
-            elif size > MAX_ROW_BYTES:
+            elif last < 0 and size > MAX_ROW_BYTES:
                 raise DataError(f"{self._name}:{line}: this line is over {MAX_ROW_BYTES >> 20} MB, which is the limit.")
         if rest := b"".join(held):
             yield self._block(rest if rest.endswith(b"\n") else rest + b"\n", line)
@@ -136,32 +138,28 @@ class Decoder:
             yield chunk
 
     def _block(self, data: bytes, line: int) -> Block:
-        if data.isascii() and not self._guessed_legacy:
+        """The first bytes beyond ASCII settle the encoding, wherever in the file they come."""
+        if data.isascii():
             return Block(data, line)
         if not self._guessed_legacy:
-            damage = _damage(data)
-            if self.encoding is None and damage and not _is_mostly_utf8(data):
-                self.encoding, self._guessed_legacy = (
-                    self._legacy_encoding(data, Block(data, line).line_at(damage[0])),
-                    True,
-                )
-            else:
+            block = Block(data, line, _damage(data))
+            if self.encoding or not block.damage or _is_mostly_utf8(data):
                 self.encoding = self.encoding or "utf-8"
-                return Block(data, line, damage)
+                return block
+            self.encoding = self._fallback or self._assume_western(block)
+            self._guessed_legacy = True
         if self._fallback is None:
             return Block(codecs.charmap_decode(data, "strict", _WESTERN)[0].encode(), line)  # type: ignore[arg-type]
         data = data.decode(self._fallback, _MARK).encode(errors="surrogatepass")
         return Block(data, line, _damage(data))
 
-    def _legacy_encoding(self, data: bytes, line: int) -> str:
-        if self._fallback:
-            return self._fallback
+    def _assume_western(self, block: Block) -> str:
         # Western text has an accent here and there. Whole words of such bytes are another script.
-        runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", data[:BLOCK_BYTES])]
+        runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", block.data[: 1 << 22])]
         if 2 * sum(run for run in runs if run >= 4) > sum(runs):
             raise DataError(
-                f"{self._name}:{line}: this is neither UTF-8 nor Western European text. If it is text, pass "
-                "--encoding with its encoding, such as cp1251, gbk or shift_jis."
+                f"{self._name}:{block.line_at(block.damage[0])}: this is neither UTF-8 nor Western European text. "
+                "If it is text, pass --encoding with its encoding, such as cp1251, gbk or shift_jis."
             )
         return "cp1252"
 

@@ -157,7 +157,7 @@ def _gather(
             cell = rows[i] + columns[k]
             if cell >= rows[i + 1]:
                 continue
-            start, stop = np.int64(starts[cell]), np.int64(stops[cell])
+            start, stop = starts[cell], stops[cell]
             quoted = quotes and stop > start and byte_at(data, start) == QUOTE
             start, stop = start + quoted, stop - quoted
             if start < stop and size > offsets[i]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._batch import Batch
+from fastlearn._terminal import printable
 from fastlearn.read._blocks import MAX_ROW_BYTES, Block
 from fastlearn.read._cells import NEVER_CLOSES, TEXT_AFTER_QUOTE, Cells, split
 from fastlearn.read._dialect import choose_quotes
@@ -79,8 +80,9 @@ def _flag_widths(parsed: Parsed, cells: Cells, layout: Layout) -> None:
     def explain(row: int) -> str:
         culprit = "a line break" if widths[row] < layout.width else f"the delimiter {layout.delimiter!r}"
         return (
-            f"this row has {widths[row]} column(s), not {layout.width}. A cell that holds {culprit} must be in quotes"
-            f"{'' if cells.quotes else ', read with --quotes'}. For another layout, pass --delimiter or --format."
+            f"this row, which starts '{printable(cells.strings(row)[0], 20)}', has {widths[row]} column(s), not "
+            f"{layout.width}. A cell that holds {culprit} must be in quotes{'' if cells.quotes else ' (--quotes)'}. "
+            "For another layout, pass --delimiter or --format."
         )
 
     parsed.flag(bad, "the wrong number of columns", explain)

@@ -1,6 +1,5 @@
 """The format of a text file, from its first lines. Only a table needs a kernel for that."""
 
-import json
 import re
 from collections.abc import Iterator
 
@@ -90,7 +89,8 @@ def detect(request: Request, head: bytes) -> Layout | None:
 
 def _lines(head: bytes) -> list[str]:
     """The first lines that are not blank. Long ones are cut after a word."""
-    lines, at = [], 0
+    lines: list[str] = []
+    at = 0
     while at < len(head) and len(lines) < _SNIFFED_LINES:
         end = head.find(b"\n", at)
         line = head[at:end] if end - at <= 2000 else head[at : at + 2000].rsplit(b" ", 1)[0]
@@ -159,8 +159,7 @@ def _sniff_unlabelled(request: Request, lines: list[str]) -> str:
 
 
 def _has_text_key(request: Request, line: str) -> bool:
-    keys = [json.loads(key, strict=False) if "\\" not in key else key for key in re.findall(r'("[^"]*")\s*:', line)]
-    return bool(_text_names(request).intersection(map(fold, keys)))
+    return bool(_text_names(request).intersection(map(fold, re.findall(r'"([^"]*)"\s*:', line))))
 
 
 def _text_names(request: Request) -> set[str]:
@@ -169,36 +168,34 @@ def _text_names(request: Request) -> set[str]:
 
 
 def _is_table(request: Request, lines: list[str], delimiter: str) -> bool:
-    """Whether unnamed input has a header, or labels where a table has them."""
+    """Whether input with no telling name has a header, or labels where a table has them."""
     like = request.like
     rows = [_cells(line, delimiter) for line in lines]
     wide = [row for row in rows if len(row) > 1]
-    if not wide:
-        return False
-    is_prose = [delimiter + " " in line for line in lines]  # "Text, call or write" is a document
-    for i, row in enumerate(rows[:20]):
-        names = [fold(cell) for cell in row]
-        known = len(expected_names(request).intersection(names))
-        if len(row) > 1 and _text_names(request).intersection(names) and 2 * len(wide) >= len(rows) - i:
-            if i == 0 and not is_prose[0] and (known > 1 or len(rows) > 1):
-                return True
-            if known > 1 and len(rows) > i + 1 and all(len(cell.split()) <= 2 for cell in row):
-                return True
-    if len(wide) < 0.8 * len(rows):
+    # "Text, call or write" is a document: prose puts a space after its commas, and tables seldom do.
+    is_prose = delimiter != "\t" and 2 * sum(line.partition(delimiter)[2].startswith(" ") for line in lines) > len(wide)
+    if _names_the_text(request, rows, is_prose):
+        return True
+    if len(wide) < 0.8 * len(rows) or (is_prose and len(rows) < 10):
         return False
     for column in {0, -1, like.label or 0}:
-        cells = [row[column] for row in wide if column < len(row)]
-        if 2 * sum(cell in like.some_labels for cell in cells) > len(rows) and (delimiter == "\t" or not all(is_prose)):
+        cells = Sample([row[column] for row in wide if column < len(row)])
+        if 2 * sum(cell in like.some_labels for cell in cells.values) > len(rows):
             return True
-        if (
-            len(rows) >= 10
-            and Sample(cells).repeats
-            and Sample(cells).words < 2
-            and (delimiter == "\t" or not all(is_prose))
-        ):
+        if len(rows) >= 10 and cells.repeats and cells.words < 2 and not is_prose:
             return True
-    return (
-        delimiter == like.delimiter == "\t"
-        and all(len(row) in (like.width, like.width - 1) for row in wide)
-        and like.width > 2
-    )
+    # The training file's columns, with or without its label.
+    widths = {len(row) for row in wide}
+    return delimiter == like.delimiter == "\t" and like.width > 2 and widths in ({like.width}, {like.width - 1})
+
+
+def _names_the_text(request: Request, rows: list[list[str]], is_prose: bool) -> bool:
+    """Whether one of the first rows is a header with a text column."""
+    expected, texts = expected_names(request), _text_names(request)
+    for i, row in enumerate(rows[:20]):
+        names, below = set(map(fold, row)), rows[i + 1 :]
+        if len(row) > 1 and names & texts and all(len(cell.split()) <= 4 for cell in row):
+            several, fits = len(names & expected) > 1, 2 * sum(len(other) > 1 for other in below) >= len(below) > 0
+            if (several and fits) or (i == 0 and not is_prose and (several or fits)):
+                return True
+    return False

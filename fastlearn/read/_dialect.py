@@ -1,5 +1,6 @@
 """The layout of a CSV or TSV file, from its head: delimiter, quoting, title, header and columns."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -14,11 +15,14 @@ from fastlearn.read._scan import QUOTE
 
 _SAMPLE_ROWS = 1000
 _TITLE_ROWS = 20
+_EXCEL_HINT = re.compile(rb'"?sep=([\t,;|])"?[\t,;|]*\r?\n')
 
 
 def detect_table(request: Request, head: bytes) -> Layout:
     options = request.options
-    delimiter = options.delimiter or _choose_delimiter(request, head)
+    if hint := _EXCEL_HINT.match(head):
+        head = b"\n" + head[hint.end() :]
+    delimiter = options.delimiter or (hint[1].decode() if hint else _choose_delimiter(request, head))
     quotes = _quotes_for(request, head, delimiter)
     cells = split(head, delimiter, bool(quotes))
     sound = np.flatnonzero(cells.flaws == 0)[:_SAMPLE_ROWS].tolist()
@@ -47,7 +51,7 @@ def detect_table(request: Request, head: bytes) -> Layout:
         padded=width > 1 and _is_padded(head, cells),
     )
     if header is None:
-        return layout
+        return replace(layout, first_line=2 if hint else 1)
     start, stop = cells.places[sound[header]], cells.stops[cells.rows[sound[header] + 1] - 1]
     title_lines = sum(1 for line in head[:start].split(b"\n") if line.strip(b' \t\r"' + delimiter.encode()))
     return replace(layout, title_lines=title_lines, first_line=head.count(b"\n", 0, stop) + 2)

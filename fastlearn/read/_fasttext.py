@@ -4,9 +4,9 @@ import numpy as np
 
 from fastlearn._batch import Batch, Texts
 from fastlearn._jit import I32, I64, U8, U8In, inlined, kernel
-from fastlearn.read._blocks import Block, count_lines
+from fastlearn.read._blocks import Block, count_byte
 from fastlearn.read._layout import Layout
-from fastlearn.read._parsed import Parsed, make_labels
+from fastlearn.read._parsed import Parsed, any_in_row, make_labels
 from fastlearn.read._scan import NEWLINE, append, byte_at, distinct_spans, find, is_blank
 
 _PREFIX = np.frombuffer(b"__label__", np.uint8).copy()
@@ -14,7 +14,7 @@ _UNDERSCORE = ord("_")
 
 
 def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
-    lines, room = count_lines(block.array), len(block.data) // _PREFIX.size + 1
+    lines, room = count_byte(block.array, b"\n"), len(block.data) // _PREFIX.size + 1
     text, offsets, places = (
         np.empty(len(block.data), np.uint8),
         np.zeros(lines + 1, np.int64),
@@ -30,6 +30,9 @@ def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
     if labels is not None:
         message = "this line has no __label__ token. A document must be on one line, with its labels."
         parsed.flag(np.diff(labels.starts) == 0, "no label", message)
+        run_on = np.array(["__label__" in name or len(name.split()) > 4 for name in labels.names], bool)
+        message = "a label runs on into what follows it. Put an ordinary space after each label."
+        parsed.flag(any_in_row(run_on[labels.codes], labels.starts), "a label that runs on", message)
     return parsed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlearn._batch import Batch, Texts
 from fastlearn._terminal import printable
-from fastlearn.errors import DataError
+from fastlearn.errors import DataError, ParameterError
 from fastlearn.read import _blocks
 from fastlearn.read._bytes import ByteStream
 from fastlearn.read._input import Input
@@ -22,6 +22,11 @@ class FolderInput(Input):
     def __init__(self, source: Source, request: Request) -> None:
         self._root, self._documents, self._request = source.path or "", source.documents or (), request
         self.layout = request.layout("folder")
+        if request.labelled and (request.options.label is not None or request.options.text is not None):
+            raise ParameterError(
+                f"{source.name} is read as one subfolder for each class, which has no columns for --label or --text "
+                "to name. Leave them out, or pass --format with the format of its files."
+            )
         if request.labelled and os.sep not in self._documents[0]:
             raise DataError(f"{source.name}: there are no subfolders. Put each class's documents in one of its name.")
 

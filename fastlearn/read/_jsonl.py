@@ -123,7 +123,7 @@ def _row(
     """A record's document and labels, each None if missing, and what is wrong with it, if anything."""
     if isinstance(record, str):
         return None, None, record
-    values = {key: record.get(key) for key in (*texts, label) if key is not None}
+    values: dict[str, Any] = {key: record.get(key) for key in (*texts, label) if key is not None}
     items = {key: value if isinstance(value, list) else [value] for key, value in values.items()}
     for key, own in items.items():
         if any(isinstance(item, list | dict) for item in own):

@@ -10,10 +10,10 @@ from fastlearn._batch import Batch
 from fastlearn._matrix import Rows
 from fastlearn._terminal import printable
 from fastlearn.read import _numeric_kernels as kernels
-from fastlearn.read._blocks import Block, count_lines
+from fastlearn.read._blocks import Block, count_byte
 from fastlearn.read._layout import Layout
 from fastlearn.read._numeric_kernels import Output
-from fastlearn.read._parsed import Parsed, make_labels
+from fastlearn.read._parsed import Parsed, any_in_row, make_labels
 
 _IF_NOT = "If this file is not {format}, pass --format."
 _FLAWS = {
@@ -39,33 +39,45 @@ _NO_LABEL = {
 
 def scan(block: Block, layout: Layout, labelled: bool, dtype: Any = np.float32) -> tuple[Parsed, Output]:
     """The block's rows, with values of `dtype` and no `Labels` yet, and the kernel's output, which has those."""
-    # An entry or a label takes two bytes at least. Pages that are never written to cost nothing.
-    lines, room = count_lines(block.array), len(block.data) // 2 + 1
-    out = Output(
-        *(np.zeros(lines + 1, np.int64), np.empty(room, np.uint32), np.empty(room)),
-        *(np.zeros(lines + 1, np.int64), np.empty(room), np.empty(lines)),
-        *(np.empty(lines, np.int32), np.empty(lines, np.uint8)),
-    )
     is_vw = layout.format == "vw"
+    out = _room_for(block, is_vw)
     count, tidy = (kernels.parse_vw if is_vw else kernels.parse_svmlight)(block.array, labelled, out)
     starts, label_starts = out.starts[: count + 1], out.label_starts[: count + 1]
     out = out._replace(label_starts=label_starts, labels=out.labels[: label_starts[-1]])
-    columns = out.columns[: starts[-1]].copy()
+    columns = out.columns[: starts[-1]]
     width = 1 << kernels.VW_BITS if is_vw else int(columns.max(initial=0)) + 1
     with np.errstate(over="ignore"):
-        rows = Rows(starts, columns, out.values[: starts[-1]].astype(dtype), width)
-    if not (tidy and rows.values.all()):
+        rows = Rows(starts, columns, out.values[: starts[-1]].astype(dtype, copy=False), width)
+    if not tidy or (dtype != np.float64 and not rows.values.all()):  # a tiny value may have become zero
         rows = _tidied(rows)
     weights = out.weights[:count] if is_vw and labelled and (out.weights[:count] != 1).any() else None
     parsed = Parsed(Batch(rows, None, weights), out.places[:count], block)
     for flaw in np.unique(out.flaws[:count][out.flaws[:count] != 0]).tolist():
         _flag(parsed, block, out.flaws[:count] == flaw, *_FLAWS[flaw], layout)
-    if not np.isfinite(rows.values).all():
-        overflows = np.diff(np.append(0, np.cumsum(~np.isfinite(rows.values)))[rows.starts]) > 0
-        parsed.flag(overflows, "a bad value", f"a value is too large for {np.dtype(dtype).name}. Scale the features.")
+    message = f"a value is too large for {np.dtype(dtype).name}. Scale the features."
+    parsed.flag(any_in_row(~np.isfinite(rows.values), rows.starts), "a bad value", message)
     if labelled and (is_vw or not layout.multi_label):
         parsed.flag(np.diff(label_starts) == 0, "no label", _NO_LABEL[layout.format])
     return parsed, out
+
+
+def _room_for(block: Block, is_vw: bool) -> Output:
+    """Arrays that are sure to be long enough, and not much longer: fresh pages cost as much as parsing does."""
+
+    def count(marks: bytes) -> int:
+        return sum(count_byte(block.array, bytes([mark])) for mark in marks if mark in block.data)
+
+    lines, entries = count(b"\n"), count(b" \t\r" if is_vw else b":")
+    return Output(
+        starts=np.zeros(lines + 1, np.int64),
+        columns=np.empty(entries, np.uint32),
+        values=np.empty(entries),
+        label_starts=np.zeros(lines + 1, np.int64),
+        labels=np.empty(lines + count(b",")),
+        weights=np.empty(lines),
+        places=np.empty(lines, np.int32),
+        flaws=np.empty(lines, np.uint8),
+    )
 
 
 def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._jit import F64, I32, I64, U8, U32, U8In, inlined, kernel
-from fastlearn.read._scan import FNV_PRIME, FNV_START, GOLDEN, NEWLINE, SPACE, byte_at, find, is_blank
+from fastlearn.read._scan import FNV_PRIME, FNV_START, GOLDEN, NEWLINE, SPACE, byte_at, find, is_blank, word_at
 
 #: A Vowpal Wabbit feature's column is the top bits of FNV-1a(namespace, "|", name) times the golden ratio.
 #: Saved models depend on it.
@@ -59,6 +59,17 @@ def _whole(data: U8In, at: int) -> tuple[int, int]:
 
 
 @inlined
+def _eight_digits(word: np.uint64) -> int:
+    """The value of eight digits, by adding neighbours in three steps, or -1 if some byte is no digit."""
+    digits = np.int64(word ^ np.uint64(0x3030303030303030))
+    if ((digits + 0x0606060606060606) | digits) & ~0x0F0F0F0F0F0F0F0F:
+        return -1
+    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
+    return int((fours & 0xFFFF) * 10000 + (fours >> 32))
+
+
+@inlined
 def _number(data: U8In, start: int) -> tuple[float, int]:
     """A decimal number and its end, which is `start` if there is none.
 
@@ -75,6 +86,11 @@ def _number(data: U8In, start: int) -> tuple[float, int]:
         at += 1
     if byte_at(data, at) == _POINT:
         at, first = at + 1, first + 1
+        while digits < 10**10 and at + 8 <= data.size:
+            eight = _eight_digits(word_at(data, at))
+            if eight < 0:
+                break
+            digits, exponent, at = digits * 10**8 + eight, exponent - 8, at + 8
         while _is_digit(byte_at(data, at)):
             if digits < 10**17:
                 digits, exponent = digits * 10 + byte_at(data, at) - _ZERO, exponent - 1

@@ -47,7 +47,8 @@ class ParquetInput(Input):
             yield
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise DataError(
-                f"{self._source.name}: cannot be read as Parquet; it may be truncated or damaged: {printable(error, 200)}"
+                f"{self._source.name}: cannot be read as Parquet, and may be truncated or damaged: "
+                f"{printable(error, 200)}"
             ) from None
 
     def _detect(self, request: Request) -> Layout:

@@ -41,6 +41,13 @@ class Parsed:
             )
 
 
+def any_in_row(marks: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each row, whether any of `marks[starts[i]:starts[i + 1]]` is true."""
+    return (
+        np.diff(np.searchsorted(np.flatnonzero(marks), starts)) > 0 if marks.any() else np.zeros(starts.size - 1, bool)
+    )
+
+
 def spell(label: object) -> str:
     """A label's name: without padding, with accents composed, and `1` for the number 1.0."""
     if isinstance(label, bool):

@@ -6,8 +6,9 @@ from typing import Any
 
 from fastlearn._batch import Batch
 from fastlearn.errors import DataError
-from fastlearn.read._audit import Audit, check_label_column
+from fastlearn.read._audit import Audit
 from fastlearn.read._input import Input, open_file
+from fastlearn.read._label_checks import check_first_labels
 from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Precedent, Request
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._sources import Source, expand
@@ -47,7 +48,7 @@ class Reader:
         self._size = None if None in sizes else sum(filter(None, sizes))
         self._done = 0
         self._opened: Input | None = None
-        self._audit = Audit(options)
+        self._audit = Audit(options, self._like.some_labels)
         self._notes: set[str] = set()
         #: How the first file was read, for a model to keep. It is filled with the first batch.
         self.layout: dict[str, Any] = {}
@@ -113,7 +114,7 @@ class Reader:
                 self._warn(f"{source.name}: it turns out not to be UTF-8, and is read as {encoding}. See --encoding.")
             if not batch.n_rows:
                 continue
-            if not checked and (advice := check_label_column(self._request(source), layout, batch)):
+            if not checked and (advice := check_first_labels(self._request(source), layout, batch)):
                 self._note(source, advice, self._warn)
             checked = True
             self._remember(source, layout, batch)
@@ -122,7 +123,6 @@ class Reader:
 
     def _note(self, source: Source, line: str, tell: Callable[[str], None] | None = None) -> None:
         """Say a thing about a file, unless it has been said about another, or much has been."""
-        line = line.removeprefix(f"{source.name}: ")
         if line not in self._notes and len(self._notes) < _MOST_NOTES:
             first_of = f" (first of {len(self.sources):,} inputs)" * (len(self.sources) > 1 and not self._notes)
             self._notes.add(line)

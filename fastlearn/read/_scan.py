@@ -33,6 +33,19 @@ def _matches(typing_context: Any, data: Any, at: Any, byte: Any) -> Any:
     return types.int64(data, types.int64, types.uint8), generate
 
 
+@intrinsic
+def word_at(typing_context: Any, data: Any, at: Any) -> Any:
+    """The 8 bytes from `at` as one number. Every machine that Numba runs on puts the first byte lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return builder.load(
+            builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.IntType(64).as_pointer()), align=1
+        )
+
+    return types.uint64(data, types.int64), generate
+
+
 @inlined
 def byte_at(data: U8In, at: int) -> int:
     """`data[at]`, without the test for a negative index."""
