@@ -106,13 +106,14 @@ def _losses(row: Row, ours: Run, theirs: Run) -> Iterator[str]:
 
 
 def _convergence(curves: dict[str, dict[str, float]]) -> list[str]:
-    shown = ("1%", "10%", "50%", "100%", "converged loss")
-    header = ("Learner", "Loss", *shown[:-1], "Converged", f"Time to within {_plot.MARGIN:.0%}", "LIBLINEAR's time")
+    shares = ("1%", "10%", "50%", "100%")
+    times = (f"Time to within {_plot.MARGIN:.0%}", "LIBLINEAR's time")
+    header = ("Learner", "Loss", *shares, "One-pass `fit`", "Converged", *times)
     rows = [
         (
             learner,
             loss,
-            *(f"{curves[learner][name]:.4f}" for name in shown),
+            *(f"{curves[learner][name]:.4f}" for name in (*shares, "fit", "converged loss")),
             _time(curves[learner].get("seconds to margin", math.nan)) or f"not in {_plot.MOST_PASSES} passes",
             _time(curves[learner]["converged seconds"]),
         )
@@ -120,7 +121,8 @@ def _convergence(curves: dict[str, dict[str, float]]) -> list[str]:
     ]
     note = (
         "Held-out loss after each share of one pass over the same matrix, fed through `partial_fit`. LIBLINEAR runs to "
-        "convergence: with `C=1` for log loss, and with Pegasos's penalty for hinge loss."
+        "convergence: with `C=1` for log loss, and with Pegasos's penalty for hinge loss. Log loss is that of "
+        "`predict_proba`."
     )
     return [_wrap(note), f"![Held-out loss during one pass]({_plot.FILE})", _table(header, rows)]
 

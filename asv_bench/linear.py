@@ -110,7 +110,8 @@ def _learn_in_steps(model: Any, data: Split) -> Iterator[tuple[int, float]]:
 
 
 @figures(
-    list(LOSSES), [*(f"{percent}%" for percent in PERCENTS), "seconds to margin", "converged loss", "converged seconds"]
+    list(LOSSES),
+    [*(f"{percent}%" for percent in PERCENTS), "fit", "seconds to margin", "converged loss", "converged seconds"],
 )
 def track_convergence() -> Figures:
     from sklearn.linear_model import LogisticRegression
@@ -127,11 +128,12 @@ def track_convergence() -> Figures:
         converged = _held_out_loss(exact[loss], loss, data)
         yield (learner, "converged loss"), converged
         yield (learner, "converged seconds"), solving[loss].seconds
-        _one_pass(name).partial_fit(data.X[:1000], data.y[:1000])  # loads the kernels
+        yield (learner, "fit"), _held_out_loss(_one_pass(name).fit(data.X, data.y), loss, data)
         model, reached = _one_pass(name), False
         for percent, seconds in _learn_in_steps(model, data):
             held_out = _held_out_loss(model, loss, data)
-            yield (learner, f"{percent}%"), held_out
+            if percent <= 100:
+                yield (learner, f"{percent}%"), held_out
             if not reached and held_out <= converged * (1 + MARGIN):
                 reached = True
                 yield (learner, "seconds to margin"), seconds
