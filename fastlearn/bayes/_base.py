@@ -9,12 +9,13 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import LinearForm, StreamingClassifier
+from fastlearn._base import StreamingClassifier
 from fastlearn._dataset import Dataset, Examples, Status
 from fastlearn._labels import class_factors
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_integer, draw_seed
+from fastlearn._product import LinearForm
 from fastlearn.bayes._table import allocate, dump_table, enlarge, restore_table
 from fastlearn.errors import ParameterError
 
@@ -155,6 +156,11 @@ class NaiveBayes(StreamingClassifier):
         if "_table" not in self.__dict__:
             return self.__dict__
         return {**self.__dict__, "_table": self._statistics, "_derived": {}}
+
+
+def contrast(by_class: NDArray[np.floating]) -> NDArray[np.floating]:
+    """For two classes on the last axis, the second less the first; for more, the array itself."""
+    return by_class[..., 1:] - by_class[..., :1] if by_class.shape[-1] == 2 else by_class
 
 
 def reported(data: Dataset, first: float = 0.0, last: float = 1.0) -> Iterator[Examples]:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import LinearForm
 from fastlearn._dataset import Examples
-from fastlearn._jit import F64In, F64Matrix, I32In, kernel
-from fastlearn._matrix import Rows, entries
+from fastlearn._matrix import Rows
 from fastlearn._parameters import check_number
+from fastlearn._product import LinearForm
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_bernoulli
+from fastlearn.bayes._tally import Tally, add_examples
 from fastlearn.errors import ParameterError
 
 Floats = NDArray[np.float64]
@@ -53,7 +53,7 @@ class PresenceNB(DiscreteNB):
         return np.float32(min(self.binarize or 0, 3e38))
 
     def _count(self, examples: Examples) -> None:
-        _add_presence(examples.rows, examples.labels, examples.weights, self._threshold, self._table)
+        add_examples(examples, Tally(self._table, np.zeros(len(self.classes_)), self._threshold), self._checked)
 
     def _prepared(self, rows: Rows) -> Rows:
         """Ones and zeros. The zeros stay as entries, which a product does not mind."""
@@ -130,12 +130,3 @@ class BernoulliNB(PresenceNB):
     def _joint_form(self) -> LinearForm:
         odds, absence = self._log_odds_and_absence()
         return LinearForm(odds, self.class_log_prior_ + absence.sum(axis=0))
-
-
-@kernel
-def _add_presence(rows: Rows, labels: I32In, weights: F64In, threshold: np.float32, counts: F64Matrix) -> None:
-    """Add each row's weight to its class's `counts` of the features above the threshold."""
-    for i in range(labels.size):
-        label, weight = np.uint64(labels[i]), weights[i]
-        for k in entries(rows, i):
-            counts[rows.columns[k], label] += weight * (rows.values[k] > threshold)

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._dataset import Examples
-from fastlearn._jit import F64, F64In, F64Matrix, I32In, kernel
-from fastlearn._matrix import Rows, entries
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_integer
 from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_multinomial
+from fastlearn.bayes._tally import Tally, add_examples
 
 
 class CountingNB(DiscreteNB):
@@ -48,7 +47,7 @@ class CountingNB(DiscreteNB):
         self._lengths = np.bincount(positions, self._lengths, len(self.classes_)).astype(np.float64)
 
     def _count(self, examples: Examples) -> None:
-        self._n_entries += _add_counts(examples.rows, examples.labels, examples.weights, self._table, self._lengths)
+        self._n_entries += add_examples(examples, Tally(self._table, self._lengths, np.float32(-1)), self._checked)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         super()._merge(other, positions, slots)
@@ -78,18 +77,3 @@ class CountingNB(DiscreteNB):
         super()._restore(state)
         self._lengths = state.array("lengths", np.float64, self.classes_.shape, low=0)
         self._n_entries = state.number("entries", 0)
-
-
-@kernel
-def _add_counts(rows: Rows, labels: I32In, weights: F64In, counts: F64Matrix, lengths: F64) -> float:
-    """Add each row's weighted values to its class's `counts` and `lengths`. Returns the weighted number of values."""
-    n_entries = 0.0
-    for i in range(labels.size):
-        label, weight, length = np.uint64(labels[i]), weights[i], 0.0
-        for k in entries(rows, i):
-            count = weight * rows.values[k]
-            counts[rows.columns[k], label] += count
-            length += count
-        lengths[label] += length
-        n_entries += weight * (rows.starts[i + 1] - rows.starts[i])
-    return n_entries

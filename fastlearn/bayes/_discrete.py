@@ -1,20 +1,24 @@
 """What the classifiers over counts share: smoothing, the features that it spreads over, and linear scores."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import LinearForm
+from fastlearn._dataset import Examples, InMemory
+from fastlearn._labels import check_weights, encode_labels
 from fastlearn._machine import require_memory
-from fastlearn._matrix import Rows
+from fastlearn._matrix import Rows, _from_sparse, is_sparse
 from fastlearn._parameters import check_choice, check_flag, check_number
-from fastlearn.bayes._base import NaiveBayes, check_priors, derived
-from fastlearn.bayes._scoring import contrast, linear_scores
+from fastlearn._product import LinearForm, linear_scores
+from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
 from fastlearn.bayes._smoothing import Smoothing
 from fastlearn.bayes._table import allocate
+from fastlearn.bayes._tally import IrregularError
 from fastlearn.errors import ParameterError
+
+DiscreteT = TypeVar("DiscreteT", bound="DiscreteNB")
 
 _NARROW = 1 << 12  # a matrix up to this wide is not taken for a hashed one, however many of its columns are empty
 
@@ -28,6 +32,38 @@ class DiscreteNB(NaiveBayes):
     fit_prior: bool
     class_prior: Any
     features: str
+    #: False while the counting kernel is to check the rows.
+    _checked = True
+
+    def fit(self: DiscreteT, X: Any, y: Any, sample_weight: Any = None) -> DiscreteT:
+        """Learn from a sparse or dense matrix and its labels, forgetting all earlier training."""
+        if is_sparse(X) and getattr(X, "format", "") == "csr" and self._fit_unchecked(X, y, sample_weight):
+            return self
+        return super().fit(X, y, sample_weight)
+
+    def _fit_unchecked(self, X: Any, y: Any, sample_weight: Any) -> bool:
+        """Fit in one sweep over an ordinary CSR matrix, or return False with nothing changed.
+
+        Counting is so cheap that checking beforehand would add half to it, and sorting each row's columns, which
+        scikit-learn's vectorisers leave unsorted, would multiply it by twenty.
+        """
+        self._check_settings()
+        rows = _from_sparse(X)
+        if not rows.nnz:
+            return False
+        classes, codes = encode_labels(y, rows.n_rows)
+        if rows.width * len(classes) > rows.nnz:  # a table over every column could be mostly empty
+            return False
+        data = InMemory(Examples.of(rows, codes, check_weights(sample_weight, rows.n_rows)), len(classes))
+        self._checked = False
+        try:
+            self._train(data, classes)
+        except IrregularError:
+            return False
+        finally:
+            del self._checked
+        self.__dict__.pop("feature_names_in_", None)
+        return True
 
     @property
     def alpha_(self) -> float:

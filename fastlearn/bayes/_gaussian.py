@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import LinearForm
 from fastlearn._dataset import Examples
 from fastlearn._jit import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
 from fastlearn._machine import require_memory
 from fastlearn._matrix import Rows, entries
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_choice, check_number
-from fastlearn.bayes._base import NaiveBayes, check_priors, derived
-from fastlearn.bayes._scoring import contrast, linear_scores
+from fastlearn._product import LinearForm, linear_scores
+from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
 from fastlearn.errors import ParameterError
 
 Floats = NDArray[np.float64]

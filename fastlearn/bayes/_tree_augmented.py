@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import LinearForm
 from fastlearn._columns import ColumnIndex
 from fastlearn._dataset import Dataset
 from fastlearn._jit import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
 from fastlearn._matrix import MAX_WIDTH, Rows, entries
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_integer
-from fastlearn.bayes._base import derived, reported
+from fastlearn._product import LinearForm
+from fastlearn.bayes._base import contrast, derived, reported
 from fastlearn.bayes._bernoulli import Floats, Positions, PresenceNB
 from fastlearn.bayes._chow_liu import class_information, pair_information, spanning_tree
-from fastlearn.bayes._scoring import contrast
 from fastlearn.bayes._table import allocate, dump_table, restore_table
 from fastlearn.errors import ParameterError
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._base import LinearForm
 from fastlearn._dataset import Examples, Status
 from fastlearn._machine import require_memory
+from fastlearn._product import LinearForm
 from fastlearn.errors import ConvergenceWarning, DataError
 from fastlearn.linear._exact_descent import descend, descend_by
 from fastlearn.linear._exact_matrix import Design, Floats
@@ -121,7 +121,7 @@ class _Search:
                 break
             done = max(done, iterations / self.max_iter, math.log(size) / math.log(min(max(self.tol, 1e-16), 0.5)))
             progress(min(done, 1.0))
-        trouble = self._trouble(iterations, size, rises, diverged=not last.value <= first.value)
+        trouble = self._trouble(iterations, size, rises, diverged=not last.value <= 100 * first.value)
         return _Run(best.parameters, best.value, iterations, trouble)
 
     def _steps(self, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:

@@ -5,8 +5,9 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F64In, F64Matrix, F64MatrixIn, kernel
+from fastlearn._jit import F64In, F64Matrix, kernel
 from fastlearn._matrix import Rows, entries
+from fastlearn._product import multiply
 
 Floats = NDArray[np.float64]
 
@@ -29,6 +30,7 @@ class Design:
     ) -> None:
         self._rows, self._columns = rows, _transposed(rows)
         self.intercept, self._pool, self._threads = intercept, pool, threads
+        self._cuts: dict[tuple[bool, int], list[tuple[int, int]]] = {}
         moments = np.empty((2, rows.width))
         _moments(self._columns, weights, moments)
         self.means = moments[0] if intercept and centre else np.zeros(rows.width)
@@ -39,14 +41,13 @@ class Design:
     def times(self, parameters: Floats) -> Floats:
         """The rows' scores."""
         scores = np.empty((self._rows.n_rows, parameters.shape[1]))
-        self._multiply(self._rows, parameters, scores)
-        scores += self.bias(parameters)
+        self._multiply(self._rows, parameters, self.bias(parameters), scores)
         return scores
 
     def transposed_times(self, slopes: Floats) -> Floats:
         """The gradient in the parameters, from the gradient in the scores."""
         gradient = np.empty((self._rows.width + 1, slopes.shape[1]))
-        self._multiply(self._columns, slopes, gradient)
+        self._multiply(self._columns, slopes, np.zeros(slopes.shape[1]), gradient)
         gradient[-1] = slopes.sum(axis=0) if self.intercept else 0
         if self._centred:
             gradient[:-1] -= self.means[:, None] * gradient[-1]
@@ -64,13 +65,15 @@ class Design:
             parameters[-1] = bias - self.bias(parameters)
         return parameters
 
-    def _multiply(self, matrix: Rows, factors: Floats, product: Floats) -> None:
+    def _multiply(self, matrix: Rows, factors: Floats, bias: Floats, product: Floats) -> None:
         def multiply_part(cut: tuple[int, int]) -> None:
-            _multiply(matrix.slice(*cut), factors, product[slice(*cut)])
+            multiply(matrix.slice(*cut), factors, bias, product[slice(*cut)])
 
-        outputs = factors.shape[1]
-        share = np.clip((matrix.nnz + matrix.n_rows) * outputs // self._threads + 1, _LEAST_SHARE, _MOST_SHARE)
-        cuts = matrix.cuts(int(share) // outputs + 1)
+        key = (matrix is self._rows, len(bias))
+        if key not in self._cuts:
+            share = np.clip((matrix.nnz + matrix.n_rows) * len(bias) // self._threads + 1, _LEAST_SHARE, _MOST_SHARE)
+            self._cuts[key] = matrix.cuts(int(share) // len(bias) + 1)
+        cuts = self._cuts[key]
         list((self._pool.map if self._threads > 1 and len(cuts) > 1 else map)(multiply_part, cuts))
 
 
@@ -80,26 +83,6 @@ def _transposed(rows: Rows) -> Rows:
     by_column = rows.to_scipy().tocsc()
     places = by_column.indices.astype(np.int32, copy=False).view(np.uint32)
     return Rows(by_column.indptr.astype(np.int64), places, by_column.data, rows.n_rows)
-
-
-@kernel
-def _multiply(rows: Rows, factors: F64MatrixIn, product: F64Matrix) -> None:
-    """Fill `product` with `rows @ factors`."""
-    outputs = factors.shape[1]
-    for i in range(rows.starts.size - 1):
-        if outputs == 1:  # a sum in a register is several times faster than one in memory
-            total = 0.0
-            for k in entries(rows, i):
-                total += rows.values[k] * factors[rows.columns[k], 0]
-            product[i, 0] = total
-            continue
-        row = product[i]
-        for c in range(outputs):
-            row[c] = 0.0
-        for k in entries(rows, i):
-            value, factor = rows.values[k], factors[rows.columns[k]]
-            for c in range(outputs):
-                row[c] += value * factor[c]
 
 
 @kernel
