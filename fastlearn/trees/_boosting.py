@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import softmax
+from fastlearn._calibration import softmax
 from fastlearn._dataset import Dataset, Examples, Status
 from fastlearn._machine import map_ahead, require_memory, thread_count
 from fastlearn._matrix import Rows

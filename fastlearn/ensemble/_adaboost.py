@@ -1,0 +1,121 @@
+"""AdaBoost for two or more classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import Classifier
+from fastlearn._calibration import softmax
+from fastlearn._dataset import Dataset, Status
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_integer, check_number, draw_seed
+from fastlearn.ensemble._members import Ensemble, best_classes, check_member, default_member, margins, seeded
+from fastlearn.errors import DataError
+
+
+class AdaBoostClassifier(Ensemble):
+    """A weighted vote of copies of one classifier, each fitted with more weight on the rows that the last got wrong.
+
+    This is SAMME: with K classes, a copy of weighted error e votes with `learning_rate × log((K - 1)(1 - e) / e)`, and
+    the weights of its mistakes grow by the exponential of that. It stops at a copy that makes no mistake, or that is no
+    better than chance.
+
+    Args:
+        estimator: Any fastlearn classifier; None is a `DecisionTreeClassifier` of depth 1.
+        n_estimators: The most copies.
+        learning_rate: What each vote is shrunk by.
+        random_state: Decides each copy's own `random_state`.
+
+    Attributes:
+        estimator_weights_: Each fitted copy's vote.
+        estimator_errors_: Each fitted copy's weighted error.
+
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], ["a", "a", "b", "b", "a", "a"]
+    >>> AdaBoostClassifier(random_state=0).fit(X, y).score(X, y)
+    1.0
+    """
+
+    def __init__(
+        self,
+        estimator: Classifier | None = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """The members' importances, weighted by their votes. Only members made of trees have them."""
+        self._require_fitted()
+        importances = self._importances()
+        if importances is None:
+            raise AttributeError(f"A {type(self.estimators_[0]).__name__} has no feature_importances_.")
+        return self._columns.expand(importances, self.n_features_in_)
+
+    def _templates(self) -> list[Classifier]:
+        return [default_member("DecisionTreeClassifier", max_depth=1) if self.estimator is None else self.estimator]
+
+    def _check_params(self) -> None:
+        check_member("estimator", self._templates()[0])
+        check_integer("n_estimators", self.n_estimators, 1)
+        check_number("learning_rate", self.learning_rate, 0, 1000, above=True)
+
+    def _fit(self, data: Dataset) -> None:
+        examples, random = self._gather(data, 1), np.random.default_rng(draw_seed(self.random_state))
+        rivals, total = len(self.classes_) - 1, examples.weights.sum()
+        members: list[Classifier] = []
+        votes, errors = [], []
+
+        def report(status: Status) -> None:
+            data.report(Status((len(members) + status.fraction) / self.n_estimators))
+
+        while len(members) < self.n_estimators:
+            member = self._fit_member(
+                seeded(self._templates()[0], int(random.integers(1 << 31))), data, examples, report
+            )
+            wrong = best_classes(member, examples.rows) != examples.labels
+            error = float(np.average(wrong, weights=examples.weights))
+            if error >= rivals / (rivals + 1) - 1e-12:
+                break
+            members.append(member)
+            errors.append(error)
+            votes.append(self.learning_rate * (np.log(rivals * (1 - error)) - np.log(error)) if error else 1.0)
+            if not error:
+                break
+            # Shrinking the others cannot overflow. The sum is kept, as smoothing and penalties are weighed against it.
+            weights = examples.weights * np.where(wrong, 1.0, np.exp(-votes[-1]))
+            examples = examples._replace(weights=weights / weights.sum() * total)
+        if not members:
+            raise DataError(f"{member!r} is no better than chance on these rows, so it cannot be boosted.")
+        self.estimators_, self.estimator_weights_, self.estimator_errors_ = members, np.array(votes), np.array(errors)
+        data.report(Status(1.0))
+
+    def _scores(self, rows: Rows) -> NDArray[np.float64]:
+        """A vote counts for its class, and is shared out against the others."""
+        n_classes = len(self.classes_)
+        shares = np.zeros((rows.n_rows, n_classes))
+        for member, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
+            shares[np.arange(rows.n_rows), best_classes(member, rows)] += vote
+        return margins((shares / self.estimator_weights_.sum() * n_classes - 1) / (n_classes - 1))
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return softmax(self._scores(rows) / (len(self.classes_) - 1))
+
+    def _importances(self) -> NDArray[np.float64] | None:
+        return self._mean_importances(self.estimator_weights_)
+
+    def _dump(self) -> dict[str, Any]:
+        return {**super()._dump(), "votes": self.estimator_weights_, "errors": self.estimator_errors_}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        shape = (len(self.estimators_),)
+        self.estimator_weights_ = state.array("votes", np.float64, shape, low=np.finfo(np.float64).tiny)
+        self.estimator_errors_ = state.array("errors", np.float64, shape, 0, 1)

@@ -1,0 +1,134 @@
+"""Bagging: the mean of one learner's fits to random samples."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import Classifier
+from fastlearn._dataset import Dataset, Examples
+from fastlearn._machine import map_ahead, thread_count
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_flag, check_integer, check_number, draw_seed
+from fastlearn.ensemble._members import (
+    Ensemble,
+    Listener,
+    check_member,
+    default_member,
+    margins,
+    member_seeds,
+    run_tasks,
+    seeded,
+)
+from fastlearn.errors import ParameterError
+
+
+class BaggingClassifier(Ensemble):
+    """Copies of one classifier, each fitted to a random sample of the rows. Their probabilities are averaged.
+
+    Args:
+        estimator: Any fastlearn classifier; None is a `DecisionTreeClassifier`.
+        n_estimators: The number of copies.
+        max_samples: The draws for a copy: a number, a share of the rows, or None for as many as there are rows.
+        bootstrap: Whether rows are drawn with replacement. A row drawn twice has twice its weight.
+        oob_score: Whether to predict each training row by the copies that did not draw it, for `oob_score_` (accuracy)
+            and `oob_decision_function_` (probabilities; NaN for a row that every copy drew).
+        n_jobs: How many copies fit or predict at once; -1 is one for each core.
+        random_state: Decides the samples, and each copy's own `random_state`.
+
+    >>> X, y = [[0, 1], [0, 2], [1, 1], [4, 7], [5, 9], [6, 8]], ["a", "a", "a", "b", "b", "b"]
+    >>> BaggingClassifier(random_state=0).fit(X, y).predict([[5, 8]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        estimator: Classifier | None = None,
+        n_estimators: int = 10,
+        *,
+        max_samples: float | None = None,
+        bootstrap: bool = True,
+        oob_score: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.bootstrap = bootstrap
+        self.oob_score = oob_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _templates(self) -> list[Classifier]:
+        return [default_member("DecisionTreeClassifier") if self.estimator is None else self.estimator]
+
+    def _check_params(self) -> None:
+        check_member("estimator", self._templates()[0])
+        check_integer("n_estimators", self.n_estimators, 1, 1_000_000)
+        if isinstance(self.max_samples, Integral):
+            check_integer("max_samples", self.max_samples, 1)
+        else:
+            check_number("max_samples", self.max_samples, 0, 1, above=True, optional=True)
+        check_flag("bootstrap", self.bootstrap)
+        check_flag("oob_score", self.oob_score)
+        thread_count(self.n_jobs)
+        if self.oob_score and not self.bootstrap:
+            raise ParameterError("oob_score needs bootstrap=True.")
+
+    def _fit(self, data: Dataset) -> None:
+        threads = min(thread_count(self.n_jobs), self.n_estimators)
+        examples = self._gather(data, threads)
+        seeds = member_seeds(np.random.default_rng(draw_seed(self.random_state)), self.n_estimators)
+        self.estimators_ = run_tasks([partial(self._fit_sample, data, examples, seed) for seed in seeds], threads, data)
+        for name in ("oob_score_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
+        if self.oob_score:
+            self._score_out_of_bag(examples, seeds)
+
+    def _draw(self, examples: Examples, seed: int) -> NDArray[np.intp]:
+        """How often each row is drawn. A row of no weight never is."""
+        rows = np.flatnonzero(examples.weights)
+        wanted = self.max_samples or 1.0
+        draws = int(wanted) if isinstance(wanted, Integral) else max(int(wanted * rows.size), 1)
+        if draws > rows.size:
+            raise ParameterError(f"max_samples is {draws:,}, but only {rows.size:,} rows have weight.")
+        drawn = np.random.default_rng([seed, 1]).choice(rows, draws, replace=self.bootstrap)
+        return np.bincount(drawn, minlength=examples.weights.size)
+
+    def _fit_sample(self, data: Dataset, examples: Examples, seed: int, listener: Listener) -> Classifier:
+        counts = self._draw(examples, seed)
+        sample = examples._replace(weights=examples.weights * counts).take(np.flatnonzero(counts))
+        return self._fit_member(seeded(self._templates()[0], seed), data, sample, listener)
+
+    def _score_out_of_bag(self, examples: Examples, seeds: list[int]) -> None:
+        sums = np.zeros((examples.weights.size, len(self.classes_)))
+        for member, seed in zip(self.estimators_, seeds, strict=True):
+            left_out = np.flatnonzero(self._draw(examples, seed) == 0)
+            sums[left_out] += member._probabilities(examples.rows.take(left_out))
+        votes = sums.sum(axis=1, keepdims=True)
+        self.oob_decision_function_ = np.divide(sums, votes, out=np.full_like(sums, np.nan), where=votes > 0)
+        right = (sums.argmax(axis=1) == examples.labels)[votes[:, 0] > 0]
+        self.oob_score_ = float(right.mean()) if right.size else float("nan")
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        each = map_ahead(lambda member: member._probabilities(rows), self.estimators_, thread_count(self.n_jobs))
+        return sum(each, np.zeros((rows.n_rows, len(self.classes_)))) / len(self.estimators_)
+
+    def _scores(self, rows: Rows) -> NDArray[np.float64]:
+        return margins(self._probabilities(rows))
+
+    def _importances(self) -> NDArray[np.float64] | None:
+        return self._mean_importances()
+
+    def _dump(self) -> dict[str, Any]:
+        score = self.__dict__.get("oob_score_", np.nan)
+        return {**super()._dump(), "oob_score": None if np.isnan(score) else score}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        if "oob_score" in state:
+            self.oob_score_ = state.number("oob_score", 0, 1)

@@ -1,0 +1,162 @@
+"""What the ensembles share: fitting, asking and saving their members.
+
+A member has the ensemble's classes and slots. So rows are checked and renumbered once for all of them, a member's
+sample may lack a class, and a member still takes the user's own matrix.
+"""
+
+import copy
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from importlib import import_module
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import Classifier
+from fastlearn._columns import ColumnIndex
+from fastlearn._dataset import Dataset, Examples, InMemory, Status
+from fastlearn._estimator import clone, dump_estimator, restore_estimator
+from fastlearn._matrix import Rows, check_matrix
+from fastlearn._model_file import Section
+from fastlearn.errors import ParameterError
+
+Result = TypeVar("Result")
+Listener = Callable[[Status], None]
+
+
+class Ensemble(Classifier):
+    """A classifier whose `estimators_` are fitted copies of its `_templates`."""
+
+    estimators_: list[Any]
+
+    @abstractmethod
+    def _templates(self) -> list[Classifier]:
+        """The unfitted estimators that see the user's features."""
+
+    @property
+    def _needs_counts(self) -> bool:  # type: ignore[override]
+        return any(getattr(template, "_needs_counts", False) for template in self._templates())
+
+    def _gather(self, data: Dataset, copies: int) -> Examples:
+        """All rows, if there is room for so many members to work on a copy each."""
+        examples = data.gather(8 + 32 * copies)
+        check_matrix(examples.rows, type(self).__name__ if self._needs_counts else None)
+        return examples
+
+    def _fit_member(self, member: Classifier, source: Dataset, examples: Examples, listener: Listener) -> Classifier:
+        """Fit the member to examples that were drawn from `source`."""
+        data = InMemory(examples, len(self.classes_))
+        data.listener, data.normalised = listener, source.normalised
+        member._train(data, self.classes_, copy.copy(self._columns), self.n_features_in_)
+        return member
+
+    def _mean_importances(self, weights: NDArray[np.float64] | None = None) -> NDArray[np.float64] | None:
+        each = (member._importances() for member in self.estimators_)
+        total = np.zeros(self._columns.size)
+        for importances, weight in zip(
+            each, np.ones(len(self.estimators_)) if weights is None else weights, strict=True
+        ):
+            if importances is None:
+                return None
+            total += weight * importances
+        return total / (total.sum() or 1)
+
+    def _dump(self) -> dict[str, Any]:
+        members = []
+        for member in self.estimators_:
+            members.append(dump_estimator(member))
+            members[-1]["state"]["columns"] = {"size": member._columns.size}  # they are the ensemble's
+        return {**super()._dump(), "members": members}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        self.estimators_ = [self._restore_member(saved, self._columns.size) for saved in state.sections("members")]
+        if not self.estimators_:
+            state.refuse("has no members")
+        self._share_columns(self._columns)
+
+    def _restore_member(self, saved: Section, n_slots: int) -> Classifier:
+        member = restore_estimator(saved)
+        if not (isinstance(member, Classifier) and member.__sklearn_is_fitted__()):
+            saved.refuse("is not a fitted classifier")
+        if member._columns.size != n_slots or member._multi_label or not np.array_equal(member.classes_, self.classes_):
+            saved.refuse("does not have the ensemble's classes and features")
+        return member
+
+    def _share_columns(self, columns: ColumnIndex) -> None:
+        for member in self.estimators_:
+            member._columns = copy.copy(columns)
+            if isinstance(member, Ensemble):
+                member._share_columns(columns)
+
+
+def default_member(name: str, **settings: Any) -> Classifier:
+    """One of the package's classifiers, imported only now: the families do not import each other."""
+    return getattr(import_module("fastlearn"), name)(**settings)
+
+
+def check_member(name: str, member: Any) -> None:
+    if not isinstance(member, Classifier):
+        kind = f"{type(member).__module__.partition('.')[0]}'s {type(member).__name__}"
+        raise ParameterError(f"{name} must be a fastlearn classifier, such as LinearSVM(); got {kind}.")
+    member._check_settings()
+
+
+def seeded(template: Classifier, seed: int) -> Classifier:
+    """An unfitted copy, which has this seed if it takes one."""
+    member = clone(template)
+    return member.set_params(random_state=int(seed)) if "random_state" in member._defaults() else member
+
+
+def member_seeds(random: np.random.Generator, count: int) -> list[int]:
+    return random.integers(1 << 31, size=count).tolist()
+
+
+def best_classes(member: Classifier, rows: Rows) -> NDArray[np.intp]:
+    """The position of the class that the member predicts for each row."""
+    scores = member._scores(rows)
+    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
+
+
+def margins(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A column for each class as `_scores` wants it: for two classes, the second's lead."""
+    return shares[:, 1:] - shares[:, :1] if shares.shape[1] == 2 else shares
+
+
+def run_tasks(tasks: Sequence[Callable[[Listener], Result]], threads: int, data: Dataset) -> list[Result]:
+    """Each task's result. A task reports to its listener, which sums up the progress and stops it after Ctrl-C."""
+    done, stopped = [0.0] * len(tasks), threading.Event()
+
+    def report() -> None:
+        data.report(Status(sum(done) / len(tasks)))
+
+    def run(position: int) -> Result:
+        def listen(status: Status) -> None:
+            if stopped.is_set():
+                raise CancelledError
+            done[position] = status.fraction
+            if threads == 1:
+                report()
+
+        result = tasks[position](listen)
+        listen(Status(1.0))
+        return result
+
+    if threads == 1:
+        return [run(position) for position in range(len(tasks))]
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="fastlearn")
+    try:
+        futures = [pool.submit(run, position) for position in range(len(tasks))]
+        pending = set(futures)
+        while pending:
+            finished, pending = wait(pending, timeout=0.1, return_when=FIRST_EXCEPTION)
+            for future in finished:
+                future.result()
+            report()
+        return [future.result() for future in futures]
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,209 @@
+"""Stacking: one classifier learns how far to trust several others."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import Classifier
+from fastlearn._columns import ColumnIndex
+from fastlearn._dataset import Dataset, Examples, InMemory
+from fastlearn._estimator import clone, dump_estimator
+from fastlearn._machine import map_ahead, require_memory, thread_count
+from fastlearn._matrix import Rows, check_matrix
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_choice, check_integer, draw_seed
+from fastlearn.ensemble._members import (
+    Ensemble,
+    Listener,
+    best_classes,
+    check_member,
+    default_member,
+    member_seeds,
+    run_tasks,
+    seeded,
+)
+from fastlearn.errors import DataError, ParameterError
+
+_METHODS = ("auto", "predict_proba", "decision_function", "predict")
+
+
+class StackingClassifier(Ensemble):
+    """A final classifier that learns from what several others predict for rows that they were not fitted to.
+
+    The rows are cut into `cv` folds with like shares of each class. For each fold, every member is fitted to the other
+    folds and predicts this one. Those predictions train the final classifier, and the members are then fitted to all
+    rows.
+
+    Args:
+        estimators: Pairs of a name and a fastlearn classifier; `name__setting` reaches a member's setting. None is
+            `MultinomialNB`, `LinearSVM` and `RandomForestClassifier`, named "nb", "svm" and "forest".
+        final_estimator: None is a `LogisticRegression`.
+        cv: The number of folds.
+        stack_method: What the members pass on: "predict_proba" ("auto" is the same), "decision_function", or "predict"
+            for a 1 in the predicted class's column. With two classes, only the second's column is passed.
+        n_jobs: How many members fit or predict at once; -1 is one for each core.
+        random_state: Decides the folds, and the `random_state` of members that have None.
+
+    >>> from fastlearn import DecisionTreeClassifier, MultinomialNB
+    >>> X, y = [[3, 0], [4, 1], [5, 0], [0, 3], [1, 4], [0, 5]], ["a", "a", "a", "b", "b", "b"]
+    >>> stack = StackingClassifier([("nb", MultinomialNB()), ("tree", DecisionTreeClassifier())], cv=3, random_state=0)
+    >>> stack.fit(X, y).predict([[0, 6]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        estimators: list[tuple[str, Classifier]] | None = None,
+        final_estimator: Classifier | None = None,
+        *,
+        cv: int = 5,
+        stack_method: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.cv = cv
+        self.stack_method = stack_method
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        """The fitted members by name."""
+        self._require_fitted()
+        return dict(zip(self._names, self.estimators_, strict=True))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings; with `deep`, also each member under its name, and its settings as `name__setting`."""
+        params = super().get_params(deep)
+        for name, member in self._given().items() if deep else ():
+            params[name] = member
+            params.update({f"{name}__{key}": value for key, value in member.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> "StackingClassifier":
+        """Change settings, members by their names, or members' settings as `name__setting`."""
+        self.estimators = params.pop("estimators", self.estimators)
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            if name in self._given() and inner:
+                self._given()[name].set_params(**{inner: params.pop(key)})
+            elif name in self._given():
+                self.estimators = list({**self._given(), name: params.pop(key)}.items())
+        return super().set_params(**params)
+
+    def _given(self) -> dict[str, Any]:
+        """The user's members, by name; none while `estimators` is malformed, which `fit` reports."""
+        try:
+            return {name: member for name, member in self.estimators or () if hasattr(member, "get_params")}
+        except (TypeError, ValueError):
+            return {}
+
+    def _named(self) -> dict[str, Classifier]:
+        if self.estimators is not None:
+            return self._given()
+        kinds = {"nb": "MultinomialNB", "svm": "LinearSVM", "forest": "RandomForestClassifier"}
+        return {name: default_member(kind) for name, kind in kinds.items()}
+
+    def _templates(self) -> list[Classifier]:
+        return list(self._named().values())
+
+    def _final(self) -> Classifier:
+        if self.final_estimator is None:
+            return default_member("LogisticRegression", solver="newton", C=1.0)
+        return self.final_estimator
+
+    def _check_params(self) -> None:
+        given, named = self.estimators, self._named()
+        if given is not None and not (isinstance(given, list | tuple) and 0 < len(given) == len(named)):
+            raise ParameterError(f"estimators must be a list of (name, classifier) with distinct names; got {given!r}.")
+        for name, member in named.items():
+            if not isinstance(name, str) or "__" in name or name in self._defaults():
+                raise ParameterError(f"A member's name must be a string without '__', and no setting's; got {name!r}.")
+            check_member(f"The member {name!r}", member)
+        check_member("final_estimator", self._final())
+        check_integer("cv", self.cv, 2)
+        check_choice("stack_method", self.stack_method, _METHODS)
+        thread_count(self.n_jobs)
+
+    def _fit(self, data: Dataset) -> None:
+        random, threads = np.random.default_rng(draw_seed(self.random_state)), thread_count(self.n_jobs)
+        *templates, final = (
+            seeded(template, seed) if getattr(template, "random_state", None) is None else clone(template)
+            for template, seed in zip(
+                [*self._templates(), self._final()], member_seeds(random, len(self._named()) + 1), strict=True
+            )
+        )
+        require_memory(
+            32.0 * data.n_rows * len(templates) * len(self.classes_),
+            "The members' out-of-fold predictions",
+            "Use fewer members, or train on a sample.",
+        )
+        examples = self._gather(data, threads)
+        if not examples.weights.all():
+            examples = examples.take(np.flatnonzero(examples.weights))
+        folds = self._folds(examples.labels, random)
+        self._method = self.stack_method
+        tasks: list[Any] = [partial(self._fit_member, clone(template), data, examples) for template in templates]
+        tasks += [
+            partial(self._predict_fold, template, data, examples, fold) for template in templates for fold in folds
+        ]
+        results = run_tasks(tasks, threads, data)
+        self.estimators_, self._names = results[: len(templates)], list(self._named())
+        firsts = range(len(templates), len(results), len(folds))
+        opinions = np.hstack([np.vstack(results[first : first + len(folds)]) for first in firsts])
+        order = np.concatenate(folds)
+        rows = check_matrix(opinions, type(final).__name__ if final._needs_counts else None)
+        stacked = InMemory(Examples.of(rows, examples.labels[order], examples.weights[order]), len(self.classes_))
+        final._train(stacked, self.classes_, ColumnIndex(np.arange(rows.width)), rows.width)
+        self.final_estimator_ = final
+
+    def _folds(self, labels: NDArray[np.int32], random: np.random.Generator) -> list[NDArray[np.int64]]:
+        """The rows of each fold, dealt class by class."""
+        if labels.size < 2:
+            raise DataError("Stacking needs at least two rows that have weight; there is 1 sample.")
+        rows = random.permutation(labels.size)
+        rows = rows[np.argsort(labels[rows], kind="stable")]
+        return [np.sort(rows[fold :: self.cv]) for fold in range(min(self.cv, labels.size))]
+
+    def _predict_fold(
+        self, template: Classifier, data: Dataset, examples: Examples, fold: NDArray[np.int64], listener: Listener
+    ) -> NDArray[np.float32]:
+        others = examples.take(np.delete(np.arange(examples.labels.size), fold))
+        return self._opinion(self._fit_member(clone(template), data, others, listener), examples.rows.take(fold))
+
+    def _opinion(self, member: Classifier, rows: Rows) -> NDArray[np.float32]:
+        """What a member passes on: a column for each class, or one for two classes."""
+        n_classes = len(self.classes_)
+        if self._method == "decision_function":
+            columns = np.clip(member._scores(rows), -1e6, 1e6)  # a class that a fold lacks may score minus infinity
+        elif self._method == "predict":
+            columns = best_classes(member, rows)[:, None] == np.arange(n_classes)
+        else:
+            columns = member._probabilities(rows)
+        return np.asarray(columns[:, -1:] if n_classes == 2 else columns, np.float32)
+
+    def _opinions(self, rows: Rows) -> Rows:
+        each = map_ahead(lambda member: self._opinion(member, rows), self.estimators_, thread_count(self.n_jobs))
+        return check_matrix(np.hstack(list(each)))
+
+    def _scores(self, rows: Rows) -> NDArray[np.floating]:
+        return self.final_estimator_._scores(self._opinions(rows))
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return self.final_estimator_._probabilities(self._opinions(rows))
+
+    def _dump(self) -> dict[str, Any]:
+        final = dump_estimator(self.final_estimator_)
+        return {**super()._dump(), "names": self._names, "method": self._method, "final": final}
+
+    def _restore(self, state: Section) -> None:
+        super()._restore(state)
+        self._names, self._method = state.value("names", list), state.value("method", str)
+        if len(self._names) != len(self.estimators_) or self._method not in _METHODS:
+            state.refuse("has members' names or a method that make no sense")
+        width = len(self.estimators_) * (len(self.classes_) if len(self.classes_) > 2 else 1)
+        self.final_estimator_ = self._restore_member(state.section("final"), width)
