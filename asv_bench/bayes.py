@@ -1,6 +1,7 @@
 """The Bayes classifiers against scikit-learn's, and Newton's method against LIBLINEAR."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def _adult() -> Split:
     return Split(X.astype(np.float64), (y > 0).astype(int), None, None)
 
 
-_PROBLEMS = {
+_PROBLEMS: dict[str, Callable[[], Split]] = {
     "a9a": _adult,
     "imdb TF-IDF": functools.partial(_vectorised, "imdb", "TfidfVectorizer"),
     "imdb TF-IDF with bigrams": functools.partial(_vectorised, "imdb", "TfidfVectorizer", 2),

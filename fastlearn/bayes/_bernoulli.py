@@ -67,10 +67,17 @@ class PresenceNB(DiscreteNB):
         return learn_bernoulli(self._statistics[self._active()], self._class_totals)
 
     def _smoothed(self, present: Floats, totals: Floats) -> tuple[Floats, Floats]:
-        """The log-odds of presence, and log P(absent), from the weight of the rows with a feature and of all rows."""
+        """The log-odds of presence, and log P(absent), from the weight of the rows with a feature and of all rows.
+
+        The tables are large, so the work is done in place, and the first result overwrites `present`.
+        """
         alpha, beta = self._smoothing()
-        absence = np.log(np.maximum(totals - present, 0) + (beta - alpha))
-        odds = np.log(present + alpha)
+        absence = totals - present
+        np.maximum(absence, 0, out=absence)
+        absence += beta - alpha
+        np.log(absence, out=absence)
+        present += alpha
+        odds = np.log(present, out=present)
         odds -= absence
         absence -= np.log(totals + beta)
         return odds, absence

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastlearn._machine import require_memory
 from fastlearn._model_file import Section
 
-_COPIES = 2  # prediction derives a second table of the same size
+_COPIES = 3  # prediction derives a second table of the same size, by way of a third
 
 
 def allocate(shape: tuple[int, ...]) -> NDArray[np.float64]:

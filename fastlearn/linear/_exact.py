@@ -19,6 +19,7 @@ from fastlearn.linear._exact_newton import newton, proximal_newton
 from fastlearn.linear._objective import Objective, Point, dot
 
 _TABLES = 12  # about how many arrays of the parameters' size, and of the scores', a solver holds at once
+_ROUNDING = 1e-13  # below this share of its first size, a gradient is rounding error
 _STALL = 1e-6  # below this share of its first size, a gradient may be too small for any step to show a gain
 
 
@@ -113,13 +114,13 @@ class _Search:
         done, rises = 0.0, 0
         for iterations, (point, slope) in enumerate(self._steps(first, diagonal)):
             size = math.sqrt(dot(slope, slope / diagonal)) / unit
-            if size <= self.tol:
+            if size <= max(self.tol, _ROUNDING):
                 return _Run(point.parameters, point.value, iterations, None)
             rises += not point.value <= last.value * (1 + 1e-12)
             best, last = point if point.value < best.value else best, point
             if iterations == self.max_iter or not math.isfinite(point.value):
                 break
-            done = max(done, iterations / self.max_iter, math.log(size) / math.log(min(max(self.tol, 1e-16), 0.5)))
+            done = max(done, iterations / self.max_iter, math.log(size) / math.log(min(max(self.tol, _ROUNDING), 0.5)))
             progress(min(done, 1.0))
         trouble = self._trouble(iterations, size, rises, diverged=not last.value <= 100 * first.value)
         return _Run(best.parameters, best.value, iterations, trouble)

@@ -39,12 +39,11 @@ def proximal_newton(objective: Objective, point: Point, diagonal: Floats) -> Ite
     damping = 0.01
     while True:
         steps = descend(objective, point, diagonal)
-        yield next(steps)
-        better = min(islice(steps, _PROXIMAL_STEPS), key=lambda step: step[0].value, default=None)
-        if better is None:
-            return
-        point, slope = better
+        yield (here := next(steps))
+        point, slope = min(islice(steps, _PROXIMAL_STEPS), key=lambda step: step[0].value, default=here)
         point, halvings = _search(objective, point, slope, _direction(objective, point, slope, damping))
+        if point is here[0]:
+            return
         damping = min(max(damping * (2.0**halvings if halvings else 0.1), 1e-12), 1.0)
 
 
@@ -92,7 +91,9 @@ def _search(objective: Objective, point: Point, slope: Floats, direction: Floats
         if objective.l1:
             parameters[:-1] *= parameters[:-1] * point.parameters[:-1] > 0  # a weight stops at the kink
         trial = objective.at(parameters)
-        if trial.value < point.value + 1e-4 * min(dot(slope, parameters - point.parameters), 0):
+        promised, gain = -dot(slope, parameters - point.parameters), point.value - trial.value
+        # Next to the minimum a whole step is still right, although its gain is lost in the value's rounding.
+        if gain > 1e-4 * max(promised, 0) or (not halvings and max(abs(promised), -gain) < 1e-14 * point.value):
             return trial, halvings
     return point, halvings
 
