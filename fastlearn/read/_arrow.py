@@ -37,7 +37,8 @@ def parse_columns(label: Any, texts: Sequence[Any], layout: Layout, places: Any,
     encoded = label.dictionary_encode(null_encoding="encode")
     values = ["" if value is None else value for value in encoded.dictionary.to_pylist()]
     separator = layout.label_separator if layout.multi_label and not lists else None
-    labels = make_labels(values, encoded.indices.to_numpy(), starts, separator)
+    # Unlike `to_numpy`, `from_dlpack` does not import pandas.
+    labels = make_labels(values, np.from_dlpack(encoded.indices), starts, separator)
     parsed.batch = Batch(parsed.batch.inputs, labels)
     flag_missing_labels(parsed, layout, nulls if lists or layout.multi_label else np.diff(labels.starts) == 0)
     return parsed

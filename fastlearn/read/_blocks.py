@@ -127,15 +127,23 @@ class Decoder:
 
     def _with_line_feeds(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Translate the line ends of a file that has carriage returns for them. In other files, those are text."""
-        after_return = False
+        after_return, held = False, b""
         for chunk in chunks:
-            if self.lone_returns is None and (b"\n" in chunk or b"\r" in chunk):
-                self.lone_returns = _has_lone_returns(chunk)
+            if self.lone_returns is None and (held or b"\n" in chunk or b"\r" in chunk):
+                if not held and b"\n" not in chunk and chunk.find(b"\r") == len(chunk) - 1:
+                    held = chunk  # the next chunk may start with a line feed
+                    continue
+                self.lone_returns = _has_lone_returns(held + chunk)
+                if held:
+                    yield held[:-1] + b"\n" if self.lone_returns else held
+                    after_return, held = True, b""
             if self.lone_returns and chunk:
                 chunk, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
                 if not (chunk := chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
                     continue
             yield chunk
+        if held:
+            yield held
 
     def _block(self, data: bytes, line: int) -> Block:
         """The first bytes beyond ASCII settle the encoding, wherever in the file they come."""

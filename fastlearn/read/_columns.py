@@ -20,6 +20,7 @@ TEXT_NAMES = (
     *("commenttext", "tweet", "utterance", "question", "query", "sms", "description", "abstract", "article"),
 )
 _HEADING_NAMES = ("title", "subject", "headline")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff]")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -32,12 +33,16 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-def expected_names(request: Request) -> set[str]:
-    """The folded names that mark a row as a header."""
+def sure_names(request: Request) -> set[str]:
+    """The folded names of which one marks a row as a header."""
     told = [c for c in (request.options.label, *request.options.text_columns) if isinstance(c, str)]
-    names = [*told, *(part for name in told for part in name.split(","))]
-    names = [name for name in names if not name.strip().isdigit()] + list(request.like.names)
-    return {*LABEL_NAMES, *TEXT_NAMES, *_HEADING_NAMES, "id", *map(fold, names)} - {""}
+    names = [*told, *(part for name in told for part in name.split(",")), *request.like.names]
+    return {"label", "labels", "text", *(fold(name) for name in names if not name.strip().isdigit())} - {""}
+
+
+def expected_names(request: Request) -> set[str]:
+    """The folded names of which two mark a row as a header. One may be a class, as "spam" or "question" is."""
+    return {*LABEL_NAMES, *TEXT_NAMES, *_HEADING_NAMES, "id", *sure_names(request)}
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,9 @@ class Sample:
 
     @cached_property
     def words(self) -> float:
-        return sum(len(value.split()) for value in self.filled) / max(len(self.filled), 1)
+        """Their mean number. In scripts without spaces, two characters count as one."""
+        text = " ".join(self.filled)
+        return (len(text.split()) + len(_UNSPACED.findall(text)) / 2) / max(len(self.filled), 1)
 
     @property
     def numeric(self) -> bool:
@@ -72,6 +79,11 @@ class Sample:
         return (
             2 * len(self.filled) > len(self.values) and self.length <= 100 and self.distinct <= 0.8 * len(self.filled)
         )
+
+    @property
+    def likeness_to_text(self) -> tuple[bool, bool, bool, float]:
+        """Length comes last: a label may be longer than a short document, and an id or address longer than either."""
+        return self.words >= 3, not self.repeats, self.words >= 1.5, self.length
 
 
 class Table:
@@ -184,9 +196,7 @@ class Table:
         usable = [c for c in usable if self._samples[c].filled or not self._samples[c].values]
         if not usable:
             raise self._error("no column holds text. Pass --text to name one; give numeric features as svmlight.")
-        # Labels may be longer than short documents, and an id or an address longer than either.
-        samples = self._samples
-        return (max(usable, key=lambda c: (samples[c].words >= 3, not samples[c].repeats, samples[c].length)),)
+        return (max(usable, key=lambda column: self._samples[column].likeness_to_text),)
 
     def _label_by_content(self, text: tuple[int, ...]) -> int:
         others = [c for c in self._all if c not in text and (self._samples[c].filled or not self._samples[c].values)]

@@ -14,8 +14,9 @@ _SNIFFED_LINES = 200
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LABELS = rf"{_NUMBER}(?:,{_NUMBER})*"
 _SVMLIGHT = re.compile(rf"\s*(?:{_LABELS}\s+)?(?:qid:\d+\s+)?-?\d+:\S+(?:\s+-?\d+:\S*)*\s*(?:#.*)?")
-_VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}}(?: +[^\s|]*)? *\||{_NUMBER}\| |(?:'\S* *)?\|)")
+_VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}} +(?:[^\s|]+ *)?\||{_NUMBER}\| |(?:'\S* *)?\|)")
 _FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+)?(?!\S)")
+_SURELY_A_ROW = re.compile(r"^\s*\{|__label__|\d:|\d \||[^\s,;|] +[^\s,;|]+ +[^\s,;|]")
 _LABEL_LIST = re.compile(rf"\s*{_NUMBER},{_NUMBER}")
 _TABLE_EXTENSIONS = ("csv", "tsv", "psv", "tab")
 _EXTENSIONS = {
@@ -48,8 +49,8 @@ def take_head(blocks: Iterator[Block], request: Request, live: bool) -> list[Blo
         size += len(block.data)
         if live and size < _HEAD_BYTES:
             lines = _lines(b"".join(block.data for block in head))
-            # One line of single words may be a header or a row, which only the next line tells.
-            if not request.labelled or len(lines) > 1 or (lines and " " in lines[0].strip()):
+            # One line of short cells may be a header or a row, which only the next line tells.
+            if not request.labelled or len(lines) > 1 or (lines and _SURELY_A_ROW.search(lines[0])):
                 break
         elif size >= _MOST_HEAD_BYTES or (
             size >= _HEAD_BYTES and block.line + block.data.count(b"\n", 0, _HEAD_BYTES) > _HEAD_LINES
@@ -88,12 +89,14 @@ def detect(request: Request, head: bytes) -> Layout | None:
 
 
 def _lines(head: bytes) -> list[str]:
-    """The first lines that are not blank. Long ones are cut after a word."""
+    """The first lines that are not blank. Long ones lose the words in their middle."""
     lines: list[str] = []
     at = 0
     while at < len(head) and len(lines) < _SNIFFED_LINES:
         end = head.find(b"\n", at)
-        line = head[at:end] if end - at <= 2000 else head[at : at + 2000].rsplit(b" ", 1)[0]
+        line = head[at:end]
+        if len(line) > 2000:
+            line = line[:1000].rsplit(b" ", 1)[0] + b" " + line[-1000:].split(b" ", 1)[-1]
         lines += [line.decode(errors="replace").rstrip("\r")] * bool(line.strip())
         at = end + 1
     return lines
@@ -173,7 +176,8 @@ def _is_table(request: Request, lines: list[str], delimiter: str) -> bool:
     rows = [_cells(line, delimiter) for line in lines]
     wide = [row for row in rows if len(row) > 1]
     # "Text, call or write" is a document: prose puts a space after its commas, and tables seldom do.
-    is_prose = delimiter != "\t" and 2 * sum(line.partition(delimiter)[2].startswith(" ") for line in lines) > len(wide)
+    spaced = [line.partition(delimiter)[2][:1] == line.rpartition(delimiter)[2][:1] == " " for line in lines]
+    is_prose = delimiter != "\t" and 2 * sum(spaced) > len(wide)
     if _names_the_text(request, rows, is_prose):
         return True
     if len(wide) < 0.8 * len(rows) or (is_prose and len(rows) < 10):

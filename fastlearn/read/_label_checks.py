@@ -10,7 +10,7 @@ import numpy as np
 from fastlearn._batch import Batch, Labels, Texts
 from fastlearn._terminal import printable
 from fastlearn.errors import DataError
-from fastlearn.read._columns import LABEL_NAMES, fold, is_number
+from fastlearn.read._columns import LABEL_NAMES, Sample, fold, is_number
 from fastlearn.read._layout import Layout, Request
 
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
@@ -46,12 +46,12 @@ def _refuse_measurements(request: Request, layout: Layout, labels: Labels) -> No
 def _refuse_free_text(request: Request, layout: Layout, labels: Labels, texts: Texts) -> None:
     assert layout.label is not None
     names, many = labels.names, len(texts) >= _ENOUGH_ROWS
-    size = sum(len(name.encode()) for name in names) / len(names)
-    words = sum(len(name.split()) for name in names) / len(names)
+    sample = Sample(names[:1000])
+    size, words = sample.length, sample.words
     distinct = len(names) / labels.codes.size
     # A column that calls itself the label may have 100,000 classes, few of which recur in one batch.
     named = bool(layout.names) and fold(layout.names[layout.label]) in LABEL_NAMES
-    long = size > 100 or ((words >= 3 or size > 30) and size > texts.n_bytes / len(texts))
+    long = size > 100 or (words >= 3 and size > texts.n_bytes / len(texts))
     is_prose = (long and distinct > 0.5 and (many or not named)) or (many and words >= 5 and distinct > 0.9)
     if is_prose or (many and distinct >= 0.98 and not named):
         raise DataError(

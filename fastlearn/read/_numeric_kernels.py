@@ -5,14 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._jit import F64, I32, I64, U8, U32, U8In, inlined, kernel
-from fastlearn.read._scan import FNV_PRIME, FNV_START, GOLDEN, NEWLINE, SPACE, byte_at, find, is_blank, word_at
+from fastlearn.read._scan import (
+    FNV_PRIME,
+    FNV_START,
+    GOLDEN,
+    NEWLINE,
+    SPACE,
+    byte_at,
+    byte_values,
+    find,
+    is_blank,
+    word_at,
+)
 
 #: A Vowpal Wabbit feature's column is the top bits of FNV-1a(namespace, "|", name) times the golden ratio.
 #: Saved models depend on it.
 VW_BITS = 22
 
 SOUND, BAD_LABEL, BAD_FEATURE, BAD_ID, BAD_VALUE, BAD_IMPORTANCE, NO_BAR = range(7)
-_HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _COLON, _BAR, _APOSTROPHE, _E, _Q, _I, _D = b"#+,-.0:|'eqid"
+_HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _COLON, _BAR, _APOSTROPHE, _E, _Q, _I, _D = byte_values(b"#+,-.0:|'eqid")
 _POWERS = 10.0 ** np.arange(309)
 _MAX_ID = (1 << 31) - 1
 _MAX_LABEL = float(1 << 53)  # beyond it, distinct whole numbers can be the same float
@@ -73,7 +84,7 @@ def _eight_digits(word: np.uint64) -> int:
 def _number(data: U8In, start: int) -> tuple[float, int]:
     """A decimal number and its end, which is `start` if there is none.
 
-    It is exact for up to 15 digits and exponents up to 22, and otherwise off by two units in the last place at most.
+    It is exact for up to 15 digits and exponents up to 22, and otherwise off by a few units in the last place.
     """
     sign = byte_at(data, start)
     at = first = start + ((sign == _MINUS) | (sign == _PLUS))
@@ -105,8 +116,10 @@ def _number(data: U8In, start: int) -> tuple[float, int]:
             return 0.0, start
         exponent += -power if mark == _MINUS else power
     value = float(digits)
+    while exponent < -308 and value > 0:
+        value, exponent = value / 1e22, exponent + 22
     if exponent < 0:
-        value = value / _POWERS[-exponent] if exponent >= -308 else 0.0
+        value /= _POWERS[min(-exponent, 308)]
     elif exponent > 0 and digits:
         value = value * _POWERS[exponent] if exponent <= 308 else np.inf
     return -value if sign == _MINUS else value, at

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from fastlearn._jit import I32, U8, I32In, U8In, inlined, kernel
 
-TAB, NEWLINE, RETURN, SPACE, QUOTE = b'\t\n\r "'
+
+def byte_values(characters: bytes) -> list[Any]:
+    """The bytes as NumPy integers. Numba would compile a callee afresh for each Python integer that it is given."""
+    return list(np.frombuffer(characters, np.uint8).astype(np.int64))
+
+
+TAB, NEWLINE, RETURN, SPACE, QUOTE = byte_values(b'\t\n\r "')
 FNV_START, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LANES = 32

@@ -1,0 +1,76 @@
+"""Which of a table's first rows is its header, if any. The rows above a header are a title."""
+
+import re
+from collections import Counter
+
+from fastlearn.read._columns import TEXT_NAMES, Sample, expected_names, fold, is_number, sure_names
+from fastlearn.read._layout import Request
+
+TITLE_ROWS = 20
+
+
+def commonest(widths: list[int]) -> int:
+    """The width of most rows; of two as common, the one that comes first."""
+    return Counter(widths).most_common(1)[0][0] if widths else 0
+
+
+def find_header(request: Request, rows: list[list[str]]) -> int | None:
+    if request.options.header is False or not rows:
+        return None
+    rows = [[cell.strip() for cell in row] for row in rows]
+    width, top = commonest([len(row) for row in rows]), rows[:TITLE_ROWS]
+    expected = expected_names(request)
+    known = [len(expected.intersection(map(fold, row))) * (len(row) > 1 or width == 1) for row in top]
+    best = known.index(max(known))
+    if known[best] > 1 and (best == 0 or not _recurs(rows, 0)):
+        return best
+    # A title seldom fills the table's width. pandas leaves the first cell of its header empty.
+    full = (i for i, row in enumerate(top) if len(row) >= width and (width == 1 or any(row[1:])))
+    first = next(full, 0)
+    if request.options.header or _looks_like_header(request, rows, first):
+        return first
+    # It is still the header if the rows below it are ragged, or the title above it is as wide as the table.
+    named = sure_names(request).intersection(map(fold, rows[best])) and known[best]
+    if named and not any(_recurs(rows, i) for i in range(best)) and _looks_like_header(request, rows, best):
+        return best
+    return None
+
+
+def _recurs(rows: list[list[str]], i: int) -> bool:
+    """Whether one of a row's cells comes again below it, as a label does and a column's name does not."""
+    below = [row for row in rows[i + 1 :] if row != rows[i] and len(row) == len(rows[i])]
+    return any(cell and cell == other for row in below for cell, other in zip(rows[i], row, strict=True))
+
+
+def _looks_like_header(request: Request, rows: list[list[str]], i: int) -> bool:
+    row = rows[i]
+    below = [other for other in rows[i + 1 :] if len(other) == len(row)]
+    named = [(cell, Sample([other[c] for other in below])) for c, cell in enumerate(row) if cell]
+    if len(named) > 1 and all(cell == str(c) for c, (cell, _) in enumerate(named)):  # pandas numbers its columns
+        return any(sample.filled and not sample.numeric for _, sample in named)
+    if not named or any(is_number(cell) or len(cell) > 40 or len(cell.split()) > 4 for cell in row):
+        return False
+    if _recurs(rows, i) or request.like.some_labels.intersection(row):
+        return False
+    if sure_names(request).intersection(map(fold, row)) or any(sample.numeric for _, sample in named):
+        return True
+    if len(named) > 1 and re.fullmatch(r"([A-Za-z_ ]+)\d+(,\1\d+)+", ",".join(cell for cell, _ in named)):  # v1, v2
+        return True
+    if len(row) == 1:
+        return fold(row[0]) in expected_names(request)
+    return len(below) > 1 and _stands_out(named)
+
+
+def _stands_out(named: list[tuple[str, Sample]]) -> bool:
+    """Whether a row whose label no other row has is too unlike them to be one of them."""
+    name, text = max(named, key=lambda column: column[1].likeness_to_text)
+    if fold(name) in TEXT_NAMES:
+        return True
+    classes = [s for _, s in named if s is not text and s.repeats and (s.distinct > 1 or len(s.values) >= 20)]
+    terse = (text.length >= 3 * len(name.encode()) and len(name.split()) <= 2) or (" " not in name and text.words >= 2)
+    if not (classes and terse):
+        return False
+    # How often a row has a label of its own, times how often a text is as short as this.
+    singles = min(sum(count == 1 for count in Counter(sample.filled).values()) for sample in classes)
+    as_short = sum(len(value) <= len(name) for value in text.filled)
+    return (singles + 0.1) * (as_short + 1) < 0.02 * len(text.values) ** 2
