@@ -53,7 +53,7 @@ def track_a9a() -> Comparisons:
 def _write_formats() -> Path:
     """The same documents as TSV, which is returned, and as `rows.*`."""
     path = text_file(TEXT_BYTES)
-    table = pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions("\t", quote_char=False))
+    table = pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False))
     pyarrow.csv.write_csv(table, "rows.csv")
     pyarrow.parquet.write_table(table, "rows.parquet")
     with open("rows.jsonl", "w", encoding="utf-8") as lines:

@@ -37,8 +37,8 @@ def parse_columns(label: Any, texts: Sequence[Any], layout: Layout, places: Any,
     encoded = label.dictionary_encode(null_encoding="encode")
     values = ["" if value is None else value for value in encoded.dictionary.to_pylist()]
     separator = layout.label_separator if layout.multi_label and not lists else None
-    # Unlike `to_numpy`, `from_dlpack` does not import pandas.
-    labels = make_labels(values, np.from_dlpack(encoded.indices), starts, separator)
+    codes: Any = np.from_dlpack(encoded.indices)  # `to_numpy` would import pandas
+    labels = make_labels(values, codes, starts, separator)
     parsed.batch = Batch(parsed.batch.inputs, labels)
     flag_missing_labels(parsed, layout, nulls if lists or layout.multi_label else np.diff(labels.starts) == 0)
     return parsed

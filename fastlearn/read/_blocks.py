@@ -44,6 +44,10 @@ class Block(NamedTuple):
     def line_at(self, offset: int) -> int:
         return self.line + self.data.count(b"\n", 0, offset)
 
+    def ending_rows_at(self, returns: bytes) -> "Block":
+        """With a line feed for each carriage return that this pattern matches, as after edits on two systems."""
+        return self._replace(data=re.sub(returns, b"\n", self.data)) if b"\r" in self.data else self
+
     def tail(self, offset: int) -> "Block":
         lines = count_byte(self.array[:offset], b"\n")
         return Block(self.data[offset:], self.line + lines, tuple(at - offset for at in self.damage if at >= offset))
@@ -162,9 +166,10 @@ class Decoder:
         return Block(data, line, _damage(data))
 
     def _assume_western(self, block: Block) -> str:
-        # Western text has an accent here and there. Whole words of such bytes are another script.
-        runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", block.data[: 1 << 22])]
-        if 2 * sum(run for run in runs if run >= 4) > sum(runs):
+        # Western text has an accent here and there. Whole words of such bytes, or a third of all, are another script.
+        sample = block.data[max(0, block.damage[0] - (1 << 16)) :][: 1 << 20]
+        runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
+        if 2 * sum(run for run in runs if run >= 4) > sum(runs) or sum(runs) > max(20, len(sample) // 3):
             raise DataError(
                 f"{self._name}:{block.line_at(block.damage[0])}: this is neither UTF-8 nor Western European text. "
                 "If it is text, pass --encoding with its encoding, such as cp1251, gbk or shift_jis."

@@ -32,6 +32,7 @@ class ByteStream:
         self._name = name
         #: Bytes taken from the file so far.
         self.consumed = 0
+        self.compression: str | None = None
         #: The first bytes, after decompression.
         self.start, self.chunks = _peek(self._read(file, live, limit))
         self.compression = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, self.start)), None)
@@ -47,8 +48,10 @@ class ByteStream:
         read = getattr(file, "read1", file.read)
         last_pause = time.monotonic()
         while limit is None or self.consumed < limit:
+            # Small chunks of an archive keep the progress smooth, and the decompressor's leftovers cheap to copy.
+            size = CHUNK_BYTES if self.consumed and not self.compression else min(CHUNK_BYTES, 1 << 18)
             try:
-                chunk = read(CHUNK_BYTES if limit is None else min(CHUNK_BYTES, limit - self.consumed))
+                chunk = read(size if limit is None else min(size, limit - self.consumed))
             except (OSError, EOFError, zlib.error) as error:
                 raise DataError(f"{self._name}: cannot be read to its end: {error}.") from None
             if not chunk:
@@ -98,23 +101,21 @@ def _inflate(chunks: Iterator[bytes], make: Callable[[], Any]) -> Iterator[bytes
     `gzip.open` and its kin would block on a live pipe, and `bz2` and `lzma` drop a damaged later stream unsaid.
     """
     engine = None
-    for chunk in chunks:
-        if not chunk:
+    for data in chunks:
+        if data == PAUSE:
             yield PAUSE
-        # Small slices keep the copies of what the engine leaves over small too.
-        for start in range(0, len(chunk), 1 << 18):
-            data, full = chunk[start : start + (1 << 18)], False
-            while data or full:
-                if engine is None:
-                    if not (data := data.lstrip(b"\0")):  # padding between streams
-                        break
-                    engine = make()
-                if piece := engine.decompress(data, CHUNK_BYTES):
-                    yield piece
-                if engine.eof:
-                    data, full, engine = engine.unused_data, False, None
-                else:
-                    data, full = getattr(engine, "unconsumed_tail", b""), len(piece) == CHUNK_BYTES
+        full = False
+        while data or full:
+            if engine is None:
+                if not (data := data.lstrip(b"\0")):  # padding between streams
+                    break
+                engine = make()
+            if piece := engine.decompress(data, CHUNK_BYTES):
+                yield piece
+            if engine.eof:
+                data, full, engine = engine.unused_data, False, None
+            else:
+                data, full = getattr(engine, "unconsumed_tail", b""), len(piece) == CHUNK_BYTES
     if engine is not None:
         raise EOFError("it ends too early")
 

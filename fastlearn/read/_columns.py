@@ -45,6 +45,13 @@ def expected_names(request: Request) -> set[str]:
     return {*LABEL_NAMES, *TEXT_NAMES, *_HEADING_NAMES, "id", *sure_names(request)}
 
 
+def count_known_names(request: Request, row: Sequence[str]) -> int:
+    """The expected names in a row. A document that happens to list some, among its other words, has none."""
+    if any(len(cell.split()) > 6 or "\t" in cell.strip() or "__label__" in cell for cell in row):
+        return 0
+    return len(expected_names(request).intersection(map(fold, row)))
+
+
 @dataclass(frozen=True)
 class Sample:
     """A column's first values, as strings."""

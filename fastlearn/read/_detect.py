@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._blocks import Block, looks_binary
-from fastlearn.read._columns import TEXT_NAMES, Sample, expected_names, fold
+from fastlearn.read._columns import TEXT_NAMES, Sample, count_known_names, fold
 from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Request
 
 _HEAD_BYTES, _HEAD_LINES, _MOST_HEAD_BYTES = 1 << 20, 50, 1 << 25
@@ -52,9 +52,7 @@ def take_head(blocks: Iterator[Block], request: Request, live: bool) -> list[Blo
             # One line of short cells may be a header or a row, which only the next line tells.
             if not request.labelled or len(lines) > 1 or (lines and _SURELY_A_ROW.search(lines[0])):
                 break
-        elif size >= _MOST_HEAD_BYTES or (
-            size >= _HEAD_BYTES and block.line + block.data.count(b"\n", 0, _HEAD_BYTES) > _HEAD_LINES
-        ):
+        elif size >= _MOST_HEAD_BYTES or (size >= _HEAD_BYTES and block.line_at(_HEAD_BYTES) > _HEAD_LINES):
             break
     return head
 
@@ -72,7 +70,7 @@ def detect(request: Request, head: bytes) -> Layout | None:
     if format in ("csv", "tsv"):
         from fastlearn.read._dialect import detect_table
 
-        return detect_table(request, head[: head.find(b"\n", _HEAD_BYTES + len(head) // 2) + 1 or len(head)])
+        return detect_table(request, head)
     if format == "jsonl":
         from fastlearn.read._jsonl import detect_keys
 
@@ -137,9 +135,8 @@ def _delimiters(request: Request) -> list[str]:
 
 def _has_header(request: Request, lines: list[str]) -> bool:
     """Whether one of the first lines holds two known column names."""
-    expected = expected_names(request)
     rows = (_cells(line, delimiter) for line in lines[:20] if len(line) < 1000 for delimiter in _delimiters(request))
-    return any(len(expected.intersection(map(fold, row))) > 1 for row in rows)
+    return any(count_known_names(request, row) > 1 for row in rows)
 
 
 def _sniff_unlabelled(request: Request, lines: list[str]) -> str:
@@ -186,7 +183,10 @@ def _is_table(request: Request, lines: list[str], delimiter: str) -> bool:
         cells = Sample([row[column] for row in wide if column < len(row)])
         if 2 * sum(cell in like.some_labels for cell in cells.values) > len(rows):
             return True
-        if len(rows) >= 10 and cells.repeats and cells.words < 2 and not is_prose:
+        # A model knows only the labels at the head of its training file, which may have been sorted.
+        usual = delimiter in ("\t", like.delimiter) or not like.some_labels
+        recurring = cells.repeats and cells.words < 2 and cells.distinct < len(set(lines))
+        if usual and recurring and len(rows) >= 10 and not is_prose:
             return True
     # The training file's columns, with or without its label.
     widths = {len(row) for row in wide}
@@ -195,11 +195,12 @@ def _is_table(request: Request, lines: list[str], delimiter: str) -> bool:
 
 def _names_the_text(request: Request, rows: list[list[str]], is_prose: bool) -> bool:
     """Whether one of the first rows is a header with a text column."""
-    expected, texts = expected_names(request), _text_names(request)
     for i, row in enumerate(rows[:20]):
-        names, below = set(map(fold, row)), rows[i + 1 :]
-        if len(row) > 1 and names & texts and all(len(cell.split()) <= 4 for cell in row):
-            several, fits = len(names & expected) > 1, 2 * sum(len(other) > 1 for other in below) >= len(below) > 0
-            if (several and fits) or (i == 0 and not is_prose and (several or fits)):
-                return True
+        known, below = count_known_names(request, row), rows[i + 1 :]
+        if len(row) < 2 or not known or not _text_names(request).intersection(map(fold, row)):
+            continue
+        if i == 0 and not is_prose and (known > 1 or 2 * sum(len(other) > 1 for other in below) >= len(below) > 0):
+            return True
+        if known > 1 and 2 * sum(len(other) == len(row) for other in below) > len(below):
+            return True
     return False

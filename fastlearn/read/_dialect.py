@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlearn.errors import DataError
 from fastlearn.read._cells import Cells, split
-from fastlearn.read._columns import Sample, Table, expected_names, fold
+from fastlearn.read._columns import Sample, Table, count_known_names
 from fastlearn.read._header import TITLE_ROWS, commonest, find_header
 from fastlearn.read._layout import Layout, Request
 from fastlearn.read._parsed import spell
@@ -70,8 +70,7 @@ def _merit(request: Request, head: bytes, delimiter: str) -> tuple[float, ...]:
     """How well a delimiter fits, with the weightiest evidence first."""
     cells = split(head, delimiter, bool(_quotes_for(request, head, delimiter)))
     top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.flaws.size))]
-    expected = expected_names(request)
-    known_names = max((len(expected.intersection(map(fold, row))) for row in top), default=0)
+    known_names = max((count_known_names(request, row) for row in top), default=0)
     widths = cells.widths[:_SAMPLE_ROWS].tolist()
     width = commonest(widths)
     agreement = round(widths.count(width) / len(widths), 1) if width > 1 else 0
@@ -87,11 +86,10 @@ def _quotes_for(request: Request, head: bytes, delimiter: str) -> bool | None:
     if request.options.quotes is not None:
         return bool(request.options.quotes)
     like = request.like
-    if delimiter == like.delimiter and like.quotes is not None:
-        if like.quotes:
-            return not split(head, delimiter, True).flaws.any()
-        return choose_quotes(head, delimiter)
-    return choose_quotes(head, delimiter) if delimiter == "\t" else True
+    trained = like.quotes if delimiter == like.delimiter else None
+    if trained and not split(head, delimiter, True).flaws.any():
+        return True
+    return choose_quotes(head, delimiter) if delimiter == "\t" or trained is False else True
 
 
 def choose_quotes(data: bytes, delimiter: str) -> bool | None:

@@ -14,14 +14,15 @@ _PREFIX = np.frombuffer(b"__label__", np.uint8).copy()
 
 
 def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
-    lines, room = count_byte(block.array, b"\n"), len(block.data) // _PREFIX.size + 1
+    data = block.ending_rows_at(rb"\r(?=__label__)").array
+    lines, room = count_byte(data, b"\n"), len(block.data) // _PREFIX.size + 1
     text, offsets, places = (
         np.empty(len(block.data), np.uint8),
         np.zeros(lines + 1, np.int64),
         np.empty(lines, np.int32),
     )
     label_starts, starts, stops = np.zeros(lines + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
-    count = _split(block.array, text, offsets, places, label_starts, starts, stops)
+    count = _split(data, text, offsets, places, label_starts, starts, stops)
     texts, labels = Texts(text[: offsets[count]], offsets[: count + 1]), None
     if labelled:
         names, codes = distinct_spans(block.data, starts[: label_starts[count]], stops[: label_starts[count]])

@@ -58,13 +58,13 @@ def _looks_like_header(request: Request, rows: list[list[str]], i: int) -> bool:
         return True
     if len(row) == 1:
         return fold(row[0]) in expected_names(request)
-    return len(below) > 1 and _stands_out(named)
+    return bool(below) and _stands_out(named)
 
 
 def _stands_out(named: list[tuple[str, Sample]]) -> bool:
     """Whether a row whose label no other row has is too unlike them to be one of them."""
     name, text = max(named, key=lambda column: column[1].likeness_to_text)
-    if fold(name) in TEXT_NAMES:
+    if fold(name) in TEXT_NAMES and (len(text.values) > 2 or text.words >= 2):
         return True
     classes = [s for _, s in named if s is not text and s.repeats and (s.distinct > 1 or len(s.values) >= 20)]
     terse = (text.length >= 3 * len(name.encode()) and len(name.split()) <= 2) or (" " not in name and text.words >= 2)

@@ -90,7 +90,7 @@ class Layout:
             "quotes": None if options.quotes is None else bool(options.quotes),
             "encoding": options.encoding,
             # A few labels, by which the label column of a file with no header is known again.
-            "some_labels": labels[:200] if self.text else [],
+            "some_labels": labels[:200] if self.kind == "text" else [],
         }
 
 

@@ -40,8 +40,9 @@ _NO_LABEL = {
 def scan(block: Block, layout: Layout, labelled: bool, dtype: Any = np.float32) -> tuple[Parsed, Output]:
     """The block's rows, with values of `dtype` and no `Labels` yet, and the kernel's output, which has those."""
     is_vw = layout.format == "vw"
-    out = _room_for(block, is_vw)
-    count, tidy = (kernels.parse_vw if is_vw else kernels.parse_svmlight)(block.array, labelled, out)
+    lines = block.ending_rows_at(rb"\r(?!\n)")
+    out = _room_for(lines, is_vw)
+    count, tidy = (kernels.parse_vw if is_vw else kernels.parse_svmlight)(lines.array, labelled, out)
     starts, label_starts = out.starts[: count + 1], out.label_starts[: count + 1]
     out = out._replace(label_starts=label_starts, labels=out.labels[: label_starts[-1]])
     columns = out.columns[: starts[-1]]

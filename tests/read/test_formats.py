@@ -113,6 +113,12 @@ def test_a_fasttext_line_without_a_proper_label_is_refused(read, line):
         read(f"__label__a one\n{line}\n__label__b two\n")
 
 
+@pytest.mark.parametrize("line", ["{} 1:1", "{} | a", "__label__{} words"])
+def test_a_stray_carriage_return_between_rows_does_not_join_them(read, line):
+    data = "".join(line.format(label) + end for label, end in enumerate(["\n", "\r", "\r\n"]))
+    assert read(data).labels == [["0"], ["1"], ["2"]]
+
+
 def test_column_flags_are_refused_for_a_format_without_columns(read):
     with pytest.raises(ParameterError, match="fastText, which has no columns"):
         read("__label__a one\n", label="kind")

@@ -36,6 +36,8 @@ def like(request, read):
         ['"unclosed, and no matter'],
         [""],
         ["", "first, really", "", "a\ttab", "  ", "last"],
+        ["same,again"] * 30,
+        ["yes, it is", "question, comment", "no, no, no", "one, two, three"],
         [f"well, film {i} was dull" for i in range(30)],
     ],
 )

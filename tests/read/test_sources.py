@@ -62,7 +62,9 @@ def test_one_bad_byte_does_not_turn_a_utf8_file_into_latin1(read, rows):
     assert read(data, skip_bad_rows=True).pairs == rows
 
 
-@pytest.mark.parametrize(("encoding", "text"), [("cp1251", "хороший фильм"), ("gbk", "免费领取奖品")])
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1251", "хороший фильм"), ("gbk", "免费领取奖品"), ("big5", "一二三上下" * 9)]
+)
 def test_another_script_in_a_legacy_encoding_needs_the_flag_once(read, encoding, text):
     data = tsv([("a", text)]).encode(encoding)
     with pytest.raises(DataError, match=r"data:2: .*--encoding"):

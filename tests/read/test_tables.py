@@ -52,6 +52,12 @@ def test_a_class_that_could_name_a_column_does_not_make_its_row_a_header(read):
         assert read(written(rows)).pairs == rows
 
 
+@pytest.mark.parametrize("line", ["{}\t{}\n", "__label__{} {}\n"])
+def test_a_document_that_lists_column_names_is_no_header(read, line):
+    rows = [("a", "fields: id, title, body, comment"), ("b", "other words"), ("a", "tag, label, text")]
+    assert read("".join(line.format(*row) for row in rows)).pairs == rows
+
+
 def test_a_title_is_reported_and_counts_in_line_numbers(read, rows):
     assert "1 line(s) of title" in read("Reviews\n\nlabel,text\n" + written(rows)).said
     with pytest.raises(DataError, match=r"data:44: "):
