@@ -102,6 +102,14 @@ class Classifier(Estimator):
         """The model as weights, if `_scores` is linear. With it, a `Model` can be explained and compacted."""
         return None
 
+    def _to_log_odds(self) -> tuple[float, float]:
+        """The scale and offset that turn the linear form's scores into log-odds."""
+        return 1.0, 0.0
+
+    def _quality(self) -> tuple[float, float] | None:
+        """Log loss and accuracy on rows before they were learned, if the learner measured them."""
+        return None
+
     def _importances(self) -> NDArray[np.floating] | None:
         """Each slot's share in the model's decisions, if the learner can tell."""
         return None

@@ -7,7 +7,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._matrix import Rows, starts_of
+from fastlearn._matrix import Rows, cut_spans, starts_of
 from fastlearn.errors import DataError
 
 
@@ -46,6 +46,12 @@ class Texts(Sequence[str]):
     def n_bytes(self) -> int:
         return int(self.offsets[-1] - self.offsets[0])
 
+    def parts(self, size: int) -> list["Texts"]:
+        """Consecutive slices of about `size` bytes, and at most `size` documents. There is always one."""
+        if self.n_bytes + len(self) <= size:
+            return [self]
+        return [self[first:stop] for first, stop in cut_spans(self.offsets, size)]
+
     def __len__(self) -> int:
         return self.offsets.size - 1
 
@@ -63,6 +69,11 @@ class Texts(Sequence[str]):
 
     def __repr__(self) -> str:
         return f"<{len(self):,} documents, {self.n_bytes:,} bytes>"
+
+
+def stack_texts(parts: Sequence[Texts]) -> Texts:
+    data = np.concatenate([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
+    return Texts(data, starts_of(np.concatenate([np.diff(part.offsets) for part in parts])))
 
 
 def as_texts(documents: Any) -> Texts:
@@ -144,3 +155,8 @@ class Batch:
     @property
     def n_rows(self) -> int:
         return len(self.inputs) if isinstance(self.inputs, Texts) else self.inputs.n_rows
+
+    @property
+    def n_bytes(self) -> int:
+        """About how much memory the inputs take."""
+        return 8 * self.n_rows + (self.inputs.n_bytes if isinstance(self.inputs, Texts) else 8 * self.inputs.nnz)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastlearn._jit import F64In, I32In, I64In
 from fastlearn._matrix import Rows, stack_rows, starts_of
 
+_RUN_ENTRIES = 1500
 _BATCH_ENTRIES = 1 << 22  # Ctrl-C waits for the running kernel, so one call gets no more than this
 
 
@@ -42,14 +43,15 @@ class Examples(NamedTuple):
 
     def take(self, order: NDArray[np.integer]) -> "Examples":
         """A copy of the examples at the positions in `order`."""
-        counts = np.diff(self.label_starts)[order]
+        counts = self.label_starts[1:][order] - self.label_starts[order]
         starts = starts_of(counts)
         labels = self.labels[np.repeat(self.label_starts[order] - starts[:-1], counts) + np.arange(starts[-1])]
         return Examples(self.rows.take(order), labels, starts, self.weights[order])
 
-    def class_totals(self, n_classes: int) -> NDArray[np.float64]:
+    def class_totals(self, n_classes: int, multi_label: bool = False) -> NDArray[np.float64]:
         """The summed weight of each class's rows."""
-        return np.bincount(self.labels, np.repeat(self.weights, np.diff(self.label_starts)), n_classes).astype(float)
+        weights = np.repeat(self.weights, np.diff(self.label_starts)) if multi_label else self.weights
+        return np.bincount(self.labels, weights, n_classes).astype(float)
 
     def weighted(self, class_factors: NDArray[np.float64]) -> "Examples":
         """Single-label examples, each with its weight multiplied by its class's factor."""
@@ -114,7 +116,7 @@ class InMemory(Dataset):
     def __init__(self, examples: Examples, n_classes: int, multi_label: bool = False) -> None:
         self._examples = examples
         self.n_rows, self.nnz, self.width = examples.rows.n_rows, examples.rows.nnz, examples.rows.width
-        self.class_totals = examples.class_totals(n_classes)
+        self.class_totals = examples.class_totals(n_classes, multi_label)
         self.multi_label = multi_label
 
     def batches(self) -> Iterator[Examples]:
@@ -122,7 +124,12 @@ class InMemory(Dataset):
             yield self._examples.slice(first, stop)
 
     def shuffled(self, seed: int) -> Iterator[tuple[Examples, NDArray[np.int64]]]:
-        order = np.random.default_rng(seed).permutation(self.n_rows)
+        # A jump to a random row of a large matrix costs more than learning the row, so those go a few together.
+        together = max(1, min(self.n_rows >> 14, _RUN_ENTRIES * self.n_rows // (self.nnz + 1), 16))
+        order = np.random.default_rng(seed).permutation(-(-self.n_rows // together))
+        if together > 1:
+            order = (order[:, None] * together + np.arange(together)).ravel()
+            order = order[order < self.n_rows]
         for part in np.array_split(order, 1 + (self.nnz + self.n_rows) // _BATCH_ENTRIES):
             yield self._examples, part
 

@@ -12,7 +12,7 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast, get_origin, get_type_hints, overload
+from typing import Annotated, Any, ClassVar, TypeVar, cast, get_origin, get_type_hints, overload
 
 import numba
 import numpy as np
@@ -120,12 +120,16 @@ class _Cache(FunctionCache):
 class Kernel:
     """A function that is compiled for its annotated signature when first called."""
 
+    #: Every kernel of the modules imported so far.
+    all: ClassVar[list["Kernel"]] = []
+
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         functools.update_wrapper(self, function)
         self.py_func = function
         self._options = options
         self._dispatcher: Any = None
         self._adapters: list[tuple[int, Any]] = []
+        self.all.append(self)
 
     def compile(self) -> Any:
         """Load or compile the machine code, once, and return Numba's dispatcher."""

@@ -1,5 +1,6 @@
 """The checked sparse matrix that kernels accept. Kernels check no bounds, so all input comes through here."""
 
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._jit import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, inlined, kernel
+from fastlearn._vectors import count_below
 from fastlearn.errors import DataError
 
 MAX_WIDTH = 1 << 31
@@ -50,12 +52,8 @@ class Rows(NamedTuple):
         return Rows(starts, columns, values, self.width)
 
     def cuts(self, entries: int) -> list[tuple[int, int]]:
-        """Row ranges that each hold about `entries` entries and rows, to bound the work of one kernel call."""
-        if self.nnz + self.n_rows <= entries:
-            return [(0, self.n_rows)]
-        work = self.starts + np.arange(self.starts.size)
-        edges = np.unique([*np.searchsorted(work, np.arange(work[0], work[-1], entries)), self.n_rows])
-        return list(zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True))
+        """Row ranges that each hold at most about `entries` entries and as many rows, to bound the work of one kernel call."""
+        return [(0, self.n_rows)] if self.nnz + self.n_rows <= entries else cut_spans(self.starts, entries)
 
     def to_scipy(self) -> Any:
         """A `scipy.sparse.csr_matrix` that shares this matrix's entries."""
@@ -76,6 +74,12 @@ def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def cut_spans(starts: NDArray[np.int64], size: int) -> list[tuple[int, int]]:
+    """Ranges of consecutive spans that each hold about `size` items, and at most `size` spans."""
+    by_items = np.searchsorted(starts, np.arange(starts[0], starts[-1], size)).tolist()
+    return list(itertools.pairwise(sorted({*by_items, *range(0, starts.size, size), starts.size - 1})))
 
 
 def stack_rows(parts: Sequence[Rows]) -> Rows:
@@ -199,13 +203,38 @@ def _check_entries(rows: Rows) -> tuple[Rows, int]:
     if largest >= np.float32(np.inf).view(np.uint32):
         place = _place(rows, int(np.argmin(np.isfinite(rows.values))))
         raise DataError(f"Input X contains NaN, infinity or a value too large for float32: {place}.")
-    if disorder or smallest == 0:
-        # One order of summation makes every layout of the same matrix give the same model.
+    # One order of summation makes every layout of the same matrix give the same model.
+    if disorder and smallest and (ordered := _in_order(rows)):
+        rows = ordered
+    elif disorder or not smallest:
         tidy = rows.to_scipy().copy()
         tidy.sum_duplicates()
         tidy.eliminate_zeros()
         return _check_entries(_from_sparse(tidy))
     return rows, -(signs >> 31)
+
+
+def _in_order(rows: Rows) -> Rows | None:
+    """A copy with each row's columns rising, if none repeats and the rows are short enough to sort by ranking."""
+    if np.square(np.diff(rows.starts), dtype=np.float64).sum() > 1500 * rows.nnz:
+        return None
+    columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
+    return rows._replace(columns=columns, values=values) if _rank(rows, columns, values) else None
+
+
+@kernel
+def _rank(rows: Rows, columns: U32, values: F32) -> bool:
+    """Put each entry in its place by counting the smaller columns, which is quadratic but has no branch to miss."""
+    for i in range(rows.starts.size - 1):
+        start, stop = rows.starts[i], rows.starts[i + 1]
+        row, ranks = rows.columns[start:stop], 0
+        for k in range(row.size):
+            rank = count_below(row, row.size, row[k])
+            columns[start + rank], values[start + rank] = row[k], rows.values[start + k]
+            ranks += rank
+        if ranks != row.size * (row.size - 1) // 2:  # equal columns share a rank
+            return False
+    return True
 
 
 @kernel

@@ -115,7 +115,10 @@ def read_model_file(path: FilePath) -> Section:
                 manifest = archive.read(_MANIFEST)
                 _check_version(json.loads(manifest), name)
                 content = json.loads(
-                    manifest, object_hook=lambda part: _read_array(archive, part[_ARRAY]) if _ARRAY in part else part
+                    manifest,
+                    object_hook=lambda part: (
+                        _read_array(archive, part[_ARRAY]) if isinstance(part.get(_ARRAY), str) else part
+                    ),
                 )["content"]
         except ModelFileError:
             raise
@@ -133,6 +136,12 @@ def read_model_file(path: FilePath) -> Section:
                 f"{name}: the model file is damaged or cut short ({error}). Copy it again, or train it anew."
             ) from None
     return Section(content, name)
+
+
+def read_format_version(path: FilePath) -> int:
+    """The version of a file that `read_model_file` accepts."""
+    with zipfile.ZipFile(path) as archive:
+        return int(json.loads(archive.read(_MANIFEST))["version"])
 
 
 def _check_version(manifest: Any, name: str) -> None:

@@ -115,17 +115,26 @@ def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None
     call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, address, _I32(4), first_lanes(builder, count))
 
 
-def _addresses(builder: Any, table: Any, rows: Any, start: Any, count: Any, element: Any, size: int) -> Any:
-    indices = masked_load(builder, builder.gep(rows, [start]), ir.VectorType(_I32, LANES), count)
-    offsets = builder.mul(builder.zext(indices, ir.VectorType(_I64, LANES)), repeat(builder, _I64(size)))
-    addresses = builder.add(repeat(builder, builder.ptrtoint(table, _I64)), offsets)
-    return builder.inttoptr(addresses, ir.VectorType(element.as_pointer(), LANES))
+def _addresses(builder: Any, table: Any, rows: Any, start: Any, count: Any, element: Any) -> list[Any]:
+    """Each lane's address, for `count` of at least 1. A masked lane has the first lane's.
+
+    Sixteen plain loads and stores take half the time of AVX-512's gather and scatter, and every processor has them.
+    """
+    kind, first = ir.VectorType(_I32, LANES), builder.gep(rows, [start])
+    padded = cgutils.alloca_once(builder, kind)
+    present = masked_load(builder, first, kind, count)
+    builder.store(builder.select(first_lanes(builder, count), present, repeat(builder, builder.load(first))), padded)
+    source = builder.select(builder.icmp_signed("<", count, _I64(LANES)), builder.bitcast(padded, first.type), first)
+    table = builder.bitcast(table, element.as_pointer())
+    indices = (builder.load(builder.gep(source, [_I64(lane)])) for lane in range(LANES))
+    return [builder.gep(table, [builder.zext(index, _I64)]) for index in indices]
 
 
-def _gather(builder: Any, addresses: Any, element: Any, count: Any) -> Any:
-    kind = ir.VectorType(element, LANES)
-    name = f"llvm.masked.gather.v16{element.intrinsic_name}.v16p0"
-    return call(builder, name, kind, addresses, _I32(4), first_lanes(builder, count), ir.Constant(kind, None))
+def _gather(builder: Any, element: Any, *place: Any) -> Any:
+    vector = ir.Constant(ir.VectorType(element, LANES), None)
+    for lane, address in enumerate(_addresses(builder, *place, element)):
+        vector = builder.insert_element(vector, builder.load(address, align=4), _I32(lane))
+    return vector
 
 
 def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
@@ -134,33 +143,24 @@ def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
 
 @operation(_vector, "array", "array", "int", "int")
 def gather(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
-    """`table[rows[start : start + count]]`."""
-    return _gather(builder, _addresses(builder, table, rows, start, count, ir.FloatType(), 4), ir.FloatType(), count)
+    """`table[rows[start : start + count]]`. Masked lanes repeat the first."""
+    return _gather(builder, ir.FloatType(), table, rows, start, count)
 
 
 @operation(types.UniTuple(_vector, 2), "array", "array", "int", "int")
 def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
-    """Both columns of `table[rows[start : start + count]]`, with one read for each pair."""
-    pairs = _gather(builder, _addresses(builder, table, rows, start, count, _I64, 8), _I64, count)
-    both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+    """As `gather`, for both columns of a table that has two, with one read for each pair."""
+    both = builder.bitcast(_gather(builder, _I64, table, rows, start, count), ir.VectorType(ir.FloatType(), 2 * LANES))
     return tuple(_shuffle(builder, both, both, list(range(column, 2 * LANES, 2))) for column in (0, 1))
 
 
 @operation(types.none, "array", "array", "int", "int", "vector", "vector")
 def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, first: Any, second: Any) -> None:
-    """The reverse of `gather_pairs`."""
+    """The reverse of `gather_pairs`. The first lane is written last, over whatever the masked ones hold."""
     both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
     pairs = builder.bitcast(both, ir.VectorType(_I64, LANES))
-    addresses = _addresses(builder, table, rows, start, count, _I64, 8)
-    call(
-        builder,
-        "llvm.masked.scatter.v16i64.v16p0",
-        ir.VoidType(),
-        pairs,
-        addresses,
-        _I32(4),
-        first_lanes(builder, count),
-    )
+    for lane, address in reversed(list(enumerate(_addresses(builder, table, rows, start, count, _I64)))):
+        builder.store(builder.extract_element(pairs, _I32(lane)), address, align=4)
 
 
 @operation(types.none, "array", "int")
@@ -168,6 +168,26 @@ def prefetch(builder: Any, array: Any, position: Any) -> None:
     """Start to bring `array[position]` into the cache. The position may be out of bounds."""
     address = builder.bitcast(builder.gep(array, [position]), ir.IntType(8).as_pointer())
     call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+
+@operation(types.int64, "array", "int", "int")
+def count_below(builder: Any, numbers: Any, size: Any, limit: Any) -> Any:
+    """How many of the first `size` uint32 `numbers` are below `limit`."""
+    kind = ir.VectorType(_I32, LANES)
+    limits, counts = (
+        repeat(builder, builder.trunc(limit, _I32)),
+        cgutils.alloca_once_value(builder, ir.Constant(kind, None)),
+    )
+    whole = builder.and_(size, _I64(-LANES))
+    with cgutils.for_range_slice(builder, _I64(0), whole, _I64(LANES)) as (start, _):
+        some = builder.load(builder.bitcast(builder.gep(numbers, [start]), kind.as_pointer()), align=4)
+        builder.store(
+            builder.add(builder.load(counts), builder.zext(builder.icmp_unsigned("<", some, limits), kind)), counts
+        )
+    rest = builder.sub(size, whole)
+    below = builder.icmp_unsigned("<", masked_load(builder, builder.gep(numbers, [whole]), kind, rest), limits)
+    sums = builder.add(builder.load(counts), builder.zext(builder.and_(below, first_lanes(builder, rest)), kind))
+    return builder.zext(call(builder, "llvm.vector.reduce.add.v16i32", _I32, sums), _I64)
 
 
 @operation(types.float32, "vector")

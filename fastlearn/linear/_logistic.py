@@ -23,7 +23,8 @@ from fastlearn.linear._rules import ADAGRAD, PROXIMAL, SGD, Rule
 from fastlearn.linear._schedule import Schedule
 from fastlearn.linear._weights import with_rows
 import os
-E_=lambda k,d: float(os.environ.get(k,d))
+
+E_ = lambda k, d: float(os.environ.get(k, d))
 
 _MOST_ITERATIONS = {"gd": 1000, "newton": 100}
 
@@ -111,12 +112,21 @@ class LogisticRegression(OnlineLinear):
     def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
         outputs, l2 = self._outputs(), stated_l2(self, self._weight_seen) or 0.0
         loss = SOFTMAX if outputs > 1 and not self._multi_label else LOG
-        rule = Rule(ADAGRAD, loss, 1.0, E_("LF",0.01), bias_rate=E_("LB",0.15), l1=self.l1, l2=l2, negligible=E_("LN",0.003) * (outputs > 1))
+        rule = Rule(
+            ADAGRAD,
+            loss,
+            1.0,
+            E_("LF", 0.01),
+            bias_rate=E_("LB", 0.15),
+            l1=self.l1,
+            l2=l2,
+            negligible=E_("LN", 0.003) * (outputs > 1),
+        )
         if self.solver != "sgd":
             rate = (not self._is_exact() and self.learning_rate) or (0.7 if loss == LOG else 1.0)
             return rule._replace(kind=PROXIMAL if self._is_penalised() else ADAGRAD, rate=rate)
         # 4 is the inverse of the loss's largest curvature for a row of length 1.
-        rate = self.learning_rate or E_("SR",4) * math.sqrt(self.batch_size) / self._row_length
+        rate = self.learning_rate or E_("SR", 4) * math.sqrt(self.batch_size) / self._row_length
         first = self._weights.rows_learned if data else 0.0
         return rule._replace(kind=SGD, rate=rate, first_row=first, last_row=first + planned_rows)
 
@@ -179,7 +189,7 @@ class LogisticRegression(OnlineLinear):
             self.feature_names_in_ = like.feature_names_in_
         self._start()
         self._form = LinearForm(*(np.array(part, np.float64, order="C") for part in form))
-        self.n_iter_, self._fitted = 0, True
+        self._fitted = True
         return self
 
     def _go_online(self) -> None:
@@ -215,7 +225,10 @@ class LogisticRegression(OnlineLinear):
 
     def _correction(self) -> tuple[float, float]:
         """The calibration's scale and offset, which go into the weights unless a penalty says what those should be."""
-        return (1.0, 0.0) if self._is_penalised() else (self._calibration.scale, self._calibration.offset)
+        return (1.0, 0.0) if self._is_penalised() else super()._to_log_odds()
+
+    def _to_log_odds(self) -> tuple[float, float]:
+        return 1.0, 0.0
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
         if self._form is not None:
@@ -240,4 +253,6 @@ class LogisticRegression(OnlineLinear):
         self._form = None
         if "exact" in state:
             exact, shape = state.section("exact"), (self._columns.size, self._outputs())
-            self._form = LinearForm(exact.array("weights", np.float64, shape), exact.array("bias", np.float64, shape[1:]))
+            self._form = LinearForm(
+                exact.array("weights", np.float64, shape), exact.array("bias", np.float64, shape[1:])
+            )

@@ -76,6 +76,7 @@ class OnlineLinear(StreamingClassifier):
         self._unit_size: float | None = None
         self._common_unit = 1.0
         self._row_length = 1.0  # the rows' mean squared length, as the rule sees them
+        self.n_iter_ = 0
         self._weights = Weights(self._columns.size, self._outputs(), self._rule(None, 0))
         self._calibration = Calibration(self._usual_scale, self._multi_label)
 
@@ -83,12 +84,15 @@ class OnlineLinear(StreamingClassifier):
         weights, batch_size = self._weights, getattr(self, "batch_size", 1)
         passes = (self.passes or default_passes(data)) if whole else 1
         schedule = Schedule.plan(data, passes, self._seed + int(weights.rows_learned), self.shuffle, batch_size, whole)
+        self.n_iter_ = passes
         self._rows_seen += data.n_rows
         self._weight_seen += float(data.n_rows if data.multi_label else data.class_totals.sum())
         self._choose_units(schedule, whole)
         rule = self._rule(data, passes * data.n_rows if whole else 0)
         if rule.kind != weights.rule.kind or rule.average != weights.rule.average:
-            raise ParameterError("The solver, its averaging, or whether there is a penalty, cannot change between batches.")
+            raise ParameterError(
+                "The solver, its averaging, or whether there is a penalty, cannot change between batches."
+            )
         weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
         self._calibration.skip(data.n_rows - schedule.probe_rows)
         unit_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
@@ -103,7 +107,6 @@ class OnlineLinear(StreamingClassifier):
             weights.learn(examples, order, unit_weight, batch_size, threads)
             done += len(order)
             data.report(Status(done / (passes * data.n_rows), done, *quality or ()))
-        self.n_iter_ = passes
         if data.listener:
             data.report(Status(1.0, done, *self._calibration.quality() or ()))
 
@@ -124,7 +127,14 @@ class OnlineLinear(StreamingClassifier):
         elif not self._unit_size and units.size and not units[-1, 0]:
             units[units == 0] = self._common_unit
         power = getattr(self, "emphasis", 0)
-        if power and first and whole and data.nnz <= _MOST_TO_EMPHASISE and self._has_own_units() and not self._unit_size:
+        if (
+            power
+            and first
+            and whole
+            and data.nnz <= _MOST_TO_EMPHASISE
+            and self._has_own_units()
+            and not self._unit_size
+        ):
             counts, energy = np.zeros((data.width, len(self.classes_)), np.float32), np.zeros(data.width, np.float32)
             unit_weight = self._weight_seen / self._rows_seen
             for examples, order in schedule.head():
@@ -186,6 +196,12 @@ class OnlineLinear(StreamingClassifier):
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         return self._calibration.probabilities(self._scores(rows))
+
+    def _quality(self) -> tuple[float, float] | None:
+        return self._calibration.quality()
+
+    def _to_log_odds(self) -> tuple[float, float]:
+        return self._calibration.scale, self._calibration.offset
 
     def _linear_form(self) -> LinearForm:
         weights, bias = self._weights.form()

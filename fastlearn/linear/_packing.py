@@ -11,17 +11,20 @@ from fastlearn._model_file import Section
 
 def pack_cells(cells: NDArray[np.float32]) -> dict[str, Any]:
     """Cells of shape (slots, 2, outputs) as a bit for each, and the two numbers of those that are not zero."""
+    sample = cells[:: len(cells) // 1000 + 1]
+    if 2 * np.count_nonzero(sample) >= sample.size:  # too full to be worth a copy
+        return {"all": cells}
     used, pairs = np.empty(cells.size // 2, np.uint8), np.empty(cells.size + 2, np.float32)
     size = _pack(cells.reshape(-1), cells.shape[2], used, pairs)
     return {"used": np.packbits(used), "pairs": pairs[:size]}
 
 
 def unpack_cells(state: Section, slots: int, outputs: int) -> NDArray[np.float32]:
+    if "all" in state:
+        return state.array("all", np.float32, (slots, 2, outputs))
     used = np.unpackbits(state.array("used", np.uint8, (-(-slots * outputs // 8),)), count=slots * outputs)
     pairs = state.array("pairs", np.float32, (2 * np.count_nonzero(used),))
     cells = np.zeros((slots, 2, outputs), np.float32)
-    if outputs == 1 and pairs.size == cells.size:
-        return pairs.reshape(cells.shape)
     if pairs.size:
         _unpack(used, pairs, outputs, cells.reshape(-1))
     return cells

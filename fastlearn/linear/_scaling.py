@@ -29,7 +29,11 @@ class Centre(NamedTuple):
         if not self.slots.size:
             return rows
         room = rows.nnz + rows.n_rows * self.slots.size
-        starts, columns, values = np.empty(rows.n_rows + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
+        starts, columns, values = (
+            np.empty(rows.n_rows + 1, np.int64),
+            np.empty(room, np.uint32),
+            np.empty(room, np.float32),
+        )
         places = np.zeros(int(self.slots.max()) + 2, np.uint32)
         places[self.slots] = np.arange(1, self.slots.size + 1)
         _centre(rows, self.slots, self.means, places, starts, columns, values)

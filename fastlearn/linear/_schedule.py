@@ -69,6 +69,9 @@ class Schedule:
             left -= len(head)
             if len(head):
                 again = number and self.shuffle
-                yield (examples, np.random.default_rng([self.seed, number, left]).permutation(head) if again else head), False
+                yield (
+                    (examples, np.random.default_rng([self.seed, number, left]).permutation(head) if again else head),
+                    False,
+                )
             for start in range(0, len(probe), step):
                 yield (examples, probe[start : start + step]), True

@@ -11,7 +11,8 @@ from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
 from fastlearn.linear._rules import ADAGRAD, PEGASOS, PROXIMAL, Rule
 
 import os
-E_=lambda k,d: float(os.environ.get(k,d))
+
+E_ = lambda k, d: float(os.environ.get(k, d))
 # For rows of length 1: the step, and what the sums of squared slopes start from.
 _STEPS = {"squared_hinge": (SQUARED_HINGE, 0.3, 0.1), "hinge": (HINGE, 0.4, 0.1)}
 
@@ -78,7 +79,14 @@ class LinearSVM(OnlineLinear):
 def hinge_rule(loss: str, learning_rate: float | None, outputs: int) -> Rule:
     code, rate, floor = _STEPS[loss]
     rate = learning_rate or rate
-    return Rule(ADAGRAD, code, rate, E_("FL",floor), bias_rate=rate*E_("BR",1/6), negligible=E_("NG",0.01) * (outputs > 1))
+    return Rule(
+        ADAGRAD,
+        code,
+        rate,
+        E_("FL", floor),
+        bias_rate=rate * E_("BR", 1 / 6),
+        negligible=E_("NG", 0.01) * (outputs > 1),
+    )
 
 
 class PegasosSVM(OnlineLinear):
@@ -136,8 +144,8 @@ class PegasosSVM(OnlineLinear):
         if l2 is None and data is not None and self._weights.rows_learned:
             l2 = self._weights.rule.l2
         # The step is about right once it has fallen to 1, so by default that happens early in the run.
-        l2 = l2 or (E_("PG",4) * self.batch_size / planned_rows if planned_rows else 1e-4)
+        l2 = l2 or (E_("PG", 4) * self.batch_size / planned_rows if planned_rows else 1e-4)
         contest = self._outputs() > 1 and not self._multi_label
         radius = math.sqrt((self._outputs() if self._multi_label else 1) / l2) * self.projection
         loss = CRAMMER_SINGER if contest else HINGE
-        return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=E_("PB",0.1), l2=l2, radius=radius, average=bool(self.average))
+        return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=E_("PB", 0.1), l2=l2, radius=radius, average=bool(self.average))

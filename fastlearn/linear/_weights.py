@@ -59,7 +59,9 @@ class Weights:
         return float(self.clock[ROWS])
 
     def _table(self, clock: NDArray[np.float64]) -> Table:
-        return Table(self.cells.ravel(), self.bias.ravel(), self.units.ravel(), clock, self.outputs, self.units.shape[1])
+        return Table(
+            self.cells.ravel(), self.bias.ravel(), self.units.ravel(), clock, self.outputs, self.units.shape[1]
+        )
 
     def _reading(self) -> int:
         return AVERAGED if self.rule.average else self.rule.kind
@@ -69,7 +71,9 @@ class Weights:
         score_rows(self._table(self.clock), self.rule, self._reading(), self.centre.apply(rows), scores)
         return scores
 
-    def learn(self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, threads: int) -> None:
+    def learn(
+        self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, threads: int
+    ) -> None:
         """Learn the rows in `order`. A row whose weight is `unit_weight` counts once."""
         if self.centre.slots.size:
             examples, order = examples.take(order), np.arange(len(order))
@@ -96,7 +100,12 @@ class Weights:
         self.clock += sum(list(map_ahead(learn_part, np.array_split(order, threads), threads)))
 
     def _learn(
-        self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, clock: NDArray[np.float64]
+        self,
+        examples: Examples,
+        order: NDArray[np.int64],
+        unit_weight: float,
+        batch_size: int,
+        clock: NDArray[np.float64],
     ) -> None:
         run: Any = learn_rows
         arguments: tuple[Any, ...] = (unit_weight, np.empty((2, self.outputs), np.float32))
@@ -205,7 +214,9 @@ class Weights:
     def restore(cls, state: Section, slots: int, outputs: int) -> "Weights":
         saved, centre = state.section("rule"), state.section("centre")
         numbers: dict[str, Any] = {name: saved.number(name, 0) for name in Rule._fields[2:-1]}
-        rule = Rule(saved.integer("kind", 0, 3), saved.integer("loss", 0, 4), **numbers, average=saved.value("average", bool))
+        rule = Rule(
+            saved.integer("kind", 0, 3), saved.integer("loss", 0, 4), **numbers, average=saved.value("average", bool)
+        )
         check_room(slots, outputs)
         self = cls(0, outputs, rule)
         self.slots, self.cells = slots, unpack_cells(state.section("cells"), slots, outputs)

@@ -1,0 +1,52 @@
+"""Running a command: exit statuses, and errors as one line."""
+
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from fastlearn._terminal import printable
+from fastlearn.errors import FastlearnError, ParameterError
+
+BAD_INPUT, BAD_USAGE = 1, 2
+
+
+def main() -> None:
+    """Run the command in `sys.argv`, and exit: 0 when done, 1 for bad data or a bad model, 2 for bad usage."""
+    # No command does dense linear algebra worth a thread pool, and starting one delays every import of NumPy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that temporary files go
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    from fastlearn.cli._commands import app
+
+    try:
+        try:
+            app(prog_name="fastlearn")
+        finally:
+            sys.stdout.flush()
+            gc.freeze()  # spares the exit a last, slow search of all those objects
+    except BrokenPipeError:
+        _abandon_output(128 + 13)
+    except ParameterError as error:
+        _fail(str(error), BAD_USAGE)
+    except FastlearnError as error:
+        _fail(str(error), BAD_INPUT)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), BAD_INPUT)
+    except MemoryError:
+        _fail("Out of memory. Lower --memory, or use fewer features.", BAD_INPUT)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    _abandon_output(status)
+
+
+def _abandon_output(status: int) -> NoReturn:
+    """Exit without another try at output that could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)

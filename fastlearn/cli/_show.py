@@ -1,0 +1,86 @@
+"""Results as plain text for stdout. Users' text passes through `printable`."""
+
+import json
+import os
+from typing import Any
+
+from fastlearn._machine import format_size
+from fastlearn._terminal import printable
+
+_SHOWN_WORDS = 15
+_SHOWN_CLASSES = 20
+_BAR = 20
+
+
+def as_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2, default=repr))
+
+
+def evaluation(summaries: dict[str, dict[str, Any]]) -> None:
+    from fastlearn.report._table import print_evaluation
+
+    print_evaluation(summaries)
+
+
+def file_size(path: str) -> str:
+    return format_size(os.path.getsize(path))
+
+
+def saved(path: str, model: Any, seconds: float) -> str:
+    line = f"Saved {path} ({file_size(path)}) after {seconds:.1f} s."
+    quality = model._state.learner._quality()
+    if quality:
+        line += f" On rows before they were learned: loss {quality[0]:.3f}, accuracy {quality[1]:.1%}."
+    return line
+
+
+def threshold(target: str, found: dict[str, float]) -> None:
+    print(
+        f"{printable(target)} is given at a probability of {found['threshold']:.6g} or more: "
+        f"precision {found['precision']:.2%}, recall {found['recall']:.2%} on this data."
+    )
+
+
+def explanation(result: dict[str, Any], top: int | None) -> None:
+    top = top or _SHOWN_WORDS
+    if "label" in result:
+        print(f"{printable(result['label'])}\t{result['probability']:.4f}\n")
+    if "classes" in result:
+        for number, (label, words) in enumerate(result["classes"].items()):
+            print("\n" * (number > 0) + printable(label))
+            _bars([(word["word"], word["weight"]) for word in words])
+    elif "importances" in result:
+        print("importance in the model as a whole")
+        _bars([(word["word"], word["importance"]) for word in result["importances"][:top]])
+    else:
+        shares = [(word["word"], word["share"]) for word in result["words"]]
+        rest = [(f"({len(shares) - top:,} more)", sum(share for _, share in shares[top:]))] * (len(shares) > top)
+        _bars([*shares[:top], *rest, ("(bias)", result["bias"])])
+        print(f"{result['score']:+10.4f}  {'':{_BAR}}  score, in log-odds")
+
+
+def _bars(amounts: list[tuple[str, float]]) -> None:
+    largest = max((abs(amount) for _, amount in amounts), default=0) or 1
+    for word, amount in amounts:
+        bar = ("+" if amount > 0 else "-") * round(_BAR * abs(amount) / largest)
+        print(f"{amount:+10.4f}  {bar:{_BAR}}  {printable(word)}")
+
+
+def info(facts: dict[str, Any]) -> None:
+    facts = dict(facts)
+    rows = facts.pop("class_rows", None)
+    if rows is not None:
+        shown = sorted(rows.items(), key=lambda item: -item[1])[:_SHOWN_CLASSES]
+        listed = ", ".join(f"{label} ({count:,.0f})" for label, count in shown) + ", ..." * (len(rows) > len(shown))
+        facts["classes"] = f"{len(rows):,}: {listed}"
+    facts["bytes"] = format_size(facts["bytes"])
+    for name, value in facts.items():
+        print(f"{name.replace('_', ' ').replace('bytes', 'size'):16}{printable(_plain(value))}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={item}" for key, item in value.items()) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,73 @@
+"""Sixty-four bytes of text at a time, for the tokeniser. Which bytes make tokens is part of the model format."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from fastlearn._vectors import call, masked_load, operation, repeat
+
+BLOCK = 64
+SYMBOLS = b"!#$%+?"  # each is a token; other punctuation only separates words
+
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+_BYTES = ir.VectorType(_BYTE, BLOCK)
+
+
+def _each(builder: Any, byte: int) -> Any:
+    return repeat(builder, _BYTE(byte), BLOCK)
+
+
+def _between(builder: Any, block: Any, low: int, high: int) -> Any:
+    return builder.icmp_unsigned("<=", builder.sub(block, _each(builder, low)), _each(builder, high - low))
+
+
+def _store(builder: Any, block: Any, array: Any, position: Any) -> None:
+    builder.store(block, builder.bitcast(builder.gep(array, [position]), _BYTES.as_pointer()), align=1)
+
+
+def _lowest_bit(builder: Any, bits: Any) -> Any:
+    return call(builder, "llvm.cttz.i64", _WORD, bits, ir.IntType(1)(0))
+
+
+@operation(types.int64, "array", "int", "int", "array", "int")
+def copy_ascii(builder: Any, data: Any, start: Any, count: Any, out: Any, position: Any) -> Any:
+    """Copy a block, of which `count` bytes exist, and return how many of them come before any that is not ASCII."""
+    block = masked_load(builder, builder.gep(data, [start]), _BYTES, count)
+    _store(builder, block, out, position)
+    plain = _lowest_bit(builder, builder.bitcast(_between(builder, block, 0x80, 0xFF), _WORD))
+    return builder.select(builder.icmp_signed("<", plain, count), plain, count)
+
+
+@operation(types.UniTuple(types.uint64, 2), "array", "int", "int", "array", "int")
+def classify(builder: Any, data: Any, start: Any, count: Any, out: Any, position: Any) -> Any:
+    """Copy a block in lower case. Return a bit for each byte that is part of a word, and one for each symbol."""
+    block = masked_load(builder, builder.gep(data, [start]), _BYTES, count)
+    block = builder.select(_between(builder, block, *b"AZ"), builder.or_(block, _each(builder, 0x20)), block)
+    _store(builder, block, out, position)
+    words = builder.or_(_between(builder, block, *b"az"), _between(builder, block, *b"09"))
+    words = builder.or_(words, _between(builder, block, 0x80, 0xFF))
+    symbols = ir.Constant(words.type, None)
+    for symbol in SYMBOLS:
+        symbols = builder.or_(symbols, _between(builder, block, symbol, symbol))
+    return builder.bitcast(words, _WORD), builder.bitcast(symbols, _WORD)
+
+
+@operation(types.int64, "int")
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit, or 64."""
+    return _lowest_bit(builder, bits)
+
+
+@operation(types.int64, "int")
+def count_bits(builder: Any, bits: Any) -> Any:
+    return call(builder, "llvm.ctpop.i64", _WORD, bits)
+
+
+@operation(types.uint64, "array", "int", "int")
+def read_word(builder: Any, data: Any, start: Any, count: Any) -> Any:
+    """The first `count` of the 8 bytes at `start`, as a little-endian number. All 8 must exist."""
+    word = builder.load(builder.bitcast(builder.gep(data, [start]), _WORD.as_pointer()), align=1)
+    count = call(builder, "llvm.smin.i64", _WORD, call(builder, "llvm.smax.i64", _WORD, count, _WORD(0)), _WORD(8))
+    half = builder.shl(count, _WORD(2))  # two shifts, since one by 64 is undefined
+    return builder.and_(word, builder.not_(builder.shl(builder.shl(_WORD(-1), half), half)))

@@ -1,0 +1,85 @@
+"""From buckets back to the words that were hashed into them."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._batch import Texts
+from fastlearn._jit import I64, I64In, U8In, inlined, kernel
+from fastlearn.features._bytes import SYMBOLS
+from fastlearn.features._normalise import GLYPH_MARKER, normalise
+from fastlearn.features._tokens import Rules, Scratch, glyph_run_bucket, is_glyph, list_ngrams, list_pieces, split
+
+_GAP = re.compile(f"[^a-z0-9{re.escape(SYMBOLS.decode())}\x80-\U0010ffff]+")
+_LONGEST_NAME = 100
+
+
+class Spans(NamedTuple):
+    """Each occurrence of some features: its bucket, and where its word or phrase lies in `data`."""
+
+    data: NDArray[np.uint8]
+    buckets: NDArray[np.int64]
+    begins: NDArray[np.int64]
+    ends: NDArray[np.int64]
+
+    def name(self, occurrence: int) -> str:
+        """The word or phrase as the tokeniser saw it."""
+        begin = self.begins[occurrence]
+        text = (
+            self.data[begin : min(self.ends[occurrence], begin + 4 * _LONGEST_NAME)]
+            .tobytes()
+            .lower()
+            .decode(errors="ignore")
+        )
+        return unicodedata.normalize("NFC", _GAP.sub(_tidy_gap, text))[:_LONGEST_NAME]
+
+
+def _tidy_gap(gap: re.Match[str]) -> str:
+    return "" if gap[0] == chr(GLYPH_MARKER) else gap[0] if gap[0] in tuple("'-.,:/@&_") else " "
+
+
+def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = None) -> Spans:
+    """Where the `wanted` buckets, or all, occur. A piece of a word has the span of the whole word."""
+    texts = normalise(texts)
+    flags = np.full(1 << rules.bits, wanted is None)
+    flags[wanted if wanted is not None else []] = True
+    scratch, bitmap = Scratch.for_documents(texts, rules), np.packbits(flags, bitorder="little")
+    size, room = texts.n_bytes // 8 + 1, np.empty(0, np.int64)
+    while 3 * size > room.size:
+        room = np.empty(3 * size, np.int64)
+        size = _find(texts.data, texts.offsets, rules, scratch, bitmap, room)
+    return Spans(texts.data, *room[: 3 * size].reshape(-1, 3).T)
+
+
+@inlined
+def _note(bucket: int, begin: int, end: int, bitmap: U8In, found: I64, size: int) -> int:
+    if not bitmap[bucket >> 3] >> (bucket & 7) & 1:
+        return size
+    if 3 * size < found.size:
+        found[3 * size], found[3 * size + 1], found[3 * size + 2] = bucket, begin, end
+    return size + 1
+
+
+@kernel
+def _find(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, bitmap: U8In, found: I64) -> int:
+    """Fill `found` with bucket, begin and end, as far as it has room, and return how many occurrences there are."""
+    size, begins, ends = 0, scratch.begins, scratch.ends
+    for i in range(offsets.size - 1):
+        tokens, base = split(data, offsets[i], offsets[i + 1], scratch), offsets[i] - 1
+        list_ngrams(scratch, tokens, rules)
+        listed = run = 0
+        for n in range(min(rules.ngrams, tokens)):
+            for t in range(tokens - n):
+                size = _note(scratch.buckets[listed + t], base + begins[t], base + ends[t + n], bitmap, found, size)
+            listed += tokens - n
+        for t in range(tokens):
+            run = run + 1 if is_glyph(scratch, t) else 0
+            if run > rules.ngrams:
+                bucket = glyph_run_bucket(scratch, t, rules)
+                size = _note(bucket, base + begins[t - rules.ngrams], base + ends[t], bitmap, found, size)
+            for k in range(list_pieces(scratch, t, rules, 0) if rules.char_ngrams else 0):
+                size = _note(scratch.buckets[k], base + begins[t], base + ends[t], bitmap, found, size)
+    return size

@@ -1,0 +1,247 @@
+"""From documents to counts of hashed n-grams. The token rules and the hash are part of the model format."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlearn._batch import Texts
+from fastlearn._jit import F32, I64, U8, U32, U64, I64In, U8In, inlined, kernel
+from fastlearn._matrix import Rows, stack_rows
+from fastlearn._model_file import Section
+from fastlearn._parameters import check_integer
+from fastlearn.features._bytes import BLOCK, classify, count_bits, lowest_bit, read_word
+from fastlearn.features._normalise import GLYPH_MARKER, normalise
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_JOIN = np.uint64(0xC2B2AE3D27D4EB4F)
+_SPREAD = np.uint64(0xD6E8FEB86659FD93)
+_PIECE = np.uint64(0x165667B19E3779F9)
+_RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
+_ONE, _HALF = np.uint64(1), np.uint64(32)
+
+
+class Rules(NamedTuple):
+    """Which features a document has."""
+
+    ngrams: int
+    #: The length of the pieces of words, in characters; 0 for none.
+    char_ngrams: int
+    bits: int
+
+    @classmethod
+    def checked(cls, ngrams: int, char_ngrams: int, bits: int) -> "Rules":
+        for name, value in zip(cls._fields, (ngrams, char_ngrams, bits), strict=True):
+            check_integer(name, value, *_RANGES[name])
+        return cls(int(ngrams), int(char_ngrams), int(bits))
+
+    @classmethod
+    def restore(cls, state: Section) -> "Rules":
+        return cls(*(state.integer(name, *_RANGES[name]) for name in cls._fields))
+
+
+class Scratch(NamedTuple):
+    """Room for one document: its text in lower case, its tokens' spans and hashes, and its features' buckets."""
+
+    text: U8
+    begins: U32
+    ends: U32
+    words: U64
+    grams: U64
+    buckets: U32
+    #: An open hash table of `entry << 32 | bucket`. A cell whose entry belongs to an earlier row is free.
+    table: U64
+
+    @classmethod
+    def for_documents(cls, texts: Texts, rules: Rules) -> "Scratch":
+        size = (texts.n_bytes if len(texts) == 1 else int(np.diff(texts.offsets).max(initial=0))) + 3 * BLOCK
+        features = size * (rules.ngrams + 1 + 2 * (rules.char_ngrams > 0))
+        return cls(
+            np.empty(size, np.uint8),
+            np.empty(size, np.uint32),
+            np.empty(size, np.uint32),
+            np.empty(size, np.uint64),
+            np.empty(size, np.uint64),
+            np.empty(features, np.uint32),
+            np.zeros(1 << min(rules.bits, (2 * features).bit_length()), np.uint64),
+        )
+
+
+def count_features(texts: Texts, rules: Rules) -> Rows:
+    """A row for each document, with each bucket's count, in order of first appearance."""
+    texts = normalise(texts)
+    scratch = Scratch.for_documents(texts, rules)
+    parts: list[Rows] = []
+    guess = texts.n_bytes * (rules.ngrams + 3 * (rules.char_ngrams > 0)) // 4
+    while True:
+        room = min(guess, 1 << 30) + min(scratch.buckets.size, (1 << rules.bits) + 1)
+        starts, columns, counts = (
+            np.empty(len(texts) + 1, np.int64),
+            np.empty(room, np.uint32),
+            np.empty(room, np.float32),
+        )
+        done = _count(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
+        parts.append(Rows(starts[: done + 1], columns[: starts[done]], counts[: starts[done]], 1 << rules.bits))
+        if done == len(texts):
+            return stack_rows(parts)
+        texts, scratch.table[:] = texts[done:], 0
+
+
+@inlined
+def _list_bits(bits: int, base: int, positions: U32, size: int) -> int:
+    """Append the positions of the set bits. Going by 8, and overshooting, makes the loop's end predictable."""
+    count = count_bits(bits)
+    for first in range(size, size + count, 8):
+        for k in range(8):
+            positions[np.uint64(first + k)] = base + lowest_bit(bits)
+            bits &= bits - _ONE
+    return size + count
+
+
+@inlined
+def split(data: U8In, start: int, stop: int, scratch: Scratch) -> int:
+    """Fill the scratch's text, spans and word hashes for one document, and return how many tokens it has."""
+    text = scratch.text
+    text[0] = 0x20
+    begun = ended = 0
+    word_before = symbol_before = np.uint64(0)
+    for base in range(0, stop - start + 1, BLOCK):
+        words, symbols = classify(data, start + base, stop - start - base, text, base + 1)
+        after_word = words << _ONE | word_before
+        begun = _list_bits(words & ~after_word | symbols, base + 1, scratch.begins, begun)
+        ended = _list_bits(after_word & ~words | symbols << _ONE | symbol_before, base + 1, scratch.ends, ended)
+        word_before, symbol_before = words >> np.uint64(63), symbols >> np.uint64(63)
+    for t in range(begun):
+        scratch.words[t] = _hash(text, np.int64(scratch.begins[t]), np.int64(scratch.ends[t]))
+    return begun
+
+
+@inlined
+def _absorb(state: int, word: int) -> int:
+    state = (state ^ word) * _MIX
+    return state ^ state >> _HALF
+
+
+@inlined
+def _hash(text: U8, begin: int, end: int) -> int:
+    """Absorb the bytes by 8, padded with zeros to at least 16, so that most words take no branch."""
+    state = _absorb(_absorb(_MIX, read_word(text, begin, end - begin)), read_word(text, begin + 8, end - begin - 8))
+    begin += 16
+    while begin < end:
+        state = _absorb(state, read_word(text, begin, end - begin))
+        begin += 8
+    return state
+
+
+@inlined
+def _bucket_of(state: int, bits: int) -> int:
+    return np.uint32(state * _SPREAD >> np.uint64(64 - bits))
+
+
+@inlined
+def _join(gram: int, word: int) -> int:
+    """The hash of an n-gram with one more token."""
+    return gram * _JOIN + word
+
+
+@inlined
+def is_glyph(scratch: Scratch, t: int) -> bool:
+    begin = scratch.begins[t]
+    return scratch.text[begin] >= 0x80 and scratch.text[begin - 1] == GLYPH_MARKER
+
+
+@inlined
+def list_ngrams(scratch: Scratch, tokens: int, rules: Rules) -> int:
+    """Fill the scratch's buckets with the document's n-grams, and return how many there are."""
+    size = 0
+    for t in range(tokens):
+        scratch.grams[t] = 0
+    for n in range(min(rules.ngrams, tokens)):
+        words, buckets = scratch.words[n:], scratch.buckets[size:]
+        for t in range(tokens - n):
+            scratch.grams[t] = _join(scratch.grams[t], words[t])
+            buckets[t] = _bucket_of(scratch.grams[t], rules.bits)
+        size += tokens - n
+    return size
+
+
+@inlined
+def glyph_run_bucket(scratch: Scratch, t: int, rules: Rules) -> int:
+    """The bucket of the `ngrams + 1` tokens that end with token `t`, after `list_ngrams`."""
+    return _bucket_of(_join(scratch.grams[t - rules.ngrams], scratch.words[t]), rules.bits)
+
+
+@inlined
+def _list_glyph_runs(scratch: Scratch, tokens: int, rules: Rules, size: int) -> int:
+    """Append the n-grams of glyphs alone that are one longer than the others, since a glyph is less than a word."""
+    run = 0
+    for t in range(tokens):
+        run = run + 1 if is_glyph(scratch, t) else 0
+        if run > rules.ngrams:
+            scratch.buckets[size] = glyph_run_bucket(scratch, t, rules)
+            size += 1
+    return size
+
+
+@inlined
+def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
+    """Append the character n-grams of a word that has a space added at each end."""
+    text, before, after = scratch.text, np.int64(scratch.begins[t]) - 1, np.int64(scratch.ends[t])
+    if after - before <= 2 or is_glyph(scratch, t):
+        return size
+    for first in range(before, after):
+        if first > before and text[first] & 0xC0 == 0x80:
+            continue
+        state, characters = _PIECE, 0
+        for position in range(first, after + 1):
+            state = _absorb(state, np.uint64(text[position] if before < position < after else 0x20))
+            if not before < position < after - 1 or text[position + 1] & 0xC0 != 0x80:
+                characters += 1
+                if characters == rules.char_ngrams:
+                    scratch.buckets[size] = _bucket_of(state, rules.bits)
+                    size += 1
+                    break
+    return size
+
+
+@inlined
+def _tally(buckets: U32, table: U64, columns: U32, counts: F32, start: int) -> int:
+    """Append each distinct bucket and its count from entry `start` on, and return the new end.
+
+    The table is kept so empty that the only branch, on a collision, is rarely taken.
+    """
+    cells = 64
+    while cells < min(8 * buckets.size, table.size):
+        cells *= 2
+    mask, first, size = np.uint64(min(cells, table.size) - 1), np.uint64(start), np.uint64(start)
+    for k in range(buckets.size):
+        bucket = np.uint64(buckets[k])
+        cell = bucket & mask
+        while ((table[cell] >> _HALF) > first) & (np.uint32(table[cell]) != bucket):
+            cell = (cell + _ONE) & mask
+        known = table[cell] >> _HALF
+        entry = min(known - _ONE - first, size - first) + first  # a free cell wraps round to a huge number
+        table[cell] = (entry + _ONE) << _HALF | bucket
+        columns[size], counts[size] = bucket, 0
+        counts[entry] += np.float32(1)
+        size += np.uint64(known <= first)
+    return np.int64(size)
+
+
+@kernel
+def _count(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I64, columns: U32, counts: F32) -> int:
+    """Fill a CSR matrix with as many documents as it has room for, and return how many that is."""
+    starts[0] = 0
+    for i in range(offsets.size - 1):
+        tokens = split(data, offsets[i], offsets[i + 1], scratch)
+        size = list_ngrams(scratch, tokens, rules)
+        highest = np.uint8(0)
+        for k in range(offsets[i + 1] - offsets[i]):
+            highest |= scratch.text[k]
+        if highest >= 0x80:
+            size = _list_glyph_runs(scratch, tokens, rules, size)
+        for t in range(tokens if rules.char_ngrams else 0):
+            size = list_pieces(scratch, t, rules, size)
+        if starts[i] + min(size, 1 << rules.bits) >= columns.size:
+            return i
+        starts[i + 1] = _tally(scratch.buckets[:size], scratch.table, columns, counts, starts[i])
+    return offsets.size - 1
