@@ -20,6 +20,7 @@ from fastlearn.errors import ParameterError
 
 DiscreteT = TypeVar("DiscreteT", bound="DiscreteNB")
 
+_SMALL_TABLE = 1 << 25  # cells
 _NARROW = 1 << 12  # a matrix up to this wide is not taken for a hashed one, however many of its columns are empty
 
 
@@ -45,15 +46,15 @@ class DiscreteNB(NaiveBayes):
         """Fit in one sweep over an ordinary CSR matrix, or return False with nothing changed.
 
         Counting is so cheap that checking beforehand would add half to it, and sorting each row's columns, which
-        scikit-learn's vectorisers leave unsorted, would multiply it by twenty.
+        scikit-learn's vectorisers leave unsorted, would cost several times as much.
         """
         self._check_settings()
         rows = _from_sparse(X)
         if not rows.nnz:
             return False
         classes, codes = encode_labels(y, rows.n_rows)
-        if rows.width * len(classes) > rows.nnz:  # a table over every column could be mostly empty
-            return False
+        if rows.width > max(_NARROW, rows.nnz // 2) or rows.width * len(classes) > max(_SMALL_TABLE, rows.nnz):
+            return False  # a table over every column could be large and mostly empty
         data = InMemory(Examples.of(rows, codes, check_weights(sample_weight, rows.n_rows)), len(classes))
         self._checked = False
         try:

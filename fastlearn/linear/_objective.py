@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F64In, kernel
+from fastlearn._jit import F64, F64In, kernel
 from fastlearn.linear._exact_matrix import Design, Floats
 
 
@@ -62,8 +62,12 @@ class Objective:
         pull = np.where(weights == 0, np.clip(-slopes, -self.l1, self.l1), self.l1 * np.sign(weights))
         return np.vstack([slopes + pull, gradient[-1]])
 
-    def hessian(self, point: Point, convex: bool) -> Callable[[Floats], Floats]:
-        """The product with the Hessian. For accuracy, `convex` leaves out the term that can make it indefinite."""
+    def hessian(self, point: Point, convex: bool, damping: float = 0.0) -> Callable[[Floats], Floats]:
+        """The product with the Hessian plus `damping` times its diagonal.
+
+        For accuracy, `convex` leaves out the term that can make the Hessian indefinite.
+        """
+        extra = damping * self.diagonal(point) if damping else None
         probabilities, errors = point.probabilities, point.errors
         binary = probabilities.shape[1] == 1
         curvatures = point.shares * probabilities * (1 - probabilities if binary else 1)
@@ -73,7 +77,8 @@ class Objective:
             slopes = curvatures * (changes if binary else changes - _row_dots(probabilities, changes))
             if self.accuracy and not convex:
                 slopes -= point.shares * _row_dots(errors, changes) * errors
-            return self._with_ridge(slopes, direction)
+            result = self._with_ridge(slopes, direction)
+            return result if extra is None else result + extra * direction
 
         return product
 
@@ -94,7 +99,7 @@ class Objective:
 
     def _with_ridge(self, slopes: Floats, parameters: Floats) -> Floats:
         gradient = self.design.transposed_times(slopes)
-        gradient[:-1] += self.l2 * parameters[:-1]
+        _add_multiple(gradient[:-1].reshape(-1), self.l2, parameters[:-1].reshape(-1))
         return gradient
 
 
@@ -132,3 +137,10 @@ def _dot(left: F64In, right: F64In) -> float:
     for k in range(left.size):
         total += left[k] * right[k]
     return total
+
+
+@kernel
+def _add_multiple(total: F64, factor: float, term: F64In) -> None:
+    """`total += factor * term`, without NumPy's temporary array."""
+    for k in range(total.size):
+        total[k] += factor * term[k]
