@@ -6,6 +6,7 @@ import sys
 import matplotlib
 import pytest
 
+import fastlearn as fl
 from fastlearn.report import _figures
 from fastlearn.report._page import write_report
 
@@ -78,6 +79,16 @@ def test_markup_anywhere_is_shown_as_text(browser, write, evaluation, n_plain):
     assert set(page.texts(".mistakes td.text")) == {MARKUP + r"\x1b[2J"}
     assert set(page.texts(".words bdi, .word")) == {MARKUP}
     assert "<u>new" in page.texts(".warning")[0]
+
+
+def test_a_trained_model_reports_its_words_and_its_mistake(browser, tmp_path):
+    model = fl.Model().fit(["win cash", "see you at lunch"] * 50, ["<i>spam", "ham"] * 50)
+    texts = ["win cash", "see you at lunch", f"win cash {MARKUP}"]
+    model.evaluate(texts, ["<i>spam", "ham", "ham"], report=tmp_path / "report.html")
+    page = browser.open(tmp_path / "report.html")
+    assert page.requests == [(tmp_path / "report.html").as_uri()]
+    assert {"cash", "lunch"} <= set(page.texts(".words bdi"))
+    assert page.texts(".mistakes .label, .mistakes td.text") == ["ham", "<i>spam", texts[2]]
 
 
 def test_77_classes_fit_wide_and_narrow_windows(browser, write, evaluation):
