@@ -13,6 +13,7 @@ from fastlearn.read._bytes import PAUSE
 
 BLOCK_BYTES = 4_000_000
 MAX_ROW_BYTES = 1 << 28
+_WORTH_A_KERNEL = 1 << 25  # Python checks this many bytes in the time that loading a kernel takes
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -73,10 +74,11 @@ class Decoder:
 
     def __init__(self, name: str, encoding: str | None, fallback: str | None = None) -> None:
         self._name = name
-        self._fallback = fallback if fallback and "\n".encode(fallback) == b"\n" and not _is_utf8(fallback) else None
+        self._fallback = fallback if fallback and "\n".encode(fallback) == b"\n" and not _names_utf8(fallback) else None
         self._guessed_legacy = False
+        self._checked = 0
         #: None for as long as every byte has been ASCII.
-        self.encoding = "utf-8" if encoding and _is_utf8(encoding) else encoding
+        self.encoding = "utf-8" if encoding and _names_utf8(encoding) else encoding
         #: Whether a carriage return alone ends a line. None until the first line has ended.
         self.lone_returns: bool | None = None
         self.transcoded = False
@@ -153,6 +155,12 @@ class Decoder:
         """The first bytes beyond ASCII settle the encoding, wherever in the file they come."""
         if data.isascii():
             return Block(data, line)
+        self._checked += len(data)
+        if self._checked > _WORTH_A_KERNEL and self.encoding == "utf-8" and data.endswith(b"\n"):
+            from fastlearn.read._utf8 import is_utf8
+
+            if is_utf8(data):
+                return Block(data, line)
         if not self._guessed_legacy:
             block = Block(data, line, _damage(data))
             if self.encoding or not block.damage or _is_mostly_utf8(data):
@@ -183,7 +191,7 @@ def _has_lone_returns(chunk: bytes) -> bool:
     return first < 0 or (b"\r" in chunk[:first].rstrip(b"\r") and b"\r" in chunk[last:])
 
 
-def _is_utf8(encoding: str) -> bool:
+def _names_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 

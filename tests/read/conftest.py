@@ -81,5 +81,6 @@ def rows():
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr("fastlearn.read._blocks.BLOCK_BYTES", 200)
+    monkeypatch.setattr("fastlearn.read._blocks._WORTH_A_KERNEL", 400)
     monkeypatch.setattr("fastlearn.read._bytes.CHUNK_BYTES", 100)
     monkeypatch.setattr("fastlearn.read._detect._HEAD_BYTES", 400)

@@ -5,6 +5,7 @@ import contextlib
 import csv
 import gzip
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -20,6 +21,7 @@ from hypothesis import strategies as st
 
 from fastlearn.errors import DataError
 from fastlearn.read import _cells, load_svmlight
+from fastlearn.read._utf8 import is_utf8
 
 CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
@@ -119,6 +121,12 @@ class TestChecked:
             X, y = load_svmlight(io.BytesIO(data), multilabel=multilabel)
             X.check_format()
             assert X.shape[0] == len(y)
+
+    def test_the_compiled_check_of_utf8_agrees_with_python_on_every_kind_of_byte(self):
+        edges = bytes.fromhex("41 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ed ef f0 f1 f4 f5")
+        for sequence in itertools.product(edges, edges, b"A\x80\xbf\xc2", b"A\x80\xf0", b"A\x80"):
+            line = bytes(sequence) + b"\n"
+            assert is_utf8(line) == is_utf8(b"abc" + line) == (line.decode(errors="ignore").encode() == line)
 
     def test_a_damaged_byte_anywhere_in_parquet_gives_a_result_or_a_clear_error(self, read):
         file = io.BytesIO()

@@ -55,7 +55,7 @@ def test_a_first_accent_late_in_the_file_still_settles_the_encoding(read, small_
     assert result.inputs[-1] == "“café” €" and "read as cp1252" in result.said
 
 
-def test_one_bad_byte_does_not_turn_a_utf8_file_into_latin1(read, rows):
+def test_one_bad_byte_does_not_turn_a_utf8_file_into_latin1(read, rows, small_blocks):
     data = tsv(rows).encode() + b"pos\tcut \xc3\n"
     with pytest.raises(DataError, match=r"data:42: .*not utf-8.*--encoding"):
         read(data)
