@@ -19,7 +19,6 @@ from fastlearn.ensemble._members import (
     check_member,
     default_member,
     margins,
-    member_seeds,
     run_tasks,
     seeded,
 )
@@ -82,7 +81,7 @@ class BaggingClassifier(Ensemble):
     def _fit(self, data: Dataset) -> None:
         threads = min(thread_count(self.n_jobs), self.n_estimators)
         examples = self._gather(data, threads)
-        seeds = member_seeds(np.random.default_rng(draw_seed(self.random_state)), self.n_estimators)
+        seeds = np.random.default_rng(draw_seed(self.random_state)).integers(1 << 31, size=self.n_estimators).tolist()
         self.estimators_ = run_tasks([partial(self._fit_sample, data, examples, seed) for seed in seeds], threads, data)
         for name in ("oob_score_", "oob_decision_function_"):
             self.__dict__.pop(name, None)

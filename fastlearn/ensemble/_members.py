@@ -111,10 +111,6 @@ def seeded(template: Classifier, seed: int) -> Classifier:
     return member.set_params(random_state=int(seed)) if "random_state" in member._defaults() else member
 
 
-def member_seeds(random: np.random.Generator, count: int) -> list[int]:
-    return random.integers(1 << 31, size=count).tolist()
-
-
 def best_classes(member: Classifier, rows: Rows) -> NDArray[np.intp]:
     """The position of the class that the member predicts for each row."""
     scores = member._scores(rows)

@@ -13,18 +13,18 @@ from fastlearn._estimator import clone, dump_estimator
 from fastlearn._machine import map_ahead, require_memory, thread_count
 from fastlearn._matrix import Rows, check_matrix
 from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, check_integer, draw_seed
+from fastlearn._parameters import check_choice, draw_seed
+from fastlearn.ensemble._folds import Fold, check_cv, make_folds
 from fastlearn.ensemble._members import (
     Ensemble,
     Listener,
     best_classes,
     check_member,
     default_member,
-    member_seeds,
     run_tasks,
     seeded,
 )
-from fastlearn.errors import DataError, ParameterError
+from fastlearn.errors import ParameterError
 
 _METHODS = ("auto", "predict_proba", "decision_function", "predict")
 
@@ -38,9 +38,10 @@ class StackingClassifier(Ensemble):
 
     Args:
         estimators: Pairs of a name and a fastlearn classifier; `name__setting` reaches a member's setting. None is
-            `MultinomialNB`, `LinearSVM` and `RandomForestClassifier`, named "nb", "svm" and "forest".
+            "nb" (`MultinomialNB`, or `GaussianNB` if a value is negative), "svm" (`LinearSVM`) and "forest".
         final_estimator: None is a `LogisticRegression`.
-        cv: The number of folds.
+        cv: The number of folds; or a list of (training rows, test rows); or a scikit-learn splitter, with which the
+            stack cannot be saved.
         stack_method: What the members pass on: "predict_proba" ("auto" is the same), "decision_function", or "predict"
             for a 1 in the predicted class's column. With two classes, only the second's column is passed.
         n_jobs: How many members fit or predict at once; -1 is one for each core.
@@ -58,7 +59,7 @@ class StackingClassifier(Ensemble):
         estimators: list[tuple[str, Classifier]] | None = None,
         final_estimator: Classifier | None = None,
         *,
-        cv: int = 5,
+        cv: Any = 5,
         stack_method: str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -102,14 +103,15 @@ class StackingClassifier(Ensemble):
         except (TypeError, ValueError):
             return {}
 
-    def _named(self) -> dict[str, Classifier]:
+    def _templates(self) -> list[Classifier]:
+        return list(self._given().values())
+
+    def _named(self, rows: Rows) -> dict[str, Classifier]:
         if self.estimators is not None:
             return self._given()
-        kinds = {"nb": "MultinomialNB", "svm": "LinearSVM", "forest": "RandomForestClassifier"}
+        bayes = "GaussianNB" if rows.trimmed().values.min(initial=0) < 0 else "MultinomialNB"
+        kinds = {"nb": bayes, "svm": "LinearSVM", "forest": "RandomForestClassifier"}
         return {name: default_member(kind) for name, kind in kinds.items()}
-
-    def _templates(self) -> list[Classifier]:
-        return list(self._named().values())
 
     def _final(self) -> Classifier:
         if self.final_estimator is None:
@@ -117,7 +119,7 @@ class StackingClassifier(Ensemble):
         return self.final_estimator
 
     def _check_params(self) -> None:
-        given, named = self.estimators, self._named()
+        given, named = self.estimators, self._given()
         if given is not None and not (isinstance(given, list | tuple) and 0 < len(given) == len(named)):
             raise ParameterError(f"estimators must be a list of (name, classifier) with distinct names; got {given!r}.")
         for name, member in named.items():
@@ -125,55 +127,39 @@ class StackingClassifier(Ensemble):
                 raise ParameterError(f"A member's name must be a string without '__', and no setting's; got {name!r}.")
             check_member(f"The member {name!r}", member)
         check_member("final_estimator", self._final())
-        check_integer("cv", self.cv, 2)
+        check_cv(self.cv)
         check_choice("stack_method", self.stack_method, _METHODS)
         thread_count(self.n_jobs)
 
     def _fit(self, data: Dataset) -> None:
         random, threads = np.random.default_rng(draw_seed(self.random_state)), thread_count(self.n_jobs)
-        *templates, final = (
-            seeded(template, seed) if getattr(template, "random_state", None) is None else clone(template)
-            for template, seed in zip(
-                [*self._templates(), self._final()], member_seeds(random, len(self._named()) + 1), strict=True
-            )
-        )
+        examples = self._gather(data, threads)
+        named, n_classes = self._named(examples.rows), len(self.classes_)
         require_memory(
-            32.0 * data.n_rows * len(templates) * len(self.classes_),
+            32.0 * data.n_rows * len(named) * n_classes,
             "The members' out-of-fold predictions",
             "Use fewer members, or train on a sample.",
         )
-        examples = self._gather(data, threads)
-        if not examples.weights.all():
-            examples = examples.take(np.flatnonzero(examples.weights))
-        folds = self._folds(examples.labels, random)
-        self._method = self.stack_method
+        *templates, final = (_seeded_if_none(template, random) for template in (*named.values(), self._final()))
+        folds = make_folds(self.cv, examples, random)
+        self._names, self._method = list(named), self.stack_method
         tasks: list[Any] = [partial(self._fit_member, clone(template), data, examples) for template in templates]
-        tasks += [
-            partial(self._predict_fold, template, data, examples, fold) for template in templates for fold in folds
-        ]
+        tasks += [partial(self._try_fold, template, data, examples, fold) for template in templates for fold in folds]
         results = run_tasks(tasks, threads, data)
-        self.estimators_, self._names = results[: len(templates)], list(self._named())
+        self.estimators_ = results[: len(templates)]
         firsts = range(len(templates), len(results), len(folds))
         opinions = np.hstack([np.vstack(results[first : first + len(folds)]) for first in firsts])
-        order = np.concatenate(folds)
         rows = check_matrix(opinions, type(final).__name__ if final._needs_counts else None)
-        stacked = InMemory(Examples.of(rows, examples.labels[order], examples.weights[order]), len(self.classes_))
+        order = np.concatenate([fold.test for fold in folds])
+        stacked = InMemory(Examples.of(rows, examples.labels[order], examples.weights[order]), n_classes)
         final._train(stacked, self.classes_, ColumnIndex(np.arange(rows.width)), rows.width)
         self.final_estimator_ = final
 
-    def _folds(self, labels: NDArray[np.int32], random: np.random.Generator) -> list[NDArray[np.int64]]:
-        """The rows of each fold, dealt class by class."""
-        if labels.size < 2:
-            raise DataError("Stacking needs at least two rows that have weight; there is 1 sample.")
-        rows = random.permutation(labels.size)
-        rows = rows[np.argsort(labels[rows], kind="stable")]
-        return [np.sort(rows[fold :: self.cv]) for fold in range(min(self.cv, labels.size))]
-
-    def _predict_fold(
-        self, template: Classifier, data: Dataset, examples: Examples, fold: NDArray[np.int64], listener: Listener
+    def _try_fold(
+        self, template: Classifier, data: Dataset, examples: Examples, fold: Fold, listener: Listener
     ) -> NDArray[np.float32]:
-        others = examples.take(np.delete(np.arange(examples.labels.size), fold))
-        return self._opinion(self._fit_member(clone(template), data, others, listener), examples.rows.take(fold))
+        member = self._fit_member(clone(template), data, examples.take(fold.train), listener)
+        return self._opinion(member, examples.rows.take(fold.test))
 
     def _opinion(self, member: Classifier, rows: Rows) -> NDArray[np.float32]:
         """What a member passes on: a column for each class, or one for two classes."""
@@ -207,3 +193,8 @@ class StackingClassifier(Ensemble):
             state.refuse("has members' names or a method that make no sense")
         width = len(self.estimators_) * (len(self.classes_) if len(self.classes_) > 2 else 1)
         self.final_estimator_ = self._restore_member(state.section("final"), width)
+
+
+def _seeded_if_none(template: Classifier, random: np.random.Generator) -> Classifier:
+    seed = int(random.integers(1 << 31))
+    return seeded(template, seed) if getattr(template, "random_state", None) is None else clone(template)

@@ -31,11 +31,12 @@ class Bins(NamedTuple):
 
 
 class Binned(NamedTuple):
-    """Row `i` is in the bins `cells[starts[i]:starts[i + 1]]`. Ray `r` is the bins `rays[r]:rays[r + 1]`."""
+    """Row `i` is in the bins `cells[starts[i]:starts[i + 1]]`."""
 
     starts: I64
     cells: U32
-    rays: I64
+    #: 0 for the first bin of a ray, else 1.
+    follows: F32
     features: I32
     thresholds: F32
     columns: SortedColumns
@@ -56,8 +57,8 @@ def bin_columns(columns: SortedColumns, n_rows: int, max_bins: int, min_leaf: in
         _scatter(columns.entries, part, number, cursors, cells)
     features = np.concatenate([part.features for part in parts])
     thresholds = np.concatenate([part.thresholds for part in parts])
-    rays = np.flatnonzero(np.diff(2 * features.astype(np.int64) + (thresholds < 0), prepend=-1, append=-2))
-    return Binned(starts, cells, rays, features, thresholds, columns)
+    follows = np.diff(2 * features.astype(np.int64) + (thresholds < 0), prepend=-1) == 0
+    return Binned(starts, cells, follows.astype(np.float32), features, thresholds, columns)
 
 
 @inlined

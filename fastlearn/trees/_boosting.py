@@ -37,7 +37,7 @@ class GradientBoostingClassifier(TreeClassifier):
         learning_rate: What each tree is shrunk by.
         max_leaf_nodes: The most leaves in a tree. The leaf that gains most is split first.
         max_depth: The most tests on the way to a leaf.
-        min_samples_leaf: The fewest rows in a leaf. None is 1% of the rows of an average class, from 1 to 20.
+        min_samples_leaf: The fewest rows in a leaf. None is one in 200 rows, but from 1 to 20.
         l2_regularization: Added to a leaf's summed second derivatives, which shrinks its value.
         max_bins: About the most thresholds that are tried for one feature.
         subsample: The share of the rows that each round draws, without replacement.
@@ -114,11 +114,15 @@ class GradientBoostingClassifier(TreeClassifier):
             "Use a forest or a linear model, or train on a sample.",
         )
         examples, exponent = scale_weights(data.gather(_BYTES_PER_ENTRY))
+        if not examples.weights.all():  # such rows must not move the thresholds
+            examples = examples.take(np.flatnonzero(examples.weights))
         held_out = self._hold_out(examples, random)
         examples = examples._replace(weights=examples.weights - held_out)
         rules = self._rules(examples, exponent)
         columns = sort_columns(examples.rows, lane_count(self.n_jobs, data.width))
-        booster = _Booster(bin_columns(columns, data.n_rows, self.max_bins, rules.min_leaf), examples, n_classes, rules)
+        booster = _Booster(
+            bin_columns(columns, held_out.size, self.max_bins, rules.min_leaf), examples, n_classes, rules
+        )
         booster.make_room(lane_count(self.n_jobs, len(booster.baseline)))
         losses: list[float] = []
         grow_newton_tree.compile()  # type: ignore[attr-defined]  # here, where Ctrl-C is heard
@@ -135,7 +139,7 @@ class GradientBoostingClassifier(TreeClassifier):
     def _rules(self, examples: Examples, exponent: int) -> Rules:
         """The settings, for weights that were divided by 2 to the `exponent`."""
         weights = examples.weights[examples.weights > 0]
-        min_leaf = self.min_samples_leaf or min(max(weights.size // (100 * len(self.classes_)), 1), 20)
+        min_leaf = self.min_samples_leaf or min(max(weights.size // 200, 1), 20)
         max_depth = min(self.max_depth or weights.size, weights.size)
         return Rules(
             max_leaves=min(self.max_leaf_nodes, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)),
@@ -151,7 +155,7 @@ class GradientBoostingClassifier(TreeClassifier):
         held_out = np.zeros_like(examples.weights)
         if self.n_iter_no_change is None:
             return held_out
-        rows = random.permutation(np.flatnonzero(examples.weights))
+        rows = random.permutation(held_out.size)
         rows = rows[np.argsort(examples.labels[rows], kind="stable")]
         for of_class in np.split(rows, np.flatnonzero(np.diff(examples.labels[rows])) + 1):
             chosen = of_class[: min(round(self.validation_fraction * of_class.size), of_class.size - 1)]

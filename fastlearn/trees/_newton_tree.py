@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F64, I64, U32, F64In, F64Matrix, inlined, kernel
+from fastlearn._jit import F32, F64, I64, U32, F64In, F64Matrix, inlined, kernel
 from fastlearn._vectors import prefetch
 from fastlearn.trees._bins import Binned
 from fastlearn.trees._bits import atomic_add
@@ -95,27 +95,26 @@ def _add(sums: F64, at: np.uint64, gradient: float, hessian: float) -> None:
 
 
 @kernel
-def _best_bin(rays: I64, histogram: F64, sums: F64, rules: Rules) -> int:
+def _best_bin(follows: F32, histogram: F64, sums: F64, rules: Rules) -> int:
     """The bin at whose threshold G² / (H + l2), summed over both sides, is highest, or -1. Sets `sums[GAIN]`."""
     gradient, hessian, count = sums[GRADIENT], sums[HESSIAN], sums[COUNT]
     unsplit = gradient * gradient / (hessian + rules.l2)
     best, best_bin = unsplit * _TIE + 1e-12 * hessian, -1
-    for ray in range(rays.size - 1):
-        far_gradient = far_hessian = far_count = 0.0
-        for b in range(np.uint64(rays[ray]), np.uint64(rays[ray + 1])):
-            at = np.uint64(3) * b
-            far_gradient += histogram[at + np.uint64(GRADIENT)]
-            far_hessian += histogram[at + np.uint64(HESSIAN)]
-            far_count += histogram[at + np.uint64(COUNT)]
-            far, near = far_hessian + rules.l2, hessian - far_hessian + rules.l2
-            score = far_gradient**2 * near + (gradient - far_gradient) ** 2 * far
-            # One branch that is rarely taken: most bins have too few rows, but which ones cannot be predicted.
-            if (
-                (score > best * far * near)
-                & (min(far_count, count - far_count) >= rules.min_leaf)
-                & (min(far_hessian, hessian - far_hessian) >= rules.min_hessian)
-            ):
-                best, best_bin = score / (far * near) * _TIE, np.int64(b)  # type: ignore[assignment]
+    far_gradient = far_hessian = far_count = 0.0
+    # The lengths of the rays cannot be predicted, so the sums start anew by a factor and not by a branch.
+    for b in range(np.uint64(follows.size)):
+        at = np.uint64(3) * b
+        far_gradient = far_gradient * follows[b] + histogram[at + np.uint64(GRADIENT)]
+        far_hessian = far_hessian * follows[b] + histogram[at + np.uint64(HESSIAN)]
+        far_count = far_count * follows[b] + histogram[at + np.uint64(COUNT)]
+        far, near = far_hessian + rules.l2, hessian - far_hessian + rules.l2
+        score = far_gradient**2 * near + (gradient - far_gradient) ** 2 * far
+        if (
+            score > best * far * near
+            and min(far_count, count - far_count) >= rules.min_leaf
+            and min(far_hessian, hessian - far_hessian) >= rules.min_hessian
+        ):
+            best, best_bin = score / (far * near) * _TIE, np.int64(b)  # type: ignore[assignment]
     sums[GAIN] = best / _TIE - unsplit if best_bin >= 0 else 0
     return best_bin
 
@@ -147,7 +146,7 @@ def _split(binned: Binned, slopes: Slopes, rules: Rules, work: Workspace, node: 
         sums[large, k] = sums[node, k] - sums[small, k]
     for child in range(near, near + 2):
         if link[DEPTH] + 1 < rules.max_depth and sums[child, COUNT] >= 2 * rules.min_leaf:
-            links[child, BIN] = _best_bin(binned.rays, work.histograms[links[child, HISTOGRAM]], sums[child], rules)
+            links[child, BIN] = _best_bin(binned.follows, work.histograms[links[child, HISTOGRAM]], sums[child], rules)
 
 
 @inlined
@@ -197,7 +196,7 @@ def grow_newton_tree(
         work.order[row] = work.places[row] = row
     _open(0, 0, work.order.size, 0, 0, work.links)
     _fill_histogram(binned.starts, binned.cells, slopes, work.order, work.histograms[0], work.sums[0])
-    work.links[0, BIN] = _best_bin(binned.rays, work.histograms[0], work.sums[0], rules)
+    work.links[0, BIN] = _best_bin(binned.follows, work.histograms[0], work.sums[0], rules)
     n_nodes = 1
     while n_nodes < 2 * rules.max_leaves - 1 and not atomic_add(halt, 0):
         node = _best_leaf(work, n_nodes)

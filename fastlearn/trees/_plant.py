@@ -101,7 +101,8 @@ def _prepare(examples: Examples, n_classes: int, threads: int) -> Training:
     is_dense = sizes * _DENSE >= rows.n_rows
     dense = np.flatnonzero(is_dense).astype(np.uint32)
     require_memory(8.0 * rows.n_rows * dense.size, "The ranks of the dense columns", ADVICE)
-    ranks = Ranks(np.full(rows.width, -1, np.int32), np.zeros((rows.n_rows, dense.size), np.uint64))
+    table = np.zeros((rows.n_rows, dense.size), np.uint64)
+    ranks = Ranks(np.full(rows.width, -1, np.int32), table, np.cumsum(sizes > 0, dtype=np.uint32))
     ranks.places[dense] = np.arange(dense.size)
     lengths = np.diff(rows.starts)
     step = max(1, STEP // rows.n_rows)

@@ -31,6 +31,7 @@ LOOK_UP_COST = 6  # finding a row's entry by rank takes as long as passing over 
 _FEW = 32  # up to this many ranks are sorted by comparing all pairs
 _RUNS = 32  # more candidates are drawn in this many runs of neighbours, whose entries share cache lines
 _AHEAD = 12  # a column is prefetched this many candidates before its turn
+_TIE = 1e-12  # purities this close, for each unit of weight, differ only by rounding
 _LIGHTEST = 1e-9  # a side with less of the node's weight than this is lost in the rounding of the other
 
 
@@ -41,6 +42,8 @@ class Ranks(NamedTuple):
     places: I32
     #: For each row, its entries with the rank in place of the row, or 0 where it has none.
     table: U64Matrix
+    #: Each feature's rank among those that occur, which empty columns do not change.
+    ordinals: U32
 
 
 class Limits(NamedTuple):
@@ -221,7 +224,7 @@ def _sweep(
             score = purity(far_sum, far_weight, True) + purity(near_sum, near_weight, True)
         else:
             score = (far_terms * near_weight + near_terms * far_weight) / (far_weight * near_weight)
-        best_moved += (moved - best_moved) * (score > best)
+        best_moved += (moved - best_moved) * (score > best + _TIE * node.weight)
         best = max(best, score)
     for k in range(n_far_classes):
         far[search.far_classes[k]] = 0
@@ -281,9 +284,9 @@ def best_split(
             if length == 0:
                 continue
             score, key, next_key = _sweep(found, length, step, labels, sample.weights, node, limits, search)
-            if score >= best and score > -np.inf:
-                luck = mix(salt + np.uint64(search.cards[card, FEATURE]))
-                if score > best or luck > best_luck:
+            if score >= best - _TIE * node.weight and score > -np.inf:
+                luck = mix(salt + np.uint64(ranks.ordinals[search.cards[card, FEATURE]]))
+                if score > best + _TIE * node.weight or luck > best_luck:
                     best, best_card, best_luck, threshold = score, card, luck, threshold_between(key, next_key)
     if best_card < 0:
         return 0.0, 0.0, -1, 0

@@ -7,6 +7,9 @@ import pytest
 from scipy import sparse
 from sklearn import ensemble as theirs
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.tree import DecisionTreeClassifier as TheirTree
 
 import fastlearn as fl
@@ -190,3 +193,20 @@ def test_a_stacks_members_are_reached_by_name():
 def test_a_stacks_members_need_usable_names(names):
     with pytest.raises(fl.ParameterError, match="name"):
         fl.StackingClassifier([(name, fl.MultinomialNB()) for name in names]).fit(*counts())
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_with_the_same_folds_the_stack_is_scikit_learns(as_list):
+    X, y = counts()
+    cv = list(StratifiedKFold(4).split(X, y)) if as_list else StratifiedKFold(4)
+    ours = fl.StackingClassifier(
+        [("nb", fl.MultinomialNB(alpha=1))], fl.LogisticRegression(solver="newton", C=1), cv=cv
+    )
+    peer = theirs.StackingClassifier([("nb", MultinomialNB())], LogisticRegression(tol=1e-8), cv=cv)
+    assert np.allclose(ours.fit(X, y).predict_proba(X), peer.fit(X.astype(float), y).predict_proba(X), atol=2e-3)
+
+
+@pytest.mark.parametrize("cv", [1, "five", [], [([0, 1], [600])], [([0, 1], [1, 2])], [([0.5], [1])], [(0, 1, 2)]])
+def test_folds_that_are_wild_or_leak_are_refused(cv):
+    with pytest.raises(fl.ParameterError, match="cv"):
+        fl.StackingClassifier(cv=cv).fit(*counts())
