@@ -150,6 +150,17 @@ class Classifier(Estimator):
 
         A fit that fails or is interrupted leaves the estimator as it was.
         """
+        self._check_training(data, classes)
+        with self._undoing():
+            self.classes_, self._multi_label = classes, data.multi_label
+            self._columns = columns or ColumnIndex(np.arange(data.width))
+            self.n_features_in_ = width or data.width
+            self._class_totals = data.class_totals.copy()
+            self._weigh_classes(data)
+            self._fit(data)
+            self._fitted = True
+
+    def _check_training(self, data: Dataset, classes: NDArray[Any]) -> None:
         if data.multi_label and not self._takes_multi_label:
             raise ParameterError(f"{type(self).__name__} cannot learn several labels a row. Use svm or logistic.")
         if not data.class_totals.any():
@@ -163,14 +174,6 @@ class Classifier(Estimator):
             and set(classes.tolist()) - set(wanted)
         ):
             raise ParameterError(f"class_weight names {unknown.pop()!r}, which is not among the classes.")
-        with self._undoing():
-            self.classes_, self._multi_label = classes, data.multi_label
-            self._columns = columns or ColumnIndex(np.arange(data.width))
-            self.n_features_in_ = width or data.width
-            self._class_totals = data.class_totals.copy()
-            self._weigh_classes(data)
-            self._fit(data)
-            self._fitted = True
 
     @contextlib.contextmanager
     def _undoing(self) -> Iterator[None]:

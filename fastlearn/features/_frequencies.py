@@ -61,10 +61,10 @@ class Frequencies:
         self._cells[buckets, 0] = np.minimum(self.of(buckets) + frequencies, _MOST_DOCUMENTS)
         self.documents += documents
 
-    def admit(self, among: Rows | None = None, most: int | None = None) -> int:
+    def admit(self, among: Rows | None = None, most: int | None = None, least_documents: int = 1) -> int:
         """Give slots to the buckets seen so far, or those `among` some rows, up to `most` slots in all.
 
-        The most frequent come first. Returns how many are left without.
+        Only those in `least_documents` count, and the most frequent come first. Returns how many are left without.
         """
         if among is None:
             cells = self._cells.view("<u8").ravel()  # a cell with documents and no slot is a small number
@@ -72,6 +72,7 @@ class Frequencies:
         else:
             buckets = among.trimmed().columns
             new = np.unique(buckets[self._cells[buckets, 1] == 0])
+        new = new[self.of(new) >= least_documents] if least_documents > 1 else new
         left_out = 0 if most is None else min(max(self.buckets.size + new.size - most, 0), new.size)
         if left_out == new.size:
             return left_out

@@ -188,7 +188,7 @@ def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
     text, before, after = scratch.text, np.int64(scratch.begins[t]) - 1, np.int64(scratch.ends[t])
     if after - before <= 2 or is_glyph(scratch, t):
         return size
-    for first in range(before, after):
+    for first in range(before, after + 1):
         if first > before and text[first] & 0xC0 == 0x80:
             continue
         state, characters = _PIECE, 0

@@ -15,8 +15,8 @@ _LEAST_DIVERGENCE = 0.003
 
 
 @kernel
-def add_counts(examples: Examples, order: I64In, by_value: bool, counts: F32Matrix, energy: F32) -> None:
-    """For the rows in `order`, add each feature's presence, or its value, to its count in the row's classes.
+def add_counts(examples: Examples, order: I64In, counts: F32Matrix, energy: F32) -> None:
+    """For the rows in `order`, count each feature with a positive value in the row's classes.
 
     Also add its square to its `energy`, unless that is empty.
     """
@@ -27,7 +27,7 @@ def add_counts(examples: Examples, order: I64In, by_value: bool, counts: F32Matr
             for k in entries(rows, i):
                 ahead = rows.columns[min(np.int64(k) + 16, rows.columns.size - 1)]
                 prefetch(counts, np.int64(ahead) * classes + label)
-                counts[rows.columns[k], np.uint32(label)] += weight * rows.values[k] if by_value else weight
+                counts[rows.columns[k], np.uint32(label)] += weight * (rows.values[k] > 0)
         if energy.size:
             for k in entries(rows, i):
                 energy[rows.columns[k]] += rows.values[k] * rows.values[k]

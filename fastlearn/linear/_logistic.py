@@ -22,11 +22,10 @@ from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
 from fastlearn.linear._rules import ADAGRAD, PROXIMAL, SGD, Rule
 from fastlearn.linear._schedule import Schedule
 from fastlearn.linear._weights import with_rows
-import os
 
-E_ = lambda k, d: float(os.environ.get(k, d))
 
 _MOST_ITERATIONS = {"gd": 1000, "newton": 100}
+_TOLERANCES = {"gd": 1e-4, "newton": 1e-5}
 
 
 class LogisticRegression(OnlineLinear):
@@ -58,7 +57,7 @@ class LogisticRegression(OnlineLinear):
         batch_size: int = 1,
         emphasis: float = 0.0,
         max_iter: int | None = None,
-        tol: float = 1e-4,
+        tol: float | None = None,
         restarts: int = 0,
         warm_start: bool = False,
         fit_intercept: bool = True,
@@ -95,7 +94,7 @@ class LogisticRegression(OnlineLinear):
         check_integer("batch_size", self.batch_size, 1)
         check_number("emphasis", self.emphasis, 0, 1)
         check_integer("max_iter", self.max_iter, 1, optional=True)
-        check_number("tol", self.tol, 0)
+        check_number("tol", self.tol, 0, optional=True)
         check_integer("restarts", self.restarts, 0)
         check_flag("warm_start", self.warm_start)
 
@@ -116,17 +115,19 @@ class LogisticRegression(OnlineLinear):
             ADAGRAD,
             loss,
             1.0,
-            E_("LF", 0.01),
-            bias_rate=E_("LB", 0.15),
+            0.01,
+            bias_rate=0.15,
             l1=self.l1,
             l2=l2,
-            negligible=E_("LN", 0.003) * (outputs > 1),
+            negligible=0.003 * (outputs > 1),
         )
         if self.solver != "sgd":
-            rate = (not self._is_exact() and self.learning_rate) or (0.7 if loss == LOG else 1.0)
+            usual = (0.7 if outputs == 1 else 1.0) * self._caution(planned_rows)
+            rate = (not self._is_exact() and self.learning_rate) or usual
             return rule._replace(kind=PROXIMAL if self._is_penalised() else ADAGRAD, rate=rate)
-        # 4 is the inverse of the loss's largest curvature for a row of length 1.
-        rate = self.learning_rate or E_("SR", 4) * math.sqrt(self.batch_size) / self._row_length
+        # 4 is the inverse of the loss's largest curvature for a row of length 1. A long run needs less, as its root.
+        usual = 4 * min(math.sqrt(self.batch_size * 40_000 / (planned_rows or 40_000)), math.sqrt(self.batch_size))
+        rate = self.learning_rate or usual / self._row_length
         first = self._weights.rows_learned if data else 0.0
         return rule._replace(kind=SGD, rate=rate, first_row=first, last_row=first + planned_rows)
 
@@ -169,7 +170,7 @@ class LogisticRegression(OnlineLinear):
             fit_intercept=self.fit_intercept,
             step=self.learning_rate,
             max_iter=self.max_iter or _MOST_ITERATIONS[solver],
-            tol=self.tol,
+            tol=_TOLERANCES[solver] if self.tol is None else self.tol,
             restarts=self.restarts,
             threads=thread_count(self.n_jobs),
             seed=self._seed,

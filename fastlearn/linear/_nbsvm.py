@@ -20,15 +20,14 @@ from fastlearn.linear._weights import check_room, with_rows
 class NBSVM(OnlineLinear):
     """Wang and Manning's NBSVM (ACL 2012): a squared-hinge SVM on features times their NB log-count ratios.
 
-    Each class has its own ratios, against the rest, smoothed by `alpha`. It works best on binary word and bigram
+    Each class has its own ratios, against the rest, from the rows in which a feature is positive, plus `alpha`.
+    It works best on binary word and bigram
     features. In `partial_fit`, the ratios follow running counts. See docs/linear.md for the other settings.
 
     >>> X, y = [[0, 1, 1], [1, 0, 1], [0, 1, 0], [1, 0, 0]], ["ham", "spam", "ham", "spam"]
     >>> NBSVM().fit(X, y).predict([[1, 0, 1]]).tolist()
     ['spam']
     """
-
-    _needs_counts = True
 
     def __init__(
         self,
@@ -57,7 +56,7 @@ class NBSVM(OnlineLinear):
         check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
 
     def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
-        return hinge_rule("squared_hinge", self.learning_rate, self._outputs())
+        return hinge_rule("squared_hinge", self.learning_rate, self._outputs(), self._caution(planned_rows))
 
     def _start(self) -> None:
         check_room(2 * self._columns.size, len(self.classes_))
@@ -79,7 +78,7 @@ class NBSVM(OnlineLinear):
 
     def _count(self, visits: Any) -> None:
         for examples, order in visits:
-            add_counts(examples, order, True, self._counts, np.zeros(0, np.float32))
+            add_counts(examples, order, self._counts, np.zeros(0, np.float32))
 
     def _set_units(self, first_data: Dataset | None = None) -> None:
         """Make the units the ratios, times one factor that gives the first data's rows a typical length of 1."""

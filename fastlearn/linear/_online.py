@@ -22,6 +22,7 @@ from fastlearn.linear._scaling import Centre, Spread, common_unit
 from fastlearn.linear._schedule import Schedule, Visit, default_passes
 from fastlearn.linear._weights import Weights
 
+_SHORT_RUN = 50_000  # rows
 _GLANCE_ROWS = 200  # scored now and then for the progress display
 _MOST_TO_EMPHASISE = 1 << 26  # entries; on more, the extra pass costs more than it gains
 
@@ -52,6 +53,11 @@ class OnlineLinear(StreamingClassifier):
     @abstractmethod
     def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
         """The rule for `data`. `planned_rows` counts all passes over a whole training set, and is 0 for a stream."""
+
+    def _caution(self, planned_rows: int) -> float:
+        """A factor for AdaGrad's usual step. A long run can afford smaller steps, which leave less noise."""
+        rows = planned_rows + (self._weights.rows_learned if planned_rows else 0)
+        return max(min(_SHORT_RUN / max(rows, 1), 1) ** (1 / 3), 0.45)
 
     def _has_own_units(self) -> bool:
         """Whether each feature may have its own unit. A penalty that one common scale applies forbids that."""
@@ -138,7 +144,7 @@ class OnlineLinear(StreamingClassifier):
             counts, energy = np.zeros((data.width, len(self.classes_)), np.float32), np.zeros(data.width, np.float32)
             unit_weight = self._weight_seen / self._rows_seen
             for examples, order in schedule.head():
-                add_counts(examples._replace(weights=examples.weights / unit_weight), order, False, counts, energy)
+                add_counts(examples._replace(weights=examples.weights / unit_weight), order, counts, energy)
             weights.units = np.zeros((len(weights.cells), 1), np.float32)
             weights.units[: data.width, 0] = self._common_unit * emphases(counts, energy, power)
 

@@ -19,7 +19,9 @@ _PROBE_STEPS = 8
 
 
 def default_passes(data: Dataset) -> int:
-    return max(1, min(math.ceil(_ENOUGH_ROWS / data.n_rows), _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))
+    # Rare labels are soon fitted too closely to be ranked against each other, so multi-label data gets fewer.
+    enough = _ENOUGH_ROWS / (3 if data.multi_label else 1)
+    return max(1, min(math.ceil(enough / data.n_rows), _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))
 
 
 @dataclass(frozen=True)

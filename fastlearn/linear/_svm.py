@@ -10,11 +10,8 @@ from fastlearn.linear._online import OnlineLinear
 from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
 from fastlearn.linear._rules import ADAGRAD, PEGASOS, PROXIMAL, Rule
 
-import os
-
-E_ = lambda k, d: float(os.environ.get(k, d))
 # For rows of length 1: the step, and what the sums of squared slopes start from.
-_STEPS = {"squared_hinge": (SQUARED_HINGE, 0.3, 0.1), "hinge": (HINGE, 0.4, 0.1)}
+_STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1)}
 
 
 class LinearSVM(OnlineLinear):
@@ -71,21 +68,21 @@ class LinearSVM(OnlineLinear):
         l2 = stated_l2(self, self._weight_seen) or 0.0
         if self.C is not None and self.loss == "squared_hinge":
             l2 /= 2  # C weighs the squared hinge without the half
-        return hinge_rule(self.loss, self.learning_rate, self._outputs())._replace(
+        return hinge_rule(self.loss, self.learning_rate, self._outputs(), self._caution(planned_rows))._replace(
             kind=PROXIMAL if self.l1 or l2 else ADAGRAD, l1=self.l1, l2=l2
         )
 
 
-def hinge_rule(loss: str, learning_rate: float | None, outputs: int) -> Rule:
+def hinge_rule(loss: str, learning_rate: float | None, outputs: int, caution: float) -> Rule:
     code, rate, floor = _STEPS[loss]
-    rate = learning_rate or rate
+    rate = learning_rate or rate * caution
     return Rule(
         ADAGRAD,
         code,
         rate,
-        E_("FL", floor),
-        bias_rate=rate * E_("BR", 1 / 6),
-        negligible=E_("NG", 0.01) * (outputs > 1),
+        floor,
+        bias_rate=rate * 0.5,
+        negligible=0.01 * (outputs > 1),
     )
 
 
@@ -144,8 +141,8 @@ class PegasosSVM(OnlineLinear):
         if l2 is None and data is not None and self._weights.rows_learned:
             l2 = self._weights.rule.l2
         # The step is about right once it has fallen to 1, so by default that happens early in the run.
-        l2 = l2 or (E_("PG", 4) * self.batch_size / planned_rows if planned_rows else 1e-4)
+        l2 = l2 or (4 / planned_rows if planned_rows else 1e-4)
         contest = self._outputs() > 1 and not self._multi_label
         radius = math.sqrt((self._outputs() if self._multi_label else 1) / l2) * self.projection
         loss = CRAMMER_SINGER if contest else HINGE
-        return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=E_("PB", 0.1), l2=l2, radius=radius, average=bool(self.average))
+        return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=0.1, l2=l2, radius=radius, average=bool(self.average))

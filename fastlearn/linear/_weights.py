@@ -200,6 +200,10 @@ class Weights:
         self.bias[1] += part * (other.bias[1] - self.bias[1])
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may map a pickle's arrays read-only, and kernels take these as writable.
+        self.__dict__ = state | {name: np.require(state[name], requirements="W") for name in ("cells", "bias", "clock")}
+
     def dump(self) -> dict[str, Any]:
         return {
             "rule": self.rule._asdict(),

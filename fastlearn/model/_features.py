@@ -17,6 +17,8 @@ from fastlearn.errors import DataError
 from fastlearn.features._frequencies import L2, Frequencies, Weighting
 from fastlearn.features._tokens import Rules, count_features
 
+_MANY_DOCUMENTS = 1000
+
 
 class TextFeatures:
     kind = "text"
@@ -43,9 +45,9 @@ class TextFeatures:
         else:
             self.frequencies.count(rows)
 
-    def admit(self, among: Rows | None, most: int | None) -> int:
+    def admit(self, among: Rows | None, most: int | None, drop_lone: bool) -> int:
         """Give slots to the features observed, up to `most`, and return how many are left without."""
-        return self.frequencies.admit(among, most)
+        return self.frequencies.admit(among, most, 1 + (drop_lone and self.frequencies.documents >= _MANY_DOCUMENTS))
 
     def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         """The learner's rows, which use up the extracted ones, and the share of each that the model knows."""
@@ -82,7 +84,7 @@ class NumericFeatures:
     def observe(self, rows: Rows, counted: bool = False) -> None:
         self.columns.add(rows.trimmed().columns)
 
-    def admit(self, among: Rows | None, most: int | None) -> int:
+    def admit(self, among: Rows | None, most: int | None, drop_lone: bool) -> int:
         return 0
 
     def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:

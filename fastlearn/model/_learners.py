@@ -21,6 +21,8 @@ class Recipe(NamedTuple):
     cell_bytes: int = 0
     #: Whether it gives the same model on any number of threads, and so may have them all.
     threaded: bool = False
+    #: Whether it does better without the features that only one of many documents has.
+    drops_lone: bool = False
 
 
 _TF_IDF, _COUNTS, _PRESENCE = Weighting(), Weighting(RAW, False, NO_NORM), Weighting(BINARY, False, NO_NORM)
@@ -31,9 +33,9 @@ RECIPES = {
     "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, pieces=True, cell_bytes=8),
     "nb": Recipe("MultinomialNB", {"alpha": "auto", "calibrate": True, "features": "seen"}, _TF_IDF, cell_bytes=16),
     "nbsvm": Recipe("NBSVM", {}, _PRESENCE, cell_bytes=20),
-    "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True),
-    "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True),
-    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True),
+    "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, drops_lone=True),
+    "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, drops_lone=True),
+    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True, drops_lone=True),
 }
 
 

@@ -156,7 +156,8 @@ class Trainer:
     def admit(self, features: Features, among: Rows | None, n_classes: int, multi_label: bool) -> None:
         """Give the features their slots, as far as memory allows."""
         outputs = n_classes if n_classes > 2 or multi_label else 1
-        left_out = features.admit(among, self.budget.most_features(self.recipe.cell_bytes * outputs))
+        most = self.budget.most_features(self.recipe.cell_bytes * outputs)
+        left_out = features.admit(among, most, self.recipe.drops_lone)
         if left_out and among is None:
             self.monitor.notify(
                 f"To bound memory, the {features.ids.size:,} commonest features are learned and {left_out:,} rarer "

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from fastlearn._calibration import Calibration, softmax
+from fastlearn._dataset import Examples
+from fastlearn._matrix import check_matrix
+
+ROWS = 4000
+NO_FEATURES = check_matrix(np.zeros((ROWS, 1)))
+
+
+@pytest.mark.parametrize("classes", [2, 5, 200])
+@pytest.mark.parametrize("scale", [0.004, 1, 30])
+def test_the_scale_that_made_the_labels_is_found(classes, scale):
+    random = np.random.default_rng(0)
+    logits = random.normal(size=(ROWS, classes)) * 3
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    calibration = Calibration(usual_scale=max(scale / 3, 1))
+    calibration.add((np.diff(logits) if classes == 2 else logits) / scale, Examples.of(NO_FEATURES, labels))
+    assert calibration.scale == pytest.approx(scale, rel=0.1)
+
+
+def test_several_labels_a_row_get_an_offset_too():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(ROWS, 10))
+    truth = random.random(scores.shape) < expit(2.5 * scores - 1)
+    starts = np.concatenate([[0], np.cumsum(truth.sum(axis=1))])
+    calibration = Calibration(multi_label=True)
+    calibration.add(scores, Examples(NO_FEATURES, truth.nonzero()[1].astype(np.int32), starts, np.ones(ROWS)))
+    assert (calibration.scale, calibration.offset) == pytest.approx((2.5, -1), rel=0.07)
+
+
+def test_a_few_right_answers_do_not_make_it_certain():
+    calibration = Calibration()
+    calibration.add(np.array([[1.0], [-1.0]]), Examples.of(NO_FEATURES.slice(0, 2), np.array([1, 0])))
+    assert 1 < calibration.scale < 2
+
+
+def test_very_low_scores_give_probabilities_that_sum_to_one():
+    wanted = np.exp([0, -1, -2]) / np.exp([0, -1, -2]).sum()
+    np.testing.assert_allclose(softmax(np.array([[-1000.0, -1001, -1002]]))[0], wanted)
