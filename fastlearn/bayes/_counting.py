@@ -62,9 +62,9 @@ class CountingNB(DiscreteNB):
     def _implied_beta(self, alpha: float) -> float:
         return alpha * max(int(self._active().sum()), 1)
 
-    def _smoothing_for(self, counts: NDArray[np.float64]) -> Smoothing:
+    def _smoothing_for(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> Smoothing:
         unit = self._lengths.sum() / self._n_entries if self._n_entries else 1.0
-        return learn_multinomial(counts, self._implied_beta(1), unit)
+        return learn_multinomial(counts, totals, self._implied_beta(1), unit)
 
     def _to_log_shares(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn `counts`, in place, into log((count + α) / (total + β)), or 0 for a slot that is ignored."""

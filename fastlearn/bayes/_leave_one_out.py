@@ -16,7 +16,7 @@ from fastlearn.bayes._smoothing import Smoothing
 
 Floats = NDArray[np.float64]
 
-_SAMPLE_ENTRIES = 1 << 21
+_SAMPLE_ENTRIES = 1 << 19
 _SAMPLE_SCORES = 1 << 22
 _STALE = 1.25  # what was derived from the whole table is derived anew when the rows have grown by this factor
 

@@ -101,7 +101,7 @@ class MultinomialNB(CountingNB):
             self._scale.merge(other._scale)
 
     def _learn_smoothing(self) -> Smoothing:
-        return self._smoothing_for(self._statistics)
+        return self._smoothing_for(self._statistics, self._lengths)
 
     def _log_probabilities(self) -> NDArray[np.float64]:
         return self._to_log_shares(self._weighted_counts(), self._lengths * self._class_factors())

@@ -17,12 +17,11 @@ class Smoothing(NamedTuple):
     beta: float
 
 
-def learn_multinomial(counts: Floats, n_features: float, unit: float) -> Smoothing:
+def learn_multinomial(counts: Floats, totals: Floats, n_features: float, unit: float) -> Smoothing:
     """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `unit`."""
-    totals = counts.sum(axis=0)
     if not totals.any():
         return Smoothing(1.0, n_features)
-    cells, classes = _left_out(counts / unit), _left_out(totals / unit)
+    cells, classes = _left_out(counts, unit), _left_out(totals, unit)
     (alpha,) = _maximise(lambda alpha: cells(alpha) - classes(alpha * n_features), 1)
     return Smoothing(alpha * unit, alpha * unit * n_features)
 
@@ -36,9 +35,9 @@ def learn_bernoulli(present: Floats, totals: Floats) -> Smoothing:
     return Smoothing(alpha, alpha + rest)
 
 
-def _left_out(counts: Floats) -> Callable[[Floats], Floats]:
+def _left_out(counts: Floats, unit: float = 1.0) -> Callable[[Floats], Floats]:
     """The function a -> Σ count × log(count - 1 + a)."""
-    counts = counts[counts > 0]
+    counts = counts[counts > 0] / unit
     rest = np.maximum(counts - 1, 0)
     # Counts that agree to four binary digits share a term, which turns millions of terms into hundreds.
     bins = rest.astype(np.float32).view(np.int32) >> 19

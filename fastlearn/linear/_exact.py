@@ -85,7 +85,9 @@ def minimise(
     if run.trouble:
         warnings.warn(f"solver={solver!r} {run.trouble}", ConvergenceWarning, stacklevel=2)
     report(Status(1.0, rows.n_rows))
-    return Solution(run.parameters[:-1], design.bias(run.parameters).copy(), run.iterations, run.value)
+    bias = design.bias(run.parameters)
+    # A softmax ignores what all its scores share, so the intercepts are given with a mean of 0.
+    return Solution(run.parameters[:-1], bias - (bias.mean() if outputs > 1 else 0), run.iterations, run.value)
 
 
 def _log_odds(examples: Examples, n_classes: int) -> Floats:

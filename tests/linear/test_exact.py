@@ -68,6 +68,7 @@ def test_ridge_gives_scikit_learns_weights(solver, n_classes):
     ours = fl.LogisticRegression(solver=solver, C=0.5, tol=1e-7).fit(X, y, weights)
     theirs = linear_model.LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10).fit(X, y, weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-5)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 

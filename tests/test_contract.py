@@ -1,0 +1,290 @@
+"""What every public estimator promises: scikit-learn's protocol, saving, and the same treatment of matrices."""
+
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_blobs
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils import estimator_checks
+
+import fastlearn as fl
+from fastlearn._base import Classifier
+
+KINDS = [kind for name in fl.__all__ if isinstance(kind := getattr(fl, name), type) and issubclass(kind, Classifier)]
+VARIANTS = [
+    *(fl.LogisticRegression(solver=solver) for solver in ("sgd", "gd", "newton")),
+    fl.LogisticRegression(solver="newton", l1=1e-3, tol=1e-12),  # the checks compare two fits to seven digits
+    fl.LogisticRegression(solver="newton", objective="accuracy"),
+    fl.MultinomialNB(alpha="auto", calibrate=True),
+    fl.BernoulliNB(alpha="auto"),
+    fl.GaussianNB(variance="shared", prior_rows=1),
+]
+
+
+def quick(model):
+    """The model with a fixed seed, and few members if it has any."""
+    settings = model.get_params(deep=False)
+    wanted = {"random_state": 0, "n_estimators": min(settings.get("n_estimators", 0), 10)}
+    return model.set_params(**{name: value for name, value in wanted.items() if name in settings})
+
+
+def is_exact(model):
+    return getattr(model, "solver", None) in ("gd", "newton")
+
+
+def is_randomised(model):
+    """Whether a row of weight 2 may give another model than two rows do, since rows are shuffled or drawn."""
+    return getattr(model, "calibrate", False) or (hasattr(model, "random_state") and not is_exact(model))
+
+
+def each(models):
+    return pytest.mark.parametrize("model", models, ids=repr, indirect=True)
+
+
+MODELS = [quick(model) for model in (*(kind() for kind in KINDS), *VARIANTS)]
+STREAMING = [model for model in MODELS if hasattr(model, "partial_fit") and not is_exact(model)]
+
+
+@pytest.fixture
+def model(request):
+    return clone(request.param)
+
+
+def counts(n_classes=3, n_rows=240, seed=0):
+    """Small whole numbers, which every type of number holds exactly. Each class has five words of its own."""
+    y = np.arange(n_rows) % n_classes
+    rates = np.where(np.arange(20) // 5 == y[:, None], 1.5, 0.15)
+    return sparse.csr_matrix(np.random.default_rng(seed).poisson(rates).astype(np.float32)), y
+
+
+def widened(X, width):
+    return sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], width))
+
+
+def test_every_family_is_covered():
+    assert {kind.__module__.split(".")[1] for kind in KINDS} == {"bayes", "ensemble", "linear", "trees"}
+
+
+@pytest.mark.filterwarnings("ignore")
+@each(MODELS)
+def test_scikit_learns_checks_pass(model):
+    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+    excused = dict.fromkeys(names, "randomised") if is_randomised(model) else {}
+    if isinstance(model, fl.MultinomialNB | fl.ComplementNB):
+        excused["check_class_weight_classifiers"] = "it passes negative counts, in spite of the positive_only tag"
+    results = estimator_checks.check_estimator(model, expected_failed_checks=excused, on_fail=None, on_skip=None)
+    assert len(results) > 40
+    assert not {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+
+
+@each([fl.MultinomialNB(), fl.ComplementNB()])
+def test_the_class_weight_check_passes_once_its_data_is_made_positive(model, monkeypatch):
+    def positive_blobs(**settings):
+        X, y = make_blobs(**settings)
+        return X - X.min(), y
+
+    monkeypatch.setattr(estimator_checks, "make_blobs", positive_blobs)
+    estimator_checks.check_class_weight_classifiers(type(model).__name__, model)
+
+
+@each(MODELS)
+@pytest.mark.parametrize("names", [["no", "yes"], [-1, 4, 10]])
+def test_a_clone_a_pickle_and_a_file_give_the_same_model(model, names, tmp_path):
+    X, y = counts(len(names))
+    y = np.array(names)[y]
+    model.fit(X, y).save(tmp_path / "m.fl")
+    assert model.score(counts(len(names), seed=1)[0], y) > 0.8
+    for copy in (clone(model).fit(X, y), pickle.loads(pickle.dumps(model)), fl.load(tmp_path / "m.fl")):
+        assert repr(copy) == repr(model)
+        assert_array_equal(copy.predict(X), model.predict(X), strict=True)
+        assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+
+
+@each(MODELS)
+def test_it_works_in_a_pipeline_and_a_calibrator(model):
+    calibrated = CalibratedClassifierCV(make_pipeline(MaxAbsScaler(), model), cv=2).fit(*counts())
+    assert calibrated.score(*counts(seed=1)) > 0.8
+
+
+def test_a_grid_search_on_two_processes_scores_as_one_process_does():
+    pipeline = make_pipeline(MaxAbsScaler(), fl.MultinomialNB())
+    grid = [{"multinomialnb": MODELS}, {"multinomialnb__alpha": [0.1, "auto"]}]
+    one, two = (GridSearchCV(pipeline, grid, cv=2, n_jobs=n, error_score="raise").fit(*counts()) for n in (1, 2))
+    assert_array_equal(one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"])
+
+
+def test_scikit_learn_is_not_needed_to_run(tmp_path):
+    (tmp_path / "work.pickle").write_bytes(pickle.dumps((MODELS, *counts())))
+    script = """if True:
+        import pathlib, pickle, sys
+        sys.modules["sklearn"] = None
+        import fastlearn as fl
+        folder = pathlib.Path(sys.argv[1])
+        models, X, y = pickle.loads((folder / "work.pickle").read_bytes())
+        for model in models:
+            model.set_params(**model.get_params()).fit(X, y).save(folder / "m.fl")
+            print(fl.load(folder / "m.fl").score(X, y))
+    """
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert [float(score) > 0.8 for score in done.stdout.split()] == [True] * len(MODELS)
+
+
+def layouts(X, folder):
+    """The same matrix in every form that users bring."""
+    long_indices, frozen, unsorted = X.copy(), X.copy(), X[:, ::-1]
+    long_indices.indices, long_indices.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    for array in (frozen.data, frozen.indices, frozen.indptr):
+        array.setflags(write=False)
+    unsorted.sort_indices()
+    unsorted = sparse.csr_matrix((unsorted.data, X.shape[1] - 1 - unsorted.indices, unsorted.indptr), X.shape)
+    repeats = sparse.csr_matrix((np.repeat(X.data / 2, 2), np.repeat(X.indices, 2), 2 * X.indptr), X.shape)
+    zeros = sparse.csr_matrix(X.toarray() + 1)
+    zeros.data -= 1
+    np.save(folder / "X.npy", X.toarray())
+    return {
+        "int64 indices": long_indices,
+        "read-only": frozen,
+        "unsorted": unsorted,
+        "repeated entries": repeats,
+        "stored zeros": zeros,
+        "float64": X.astype(np.float64),
+        "int8": X.astype(np.int8),
+        "csr_array": sparse.csr_array(X),
+        "csc": X.tocsc(),
+        "coo": X.tocoo(),
+        "dense": X.toarray(),
+        "dense by column": np.asfortranarray(X.toarray(), np.float64),
+        "memory-mapped": np.load(folder / "X.npy", mmap_mode="r"),
+        "lists": X.toarray().tolist(),
+    }
+
+
+@each(MODELS)
+def test_every_layout_gives_the_same_model_and_is_left_unchanged(model, tmp_path):
+    X, y = counts()
+    expected = clone(model).fit(X, y).predict_proba(X)
+    for name, matrix in layouts(X, tmp_path).items():
+        before = stored(matrix)
+        assert_allclose(clone(model).fit(matrix, y).predict_proba(matrix), expected, atol=1e-12, err_msg=name)
+        assert before == stored(matrix)
+
+
+def stored(matrix):
+    parts = (
+        [getattr(matrix, name, 0) for name in ("data", "indices", "indptr")] if sparse.issparse(matrix) else [matrix]
+    )
+    return [np.asarray(part).tobytes() for part in parts]
+
+
+@each(MODELS)
+def test_a_malformed_matrix_is_refused_and_leaves_the_model(model):
+    X, y = counts()
+    expected = model.fit(X, y).predict_proba(X)
+    faults = [
+        ("indices", 20, "index 20"),
+        ("indices", -3, "index -3"),
+        ("indptr", 0, "indptr falls"),
+        ("data", np.nan, "NaN"),
+        ("data", np.inf, "infinity"),
+    ]
+    for array, value, message in faults:
+        broken = X.copy()
+        getattr(broken, array)[7] = value
+        with pytest.raises(fl.DataError, match=message):
+            model.predict(broken)
+        for learn in (model.fit, getattr(model, "partial_fit", model.fit)):
+            with pytest.raises(fl.DataError, match=message):
+                learn(broken, y)
+    with pytest.raises(fl.DataError, match="only one class"):
+        model.fit(X, np.zeros_like(y))
+    assert_array_equal(model.predict_proba(X), expected)
+
+
+@each(MODELS)
+def test_columns_never_trained_on_are_ignored(model):
+    X, y = counts()
+    wider = sparse.hstack([X, np.ones((len(y), 3))], format="csr")
+    assert_allclose(model.fit(X, y).predict_proba(wider), model.predict_proba(X), atol=1e-12)
+    assert_allclose(model.predict_proba(X[:, :9]), model.predict_proba(widened(X[:, :9], 20)), atol=1e-12)
+
+
+@each(MODELS)
+def test_a_lone_column_of_two_billion_takes_little_memory(model, tmp_path):
+    X, y = counts()
+    model.fit(X, y).predict(X)  # loads the kernels, which are not what is measured
+    X = widened(X.copy(), 2_000_000_001)
+    X.indices[-1] = 2_000_000_000
+    tracemalloc.start()
+    try:
+        model.fit(X, y).save(tmp_path / "m.fl")
+        assert fl.load(tmp_path / "m.fl").score(X, y) > 0.8
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+@each(MODELS)
+def test_huge_values_give_probabilities_that_sum_to_one(model):
+    X, y = counts()
+    for trained, scored in ((X, X * 1e6), (X * 1e20, X * 1e20), (X * 1e-20, X)):
+        assert_allclose(model.fit(trained, y).predict_proba(scored).sum(axis=1), 1)
+
+
+@each(MODELS)
+def test_a_model_of_four_rows_makes_a_small_file(model, tmp_path):
+    X, y = counts(2, n_rows=4)
+    X = sparse.csr_matrix((X.data, X.indices * 200_000, X.indptr), (4, 1 << 22))
+    model.fit(X, y).save(tmp_path / "m.fl")
+    assert (tmp_path / "m.fl").stat().st_size < 100_000
+
+
+@each([model for model in MODELS if hasattr(model, "n_jobs")])
+def test_the_same_seed_on_one_and_four_threads_gives_the_same_model(model):
+    X, y = counts()
+    one, four = (clone(model).set_params(n_jobs=n).fit(X, y) for n in (1, 4))
+    assert_array_equal(one.predict_proba(X), four.predict_proba(X))
+
+
+@each(STREAMING)
+def test_a_later_batch_may_bring_new_classes_and_columns(model):
+    (X, y), names = counts(4), np.array(["m", "z", "a", "p"])
+    model.partial_fit(X[y == 0][:, :5], names[y[y == 0]]).partial_fit(X[y < 2][:, :10], names[y[y < 2]])
+    for seed in range(1, 4):
+        model.partial_fit(counts(4, seed=seed)[0], names[y])
+    assert (model.classes_.tolist(), model.n_features_in_) == (["a", "m", "p", "z"], 20)
+    assert model.score(X, names[y]) > 0.8
+
+
+@each([model for model in STREAMING if not isinstance(model, fl.ComplementNB)])  # its scores have no prior
+def test_balanced_class_weights_work_while_streaming(model):
+    generator = np.random.default_rng(0)
+    y = (generator.random(6000) < 0.1).astype(int)
+    X = generator.poisson(np.array([[0.8, 0.4], [0.4, 0.8]])[y].repeat(2, axis=1))
+    plain, balanced = clone(model), model.set_params(class_weight="balanced")
+    for first in range(0, 6000, 500):
+        for learner in (plain, balanced):
+            learner.partial_fit(X[first : first + 500], y[first : first + 500])
+    assert balanced.predict(X[y == 1]).mean() > max(0.5, plain.predict(X[y == 1]).mean() + 0.15)
+
+
+@each([model for model in MODELS if hasattr(model, "partial_fit")])
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_batch_a_save_load_batch_b_equals_a_then_b_bit_for_bit(model, first, tmp_path):
+    (A, a), (B, b) = counts(2), counts(3, seed=1)
+    A, B = A[:, :15] * 0.37, B * 0.37
+    straight = getattr(clone(model), first)(A, a).partial_fit(B, b)
+    getattr(model, first)(A, a).predict(A)
+    model.save(tmp_path / "m.fl")
+    for resumed in (fl.load(tmp_path / "m.fl"), pickle.loads(pickle.dumps(model)), model):
+        assert_array_equal(resumed.partial_fit(B, b).predict_proba(B), straight.predict_proba(B))
