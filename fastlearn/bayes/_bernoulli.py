@@ -47,6 +47,10 @@ class PresenceNB(DiscreteNB):
         if self.beta is not None and self.beta <= max(float(self.alpha), self._least_alpha()):
             raise ParameterError(f"beta must be above alpha, or a probability would reach 1; got {self.beta!r}.")
 
+    def _check_merge(self, other: Any) -> None:
+        if self._threshold != other._threshold:
+            raise ParameterError(f"Counts with binarize={self.binarize!r} and {other.binarize!r} cannot merge.")
+
     @property
     def _threshold(self) -> np.float32:
         """Values are held in float32, so one that equals `binarize` must meet the same rounding."""

@@ -81,6 +81,11 @@ def test_to_logistic_gives_the_same_probabilities_and_trains_on(counts, model, n
     assert_array_equal(bayes.predict_proba(X), before)
 
 
+def test_counts_above_different_thresholds_cannot_merge(counts):
+    with pytest.raises(fl.ParameterError, match="binarize"):
+        fl.BernoulliNB().fit(*counts()).merge(fl.BernoulliNB(binarize=1).fit(*counts()))
+
+
 def test_a_gaussian_with_a_variance_for_each_class_has_no_logistic_twin(counts):
     with pytest.raises(fl.ParameterError, match="variance='shared'"):
         fl.GaussianNB().fit(*counts()).to_logistic()

@@ -1,0 +1,77 @@
+"""Measure again the table and the picture of docs/choosing.md: `python -m asv_bench._choosing`."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fastlearn as fl
+from asv_bench._data import corpus, corpus_file
+from asv_bench._measure import measure
+from asv_bench._page import _table, _time, _wrap
+from asv_bench._results import _hardware
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+MODELS = ("svm", "logistic", "pegasos", "nbsvm", "nb", "tree", "forest", "boost")
+#: With bigrams, these would take several times as long as all the rest of the run.
+SINGLE_WORDS = ("tree", "forest", "boost")
+CORPORA = ("imdb", "20news", "banking77", "sms_spam", "zh_shopping")
+CURVES = ("imdb", "20news", "banking77", "sms_spam")
+_MEASURED = re.compile(r"(?<=<!-- measured -->\n).*(?=\n<!-- end -->)", re.DOTALL)
+_TEST_ROWS = 3000
+_SAMPLES = 3
+
+
+def table() -> str:
+    """Test accuracy and training time for each model and corpus."""
+    rows = []
+    for model in MODELS:
+        fl.train(corpus_file("sms_spam", "train"), model=model)  # loads the kernels
+        flags = f"`{model}{' --ngrams 1' * (model in SINGLE_WORDS)}`"
+        rows.append([flags, *(_cell(model, name) for name in CORPORA)])
+        print(*rows[-1], sep="  ", flush=True)
+    return _table(["`--model`", *CORPORA], rows) + "\n\n" + _wrap(f"Machine: {_hardware()}.")
+
+
+def _cell(model: str, name: str) -> str:
+    options: dict[str, Any] = {"ngrams": 1} if model in SINGLE_WORDS else {}
+    run, trained = measure(functools.partial(fl.train, corpus_file(name, "train"), model=model, **options))
+    return f"{100 * trained.evaluate(corpus_file(name, 'test'))['accuracy']:.1f} in {_time(run.seconds)}"
+
+
+def curves(name: str) -> tuple[list[int], dict[str, list[list[float]]]]:
+    """Numbers of training rows, and for each model and number the accuracy from each of a few random samples."""
+    data, generator = corpus(name), np.random.default_rng(0)
+    X, y, X_test, y_test = (np.array(part, object) for part in data)
+    tested = generator.permutation(len(y_test))[:_TEST_ROWS]
+    sizes = np.geomspace(max(50, 2 * len(set(y))), len(y), 6).round().astype(int).tolist()
+    samples = [generator.permutation(len(y)) for _ in range(_SAMPLES)]
+
+    def accuracy(model: str, rows: np.ndarray) -> float:
+        return 100 * fl.Model(model).fit(X[rows], y[rows]).score(X_test[tested], y_test[tested])
+
+    return sizes, {
+        model: [[accuracy(model, sample[:size]) for sample in samples] for size in sizes]
+        for model in ("nb", "logistic")
+    }
+
+
+def draw(path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 6), dpi=90, layout="constrained")
+    for name, ax in zip(CURVES, figure.subplots(2, 2).flat, strict=True):
+        fl.plots.learning_curve(*curves(name), ax=ax).set(title=name, xscale="log", ylabel="Test accuracy, %")
+    figure.savefig(path)
+
+
+def main() -> None:
+    draw(DOCS / "choosing.png")
+    measured, page = table(), DOCS / "choosing.md"
+    page.write_text(_MEASURED.sub(lambda _: measured, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
