@@ -268,9 +268,8 @@ def best_split(
     for card in range(node.first_card, node.stop_card):
         if card >= wanted and best_card >= 0:
             break
-        while drawn < max(
-            wanted, min(card + 1 + _AHEAD * (card >= wanted), node.stop_card)
-        ):  # ahead of their use, so that the cache misses overlap
+        needed = wanted if card < wanted else min(card + 1 + _AHEAD, node.stop_card)
+        while drawn < needed:  # ahead of their use, so that they can be prefetched
             drawn = _draw_cards(search, drawn, node.stop_card, run)
         if card + _AHEAD < drawn:
             source = columns.entries if node.first_card == 0 else search.narrowed

@@ -11,6 +11,7 @@ from fastlearn._columns import ColumnIndex
 from fastlearn._matrix import Rows, starts_of
 from fastlearn._model_file import Section
 from fastlearn.trees._grow import Nodes
+from fastlearn.trees._sorted import STEP
 from fastlearn.trees._threads import lane_count, lanes_of
 from fastlearn.trees._walk import Leaves, Paths, walk_lane, walk_lanes
 
@@ -88,9 +89,8 @@ class Trees:
         tested, features = self._tested
         roots = self.bounds[:-1][trees]
         paths = Paths(roots, features, self.nodes.thresholds, self.nodes.jumps)
-        step = max(_WALKS // roots.size, 256)
-        for first in range(0, max(rows.n_rows, 1), step):
-            part = tested.translate(rows.slice(first, first + step))
+        for first, stop in _steps(rows, max(_WALKS // roots.size, 256)):
+            part = tested.translate(rows.slice(first, stop))
             lanes = lane_count(n_jobs, part.n_rows * roots.size // _WALKS_FOR_A_LANE)
             edges = np.arange(lanes + 1) * part.n_rows // lanes
             reached = np.full((roots.size, part.n_rows), -1, np.int32)
@@ -147,6 +147,13 @@ class Trees:
             return False
         parents = np.bincount(np.concatenate([self.bounds[:-1], inner + 1, far]), minlength=self.bounds[-1])
         return bool((parents == 1).all())
+
+
+def _steps(rows: Rows, most_rows: int) -> Iterator[tuple[int, int]]:
+    """Ranges of rows, bounded both in number and in entries. There is one even if there are no rows."""
+    for first, stop in rows.cuts(STEP):
+        for start in range(first, max(stop, 1), most_rows):
+            yield start, min(start + most_rows, stop)
 
 
 def node_depths(tree: Nodes) -> list[int]:
