@@ -1,0 +1,162 @@
+"""Starting, losing and leaving a cluster."""
+
+import io
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+import fastlearn as fl
+from fastlearn._machine import core_count
+from fastlearn._scale_out._crew import Crew, hire
+from fastlearn.errors import FastlearnError, ParameterError
+from fastlearn.model._monitor import Monitor
+from fastlearn.model._sources import Cluster
+
+SMALL = {"bits": 16, "char_ngrams": 0}
+
+
+def command(*arguments, **options):
+    run = [sys.executable, "-m", "fastlearn", *map(str, arguments)]
+    return subprocess.run(run, capture_output=True, text=True, timeout=600, **options)
+
+
+def kill_during(monkeypatch, client, task, lane, skip=0):
+    """Kill a lane's worker as soon as it has been given a task. Returns a list that then holds its process id."""
+    pids, submit, killed, given = client.run(os.getpid), Crew.submit, [], []
+
+    def submit_and_kill(self, to_lane, function, *arguments):
+        future = submit(self, to_lane, function, *arguments)
+        given.extend([future] * ((function.__name__, to_lane) == (task, lane)))
+        if len(given) > skip and not killed:
+            killed.append(pids[self._homes[lane]])
+            psutil.Process(killed[0]).kill()
+        return future
+
+    monkeypatch.setattr(Crew, "submit", submit_and_kill)
+    return killed
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "task", "lane", "skip"),
+    [
+        ("svm", "part*.tsv.gz", "_learn_received", 1, 1),
+        ("logistic", "whole.tsv", "_average", 0, 1),
+        ("nb", "part*.tsv.gz", "count_lane", 0, 0),
+        ("forest", "part*.tsv.gz", "_grow", 1, 0),
+    ],
+)
+def test_killing_a_worker_changes_nothing(
+    client, start_cluster, topics, make_rows, monkeypatch, model, data, task, lane, skip
+):
+    options = {"model": model, **SMALL, **({"n_estimators": 6} if model == "forest" else {})}
+    calm = fl.train(topics / data, client=client, **options)
+    with start_cluster(2) as (doomed, _):
+        killed = kill_during(monkeypatch, doomed, task, lane, skip)
+        disturbed = fl.train(topics / data, client=doomed, **options)
+        assert killed
+        assert len(doomed.nthreads()) == 1
+    texts = [text for _, text in make_rows(300, seed=2)]
+    np.testing.assert_array_equal(disturbed.predict_proba(texts), calm.predict_proba(texts))
+    assert disturbed.explain() == calm.explain()
+
+
+def test_losing_every_local_worker_is_an_error():
+    with pytest.raises(FastlearnError, match="Every worker has died"), hire(Cluster(1), Monitor(), None) as crew:
+        crew._processes[0].kill()
+        crew.run(0, time.sleep, 60)
+
+
+def test_an_unreachable_scheduler_is_named(topics, tmp_path):
+    with socket.socket() as closed:  # bound, so that nothing else can listen there
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = command("train", topics / "whole.tsv", "-o", tmp_path / "model.fl", "--scheduler", address)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"error: Cannot reach a Dask scheduler at {address} within 4 seconds.")
+    assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("cluster", [{"scheduler": ""}, {"scheduler": "nonsense://127.0.0.1:1"}, {"client": "text"}])
+def test_what_is_no_cluster_is_refused(topics, cluster):
+    with pytest.raises(ParameterError, match=next(iter(cluster))):
+        fl.train(topics / "whole.tsv", **cluster)
+
+
+def test_pipes_and_open_files_are_refused(tmp_path):
+    with pytest.raises(ParameterError, match="workers cannot share a pipe or an open file"):
+        fl.train(io.BytesIO(b"a\tb\n"), workers=2)
+    done = command("train", "-", "-o", tmp_path / "model.fl", "--workers", 2, input="a\tb\n")
+    assert (done.returncode, "stdin: workers cannot share a pipe" in done.stderr) == (2, True)
+
+
+def test_the_commands_take_a_scheduler_and_relative_paths(client, topics, tmp_path):
+    model, cluster = tmp_path / "model.fl", ("--scheduler", client.scheduler.address)
+    assert command("train", "part*.tsv.gz", "-o", model, *cluster, cwd=topics).returncode == 0
+    done = command("predict", model, "test.tsv", *cluster, cwd=topics)
+    truth = [line.split("\t")[0] for line in (topics / "test.tsv").read_text().splitlines()[1:]]
+    right = np.mean([line.split("\t")[0] == label for line, label in zip(done.stdout.splitlines(), truth, strict=True)])
+    assert right == pytest.approx(fl.load(model).evaluate(topics / "test.tsv")["accuracy"])
+
+
+def test_a_script_needs_no_main_guard_and_leaves_no_process_or_file(topics, tmp_path):
+    (tmp_path / "temp").mkdir()
+    (tmp_path / "script.py").write_text(
+        "import fastlearn as fl, psutil\n"
+        f"print(fl.train({str(topics / 'whole.tsv')!r}, workers=2, bits=16).info()['rows'])\n"
+        "print(psutil.Process().children())\n"
+    )
+    env = {**os.environ, "TMPDIR": str(tmp_path / "temp")}
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, env=env)
+    assert (done.stdout, done.stderr) == ("8000\n[]\n", "")
+    assert not list((tmp_path / "temp").iterdir())
+
+
+def test_a_local_cluster_listens_on_loopback_only_and_has_no_dashboard(client):
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    listening = [c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert set(listening) == {"127.0.0.1"}
+    assert not client.cluster.scheduler.http_application.applications
+
+
+def test_workers_share_the_cores(client):
+    with hire(Cluster(client=client), Monitor(), None) as crew:
+        assert (crew.lanes, crew.threads) == (2, 1)
+    with hire(Cluster(1), Monitor(), None) as crew:
+        assert crew.threads == core_count()
+
+
+def test_a_job_leaves_nothing_on_the_workers(client, topics):
+    def kept():
+        from fastlearn._scale_out._desk import _desks
+
+        return sum(len(desk._kept) for desk in _desks.values())
+
+    fl.train(topics / "whole.tsv", client=client, **SMALL)
+    assert not any(client.run(kept).values())
+    assert not client.futures
+
+
+def test_workers_that_start_together_compile_a_kernel_once(start_cluster, tmp_path, monkeypatch):
+    def compilations():
+        from fastlearn import _jit, _spool
+
+        noted = []
+        _jit.compile_listeners.append(lambda: noted.append(time.sleep(1)))  # long enough for the other to arrive
+        _spool._deal.compile()
+        return len(noted)
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with start_cluster(2) as (cold, _), hire(Cluster(client=cold), Monitor(), None) as crew:
+        assert sorted(map(crew.result, crew.each(compilations, [(), ()]))) == [0, 1]
+
+
+def test_a_clients_other_work_survives_a_job(client, topics):
+    other = client.submit(sum, [1, 2])
+    fl.train(topics / "part*.tsv.gz", model="forest", n_estimators=4, client=client, **SMALL)
+    assert client.submit(abs, other).result() == 3

@@ -1,0 +1,62 @@
+"""Evaluating and predicting on a cluster give what one machine gives."""
+
+import pytest
+
+import fastlearn as fl
+from fastlearn._scale_out import _serving
+from fastlearn.model._lines import predicted_lines
+from fastlearn.model._sources import Cluster
+
+
+@pytest.fixture(scope="module")
+def model(topics):
+    return fl.train(topics / "whole.tsv", bits=16, char_ngrams=0)
+
+
+def lines(model, data, client=None):
+    return list(predicted_lines(model, data, 2, Cluster(client=client), {}))
+
+
+def test_scores_are_those_of_one_machine(client, topics, model):
+    data, other = [topics / "test.tsv", topics / "part*.tsv.gz"], model.compact()
+    alone, together = model.evaluate(data, against=other), model.evaluate(data, against=other, client=client)
+    for ours, theirs in ((together, alone), (together["against"], alone["against"])):
+        assert (ours["rows"], ours["classes"]) == (12_000, theirs["classes"])
+        assert ours["log_loss"] == pytest.approx(theirs["log_loss"])
+
+
+def test_lines_come_in_the_order_of_the_input(client, topics, model):
+    data = [topics / "part3.tsv.gz", topics / "whole.tsv", topics / "part0.tsv.gz"]
+    pages = lines(model, data, client)
+    assert len(pages) > 4
+    assert "".join(pages) == "".join(lines(model, data))
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_a_file_that_cannot_be_cut_comes_back_in_pages(client, model, tmp_path, make_rows, write_rows, forget):
+    """With `forget`, the worker loses its open reader after a page, as when another takes over."""
+    path = write_rows(tmp_path / "long.tsv.gz", make_rows(5000) * 20)
+    usual = _serving._PAGE
+
+    def set_page(size):
+        from fastlearn._scale_out import _serving
+
+        _serving._PAGE = size
+
+    def drop_readers():
+        from fastlearn._scale_out._desk import _desks
+
+        for desk in _desks.values():
+            desk._kept.clear()
+
+    client.run(set_page, 1000)
+    try:
+        pages = []
+        for page in predicted_lines(model, path, 2, Cluster(client=client), {}):
+            pages.append(page)
+            if forget:
+                client.run(drop_readers)
+    finally:
+        client.run(set_page, usual)
+    assert len(pages) > 2
+    assert "".join(pages) == "".join(lines(model, path))

@@ -1,0 +1,155 @@
+"""A cluster gives the model of one machine, or one as good."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fastlearn as fl
+from fastlearn._scale_out import _bayes, _linear
+from fastlearn._spool import row_keys
+from fastlearn.errors import DataError, DataWarning, ParameterError
+from fastlearn.model._entry import train_with
+from fastlearn.model._monitor import Monitor
+from fastlearn.model._sources import Cluster
+
+SMALL = {"bits": 16, "char_ngrams": 0}
+
+
+@pytest.fixture(scope="module")
+def news(tmp_path_factory, corpus, write_rows):
+    """20news in four shards, sorted by label, that cannot be cut further."""
+    texts, labels = corpus("20news", "train")
+    rows, folder = sorted(zip(labels, texts, strict=True), key=lambda row: row[0]), tmp_path_factory.mktemp("news")
+    size = -(-len(rows) // 4)
+    return [write_rows(folder / f"{k}.tsv.gz", rows[size * k : size * (k + 1)]) for k in range(4)]
+
+
+def both(client, data, **options):
+    return fl.train(data, **options), fl.train(data, client=client, **options)
+
+
+def test_naive_bayes_on_sorted_news_is_the_single_machine_model(client, news, corpus):
+    alone, together = both(client, news, model="nb")
+    texts = corpus("20news", "test")[0][::10]
+    assert together.info() == alone.info()
+    np.testing.assert_allclose(together.predict_proba(texts), alone.predict_proba(texts), atol=1e-6)
+
+
+@pytest.mark.parametrize(("model", "points"), [("svm", 1), ("logistic", 1), ("forest", 2)])
+def test_accuracy_on_sorted_news_is_close_to_one_machines(client, news, corpus, model, points):
+    alone, together = (m.score(*corpus("20news", "test")) for m in both(client, news, model=model))
+    assert together > alone - points / 100
+
+
+@pytest.mark.parametrize("data", ["whole.tsv", "part*.tsv.gz", "part0.tsv.gz part3.tsv.gz"])
+def test_naive_bayes_is_exact_however_the_input_is_cut(client, topics, make_rows, data):
+    paths = [topics / name for name in data.split()]
+    alone, together = both(client, paths, model="nb", class_weight="balanced", memory="1MB", seed=3, **SMALL)
+    texts = [text for _, text in make_rows(200, seed=2)]
+    np.testing.assert_allclose(together.predict_proba(texts), alone.predict_proba(texts), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ("whole.tsv", {"model": "svm", "passes": 1}),
+        ("whole.tsv", {"model": "logistic", "l1": 1e-5, "class_weight": "balanced"}),
+        ("part*.tsv.gz", {"model": "logistic", "solver": "sgd"}),
+        ("part*.tsv.gz", {"model": "pegasos"}),
+        ("part*.tsv.gz", {"model": "nbsvm"}),
+        ("part*.tsv.gz", {"model": "svm", "multi_label": True}),
+    ],
+)
+def test_linear_models_are_as_accurate_and_as_calibrated_as_on_one_machine(client, topics, data, options):
+    models = both(client, topics / data, **options, **SMALL)
+    alone, together = (model.evaluate(topics / "test.tsv") for model in models)
+    assert models[1].info() == models[0].info()
+    assert together["precision_at_1"] > alone["precision_at_1"] - 0.015
+    assert together["log_loss"] < alone["log_loss"] * 1.06
+
+
+def test_blocks_exchanged_in_many_steps_teach_as_much(client, topics, monkeypatch):
+    monkeypatch.setattr(_linear, "_EXCHANGED_ENTRIES", 20_000)
+    models = both(client, topics / "part*.tsv.gz", passes=1, **SMALL)
+    alone, together = (model.evaluate(topics / "test.tsv")["accuracy"] for model in models)
+    assert together > alone - 0.015
+
+
+def test_the_model_is_saved_explained_and_updated_like_any_other(client, topics, tmp_path):
+    fl.train(topics / "part*.tsv.gz", client=client, output=tmp_path / "model.fl", **SMALL)
+    model = fl.load(tmp_path / "model.fl")
+    for topic, words in enumerate(model.explain(top=3)["classes"].values()):
+        assert [int(word["word"][1:]) // 40 for word in words] == [topic] * 3
+    assert model.update(topics / "test.tsv").info()["rows"] == 12_000
+
+
+def test_parquet_row_groups_are_shared_out(client, topics, make_rows, tmp_path):
+    labels, texts = zip(*make_rows(8000), strict=True)
+    pq.write_table(pa.table({"label": labels, "text": texts}), tmp_path / "rows.parquet", row_group_size=500)
+    together = fl.train(tmp_path / "rows.parquet", model="nb", client=client, **SMALL)
+    alone = fl.train(topics / "whole.tsv", model="nb", **SMALL)
+    np.testing.assert_allclose(together.predict_proba(texts[::50]), alone.predict_proba(texts[::50]), atol=1e-6)
+
+
+@pytest.mark.parametrize("model", ["svm", "nb"])
+def test_numeric_rows_train_too(client, data_file, model):
+    path = data_file("files/svmlight/a9a")
+    alone, together = (m.evaluate(path)["accuracy"] for m in both(client, path, model=model))
+    assert together == pytest.approx(alone, abs=0.01)
+
+
+@pytest.mark.parametrize("model", ["svm", "nb", "forest"])
+def test_fewer_rows_than_workers_need_still_train(client, tmp_path, write_rows, model):
+    path = write_rows(tmp_path / "few.tsv", [("spam", "win a prize"), ("ham", "see you at noon")] * 2)
+    assert fl.train(path, model=model, client=client, **SMALL).predict(["win a prize"]).tolist() == ["spam"]
+
+
+def test_a_forest_whose_rows_do_not_fit_grows_on_random_shares(client, topics):
+    monitor, said = Monitor(), []
+    monitor.notify = said.append
+    options = {"model": "forest", "n_estimators": 31, "memory": "5MB", "ngrams": 1, **SMALL}
+    model = train_with(monitor, topics / "part*.tsv.gz", None, None, None, Cluster(client=client), options, {})
+    scores = model.evaluate(topics / "test.tsv")
+    assert any("a random" in line for line in said)
+    assert len(model._state.learner.estimators_) == 31
+    assert model.info()["rows"] == sum(model.info()["class_rows"].values()) == 8000
+    assert min(topic["recall"] for topic in scores["classes"].values()) > 0.2
+
+
+def test_a_bad_row_in_a_byte_range_is_reported_by_file_and_line(client, topics, tmp_path):
+    lines = (topics / "whole.tsv").read_bytes().splitlines(keepends=True)
+    lines[7000] = b"no tab here\n"
+    (tmp_path / "bad.tsv").write_bytes(b"".join(lines))
+    with pytest.raises(DataError, match=r"bad\.tsv:7001: "):
+        fl.train([topics / "part0.tsv.gz", tmp_path / "bad.tsv"], client=client, **SMALL)
+    with pytest.warns(DataWarning, match=r"Skipped 1 row.*bad\.tsv:7001"):
+        assert fl.train(tmp_path / "bad.tsv", client=client, skip_bad_rows=True, **SMALL).info()["rows"] == 7999
+
+
+def test_one_class_is_refused_as_on_one_machine(client, topics):
+    with pytest.raises(DataError, match="only one class"):
+        fl.train(topics / "part0.tsv.gz", client=client, **SMALL)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "tree"}, r"tree \(DecisionTreeClassifier\) cannot scale out"),
+        ({"model": "boost"}, r"boost \(GradientBoostingClassifier\) cannot scale out"),
+        ({"model": "logistic", "solver": "newton"}, "LogisticRegression cannot scale out with an exact solver"),
+        ({"model": "forest", "oob_score": True}, "no oob_score"),
+    ],
+)
+def test_a_model_that_cannot_scale_out_is_refused_by_name(topics, options, message):
+    with pytest.raises(ParameterError, match=message):
+        fl.train(topics / "whole.tsv", workers=2, **options)
+
+
+def test_rows_and_places_are_found_as_by_a_full_sort(monkeypatch):
+    monkeypatch.setattr(_bayes, "_ROWS_AT_ONCE", 70_000)
+    n_rows = 300_000  # enough for some keys to be equal
+    order = np.argsort(row_keys(0, n_rows, 5), kind="stable")
+    places = np.random.default_rng(0).permutation(n_rows)[:100_000]
+    np.testing.assert_array_equal(_bayes.rows_at(places, n_rows, 5), order[places])
+    np.testing.assert_array_equal(_bayes.places_of(order[places], 0, n_rows, 5), places)
