@@ -9,6 +9,9 @@ from fastlearn._dataset import Examples
 from fastlearn._model_file import Section
 
 SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them is the most like the present one
+# Scores grow a little with the rows learned after the sample, and new data is harder than held-out data. Erring
+# towards doubt by this much costs under 1% of the log loss.
+_MODESTY = 0.95
 _KEPT_CLASSES = 24  # of more classes, the lowest-scored are kept as one mean score
 
 
@@ -190,4 +193,4 @@ def _fit(
         while step[0] >= point[0] or (trial := objective(point - step))[0] > value:
             step /= 2
         point, (value, expected) = point - step, trial
-    return float(point[0]), float(point[1])
+    return float(point[0]) * (1 if multi_label else _MODESTY), float(point[1])

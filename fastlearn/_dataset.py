@@ -1,6 +1,7 @@
 """What a learner trains on, whether it lies in memory or streams from disk."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -104,6 +105,10 @@ class Dataset(ABC):
     @abstractmethod
     def weigh_classes(self, factors: NDArray[np.float64]) -> None:
         """From now on, multiply each row's weight, and `class_totals`, by the class's factor."""
+
+    def last_shuffled(self, seed: int) -> tuple[Examples, NDArray[np.int64]]:
+        """What `shuffled` yields last."""
+        return deque(self.shuffled(seed), 1)[0]
 
     def report(self, status: Status) -> None:
         if self.listener:

@@ -181,15 +181,18 @@ class Spooled(Dataset):
     def batches(self) -> Iterator[Examples]:
         return map_ahead(self._draw, range(len(self._draws)), min(self._threads, len(self._draws)))
 
-    def shuffled(self, seed: int) -> Iterator[tuple[Examples, NDArray[np.int64]]]:
-        if seed == self._seed:
-            yield from ((examples, np.arange(examples.rows.n_rows)) for examples in self.batches())
-            return
-        numbers = np.random.default_rng(seed).permutation(len(self._draws)).tolist()
-        for number, examples in zip(
-            numbers, map_ahead(self._draw, numbers, min(self._threads, len(numbers))), strict=True
-        ):
-            yield from InMemory(examples, 0, self.multi_label).shuffled(seed + number)
+    def shuffled(self, seed: int, which: slice = slice(None)) -> Iterator[tuple[Examples, NDArray[np.int64]]]:
+        as_stored, count = seed == self._seed, len(self._draws)
+        numbers = (np.arange(count) if as_stored else np.random.default_rng(seed).permutation(count))[which].tolist()
+        drawn = map_ahead(self._draw, numbers, min(self._threads, len(numbers)))
+        for number, examples in zip(numbers, drawn, strict=True):
+            if as_stored:
+                yield examples, np.arange(examples.rows.n_rows)
+            else:
+                yield from InMemory(examples, 0, self.multi_label).shuffled(seed + number)
+
+    def last_shuffled(self, seed: int) -> tuple[Examples, NDArray[np.int64]]:
+        return list(self.shuffled(seed, slice(-1, None)))[-1]
 
     def gather(self, bytes_per_entry: float = 8) -> Examples:
         size, what = (

@@ -16,13 +16,12 @@ class Display(Monitor):
 
     def __init__(self, quiet: bool = False, bar: bool = True) -> None:
         self._quiet = quiet
-        self.shows_progress = bar and not quiet and sys.stderr.isatty()
+        self._wanted = bar and not quiet and sys.stderr.isatty()
         self._bar: Any = None
         self._task: Any = None
         self._stage, self._started = "", time.monotonic()
         self._compiling = False
-        #: The last loss and accuracy that the learner measured.
-        self.quality = ""
+        self._quality = ""
 
     def __enter__(self) -> "Display":
         _jit.compile_listeners.append(self._note_compiling)
@@ -51,8 +50,8 @@ class Display(Monitor):
 
     def learning(self, status: Status) -> None:
         if status.loss is not None:
-            self.quality = f"loss {status.loss:.3f}, accuracy {status.accuracy:.1%}"
-        self._advance("learning", status.rows, status.fraction, self.quality)
+            self._quality = f"loss {status.loss:.3f}, accuracy {status.accuracy:.1%}"
+        self._advance("learning", status.rows, status.fraction, self._quality)
 
     def _note_compiling(self) -> None:
         if not self._compiling:
@@ -66,7 +65,7 @@ class Display(Monitor):
             print(printable(line), file=sys.stderr)
 
     def _advance(self, stage: str, rows: int, fraction: float | None, note: str) -> None:
-        if not self.shows_progress:
+        if not self._wanted:
             return
         self._bar = self._bar or _start_bar()
         now = time.monotonic()

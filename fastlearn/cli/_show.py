@@ -30,7 +30,8 @@ def saved(path: str, model: Any, seconds: float) -> str:
     line = f"Saved {path} ({file_size(path)}) after {seconds:.1f} s."
     quality = model._state.learner._quality()
     if quality:
-        line += f" On rows before they were learned: loss {quality[0]:.3f}, accuracy {quality[1]:.1%}."
+        measure = "precision at 1" if model._state.decision.multi_label else "accuracy"
+        line += f" On rows before they were learned: loss {quality[0]:.3f}, {measure} {quality[1]:.1%}."
     return line
 
 

@@ -23,7 +23,6 @@ from fastlearn.linear._rules import ADAGRAD, PROXIMAL, SGD, Rule
 from fastlearn.linear._schedule import Schedule
 from fastlearn.linear._weights import with_rows
 
-
 _MOST_ITERATIONS = {"gd": 1000, "newton": 100}
 _TOLERANCES = {"gd": 1e-4, "newton": 1e-5}
 

@@ -23,7 +23,7 @@ from fastlearn.linear._schedule import Schedule, Visit, default_passes
 from fastlearn.linear._weights import Weights
 
 _SHORT_RUN = 50_000  # rows
-_GLANCE_ROWS = 200  # scored now and then for the progress display
+_FIRST_GLANCE, _GLANCE_ROWS = 200, 500
 _MOST_TO_EMPHASISE = 1 << 26  # entries; on more, the extra pass costs more than it gains
 
 
@@ -102,19 +102,22 @@ class OnlineLinear(StreamingClassifier):
         weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
         self._calibration.skip(data.n_rows - schedule.probe_rows)
         unit_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
-        quality: tuple[float | None, float | None] | None = None
-        glances = Calibration(self._usual_scale, self._multi_label)
+        total = passes * data.n_rows
+        # A listener is told, at intervals that double, how the model does on some of the probe.
+        sample = schedule.probe_sample(_GLANCE_ROWS) if data.listener and whole else None
+        glance_at = _FIRST_GLANCE * batch_size if sample else total
         for (examples, order), probing in schedule:
             if probing:
                 self._note_scores(self._calibration, (examples, order))
-            if data.listener and done < data.n_rows - schedule.probe_rows and weights.rows_learned:
-                self._note_scores(glances, (examples, order[:_GLANCE_ROWS]))
-                quality = glances.quality()
-            weights.learn(examples, order, unit_weight, batch_size, threads)
-            done += len(order)
-            data.report(Status(done / (passes * data.n_rows), done, *quality or ()))
-        if data.listener:
-            data.report(Status(1.0, done, *self._calibration.quality() or ()))
+                sample, glance_at = None, total
+            while len(order):
+                part, order = np.split(order, [max(glance_at - done, 1) if sample else len(order)])
+                weights.learn(examples, part, unit_weight, batch_size, threads)
+                done, glance = done + len(part), Calibration(self._usual_scale, self._multi_label)
+                if sample and done >= glance_at:
+                    glance.add(weights.scores(sample.rows), sample)
+                    glance_at += min(done, total // 5 // batch_size * batch_size + batch_size)
+                data.report(Status(done / total, done, *glance.quality() or ()))
 
     def _note_scores(self, calibration: Calibration, visit: Visit) -> None:
         examples = visit[0].take(visit[1])

@@ -41,13 +41,20 @@ class Schedule:
 
     @classmethod
     def plan(cls, data: Dataset, passes: int, seed: int, shuffle: bool, batch_size: int, whole: bool) -> "Schedule":
-        probe = min(data.n_rows // 10, SAMPLE_ROWS) if whole else min(data.n_rows, SAMPLE_ROWS // 4)
+        probe = min(data.n_rows // 8, SAMPLE_ROWS) if whole else min(data.n_rows, SAMPLE_ROWS // 4)
         head = -((probe - data.n_rows) // batch_size) * batch_size
         return cls(data, passes, seed, shuffle, batch_size, max(data.n_rows - head, 0))
 
     def head(self) -> Iterator[Visit]:
         """Each row but the probe's, once."""
         return (visit for visit, probing in self._split(0) if not probing)
+
+    def probe_sample(self, most: int) -> Examples | None:
+        """Some of the probe, ahead of its turn."""
+        if not self.probe_rows or not self.shuffle:
+            return None
+        examples, order = self.data.last_shuffled(self.seed)
+        return examples.take(order[-min(most, self.probe_rows) :])
 
     def __iter__(self) -> Iterator[tuple[Visit, bool]]:
         """Every visit of every pass, with whether it is to be scored first."""

@@ -293,9 +293,9 @@ class Model(Estimator):
         if report is not None:
             paths = [] if labels is not None else data if isinstance(data, list | tuple) else [data]
             name = ", ".join(map(str, paths)) or "the given rows"
-            _page.write_report(
-                report, evaluations, data_name=name, top_words=_explain.top_words(states[0], _REPORTED_WORDS)
-            )
+            words = _explain.top_words(states[0], _REPORTED_WORDS)
+            curves = {title: state.curve for title, state in zip(models, states, strict=True)}
+            _page.write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
         return summaries
 
     def _dump(self) -> dict[str, Any]:

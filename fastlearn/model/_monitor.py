@@ -9,9 +9,6 @@ from fastlearn.errors import DataWarning
 class Monitor:
     """Shows nothing but warnings. The command line has its own."""
 
-    #: Whether `learning` is worth measuring a loss for.
-    shows_progress = False
-
     def notify(self, line: str) -> None:
         """What was found or decided."""
 

@@ -34,6 +34,8 @@ class Trained:
     layout: dict[str, Any] = field(default_factory=dict)
     rows: int = 0
     total_weight: float = 0.0
+    #: Rows learned in the latest run, and the accuracy then on rows that it had not learned.
+    curve: list[tuple[int, float]] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -88,6 +90,7 @@ class Trained:
             "decision": self.decision.dump(),
             "words": self.words and self.words.dump(),
             "layout": self.layout,
+            "curve": np.array(self.curve, np.float64).reshape(-1, 2),
             "rows": self.rows,
             "total_weight": self.total_weight,
         }
@@ -107,7 +110,8 @@ class Trained:
         decision = Decision.restore(state.section("decision"), len(learner.classes_))
         words = Words.restore(state.section("words")) if "words" in state else None
         layout, rows, total_weight = state.value("layout", dict), state.integer("rows"), state.number("total_weight", 0)
-        return cls(features, learner, decision, words, layout, rows, total_weight)
+        curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
+        return cls(features, learner, decision, words, layout, rows, total_weight, curve)
 
 
 def spelled(labels: Labels | None) -> Labels:

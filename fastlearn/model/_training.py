@@ -187,15 +187,17 @@ class Trainer:
         self.monitor.notify(f"{corpus.rows:,} rows, {len(classes):,} {kind}, {data.width:,} features")
         return classes, data
 
-    def _listener(
-        self, trained: Trained, watch: Callable[[Trained, int], None] | None
-    ) -> Callable[[Status], None] | None:
+    def _listener(self, trained: Trained, watch: Callable[[Trained, int], None] | None) -> Callable[[Status], None]:
+        trained.curve = []
+
         def listen(status: Status) -> None:
             self.monitor.learning(status)
+            if status.accuracy is not None:
+                trained.curve.append((status.rows, status.accuracy))
             if watch:
                 watch(trained, status.rows)
 
-        return listen if watch or self.monitor.shows_progress else None
+        return listen
 
     def _warn_of_absent(self, known: NDArray[Any], totals: NDArray[np.float64], replayed: bool) -> None:
         absent = [repr(label) for label in known[totals == 0].tolist()]

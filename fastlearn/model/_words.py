@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Classifier
 from fastlearn._batch import Texts, stack_texts
-from fastlearn._jit import F32Matrix, F32MatrixIn, I64, kernel
+from fastlearn._jit import I64, F32Matrix, F32MatrixIn, kernel
 from fastlearn._model_file import Section
 from fastlearn.features._spans import find_spans
 from fastlearn.model._features import TextFeatures

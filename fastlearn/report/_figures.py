@@ -110,6 +110,18 @@ def coverage_plot(evaluations: dict[str, Evaluation]) -> Plot:
         return Plot("Answering only when sure", "Each dot lets in another tenth of confidence.", _svg(ax))
 
 
+def learning_plot(evaluations: dict[str, Evaluation], curves: dict[str, list[tuple[int, float]]]) -> Plot:
+    with _canvas("Learning", _SMALL) as ax:
+        for name in evaluations:
+            if curves.get(name):
+                plots.learning_curve(*zip(*curves[name], strict=True), ax=ax, name=_legend_name(name, evaluations))
+            else:
+                ax.plot([], [])  # so that the next model keeps its colour
+        ax.set(xscale="linear", xlabel="Rows learned, over all passes", ylabel="Likeliest class is right")
+        ax.locator_params(axis="x", nbins=4)
+        return Plot("Learning", "During training, on rows not yet learned.", _svg(ax))
+
+
 def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
     names = np.array(list(evaluation.positions), object)
     true, predicted, weights = evaluation.confusions.pairs()

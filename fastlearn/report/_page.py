@@ -44,11 +44,17 @@ def check_available() -> None:
 
 
 def write_report(
-    path: FilePath, evaluations: dict[str, Evaluation], *, data_name: str, top_words: TopWords | None = None
+    path: FilePath,
+    evaluations: dict[str, Evaluation],
+    *,
+    data_name: str,
+    top_words: TopWords | None = None,
+    learning_curves: dict[str, list[tuple[int, float]]] | None = None,
 ) -> None:
     """Write the page for detailed evaluations of the same rows.
 
     `top_words` are the first model's, by label. Under the single key "" they are importances for the whole model.
+    `learning_curves` hold, for each model that has one, rows learned and the accuracy then.
     """
     check_available()
     if not evaluations or not all(evaluation.detailed for evaluation in evaluations.values()):
@@ -57,7 +63,7 @@ def write_report(
     words = {str(label): found for label, found in (top_words or {}).items() if found}
     as_cards = len(words) <= _MAX_WORD_CARDS
     sections = {
-        "Curves": _curves(evaluations),
+        "Curves": _curves(evaluations, learning_curves or {}),
         "Confusions": _confusions(evaluations),
         "Classes": _classes(summaries, {} if as_cards else words),
         "Top words": _word_cards(words, list(evaluations)) if as_cards else [],
@@ -136,7 +142,7 @@ def _matrix_among_curves(evaluations: dict[str, Evaluation]) -> bool:
     return not others and not first.multi_label and _figures.fits_small(first)
 
 
-def _curves(evaluations: dict[str, Evaluation]) -> list[Content]:
+def _curves(evaluations: dict[str, Evaluation], learning: dict[str, list[tuple[int, float]]]) -> list[Content]:
     from fastlearn.report import _figures
 
     models = list(evaluations.values())
@@ -151,6 +157,8 @@ def _curves(evaluations: dict[str, Evaluation]) -> list[Content]:
         figures.append(_figures.confusion_plot(models[0], 0, "Confusion matrix"))
     else:
         figures.append(_figures.coverage_plot(evaluations))
+    if any(len(points) > 1 for points in learning.values()):
+        figures.append(_figures.learning_plot(evaluations, learning))
     return [tag("p", note), tag("div.grid.small", map(_figure, figures))]
 
 

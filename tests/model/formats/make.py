@@ -1,0 +1,72 @@
+"""Writes the present format version's folder. Run it once, when the version goes up; never change an older folder."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import fastlearn as fl
+from fastlearn._model_file import FORMAT_VERSION
+
+WORDS = {
+    "ham": ["lunch", "Später", "завтра", "ありがとう", "내일", "don't"],
+    "promo": ["50%", "SALE!", "优惠活动", "ลดราคา", "छूट", "£10"],
+    "spam": ["prize", "ＦＲＥＥ", "免费领取", "جائزة", "🎁", "supercalifragilisticexpialidocious"],
+}
+random = np.random.default_rng(0)
+labels = [list(WORDS)[row % 3] for row in range(42)]
+texts = [" ".join([*random.choice(WORDS[label], 2), random.choice(WORDS[random.choice(labels)])]) for label in labels]
+rows = (random.poisson(1 + np.eye(3, 5)[np.arange(42) % 3] * 3) + np.array([0, 0, 0, 0, 100])).tolist()
+two = [label == "spam" for label in labels]
+SMALL = {"forest": {"n_estimators": 3}, "boost": {"n_estimators": 3}}
+
+
+def fitted():
+    for name in ("svm", "logistic", "pegasos", "nb", "nbsvm", "tree", "forest", "boost"):
+        yield name, fl.Model(name, params=SMALL.get(name)).fit(texts, labels), "texts"
+    yield (
+        "multi-label",
+        fl.Model().fit(
+            texts, [[label, "long"][: 1 + (len(text) > 20)] for label, text in zip(labels, texts, strict=True)]
+        ),
+        "texts",
+    )
+    model = fl.Model().fit(texts, two)
+    model.threshold(texts, two, target=True, f_beta=1)
+    yield "threshold", model, "texts"
+    yield "compact", model.compact(), "texts"
+    yield "numeric", fl.Model().fit(rows, labels), "rows"
+    yield "TextVectorizer", fl.TextVectorizer(char_ngrams=3).fit(texts), "texts"
+    for name, params in [
+        ("newton", {"solver": "newton"}),
+        ("sgd", {"solver": "sgd", "l1": 0.01}),
+        ("lasso", {"l1": 0.01}),
+    ]:
+        yield name, fl.LogisticRegression(**params).fit(rows, labels), "rows"
+    for name in ("BernoulliNB", "GaussianNB", "ComplementNB", "TreeAugmentedNB"):
+        yield name, getattr(fl, name)().fit(rows, labels), "rows"
+    for name in ("BaggingClassifier", "AdaBoostClassifier"):
+        yield name, getattr(fl, name)(n_estimators=2, random_state=0).fit(rows, labels), "rows"
+    members = [("nb", fl.MultinomialNB()), ("svm", fl.LinearSVM())]
+    yield "StackingClassifier", fl.StackingClassifier(members, random_state=0).fit(rows, two), "rows"
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
+    folder.mkdir()
+    expected = {"texts": [*texts[:5], "", " ".join(texts[5:15])], "rows": rows[:5], "files": {}}
+    for name, model, kind in fitted():
+        model.save(folder / f"{name}.fl")
+        inputs = expected[kind]
+        if name == "TextVectorizer":
+            X = model.transform(inputs)
+            results = {"columns": X.indices.tolist(), "values": X.data.astype(float).round(7).tolist()}
+        else:
+            streams = hasattr(model, "partial_fit") and name not in ("tree", "forest", "boost", "compact")
+            results = {
+                "probabilities": model.predict_proba(inputs).round(6).tolist(),
+                "labels": model.predict(inputs).tolist(),
+                "next": model.classes_[:1].tolist() * len(inputs) if streams else None,
+            }
+        expected["files"][f"{name}.fl"] = {"inputs": kind, **results}
+    (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", "utf-8")

@@ -1,0 +1,100 @@
+"""Accuracy on real corpora, with no settings. The references are scikit-learn's converged TF-IDF and LinearSVC."""
+
+import functools
+import gzip
+
+import numpy as np
+import pytest
+
+import fastlearn as fl
+
+REFERENCE = {"imdb": 0.908, "20news": 0.866, "banking77": 0.894, "sms_spam": 0.987, "zh_shopping": 0.934}
+
+
+@pytest.fixture(scope="module")
+def trained(data_file):
+    @functools.cache
+    def train(name, **options):
+        model = fl.train(data_file(f"corpora/{name}.train.tsv.gz"), **options)
+        return model if name in ("imdb", "sms_spam") else None, model.evaluate(data_file(f"corpora/{name}.test.tsv.gz"))
+
+    return train
+
+
+def test_the_default_is_above_the_reference_on_average_and_nowhere_far_under(trained):
+    gaps = [trained(name)[1]["accuracy"] - reference for name, reference in REFERENCE.items()]
+    assert np.mean(gaps) >= 0.005 and min(gaps) >= -0.003
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_one_pass_of_logistic_is_close_to_the_reference(trained, name):
+    assert trained(name, model="logistic", passes=1)[1]["accuracy"] >= REFERENCE[name] - 0.015
+
+
+@pytest.mark.parametrize("name", ["imdb", "20news", "banking77"])
+def test_probabilities_are_calibrated(trained, name):
+    assert trained(name)[1]["calibration_error"] <= 0.05
+
+
+def test_nbsvm_reaches_the_papers_accuracy(trained):
+    assert trained("imdb", model="nbsvm")[1]["accuracy"] >= 0.91
+
+
+def test_naive_bayes_on_hashed_text_finds_spam(trained):
+    assert trained("sms_spam", model="nb")[1]["classes"]["spam"]["recall"] > 0.85
+
+
+def test_reuters_reaches_the_micro_f1_of_one_against_the_rest(trained):
+    assert trained("reuters", multi_label=True)[1]["micro_f1"] >= 0.83
+
+
+def test_cooking_beats_the_fasttext_tutorial(data_file, tmp_path):
+    lines = data_file("files/fasttext/cooking.stackexchange.txt").read_bytes().splitlines(keepends=True)
+    (tmp_path / "train").write_bytes(b"".join(lines[:12_404]))
+    (tmp_path / "test").write_bytes(b"".join(lines[-3000:]))
+    assert fl.train(tmp_path / "train").evaluate(tmp_path / "test")["precision_at_1"] >= 0.71
+
+
+def test_a9a_is_close_to_converged_logistic_regression(data_file):
+    assert fl.train(data_file("files/svmlight/a9a")).evaluate(data_file("files/svmlight/a9a.t"))["accuracy"] >= 0.845
+
+
+def test_a_file_sorted_by_label_scores_as_a_shuffled_one(trained, corpus, data_file, tmp_path):
+    rows = sorted(f"{label}\t{text}\n" for text, label in zip(*corpus("20news", "train"), strict=True))
+    (tmp_path / "sorted.gz").write_bytes(gzip.compress("".join(["label\ttext\n", *rows]).encode(), 1))
+    model = fl.train(tmp_path / "sorted.gz")
+    accuracy = model.evaluate(data_file("corpora/20news.test.tsv.gz"))["accuracy"]
+    assert accuracy == pytest.approx(trained("20news")[1]["accuracy"], abs=0.01)
+    assert all(len(words) == 10 for words in model.explain(top=10)["classes"].values())
+
+
+def test_a_class_added_with_replay_leaves_every_class_as_if_trained_afresh(corpus, tsv):
+    old = ["comp.graphics", "rec.autos", "sci.med", "sci.space", "talk.politics.guns"]
+    new = ["rec.motorcycles"]
+
+    def only(part, labels):
+        rows = [row for row in zip(*corpus("20news", part), strict=True) if row[1] in labels]
+        return tsv(*zip(*rows, strict=True), name=f"{part}{len(labels)}.tsv")
+
+    afresh = fl.train(only("train", old + new)).evaluate(only("test", old + new))
+    model = fl.train(only("train", old)).update(only("train", new), replay=only("train", old))
+    updated = model.evaluate(only("test", old + new))
+    for label in old + new:
+        for score in ("recall", "f1"):
+            assert updated["classes"][label][score] >= afresh["classes"][label][score] - 0.02
+
+
+def test_compact_is_ten_times_smaller_and_nearly_as_accurate(trained, data_file, tmp_path):
+    model, scores = trained("imdb")
+    model.save(tmp_path / "full")
+    model.compact().save(tmp_path / "small")
+    assert (tmp_path / "full").stat().st_size >= 10 * (tmp_path / "small").stat().st_size
+    small = fl.load(tmp_path / "small").evaluate(data_file("corpora/imdb.test.tsv.gz"))
+    assert small["accuracy"] >= scores["accuracy"] - 0.002
+
+
+def test_the_top_spam_words_are_spam_words(trained):
+    words = {entry["word"] for entry in trained("sms_spam")[0].explain(top=15)["classes"]["spam"]}
+    assert (
+        len(words & {"txt", "text", "free", "claim", "prize", "www", "uk", "£", "call", "mobile", "stop", "reply"}) >= 4
+    )
