@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._calibration import softmax
+from fastlearn._calibration import Link, softmax
 from fastlearn._columns import ColumnIndex
 from fastlearn._dataset import Dataset, Examples, InMemory
 from fastlearn._estimator import Estimator
@@ -102,9 +102,9 @@ class Classifier(Estimator):
         """The model as weights, if `_scores` is linear. With it, a `Model` can be explained and compacted."""
         return None
 
-    def _to_log_odds(self) -> tuple[float, float]:
-        """The scale and offset that turn the linear form's scores into log-odds."""
-        return 1.0, 0.0
+    def _link(self) -> Link:
+        """What turns the linear form's scores into probabilities."""
+        return Link()
 
     def _quality(self) -> tuple[float, float] | None:
         """Log loss and accuracy on rows before they were learned, if the learner measured them."""

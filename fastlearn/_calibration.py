@@ -1,6 +1,6 @@
 """Turning scores into probabilities, by a scale fitted on scores that rows got without having been learned."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,34 +9,45 @@ from fastlearn._dataset import Examples
 from fastlearn._model_file import Section
 
 SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them is the most like the present one
-# Scores grow a little with the rows learned after the sample, and new data is harder than held-out data. Erring
-# towards doubt by this much costs under 1% of the log loss.
-_MODESTY = 0.95
 _KEPT_CLASSES = 24  # of more classes, the lowest-scored are kept as one mean score
+_BENDS = (0.5, 1, 2, 4, 8, 16)  # each over the mean gap between the best score and another
+_LEAST_GAIN = 0.5  # in the sample's summed log loss, for more of a bend to be believed
+
+
+class Link(NamedTuple):
+    """Log-odds are `scale * scores + offset`, but a gap `g` below the best class counts as log(1 + bend g) / bend."""
+
+    scale: float = 1.0
+    offset: float = 0.0
+    bend: float = 0.0
+
+    def probabilities(self, scores: NDArray[np.floating], multi_label: bool) -> NDArray[np.float64]:
+        logits = np.multiply(scores, self.scale, dtype=np.float64)
+        if multi_label:
+            return sigmoid(logits + self.offset)
+        return softmax(_bent(logits - logits.max(axis=1, keepdims=True), self.bend) if self.bend else logits)
 
 
 class Calibration:
-    """A sample of scores with their true classes, and the `scale` that gives them the least log loss.
+    """A sample of scores with their true classes, and the `link` that gives them the least log loss.
 
-    Probabilities are `softmax(scale * scores)`, or for multi-label data `sigmoid(scale * scores + offset)`.
-    `usual_scale` holds where there is no evidence, and weighs about as much as two rows.
+    `usual_scale` holds where there is no evidence, and weighs about as much as two rows. Only multi-label data gets
+    an offset. With many classes the link `may_bend`: a margin says much about close rivals, and little about the rest.
     """
 
-    def __init__(self, usual_scale: float = 1.0, multi_label: bool = False) -> None:
-        self._usual_scale, self._multi_label = usual_scale, multi_label
+    def __init__(self, usual_scale: float = 1.0, multi_label: bool = False, may_bend: bool = False) -> None:
+        self._usual_scale, self._multi_label, self._may_bend = usual_scale, multi_label, may_bend
         # For each row and kept class: its score, whether it is true, and how many classes it stands for.
         self._cells = np.zeros((3, 0, 1), np.float32)
         self._weights = np.zeros(0)
         self._seen = 0
-        self._fitted: tuple[float, float] | None = None
+        self._fitted: Link | None = None
 
     @property
-    def scale(self) -> float:
-        return self._solution()[0]
-
-    @property
-    def offset(self) -> float:
-        return self._solution()[1]
+    def link(self) -> Link:
+        if self._fitted is None:
+            self._fitted = _fit_link(*self._sample(), self._usual_scale, self._multi_label, self._may_bend)
+        return self._fitted
 
     def add(self, scores: NDArray[np.floating], examples: Examples) -> None:
         """Note the examples' scores: a column for each class, or one for two classes."""
@@ -56,17 +67,13 @@ class Calibration:
         self._seen += other._seen
         self._append(other._cells[:, theirs], other._weights[theirs])
 
-    def probabilities(self, scores: NDArray[np.floating]) -> NDArray[np.float64]:
-        scale, offset = self._solution()
-        scaled = np.multiply(scores, scale, dtype=np.float64)
-        return sigmoid(scaled + offset) if self._multi_label else softmax(scaled)
-
     def quality(self) -> tuple[float, float] | None:
         """Log loss and accuracy of the top class on the sample, if there is one."""
         cells, weights = self._sample()
         if not weights.any():
             return None
-        losses = _losses(cells, np.array(self._solution()), self._multi_label)[0]
+        scale, offset, bend = self.link
+        losses = _losses(_bent_cells(cells, bend * scale), np.array([scale, offset]), self._multi_label)[0]
         best = np.where(cells[2] > 0, cells[0], -np.inf).argmax(axis=1)
         hits = cells[1, np.arange(len(best)), best]
         return float(np.average(losses, weights=weights)), float(np.average(hits, weights=weights))
@@ -87,30 +94,25 @@ class Calibration:
         self._weights = np.concatenate([self._weights, weights])[-SAMPLE_ROWS:]
         self._fitted = None
 
-    def _solution(self) -> tuple[float, float]:
-        if self._fitted is None:
-            self._fitted = _fit(*self._sample(), self._usual_scale, self._multi_label)
-        return self._fitted
-
-    def dump(self, sample: bool = True) -> dict[str, Any]:
-        """The fit and, for further training, the `sample`."""
-        kept = slice(None if sample else 0)
+    def dump(self) -> dict[str, Any]:
+        """The link and, for further training, the sample."""
         return {
             "usual_scale": self._usual_scale,
             "multi_label": self._multi_label,
-            "scale": self.scale,
-            "offset": self.offset,
+            "may_bend": self._may_bend,
+            **self.link._asdict(),
             "seen": self._seen,
-            "cells": self._cells[:, kept],
-            "weights": self._weights[kept],
+            "cells": self._cells,
+            "weights": self._weights,
         }
 
     @classmethod
     def restore(cls, state: Section) -> "Calibration":
-        self = cls(state.number("usual_scale", 1e-300), state.value("multi_label", bool))
+        self = cls(state.number("usual_scale", 1e-300), state.value("multi_label", bool), state.value("may_bend", bool))
         self._cells = state.array("cells", np.float32, (3, None, None))
         self._weights = state.array("weights", np.float64, self._cells.shape[1:2], low=0)
-        self._seen, self._fitted = state.integer("seen"), (state.number("scale", 0), state.number("offset"))
+        self._seen = state.integer("seen")
+        self._fitted = Link(state.number("scale", 0), state.number("offset"), state.number("bend", 0))
         return self
 
 
@@ -160,13 +162,36 @@ def _losses(cells: NDArray[np.float64], point: NDArray[np.float64], multi_label:
     return np.log(total[:, 0]) - (truth * logits).sum(axis=1), odds / total
 
 
+def _bent(scores: NDArray[np.float64], bend: float) -> NDArray[np.float64]:
+    """Scores of at most 0, with the lowest drawn up the most."""
+    return np.log1p(-bend * scores) / -bend
+
+
+def _bent_cells(cells: NDArray[np.float64], bend: float) -> NDArray[np.float64]:
+    return np.array([_bent(cells[0], bend), *cells[1:]]) if bend else cells
+
+
+def _fit_link(
+    cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float, multi_label: bool, may_bend: bool
+) -> Link:
+    """Bend further for as long as the loss clearly falls."""
+    least, link = _fit(cells, weights, usual, multi_label)
+    if may_bend and not multi_label and cells.shape[2] > 2 and (gap := -(cells[0] * cells[2]).sum() / max(cells[2].sum(), 1)):
+        for bend in np.divide(_BENDS, gap).tolist():
+            loss, trial = _fit(_bent_cells(cells, bend), weights, usual, multi_label)
+            if loss > least - _LEAST_GAIN:
+                break
+            least, link = loss, trial._replace(bend=bend / trial.scale)
+    return link
+
+
 def _fit(
     cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float, multi_label: bool
-) -> tuple[float, float]:
-    """The scale and offset of least loss, by Newton's method with step halving."""
+) -> tuple[float, Link]:
+    """The least loss, and its scale and offset, by Newton's method with step halving."""
     scores, truth, counts = cells
     if not weights.any() or not scores.any():
-        return usual, 0.0
+        return 0.0, Link(usual)
     weights = weights / weights.max()
     weights /= weights.mean()
 
@@ -193,4 +218,4 @@ def _fit(
         while step[0] >= point[0] or (trial := objective(point - step))[0] > value:
             step /= 2
         point, (value, expected) = point - step, trial
-    return float(point[0]) * (1 if multi_label else _MODESTY), float(point[1])
+    return value, Link(*point.tolist())

@@ -52,7 +52,7 @@ class Rows(NamedTuple):
         return Rows(starts, columns, values, self.width)
 
     def cuts(self, entries: int) -> list[tuple[int, int]]:
-        """Row ranges that each hold at most about `entries` entries and as many rows, to bound the work of one kernel call."""
+        """Row ranges of at most about `entries` entries and as many rows, to bound the work of one kernel call."""
         return [(0, self.n_rows)] if self.nnz + self.n_rows <= entries else cut_spans(self.starts, entries)
 
     def to_scipy(self) -> Any:

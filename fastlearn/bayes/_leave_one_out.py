@@ -54,7 +54,7 @@ class EvidenceScale:
 
     @property
     def factor(self) -> float:
-        return self._calibration.scale
+        return self._calibration.link.scale
 
     def smoothing(self, weight: float, derive: Callable[[], Smoothing]) -> tuple[Smoothing, bool]:
         """The smoothing to score with now that the rows have this `weight`, and whether it has just been renewed."""
@@ -76,7 +76,7 @@ class EvidenceScale:
         for _ in range(4 if refit else 0):
             trial = Calibration()
             trial.add(likelihoods + log_priors / self._factor, examples)
-            former, self._factor = self._factor, trial.scale
+            former, self._factor = self._factor, trial.link.scale
             if math.isclose(former, self._factor, rel_tol=0.05) or np.ptp(log_priors) < 0.1:
                 break
         self._calibration.add(likelihoods + log_priors / self._factor, examples)

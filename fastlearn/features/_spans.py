@@ -24,6 +24,8 @@ class Spans(NamedTuple):
     buckets: NDArray[np.int64]
     begins: NDArray[np.int64]
     ends: NDArray[np.int64]
+    #: 1 where the feature is only a piece of that word.
+    pieces: NDArray[np.int64]
 
     def name(self, occurrence: int) -> str:
         """The word or phrase as the tokeniser saw it."""
@@ -48,24 +50,24 @@ def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = 
     flags[wanted if wanted is not None else []] = True
     scratch, bitmap = Scratch.for_documents(texts, rules), np.packbits(flags, bitorder="little")
     size, room = texts.n_bytes // 8 + 1, np.empty(0, np.int64)
-    while 3 * size > room.size:
-        room = np.empty(3 * size, np.int64)
+    while 4 * size > room.size:
+        room = np.empty(4 * size, np.int64)
         size = _find(texts.data, texts.offsets, rules, scratch, bitmap, room)
-    return Spans(texts.data, *room[: 3 * size].reshape(-1, 3).T)
+    return Spans(texts.data, *room[: 4 * size].reshape(-1, 4).T)
 
 
 @inlined
-def _note(bucket: int, begin: int, end: int, bitmap: U8In, found: I64, size: int) -> int:
+def _note(bucket: int, begin: int, end: int, piece: int, bitmap: U8In, found: I64, size: int) -> int:
     if not bitmap[bucket >> 3] >> (bucket & 7) & 1:
         return size
-    if 3 * size < found.size:
-        found[3 * size], found[3 * size + 1], found[3 * size + 2] = bucket, begin, end
+    if 4 * size < found.size:
+        found[4 * size], found[4 * size + 1], found[4 * size + 2], found[4 * size + 3] = bucket, begin, end, piece
     return size + 1
 
 
 @kernel
 def _find(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, bitmap: U8In, found: I64) -> int:
-    """Fill `found` with bucket, begin and end, as far as it has room, and return how many occurrences there are."""
+    """Fill `found` with the fields of `Spans`, as far as it has room, and return how many occurrences there are."""
     size, begins, ends = 0, scratch.begins, scratch.ends
     for i in range(offsets.size - 1):
         tokens, base = split(data, offsets[i], offsets[i + 1], scratch), offsets[i] - 1
@@ -73,13 +75,13 @@ def _find(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, bitmap: U8
         listed = run = 0
         for n in range(min(rules.ngrams, tokens)):
             for t in range(tokens - n):
-                size = _note(scratch.buckets[listed + t], base + begins[t], base + ends[t + n], bitmap, found, size)
+                size = _note(scratch.buckets[listed + t], base + begins[t], base + ends[t + n], 0, bitmap, found, size)
             listed += tokens - n
         for t in range(tokens):
             run = run + 1 if is_glyph(scratch, t) else 0
             if run > rules.ngrams:
                 bucket = glyph_run_bucket(scratch, t, rules)
-                size = _note(bucket, base + begins[t - rules.ngrams], base + ends[t], bitmap, found, size)
+                size = _note(bucket, base + begins[t - rules.ngrams], base + ends[t], 0, bitmap, found, size)
             for k in range(list_pieces(scratch, t, rules, 0) if rules.char_ngrams else 0):
-                size = _note(scratch.buckets[k], base + begins[t], base + ends[t], bitmap, found, size)
+                size = _note(scratch.buckets[k], base + begins[t], base + ends[t], 1, bitmap, found, size)
     return size

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Classifier
-from fastlearn._calibration import sigmoid, softmax
+from fastlearn._calibration import Link
 from fastlearn._columns import ColumnIndex
 from fastlearn._dataset import Dataset
 from fastlearn._machine import thread_count
@@ -42,6 +42,7 @@ class LogisticRegression(OnlineLinear):
     """
 
     _usual_scale = 1.0
+    _may_bend = False
 
     def __init__(
         self,
@@ -225,19 +226,16 @@ class LogisticRegression(OnlineLinear):
 
     def _correction(self) -> tuple[float, float]:
         """The calibration's scale and offset, which go into the weights unless a penalty says what those should be."""
-        return (1.0, 0.0) if self._is_penalised() else super()._to_log_odds()
+        return (Link() if self._is_penalised() else self._calibration.link)[:2]
 
-    def _to_log_odds(self) -> tuple[float, float]:
-        return 1.0, 0.0
+    def _link(self) -> Link:
+        return Link()
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
         if self._form is not None:
             return linear_scores(rows, self._form)
         scale, offset = self._correction()
         return np.multiply(super()._scores(rows), scale, dtype=np.float64) + offset
-
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return (sigmoid if self._multi_label else softmax)(self._scores(rows))
 
     def _linear_form(self) -> LinearForm:
         if self._form is not None:

@@ -21,8 +21,8 @@ class NBSVM(OnlineLinear):
     """Wang and Manning's NBSVM (ACL 2012): a squared-hinge SVM on features times their NB log-count ratios.
 
     Each class has its own ratios, against the rest, from the rows in which a feature is positive, plus `alpha`.
-    It works best on binary word and bigram
-    features. In `partial_fit`, the ratios follow running counts. See docs/linear.md for the other settings.
+    It works best on binary word and bigram features. In `partial_fit`, the ratios follow running counts.
+    See docs/linear.md for the other settings.
 
     >>> X, y = [[0, 1, 1], [1, 0, 1], [0, 1, 0], [1, 0, 0]], ["ham", "spam", "ham", "spam"]
     >>> NBSVM().fit(X, y).predict([[1, 0, 1]]).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import StreamingClassifier
-from fastlearn._calibration import Calibration
+from fastlearn._calibration import Calibration, Link
 from fastlearn._dataset import Dataset, Status
 from fastlearn._machine import map_ahead, thread_count
 from fastlearn._matrix import Rows
@@ -32,6 +32,7 @@ class OnlineLinear(StreamingClassifier):
 
     _takes_multi_label = True
     _usual_scale: ClassVar[float] = 3.0  # from a margin to log-odds
+    _may_bend: ClassVar[bool] = True
 
     passes: int | None
     fit_intercept: bool
@@ -72,7 +73,7 @@ class OnlineLinear(StreamingClassifier):
             check_integer("random_state", self.random_state, 0, optional=True)
 
     def _outputs(self) -> int:
-        """One for two classes. Multi-label models have one for each class, and at least the two that tell them apart."""
+        """One for two classes. A multi-label model has one for each class, and never only one."""
         return max(len(self.classes_), 2) if self._multi_label else len(self.classes_) if len(self.classes_) > 2 else 1
 
     def _start(self) -> None:
@@ -84,7 +85,7 @@ class OnlineLinear(StreamingClassifier):
         self._row_length = 1.0  # the rows' mean squared length, as the rule sees them
         self.n_iter_ = 0
         self._weights = Weights(self._columns.size, self._outputs(), self._rule(None, 0))
-        self._calibration = Calibration(self._usual_scale, self._multi_label)
+        self._calibration = Calibration(self._usual_scale, self._multi_label, self._may_bend)
 
     def _learn(self, data: Dataset, whole: bool) -> None:
         weights, batch_size = self._weights, getattr(self, "batch_size", 1)
@@ -204,13 +205,13 @@ class OnlineLinear(StreamingClassifier):
         return scores[:, : len(self.classes_)]
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return self._calibration.probabilities(self._scores(rows))
+        return self._link().probabilities(self._scores(rows), self._multi_label)
 
     def _quality(self) -> tuple[float, float] | None:
         return self._calibration.quality()
 
-    def _to_log_odds(self) -> tuple[float, float]:
-        return self._calibration.scale, self._calibration.offset
+    def _link(self) -> Link:
+        return self._calibration.link
 
     def _linear_form(self) -> LinearForm:
         weights, bias = self._weights.form()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Classifier
-from fastlearn._calibration import sigmoid, softmax
+from fastlearn._calibration import Link
 from fastlearn._columns import ColumnIndex
 from fastlearn._dataset import Dataset
 from fastlearn._matrix import Rows
@@ -16,6 +16,7 @@ from fastlearn.errors import ParameterError
 from fastlearn.model._features import Features, TextFeatures
 
 _LOST_VARIANCE = 0.002  # the share of the scores' variance, over the training rows, that pruning may remove
+_COMMON = 0.001  # the share of the documents that a common feature is in
 _LEVELS = 127
 _BLOCK = 1 << 22  # weights handled at a time
 
@@ -30,8 +31,8 @@ class CompactLinear(Classifier):
     def __init__(self) -> None:
         pass
 
-    def _set(self, levels: NDArray[Any], unit: float, bias: NDArray[np.floating]) -> None:
-        self._levels, self._unit, self._fitted = levels, unit, True
+    def _set(self, levels: NDArray[Any], unit: float, bias: NDArray[np.floating], bend: float) -> None:
+        self._levels, self._unit, self._bend, self._fitted = levels, unit, bend, True
         weights = levels.astype(np.float64)
         if levels.dtype == np.int8:
             signed = np.arange(256).astype(np.int8).astype(np.float64)
@@ -48,20 +49,21 @@ class CompactLinear(Classifier):
         return linear_scores(rows, self._form)
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return (sigmoid if self._multi_label else softmax)(self._scores(rows))
+        return Link(bend=self._bend).probabilities(self._scores(rows), self._multi_label)
 
     def _linear_form(self) -> LinearForm:
         return self._form
 
     def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "levels": self._levels, "unit": self._unit, "bias": self._form.bias}
+        own = {"levels": self._levels, "unit": self._unit, "bias": self._form.bias, "bend": self._bend}
+        return super()._dump() | own
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
         outputs = len(self.classes_) if self._multi_label or len(self.classes_) > 2 else 1
         unit = state.number("unit", 0)
         levels = state.array("levels", np.int8 if unit else np.float32, (self._columns.size, outputs))
-        self._set(levels, unit, state.array("bias", np.float64, (outputs,)))
+        self._set(levels, unit, state.array("bias", np.float64, (outputs,)), state.number("bend", 0))
 
 
 def compact(features: Features, learner: Classifier) -> tuple[Features, Classifier]:
@@ -69,12 +71,17 @@ def compact(features: Features, learner: Classifier) -> tuple[Features, Classifi
     form = None if isinstance(learner, CompactLinear) else learner._linear_form()
     if form is None:
         return features, learner
-    scale, offset = learner._to_log_odds()
+    scale, offset, bend = learner._link()
     weights = np.multiply(form.weights, scale, dtype=np.float32)
     if weights.shape[1] > 1 and not learner._multi_label and weights.all():
         weights -= weights.mean(axis=1, keepdims=True)  # it changes no probability, and leaves less to round
     levels, unit = _quantised(weights, features) if isinstance(features, TextFeatures) else (weights, 0.0)
-    slots = np.flatnonzero(levels.any(axis=1))
+    kept = levels.any(axis=1)
+    if isinstance(features, TextFeatures):
+        # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
+        frequencies = features.frequencies
+        kept |= frequencies.of(features.ids[: len(kept)]) > 2 + _COMMON * frequencies.documents
+    slots = np.flatnonzero(kept)
     slots = slots[np.argsort(features.ids[slots])]
     small = CompactLinear()
     small.classes_, small._class_totals = learner.classes_, learner._class_totals
@@ -83,7 +90,7 @@ def compact(features: Features, learner: Classifier) -> tuple[Features, Classifi
         ColumnIndex(np.arange(slots.size)),
         slots.size,
     )
-    small._set(levels[slots], unit, form.bias * scale + offset)
+    small._set(levels[slots], unit, form.bias * scale + offset, bend)
     return features.keeping(slots), small
 
 

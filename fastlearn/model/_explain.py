@@ -19,7 +19,7 @@ def top_words(trained: Trained, top: int) -> dict[str, list[tuple[str, float]]]:
     trained.settle_words()
     if trained.features.kind == "text" and trained.words is None:
         return {}
-    slots, weights = strongest(trained.learner)
+    slots, weights = strongest(trained.learner, trained.features)
     labels = [""] if trained.learner._importances() is not None else trained.names
     found: dict[str, list[tuple[str, float]]] = {}
     for label, some_slots, some_weights in zip(labels, slots, weights.tolist(), strict=False):
@@ -56,7 +56,7 @@ def explain_prediction(trained: Trained, inputs: Texts | Rows) -> dict[str, Any]
             raise ParameterError(f"{type(learner).__name__} has no weights or importances to show.")
         words = _by_word(trained, inputs, row, importances[row.columns])
         return {**result, "importances": [{"word": word, "importance": value} for word, value in words if value]}
-    scale, offset = learner._to_log_odds()
+    scale, offset, _ = learner._link()
     # The last row is the bias. Against the other classes, only the excess over their mean counts.
     table = np.vstack([form.weights[row.columns] * row.values[:, None].astype(np.float64), form.bias]) * scale
     if learner._multi_label:

@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Classifier
 from fastlearn._batch import Texts, stack_texts
-from fastlearn._jit import I64, F32Matrix, F32MatrixIn, kernel
+from fastlearn._jit import I64, F32Matrix, F32MatrixIn, U8In, kernel
 from fastlearn._model_file import Section
 from fastlearn.features._spans import find_spans
-from fastlearn.model._features import TextFeatures
+from fastlearn.model._features import Features, TextFeatures
 
 _SAMPLE_BYTES = 6_000_000
 _EXCERPTS_A_BATCH = 16
 _MOST_EXCERPTS = 4096
-_MOST_NAMED = 20_000  # over all classes
+_MOST_NAMED = 40_000  # over all classes
+_ENOUGH_DOCUMENTS = 3  # a rarer feature's weight is mostly chance, unless classes are small
 
 
 class Words:
@@ -61,17 +62,18 @@ class Words:
         """Name the strongest features, and let go of the text."""
         if not self._excerpts:
             return
-        slots, _ = strongest(learner)
+        slots, _ = strongest(learner, features)
         wanted = np.unique(features.ids[slots[slots >= 0]])
         spans = find_spans(stack_texts(self._excerpts), features.rules, wanted)
         # Several phrases may share a bucket. The commonest, told apart by length, is the one that made its weight.
-        keys, firsts, counts = np.unique(
-            spans.buckets << 32 | spans.ends - spans.begins, return_index=True, return_counts=True
-        )
+        lengths = np.where(spans.pieces, 0, spans.ends - spans.begins)
+        keys, firsts, counts = np.unique(spans.buckets << 32 | lengths, return_index=True, return_counts=True)
         order = np.lexsort((counts, keys >> 32))
         best = dict(zip((keys >> 32)[order].tolist(), firsts[order].tolist(), strict=True))
+        # A piece gets no name: the word that it happens to be found in would mislead.
+        found = {bucket: spans.name(place) for bucket, place in best.items() if not spans.pieces[place]}
         known = {bucket: self.names[bucket] for bucket in wanted.tolist() if bucket in self.names}
-        self.__init__({bucket: spans.name(place) for bucket, place in best.items()} | known)  # type: ignore[misc]
+        self.__init__(found | known)  # type: ignore[misc]
 
     def dump(self) -> dict[str, Any]:
         return {"buckets": np.array(list(self.names), np.uint32), "names": list(self.names.values())}
@@ -92,7 +94,7 @@ def _cropped(texts: Texts, size: int) -> Texts:
     return Texts(np.frombuffer(data, np.uint8), np.append(starts, len(data)))
 
 
-def strongest(learner: Classifier) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+def strongest(learner: Classifier, features: Features) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """For each class, the slots that speak most for it, or -1, and their weights. Importances make one row for all."""
     form = learner._linear_form()
     importances = learner._importances() if form is None else None
@@ -100,24 +102,30 @@ def strongest(learner: Classifier) -> tuple[NDArray[np.int64], NDArray[np.float3
         return np.zeros((0, 0), np.int64), np.zeros((0, 0), np.float32)
     table = np.ascontiguousarray(form.weights if form else np.asarray(importances)[:, None], np.float32)
     two_sided = form is not None and table.shape[1] == 1 and not learner._multi_label
-    most = min(max(_MOST_NAMED // table.shape[1], 20), 200)
+    most = min(max(_MOST_NAMED // table.shape[1], 40), 400)
     slots, weights = (
         np.full((table.shape[1] + two_sided, most), -1),
         np.zeros((table.shape[1] + two_sided, most), np.float32),
     )
+    wanted = np.ones(len(table), bool)
+    if isinstance(features, TextFeatures):
+        least = min(_ENOUGH_DOCUMENTS, 1 + features.frequencies.documents // len(learner.classes_) // 25)
+        wanted = features.frequencies.of(features.ids[: len(table)]) >= least
     # Adding one number to every class's weight changes no probability, so only the excess over their mean counts.
-    _keep_largest(table, table.shape[1] > 1 and not learner._multi_label, slots.ravel(), weights)
-    return slots, weights * np.float32(learner._to_log_odds()[0])
+    _keep_largest(table, wanted.view(np.uint8), table.shape[1] > 1 and not learner._multi_label, slots.ravel(), weights)
+    return slots, weights * np.float32(learner._link().scale)
 
 
 @kernel
-def _keep_largest(table: F32MatrixIn, centre: bool, slots: I64, weights: F32Matrix) -> None:
-    """Fill each row of `weights`, and of the flat `slots`, with a column's largest positive values in falling order.
+def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64, weights: F32Matrix) -> None:
+    """Fill each row of `weights`, and of the flat `slots`, with a column's largest wanted values above 0, in order.
 
     Two rows for one column are for its negative and its positive values.
     """
     outputs, most = table.shape[1], weights.shape[1]
     for j in range(table.shape[0]):
+        if not wanted[j]:
+            continue
         mean = np.float32(0)
         for k in range(outputs if centre else 0):
             mean += table[j, k]

@@ -18,7 +18,7 @@ def test_the_scale_that_made_the_labels_is_found(classes, scale):
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     calibration = Calibration(usual_scale=max(scale / 3, 1))
     calibration.add((np.diff(logits) if classes == 2 else logits) / scale, Examples.of(NO_FEATURES, labels))
-    assert calibration.scale == pytest.approx(0.95 * scale, rel=0.1)
+    assert calibration.link.scale == pytest.approx(scale, rel=0.1)
 
 
 def test_several_labels_a_row_get_an_offset_too():
@@ -28,15 +28,27 @@ def test_several_labels_a_row_get_an_offset_too():
     starts = np.concatenate([[0], np.cumsum(truth.sum(axis=1))])
     calibration = Calibration(multi_label=True)
     calibration.add(scores, Examples(NO_FEATURES, truth.nonzero()[1].astype(np.int32), starts, np.ones(ROWS)))
-    assert (calibration.scale, calibration.offset) == pytest.approx((2.5, -1), rel=0.07)
+    assert calibration.link[:2] == pytest.approx((2.5, -1), rel=0.07)
 
 
 def test_a_few_right_answers_do_not_make_it_certain():
     calibration = Calibration()
     calibration.add(np.array([[1.0], [-1.0]]), Examples.of(NO_FEATURES.slice(0, 2), np.array([1, 0])))
-    assert 1 < calibration.scale < 2
+    assert 1 < calibration.link.scale < 2
 
 
 def test_very_low_scores_give_probabilities_that_sum_to_one():
     wanted = np.exp([0, -1, -2]) / np.exp([0, -1, -2]).sum()
     np.testing.assert_allclose(softmax(np.array([[-1000.0, -1001, -1002]]))[0], wanted)
+
+
+@pytest.mark.parametrize("bend", [0, 0.5])
+def test_the_link_bends_only_if_the_labels_ask_for_it(bend):
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(ROWS, 20))
+    gaps = 8 * (scores.max(axis=1, keepdims=True) - scores)
+    logits = -np.log1p(bend * gaps) / bend if bend else -gaps
+    calibration = Calibration(3, may_bend=True)
+    calibration.add(scores, Examples.of(NO_FEATURES, (logits + random.gumbel(size=logits.shape)).argmax(axis=1)))
+    assert calibration.link.bend == pytest.approx(bend, rel=0.3)
+    assert np.abs(calibration.link.probabilities(scores, False) - softmax(logits)).max() < 0.05

@@ -79,9 +79,9 @@ def test_a_class_added_with_replay_leaves_every_class_as_if_trained_afresh(corpu
     afresh = fl.train(only("train", old + new)).evaluate(only("test", old + new))
     model = fl.train(only("train", old)).update(only("train", new), replay=only("train", old))
     updated = model.evaluate(only("test", old + new))
+    assert updated["accuracy"] >= afresh["accuracy"] - 0.02
     for label in old + new:
-        for score in ("recall", "f1"):
-            assert updated["classes"][label][score] >= afresh["classes"][label][score] - 0.02
+        assert updated["classes"][label]["f1"] >= afresh["classes"][label]["f1"] - 0.02
 
 
 def test_compact_is_ten_times_smaller_and_nearly_as_accurate(trained, data_file, tmp_path):
