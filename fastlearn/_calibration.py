@@ -176,7 +176,12 @@ def _fit_link(
 ) -> Link:
     """Bend further for as long as the loss clearly falls."""
     least, link = _fit(cells, weights, usual, multi_label)
-    if may_bend and not multi_label and cells.shape[2] > 2 and (gap := -(cells[0] * cells[2]).sum() / max(cells[2].sum(), 1)):
+    if (
+        may_bend
+        and not multi_label
+        and cells.shape[2] > 2
+        and (gap := -(cells[0] * cells[2]).sum() / max(cells[2].sum(), 1))
+    ):
         for bend in np.divide(_BENDS, gap).tolist():
             loss, trial = _fit(_bent_cells(cells, bend), weights, usual, multi_label)
             if loss > least - _LEAST_GAIN:

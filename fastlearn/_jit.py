@@ -43,6 +43,10 @@ F64Matrix = Annotated[NDArray[np.float64], 2, "writes"]
 F32MatrixIn = Annotated[NDArray[np.float32], 2, "reads"]
 F64MatrixIn = Annotated[NDArray[np.float64], 2, "reads"]
 
+# Within a kernel, Python's and NumPy's numbers mix freely, and Numba infers their widths.
+Int = Any
+Float = Any
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would also assume that NaN and infinity never occur, and so remove the checks for them.
@@ -177,7 +181,7 @@ def kernel(function: Any = None, /, *, parallel: bool = False, allocates: bool =
     A kernel fills arrays that it is given. That spares it reference counts, which makes slices free and compilation
     short. One that makes or returns arrays, or assigns one array to a slice of another, says `allocates=True`.
     """
-    options = {"parallel": parallel, "_nrt": allocates or parallel}
+    options: dict[str, Any] = {"parallel": parallel, "_nrt": allocates or parallel}
     return Kernel(function, **options) if function else functools.partial(Kernel, **options)
 
 

@@ -6,9 +6,11 @@ without sorting the file, each stored *run* is grouped into *pieces* by the top 
 the same few pieces from every run.
 """
 
+import contextlib
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -61,53 +63,80 @@ def make_run(examples: Examples, keys: NDArray[np.uint32]) -> Run:
     return Run(words, starts[row_starts], row_starts, examples.rows.nnz)
 
 
-class Spool:
-    """Close it to free the space. The file has no name, so it also goes away if the process is killed."""
+def _joined(runs: list[Run], starts: NDArray[np.int64], first: int, stop: int) -> NDArray[np.uint32]:
+    """Some pieces of all the runs, piece by piece. `starts` is the sum of the runs' `word_starts`."""
+    words, places = np.empty(starts[stop] - starts[first], np.uint32), starts[first:stop] - starts[first]
+    for run in runs:
+        assert not isinstance(run.words, int)
+        _deal(run.words, run.word_starts[first : stop + 1], places, words)
+        places = places + np.diff(run.word_starts[first : stop + 1])
+    return words
 
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+
+class Spool:
+    """Close it to free the space. The file has no name, so it also goes away if the process is killed.
+
+    With `threaded`, a thread writes one half of the budget while the other half fills.
+    """
+
+    def __init__(self, budget: int, threaded: bool = False) -> None:
+        self.budget, self._threaded = budget, threaded
         self.n_rows = self.nnz = 0
         self._stored: list[Run] = []
         self._held: list[Run] = []
         self._held_bytes = 0
         self._file: IO[bytes] | None = None
+        self._writing: Future[None] | None = None
         self._lock = threading.Lock()
 
+    @property
+    def runs(self) -> list[Run]:
+        """Every run, once all can be read."""
+        if self._writing:
+            self._writing.result()
+        return self._stored + self._held
+
     def close(self) -> None:
+        if self._writing:
+            self._writing.exception()
         self._stored, self._held = [], []
         if self._file:
-            self._file.close()
+            with contextlib.suppress(OSError):  # a full disk has been reported already
+                self._file.close()
 
     def append(self, run: Run) -> None:
         self._held.append(run)
         self.n_rows, self.nnz = self.n_rows + int(run.row_starts[-1]), self.nnz + run.nnz
         self._held_bytes += 4 * int(run.word_starts[-1]) + 16 * _PIECES
-        if self._held_bytes > self.budget:
-            try:
-                self._store()
-            except OSError as error:
-                advice = "Set TMPDIR to a folder with about as much free space as the uncompressed input."
-                raise OSError(error.errno, f"{error.strerror} in {tempfile.gettempdir()}. {advice}") from None
+        if self._held_bytes <= (self.budget // 2 if self._writing else self.budget):
+            return
+        runs, self._held, self._held_bytes = self._held, [], 0
+        if not self._threaded:
+            self._store(runs)
+            return
+        if self._writing:
+            self._writing.result()
+        pool = ThreadPoolExecutor(1, thread_name_prefix="fastlearn")
+        self._writing = pool.submit(self._store, runs)
+        pool.shutdown(wait=False)
 
-    def _store(self) -> None:
-        """Write the runs in memory as one, so that a draw needs few reads however large the file grows."""
-        self._file = self._file or tempfile.TemporaryFile(prefix="fastlearn-")  # noqa: SIM115
-        runs, position = self._held, self._file.seek(0, 2)
+    def _store(self, runs: list[Run]) -> None:
+        """Write the runs as one, so that a draw needs few reads however large the file grows."""
         starts = np.sum([run.word_starts for run in runs], axis=0)
-        for first, stop in cut_spans(starts, _DRAW_WORDS):
-            words, places = np.empty(starts[stop] - starts[first], np.uint32), starts[first:stop] - starts[first]
-            for run in runs:
-                assert not isinstance(run.words, int)
-                _deal(run.words, run.word_starts[first : stop + 1], places, words)
-                places = places + np.diff(run.word_starts[first : stop + 1])
-            self._file.write(words.data)
-        self._file.flush()
+        try:
+            self._file = self._file or tempfile.TemporaryFile(prefix="fastlearn-")  # noqa: SIM115
+            position = self._file.seek(0, 2)
+            for first, stop in cut_spans(starts, _DRAW_WORDS):
+                self._file.write(_joined(runs, starts, first, stop).data)
+            self._file.flush()
+        except OSError as error:
+            advice = "Set TMPDIR to a folder with free space of 1.5 times the uncompressed input."
+            raise OSError(error.errno, f"{error.strerror} in {tempfile.gettempdir()}. {advice}") from None
         self._stored.append(Run(position, starts, np.sum([run.row_starts for run in runs], axis=0), 0))
-        self._held, self._held_bytes = [], 0
 
     def draws(self) -> list[_Draw]:
         """A plan to read every row once."""
-        runs, draws = self._stored + self._held, []
+        runs, draws = self.runs, []
         starts = sum((run.word_starts for run in runs), np.zeros(_PIECES + 1, np.int64))
         for first, stop in cut_spans(starts, _DRAW_WORDS):
             parts = min(len(runs), max(1, (starts[stop] - starts[first]) // (2 * _DRAW_WORDS)))
@@ -119,7 +148,7 @@ class Spool:
         ]
 
     def read(self, draw: _Draw) -> Examples:
-        runs, ends = (self._stored + self._held)[draw.runs], [draw.first, draw.stop]
+        runs, ends = self.runs[draw.runs], [draw.first, draw.stop]
         spans = [run.word_starts[ends].tolist() for run in runs]
         words, size = np.empty(sum(stop - first for first, stop in spans), np.uint32), 0
         for run, (first, stop) in zip(runs, spans, strict=True):

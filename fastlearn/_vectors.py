@@ -55,13 +55,26 @@ def first_lanes(builder: Any, count: Any, lanes: int = LANES) -> Any:
     )
 
 
+def _whole_or_part(builder: Any, count: Any, kind: Any, whole: Callable[[], Any], part: Callable[[], Any]) -> Any:
+    """Emit `whole()` if `count` fills a vector of `kind`, and else `part()`. Without AVX-512, masks are slow."""
+    result = cgutils.alloca_once(builder, kind)
+    with builder.if_else(builder.icmp_signed(">=", count, _I64(kind.count))) as branches:
+        for branch, emit in zip(branches, (whole, part), strict=True):
+            with branch:
+                if (value := emit()) is not None:
+                    builder.store(value, result)
+    return builder.load(result)
+
+
 def masked_load(builder: Any, address: Any, kind: Any, count: Any) -> Any:
     """Emit a load of the first `count` lanes of a vector of `kind`."""
     name = f"llvm.masked.load.v{kind.count}{kind.element.intrinsic_name}.p0"
-    mask = first_lanes(builder, count, kind.count)
-    return call(
-        builder, name, kind, builder.bitcast(address, kind.as_pointer()), _I32(1), mask, ir.Constant(kind, None)
-    )
+    source, zeros = builder.bitcast(address, kind.as_pointer()), ir.Constant(kind, None)
+
+    def part() -> Any:
+        return call(builder, name, kind, source, _I32(1), first_lanes(builder, count, kind.count), zeros)
+
+    return _whole_or_part(builder, count, kind, lambda: builder.load(source, align=1), part)
 
 
 def _convert(context: Any, builder: Any, role: str, kind: Any, value: Any) -> Any:
@@ -111,20 +124,36 @@ def load(builder: Any, array: Any, start: Any, count: Any) -> Any:
 @operation(types.none, "array", "int", "int", "vector")
 def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None:
     """`array[start : start + count] = vector`."""
-    address = builder.bitcast(builder.gep(array, [start]), _FLOATS.as_pointer())
-    call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, address, _I32(4), first_lanes(builder, count))
+
+    def put(part: Any, first: Any) -> None:
+        builder.store(part, builder.bitcast(builder.gep(array, [first]), part.type.as_pointer()), align=4)
+
+    def by_halves() -> None:
+        """AMD's masked stores for AVX2 take ten times as long as these plain ones."""
+        rest, first = vector, start
+        for size in (8, 4, 2, 1):
+            low, high = (_shuffle(builder, rest, rest, list(range(k, k + size))) for k in (0, size))
+            step = builder.and_(count, _I64(size))
+            wanted = builder.icmp_signed("!=", step, _I64(0))
+            with builder.if_then(wanted):
+                put(low, first)
+            rest, first = builder.select(wanted, high, low), builder.add(first, step)
+
+    _whole_or_part(builder, count, _FLOATS, lambda: put(vector, start), by_halves)
 
 
-def _addresses(builder: Any, table: Any, rows: Any, start: Any, count: Any, element: Any) -> list[Any]:
+def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, count: Any) -> list[Any]:
     """Each lane's address, for `count` of at least 1. A masked lane has the first lane's.
 
     Sixteen plain loads and stores take half the time of AVX-512's gather and scatter, and every processor has them.
     """
     kind, first = ir.VectorType(_I32, LANES), builder.gep(rows, [start])
     padded = cgutils.alloca_once(builder, kind)
-    present = masked_load(builder, first, kind, count)
-    builder.store(builder.select(first_lanes(builder, count), present, repeat(builder, builder.load(first))), padded)
-    source = builder.select(builder.icmp_signed("<", count, _I64(LANES)), builder.bitcast(padded, first.type), first)
+    partial = builder.icmp_signed("<", count, _I64(LANES))
+    with builder.if_then(partial):
+        present, filler = masked_load(builder, first, kind, count), repeat(builder, builder.load(first))
+        builder.store(builder.select(first_lanes(builder, count), present, filler), padded)
+    source = builder.select(partial, builder.bitcast(padded, first.type), first)
     table = builder.bitcast(table, element.as_pointer())
     indices = (builder.load(builder.gep(source, [_I64(lane)])) for lane in range(LANES))
     return [builder.gep(table, [builder.zext(index, _I64)]) for index in indices]
@@ -132,7 +161,7 @@ def _addresses(builder: Any, table: Any, rows: Any, start: Any, count: Any, elem
 
 def _gather(builder: Any, element: Any, *place: Any) -> Any:
     vector = ir.Constant(ir.VectorType(element, LANES), None)
-    for lane, address in enumerate(_addresses(builder, *place, element)):
+    for lane, address in enumerate(_addresses(builder, element, *place)):
         vector = builder.insert_element(vector, builder.load(address, align=4), _I32(lane))
     return vector
 
@@ -159,7 +188,7 @@ def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, f
     """The reverse of `gather_pairs`. The first lane is written last, over whatever the masked ones hold."""
     both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
     pairs = builder.bitcast(both, ir.VectorType(_I64, LANES))
-    for lane, address in reversed(list(enumerate(_addresses(builder, table, rows, start, count, _I64)))):
+    for lane, address in reversed(list(enumerate(_addresses(builder, _I64, table, rows, start, count)))):
         builder.store(builder.extract_element(pairs, _I32(lane)), address, align=4)
 
 

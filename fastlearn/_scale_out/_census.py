@@ -10,7 +10,7 @@ from fastlearn._base import Classifier
 from fastlearn._scale_out._desk import Lines, Notes, desk
 from fastlearn._scale_out._shares import Share
 from fastlearn._spool import _PIECES, Spool
-from fastlearn.features._frequencies import _MOST_DOCUMENTS
+from fastlearn.features._frequencies import MOST_DOCUMENTS
 from fastlearn.model._classes import ClassBook
 from fastlearn.model._corpus import Corpus
 from fastlearn.model._features import NumericFeatures, TextFeatures
@@ -42,7 +42,7 @@ def first_row(lane: int) -> int:
 
 def piece_starts(spool: Spool) -> NDArray[np.int64]:
     """How many rows come before each piece."""
-    return sum((run.row_starts for run in spool._stored + spool._held), np.zeros(_PIECES + 1, np.int64))
+    return sum((run.row_starts for run in spool.runs), np.zeros(_PIECES + 1, np.int64))
 
 
 def lane_of(job: Job, lane: int) -> Lane:
@@ -87,7 +87,7 @@ def count_lane(job: Job, lane: int) -> Census:
     corpus, layout, warnings = lane_of(job, lane)
     features, spool = corpus.features, corpus.spool
     if isinstance(features, TextFeatures):
-        text, counts = (features.rules, features.weighting), features.frequencies.of(slice(None)).copy()
+        text, counts = (features.rules, features.weighting), features.frequencies.table.copy()
     else:
         text, counts = None, features.ids
     sizes = [spool.n_rows], piece_starts(spool), spool.nnz, corpus.total_weight
@@ -102,7 +102,7 @@ def join(one: Census, other: Census) -> Census:
     layout = one.layout or other.layout
     return replace(
         one,
-        counts=np.minimum(one.counts + other.counts, _MOST_DOCUMENTS)
+        counts=np.minimum(one.counts + other.counts, MOST_DOCUMENTS)
         if one.text
         else np.union1d(one.counts, other.counts),
         words=words,
@@ -184,7 +184,7 @@ def _features(census: Census, n_rows: int) -> TextFeatures | NumericFeatures:
         numeric.columns.add(census.counts)
         return numeric
     features = TextFeatures(*census.text)
-    features.frequencies.add(slice(None), census.counts, n_rows)  # type: ignore[arg-type]
+    features.frequencies.add(slice(None), census.counts, n_rows)
     return features
 
 

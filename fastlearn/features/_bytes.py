@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from fastlearn._vectors import call, masked_load, operation, repeat
 
@@ -64,10 +65,11 @@ def count_bits(builder: Any, bits: Any) -> Any:
     return call(builder, "llvm.ctpop.i64", _WORD, bits)
 
 
-@operation(types.uint64, "array", "int", "int")
-def read_word(builder: Any, data: Any, start: Any, count: Any) -> Any:
-    """The first `count` of the 8 bytes at `start`, as a little-endian number. All 8 must exist."""
-    word = builder.load(builder.bitcast(builder.gep(data, [start]), _WORD.as_pointer()), align=1)
-    count = call(builder, "llvm.smin.i64", _WORD, call(builder, "llvm.smax.i64", _WORD, count, _WORD(0)), _WORD(8))
-    half = builder.shl(count, _WORD(2))  # two shifts, since one by 64 is undefined
-    return builder.and_(word, builder.not_(builder.shl(builder.shl(_WORD(-1), half), half)))
+@operation(types.UniTuple(types.uint64, 2), "array", "int", "int")
+def read_words(builder: Any, data: Any, start: Any, count: Any) -> Any:
+    """The first `count` of the 16 bytes at `start`, as two little-endian numbers. All 16 must exist."""
+    masks = cgutils.global_constant(builder, "masks", cgutils.make_bytearray(b"\xff" * 16 + bytes(16)))
+    shift = builder.sub(_WORD(16), call(builder, "llvm.umin.i64", _WORD, count, _WORD(16)))
+    places = builder.gep(data, [start]), builder.gep(masks, [_WORD(0), shift])
+    words = [builder.bitcast(place, _WORD.as_pointer()) for place in places]
+    return tuple(builder.and_(*(builder.load(builder.gep(w, [_WORD(k)]), align=1) for w in words)) for k in (0, 1))

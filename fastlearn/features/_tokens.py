@@ -9,7 +9,7 @@ from fastlearn._jit import F32, I64, U8, U32, U64, I64In, U8In, inlined, kernel
 from fastlearn._matrix import Rows, stack_rows
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_integer
-from fastlearn.features._bytes import BLOCK, classify, count_bits, lowest_bit, read_word
+from fastlearn.features._bytes import BLOCK, classify, count_bits, lowest_bit, read_words
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -17,6 +17,7 @@ _JOIN = np.uint64(0xC2B2AE3D27D4EB4F)
 _SPREAD = np.uint64(0xD6E8FEB86659FD93)
 _PIECE = np.uint64(0x165667B19E3779F9)
 _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
+_SPARSITY = 8  # cells in the table of a document's features, for each
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
@@ -48,8 +49,8 @@ class Scratch(NamedTuple):
     words: U64
     grams: U64
     buckets: U32
-    #: An open hash table of `entry << 32 | bucket`. A cell whose entry belongs to an earlier row is free.
-    table: U64
+    #: An open hash table of entries' positions plus 1. A cell whose entry belongs to an earlier row is free.
+    table: U32
 
     @classmethod
     def for_documents(cls, texts: Texts, rules: Rules) -> "Scratch":
@@ -62,12 +63,12 @@ class Scratch(NamedTuple):
             np.empty(size, np.uint64),
             np.empty(size, np.uint64),
             np.empty(features, np.uint32),
-            np.zeros(1 << min(rules.bits, (2 * features).bit_length()), np.uint64),
+            np.zeros(1 << min(rules.bits, (_SPARSITY * features).bit_length()), np.uint32),
         )
 
 
 def count_features(texts: Texts, rules: Rules) -> Rows:
-    """A row for each document, with each bucket's count, in order of first appearance."""
+    """A row for each document, with each bucket's count, in an order that depends on the document alone."""
     texts = normalise(texts)
     scratch = Scratch.for_documents(texts, rules)
     parts: list[Rows] = []
@@ -110,7 +111,7 @@ def split(data: U8In, start: int, stop: int, scratch: Scratch) -> int:
         begun = _list_bits(words & ~after_word | symbols, base + 1, scratch.begins, begun)
         ended = _list_bits(after_word & ~words | symbols << _ONE | symbol_before, base + 1, scratch.ends, ended)
         word_before, symbol_before = words >> np.uint64(63), symbols >> np.uint64(63)
-    for t in range(begun):
+    for t in range(np.uint64(begun)):
         scratch.words[t] = _hash(text, np.int64(scratch.begins[t]), np.int64(scratch.ends[t]))
     return begun
 
@@ -124,10 +125,11 @@ def _absorb(state: int, word: int) -> int:
 @inlined
 def _hash(text: U8, begin: int, end: int) -> int:
     """Absorb the bytes by 8, padded with zeros to at least 16, so that most words take no branch."""
-    state = _absorb(_absorb(_MIX, read_word(text, begin, end - begin)), read_word(text, begin + 8, end - begin - 8))
+    low, high = read_words(text, begin, end - begin)
+    state = _absorb(_absorb(_MIX, low), high)
     begin += 16
     while begin < end:
-        state = _absorb(state, read_word(text, begin, end - begin))
+        state = _absorb(state, read_words(text, begin, end - begin)[0])
         begin += 8
     return state
 
@@ -205,25 +207,33 @@ def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
 
 @inlined
 def _tally(buckets: U32, table: U64, columns: U32, counts: F32, start: int) -> int:
-    """Append each distinct bucket and its count from entry `start` on, and return the new end.
+    """Append each distinct bucket and its count from entry `start` on, and return the new end. Uses up `buckets`.
 
-    The table is kept so empty that the only branch, on a collision, is rarely taken.
+    Most buckets find their cell free, and are dealt with in a first sweep that has no branch.
     """
     cells = 64
-    while cells < min(8 * buckets.size, table.size):
+    while cells < min(_SPARSITY * buckets.size, table.size):
         cells *= 2
-    mask, first, size = np.uint64(min(cells, table.size) - 1), np.uint64(start), np.uint64(start)
+    mask, first, size, left = np.uint64(cells - 1), np.uint64(start), np.uint64(start), np.uint64(0)
     for k in range(buckets.size):
-        bucket = np.uint64(buckets[k])
-        cell = bucket & mask
-        while ((table[cell] >> _HALF) > first) & (np.uint32(table[cell]) != bucket):
-            cell = (cell + _ONE) & mask
-        known = table[cell] >> _HALF
-        entry = min(known - _ONE - first, size - first) + first  # a free cell wraps round to a huge number
-        table[cell] = (entry + _ONE) << _HALF | bucket
-        columns[size], counts[size] = bucket, 0
-        counts[entry] += np.float32(1)
+        bucket = buckets[k]
+        known = np.uint64(table[bucket & mask])
+        table[bucket & mask] = min(known - _ONE - first, size - first) + first + _ONE  # a free cell wraps round
+        columns[size] = buckets[left] = bucket
         size += np.uint64(known <= first)
+        left += np.uint64(known > first)
+    ones = counts[start : np.int64(size)]
+    for k in range(ones.size):
+        ones[k] = 1
+    for bucket in buckets[: np.int64(left)]:
+        cell = bucket & mask
+        while table[cell] > first and columns[table[cell] - _ONE] != bucket:
+            cell = (cell + _ONE) & mask
+        if table[cell] > first:
+            counts[table[cell] - _ONE] += np.float32(1)
+        else:
+            columns[size], counts[size], table[cell] = bucket, 1, size + _ONE
+            size += _ONE
     return np.int64(size)
 
 

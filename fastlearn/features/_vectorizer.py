@@ -12,8 +12,9 @@ from fastlearn._machine import map_ahead, thread_count
 from fastlearn._matrix import Rows, starts_of
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_choice, check_flag
-from fastlearn.features._frequencies import BINARY, L1, L2, LOGARITHMIC, NO_NORM, RAW, Frequencies, Weighting
+from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._tokens import Rules, count_features
+from fastlearn.features._weighting import BINARY, L1, L2, LOGARITHMIC, NO_NORM, RAW, Weighting, weigh
 
 _NORMS = {None: NO_NORM, "l1": L1, "l2": L2}
 _PART_BYTES = 1 << 20
@@ -114,7 +115,7 @@ class TextVectorizer(Estimator):
         columns, values = np.empty(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
 
         def finish(number: int) -> None:
-            rows = frequencies.weigh(parts[number], weighting, to_slots=False)[0]
+            rows = weigh(parts[number], weighting, frequencies.documents, frequencies.table)[0]
             place = slice(ends[number], ends[number + 1])
             columns[place], values[place] = rows.columns, rows.values
 
@@ -128,7 +129,7 @@ class TextVectorizer(Estimator):
 
     def _restore(self, state: Section) -> None:
         self._rules = Rules.restore(state.section("rules"))
-        self._frequencies = Frequencies.restore(state.section("frequencies"), self._rules.bits)
+        self._frequencies = Frequencies.restore(state.section("frequencies"), self._rules.bits)[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return super().__sklearn_is_fitted__() or not self.use_idf

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._dataset import Examples
-from fastlearn._jit import F32, F64, U32, F32In, F32Matrix, I64In, inlined, kernel
+from fastlearn._jit import F32, F64, U32, F32In, F32Matrix, Float, I64In, Int, inlined, kernel
 from fastlearn._matrix import Rows, entries
 from fastlearn._vectors import (
     LANES,
@@ -25,9 +25,12 @@ from fastlearn._vectors import (
     total,
 )
 from fastlearn.linear._losses import fill_slopes, slope
-from fastlearn.linear._rules import Moment, Rule, advance, conclude, moment, read, write
+from fastlearn.linear._rules import ADAGRAD, PEGASOS, SGD, Moment, Rule, advance, conclude, moment, read, write
 
 _LARGEST = np.float32(1e30)
+_CACHED = 1 << 19  # numbers in a table that stays in the cache by itself
+_AHEAD = 64  # entries between asking for a cell and using it
+_FETCHED = 64  # the most numbers asked for of one slot
 
 
 class Table(NamedTuple):
@@ -45,9 +48,15 @@ class Table(NamedTuple):
 
 
 @inlined
-def _class_cells(table: Table, j: int, k: int) -> tuple[Vector, Vector, Vector]:
-    """Slot `j`'s cells and units, from output `k` on."""
-    start, count = 2 * table.outputs * j + k, table.outputs - k
+def _lanes(table: Table, k: Int) -> tuple[Int, Int]:
+    """The first output and the count of the vector for outputs from `k` on. It steps back sooner than be partly full."""
+    return max(min(k, table.outputs - LANES), 0), min(table.outputs, LANES)
+
+
+@inlined
+def _class_cells(table: Table, j: Int, k: Int, count: Int) -> tuple[Vector, Vector, Vector]:
+    """Slot `j`'s cells and units, for `count` outputs from `k` on."""
+    start = 2 * table.outputs * j + k
     if table.units_per_slot > 1:
         unit = load(table.units, table.outputs * j + k, count)
     else:
@@ -63,26 +72,53 @@ def _feature_cells(table: Table, rows: Rows, k: int, count: int) -> tuple[Vector
 
 
 @inlined
-def _finite(score: float) -> float:
+def _finite(score: Float) -> Float:
     return min(max(score, -_LARGEST), _LARGEST) if score == score else np.float32(0)
 
 
 @inlined
-def _score(table: Table, now: Moment, rows: Rows, i: int, scores: F32) -> None:
-    """Fill `scores` for row `i`."""
+def _fetch(table: Table, rows: Rows, first: Int, stop: Int, numbers: Int) -> None:
+    """Start to bring the units, and so many `numbers` of the cells, of these entries' slots into the cache."""
+    for entry in range(np.uint64(first), np.uint64(stop)):
+        j = np.int64(rows.columns[entry])
+        if table.units_per_slot:
+            prefetch(table.units, table.units_per_slot * j)
+        for k in range(0, _FETCHED, LANES):
+            if k < numbers - 1:
+                prefetch(table.cells, 2 * table.outputs * j + k)
+        if numbers > 2:
+            prefetch(table.cells, 2 * table.outputs * j + min(numbers, _FETCHED) - 1)
+
+
+@inlined
+def _score(table: Table, now: Moment, rows: Rows, i: Int, following: Int, learning: bool, scores: F32) -> None:
+    """Fill `scores` for row `i`. A large table's cells are fetched ahead, on into the `following` row."""
+    large, start, stop = table.cells.size > _CACHED, rows.starts[i], rows.starts[i + 1]
+    beyond, last = rows.starts[following] - stop, rows.starts[following + 1]
     if table.outputs == 1:
-        sums, stop = splat(0), rows.starts[i + 1]
-        for k in range(rows.starts[i], stop, LANES):
+        sums = splat(0)
+        for k in range(start, stop, LANES):
+            if large:
+                near, far = k + _AHEAD, min(k + LANES, stop) + _AHEAD
+                _fetch(table, rows, near, min(far, stop), 2)
+                _fetch(table, rows, max(near, stop) + beyond, min(far + beyond, last), 2)
             first, second, unit = _feature_cells(table, rows, k, stop - k)
             sums += read(now, first, second, unit) * (unit * load(rows.values, k, stop - k))
         scores[0] = _finite(total(sums) + table.bias[0])
         return
-    for k in range(0, table.outputs, LANES):
-        sums = load(table.bias, k, table.outputs - k)
+    numbers = table.outputs * (2 if learning or now.kind != ADAGRAD else 1)
+    for vector in range(0, table.outputs, LANES):
+        k, count = _lanes(table, vector)
+        sums = load(table.bias, k, count)
         for entry in entries(rows, i):
-            first, second, unit = _class_cells(table, np.int64(rows.columns[entry]), k)
+            if large and not vector:
+                near = np.int64(entry) + _AHEAD // 4
+                if near < stop or near + beyond < last:
+                    near += beyond * (near >= stop)
+                    _fetch(table, rows, near, near + 1, numbers)
+            first, second, unit = _class_cells(table, np.int64(rows.columns[entry]), k, count)
             sums += read(now, first, second, unit) * (unit * rows.values[entry])
-        store(scores, k, table.outputs - k, sums)
+        store(scores, k, count, sums)
     for k in range(table.outputs):
         scores[k] = _finite(scores[k])
 
@@ -105,18 +141,18 @@ def _slopes(table: Table, rule: Rule, examples: Examples, i: int, weight: float,
 
 
 @inlined
-def _step_classes(table: Table, now: Moment, j: int, k: int, gradient: Vector) -> Vector:
+def _step_classes(table: Table, now: Moment, j: Int, k: Int, count: Int, gradient: Vector) -> Vector:
     """Move slot `j`'s weights from output `k` on. Return how much the squares of their first numbers grew."""
-    old, second, unit = _class_cells(table, j, k)
+    old, second, unit = _class_cells(table, j, k, count)
     first, second = write(now, old, second, unit, gradient)
-    store(table.cells, 2 * table.outputs * j + k, table.outputs - k, first)
-    store(table.cells, 2 * table.outputs * j + k + table.outputs, table.outputs - k, second)
+    store(table.cells, 2 * table.outputs * j + k, count, first)
+    store(table.cells, 2 * table.outputs * j + k + table.outputs, count, second)
     return (first - old) * (first + old)
 
 
 @inlined
 def _step(table: Table, now: Moment, rows: Rows, i: int, slopes: F32) -> float:
-    """Move the weights of row `i`'s features against its gradient. Return the growth in squared norm."""
+    """Move the weights of row `i`'s features against its `slopes`, using them up. Return the squared norm's growth."""
     growth = splat(0)
     if table.outputs == 1:
         stop = rows.starts[i + 1] if slopes[0] != 0 else 0
@@ -126,11 +162,14 @@ def _step(table: Table, now: Moment, rows: Rows, i: int, slopes: F32) -> float:
             scatter_pairs(table.cells, rows.columns, k, stop - k, first, second)
             growth += (first - old) * (first + old)
         return total(growth)
-    for k in range(0, table.outputs, LANES):
-        some = load(slopes, k, table.outputs - k)
+    for vector in range(0, table.outputs, LANES):
+        k, count = _lanes(table, vector)
+        some = load(slopes, k, count)
+        store(slopes, k, count, 0)  # so that a vector which overlaps this one moves nothing twice
         if any_lane(some):
             for entry in entries(rows, i):
-                growth += _step_classes(table, now, np.int64(rows.columns[entry]), k, some * rows.values[entry])
+                j = np.int64(rows.columns[entry])
+                growth += _step_classes(table, now, j, k, count, some * rows.values[entry])
     return total(growth)
 
 
@@ -147,21 +186,37 @@ def _look_ahead(examples: Examples, order: I64In, position: int) -> None:
         prefetch(rows.values, k)
 
 
+@inlined
+def _learn_rows(
+    table: Table, rule: Rule, kind: Int, examples: Examples, order: I64In, unit_weight: float, room: F32Matrix
+) -> int:
+    scores, slopes = room[0], room[1]
+    for position in range(order.size):
+        i, following = order[position], order[min(position + 1, order.size - 1)]
+        _look_ahead(examples, order, position)
+        before = moment(rule, kind, table.clock, 0.0)
+        _score(table, before, examples.rows, i, following, True, scores)
+        _slopes(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
+        step = advance(rule, table.clock, 1)
+        now = moment(rule, kind, table.clock, step) if kind >= SGD else before
+        growth = _step(table, now, examples.rows, i, slopes)
+        if not conclude(rule, table.clock, growth if kind == PEGASOS else 0.0):
+            return position + 1
+    return order.size
+
+
 @kernel
 def learn_rows(table: Table, rule: Rule, examples: Examples, order: I64In, unit_weight: float, room: F32Matrix) -> int:
     """Take a step for each row in `order`, and return how many were done before the cells needed rescaling."""
-    scores, slopes = room[0], room[1]
-    for position in range(order.size):
-        i = order[position]
-        _look_ahead(examples, order, position)
-        _score(table, moment(rule, rule.kind, table.clock, 0.0), examples.rows, i, scores)
-        _slopes(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
-        before = moment(rule, rule.kind, table.clock, 0.0)
-        step = advance(rule, table.clock, 1)
-        now = moment(rule, rule.kind, table.clock, step) if step else before
-        if not conclude(rule, table.clock, _step(table, now, examples.rows, i, slopes)):
-            return position + 1
-    return order.size
+    return _learn_rows(table, rule, rule.kind, examples, order, unit_weight, room)
+
+
+@kernel
+def learn_rows_by_adagrad(
+    table: Table, rule: Rule, examples: Examples, order: I64In, unit_weight: float, room: F32Matrix
+) -> int:
+    """`learn_rows`, compiled for the default rule alone, which leaves the registers to it."""
+    return _learn_rows(table, rule, ADAGRAD, examples, order, unit_weight, room)
 
 
 class Gradient(NamedTuple):
@@ -190,7 +245,7 @@ def learn_batches(
         batch, used = order[first : first + batch_size], 0
         before = moment(rule, rule.kind, table.clock, 0.0)
         for i in batch:
-            _score(table, before, rows, i, scores)
+            _score(table, before, rows, i, i, True, scores)
             _slopes(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
             for entry in entries(rows, i):
                 j = rows.columns[entry]
@@ -206,8 +261,9 @@ def learn_batches(
             sums, j = gradient.sums[place], gradient.slots[place]
             gradient.places[j] = 0
             for k in range(0, table.outputs, LANES):
-                growth += _step_classes(table, now, np.int64(j), k, load(sums, k, table.outputs - k))
-                store(sums, k, table.outputs - k, 0)
+                count = table.outputs - k
+                growth += _step_classes(table, now, np.int64(j), k, count, load(sums, k, count))
+                store(sums, k, count, 0)
         if not conclude(rule, table.clock, total(growth)):
             return first + batch.size
     return order.size
@@ -216,9 +272,12 @@ def learn_batches(
 @kernel
 def score_rows(table: Table, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
     """Fill `scores`, reading the cells as `kind` says."""
-    now = moment(rule, kind, table.clock, 0.0)
     for i in range(scores.shape[0]):
-        _score(table, now, rows, i, scores[i])
+        following = min(i + 1, scores.shape[0] - 1)
+        if kind == ADAGRAD:  # as a constant, it removes the other rules from the loop
+            _score(table, moment(rule, ADAGRAD, table.clock, 0.0), rows, i, following, False, scores[i])
+        else:
+            _score(table, moment(rule, kind, table.clock, 0.0), rows, i, following, False, scores[i])
 
 
 @kernel
@@ -227,5 +286,5 @@ def read_weights(table: Table, rule: Rule, kind: int, weights: F32Matrix) -> Non
     now = moment(rule, kind, table.clock, 0.0)
     for j in range(weights.shape[0]):
         for k in range(0, table.outputs, LANES):
-            first, second, unit = _class_cells(table, j, k)
+            first, second, unit = _class_cells(table, j, k, table.outputs - k)
             store(weights[j], k, table.outputs - k, read(now, first, second, unit) * unit)

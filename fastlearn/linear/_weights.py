@@ -10,9 +10,18 @@ from fastlearn._machine import map_ahead, require_memory
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
 from fastlearn._product import LinearForm
-from fastlearn.linear._kernels import Gradient, Table, learn_batches, learn_rows, read_weights, score_rows
+from fastlearn.linear._kernels import (
+    Gradient,
+    Table,
+    learn_batches,
+    learn_rows,
+    learn_rows_by_adagrad,
+    read_weights,
+    score_rows,
+)
 from fastlearn.linear._packing import pack_cells, unpack_cells
 from fastlearn.linear._rules import (
+    ADAGRAD,
     AVERAGED,
     CLOCK_START,
     PENALTY_DUE,
@@ -107,7 +116,7 @@ class Weights:
         batch_size: int,
         clock: NDArray[np.float64],
     ) -> None:
-        run: Any = learn_rows
+        run: Any = learn_rows_by_adagrad if self.rule.kind == ADAGRAD else learn_rows
         arguments: tuple[Any, ...] = (unit_weight, np.empty((2, self.outputs), np.float32))
         if batch_size > 1:
             most = min(self.slots, batch_size * int(np.diff(examples.rows.starts).max()))

@@ -80,7 +80,7 @@ def compact(features: Features, learner: Classifier) -> tuple[Features, Classifi
     if isinstance(features, TextFeatures):
         # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
         frequencies = features.frequencies
-        kept |= frequencies.of(features.ids[: len(kept)]) > 2 + _COMMON * frequencies.documents
+        kept |= frequencies.table[features.ids[: len(kept)]] > 2 + _COMMON * frequencies.documents
     slots = np.flatnonzero(kept)
     slots = slots[np.argsort(features.ids[slots])]
     small = CompactLinear()
@@ -97,7 +97,7 @@ def compact(features: Features, learner: Classifier) -> tuple[Features, Classifi
 def _quantised(weights: NDArray[np.float32], features: TextFeatures) -> tuple[NDArray[np.int8], float]:
     buckets = features.ids[: len(weights)]
     # What a weight adds to the variance of a score is its square times this, up to a common factor.
-    energy = features.frequencies.of(buckets) * (
+    energy = features.frequencies.table[buckets] * (
         features.frequencies.idf(buckets) ** 2 if features.weighting.idf else 1
     )
     stride = weights.size // _BLOCK + 1

@@ -39,7 +39,7 @@ class Corpus:
     ) -> None:
         self.features, self.book, self.words = features, book, words
         self._budget, self._seed, self._holdout = budget, seed, holdout
-        self.spool, self.held_out = Spool(budget.spool), Spool(int(budget.spool * holdout))
+        self.spool, self.held_out = Spool(budget.spool, budget.threads > 1), Spool(int(budget.spool * holdout))
         self.negative = False  # whether any value is
         self.rows, self.total_weight = 0, 0.0
 

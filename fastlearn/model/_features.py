@@ -14,8 +14,10 @@ from fastlearn._columns import ColumnIndex
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
 from fastlearn.errors import DataError
-from fastlearn.features._frequencies import L2, Frequencies, Weighting
+from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._tokens import Rules, count_features
+from fastlearn.features._vocabulary import Vocabulary
+from fastlearn.features._weighting import L2, Weighting
 
 _MANY_DOCUMENTS = 1000
 
@@ -23,15 +25,19 @@ _MANY_DOCUMENTS = 1000
 class TextFeatures:
     kind = "text"
 
-    def __init__(self, rules: Rules, weighting: Weighting, frequencies: Frequencies | None = None) -> None:
+    def __init__(self, rules: Rules, weighting: Weighting, vocabulary: Vocabulary | None = None) -> None:
         self.rules, self.weighting = rules, weighting
-        self.frequencies = frequencies or Frequencies(rules.bits)
+        self._vocabulary = vocabulary or Vocabulary(Frequencies(rules.bits))
         self.normalised = weighting.norm == L2
+
+    @property
+    def frequencies(self) -> Frequencies:
+        return self._vocabulary.frequencies
 
     @property
     def ids(self) -> NDArray[np.uint32]:
         """The bucket or column that each slot stands for."""
-        return self.frequencies.buckets
+        return self._vocabulary.buckets
 
     def extract(self, inputs: Texts | Rows) -> Rows:
         if not isinstance(inputs, Texts):
@@ -47,22 +53,19 @@ class TextFeatures:
 
     def admit(self, among: Rows | None, most: int | None, drop_lone: bool) -> int:
         """Give slots to the features observed, up to `most`, and return how many are left without."""
-        return self.frequencies.admit(among, most, 1 + (drop_lone and self.frequencies.documents >= _MANY_DOCUMENTS))
+        return self._vocabulary.admit(among, most, 1 + (drop_lone and self.frequencies.documents >= _MANY_DOCUMENTS))
 
     def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         """The learner's rows, which use up the extracted ones, and the share of each that the model knows."""
-        return self.frequencies.weigh(rows, self.weighting, to_slots=True)
+        return self._vocabulary.weigh(rows, self.weighting)
 
     def keeping(self, slots: NDArray[np.integer]) -> "TextFeatures":
         """A copy that knows only these slots."""
-        kept, buckets = Frequencies(self.rules.bits), self.ids[slots]
-        kept.add(buckets, self.frequencies.of(buckets), self.frequencies.documents)
-        kept.give_slots(buckets)
-        return TextFeatures(self.rules, self.weighting, kept)
+        return TextFeatures(self.rules, self.weighting, self._vocabulary.keeping(slots))
 
     def dump(self) -> dict[str, Any]:
         parts = {"rules": self.rules._asdict(), "weighting": self.weighting._asdict()}
-        return {"kind": self.kind, **parts, "frequencies": self.frequencies.dump()}
+        return {"kind": self.kind, **parts, "vocabulary": self._vocabulary.dump()}
 
 
 class NumericFeatures:
@@ -105,4 +108,4 @@ def restore_features(state: Section) -> Features:
         return NumericFeatures(ColumnIndex.restore(state.section("columns")))
     rules, saved = Rules.restore(state.section("rules")), state.section("weighting")
     weighting = Weighting(saved.integer("counts", 0, 2), saved.value("idf", bool), saved.integer("norm", 0, 2))
-    return TextFeatures(rules, weighting, Frequencies.restore(state.section("frequencies"), rules.bits))
+    return TextFeatures(rules, weighting, Vocabulary.restore(state.section("vocabulary"), rules.bits))

@@ -8,7 +8,7 @@ from fastlearn._base import Classifier
 from fastlearn._estimator import clone
 from fastlearn._parameters import check_choice
 from fastlearn.errors import ParameterError
-from fastlearn.features._frequencies import BINARY, NO_NORM, RAW, Weighting
+from fastlearn.features._weighting import BINARY, NO_NORM, RAW, Weighting
 
 
 class Recipe(NamedTuple):

@@ -110,7 +110,7 @@ def strongest(learner: Classifier, features: Features) -> tuple[NDArray[np.int64
     wanted = np.ones(len(table), bool)
     if isinstance(features, TextFeatures):
         least = min(_ENOUGH_DOCUMENTS, 1 + features.frequencies.documents // len(learner.classes_) // 25)
-        wanted = features.frequencies.of(features.ids[: len(table)]) >= least
+        wanted = features.frequencies.table[features.ids[: len(table)]] >= least
     # Adding one number to every class's weight changes no probability, so only the excess over their mean counts.
     _keep_largest(table, wanted.view(np.uint8), table.shape[1] > 1 and not learner._multi_label, slots.ravel(), weights)
     return slots, weights * np.float32(learner._link().scale)

@@ -118,7 +118,12 @@ def test_a_saved_estimator_predicts_svmlight_rows(run, folder):
         ("train train.tsv", "", 2, "--output"),
         ("predict train.tsv", "x", 1, "not a fastlearn model"),
         ("threshold m.fl test.tsv --class meh --f-beta 1 -o m.fl", "", 1, "no class 'meh'"),
-        ("threshold m.fl - --class pos --min-precision 0.9 -o m.fl", "label\ttext\nneg\tgreat\npos\tdull\n", 1, "is 0.5"),
+        (
+            "threshold m.fl - --class pos --min-precision 0.9 -o m.fl",
+            "label\ttext\nneg\tgreat\npos\tdull\n",
+            1,
+            "is 0.5",
+        ),
     ],
 )
 def test_a_failure_names_its_cause_and_changes_no_file(run, folder, line, stdin, status, message):

@@ -22,7 +22,7 @@ def examples():
 
 
 def through_spool(examples, budget, batch, seed=0):
-    spool = Spool(budget)
+    spool = Spool(budget, threaded=batch % 2)
     for first in range(0, ROWS, batch):
         part = examples.slice(first, min(first + batch, ROWS))
         spool.append(make_run(part, row_keys(first, part.rows.n_rows, seed)))

@@ -1,0 +1,94 @@
+"""The hashed features that a learner has weights for."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._matrix import Rows
+from fastlearn._model_file import Section
+from fastlearn.features._frequencies import Buckets, Frequencies
+from fastlearn.features._weighting import LEVEL_BITS, Weighting, levels, weigh
+
+_LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
+_MOST_SLOTS = (1 << 32 - LEVEL_BITS) - 1
+_BEYOND_THE_CACHE = 1 << 19  # slots
+
+
+class Vocabulary:
+    """Gives buckets their *slots* in the learner's table.
+
+    A bucket's slot shares one 32-bit cell with its rounded frequency, so weighing an entry waits for memory once, and
+    on a table half the size of an exact one. `admit` brings the cells up to date with `frequencies`.
+    """
+
+    def __init__(self, frequencies: Frequencies) -> None:
+        self.frequencies = frequencies
+        self._cells = np.zeros(1 << frequencies.bits, np.uint32)
+        #: The bucket that each slot stands for.
+        self.buckets = np.zeros(0, np.uint32)
+
+    def admit(self, among: Rows | None = None, most: int | None = None, least_documents: int = 1) -> int:
+        """Give slots to the buckets seen so far, or those `among` some rows, up to `most` slots in all.
+
+        Only those in `least_documents` count, and the most frequent come first. Returns how many are left without.
+        """
+        table, cells = self.frequencies.table, self._cells
+        seen = self.frequencies.seen() if among is None else among.trimmed().columns
+        self._note_levels(seen if seen.size < table.size // 4 else slice(None))
+        if among is None and not self.buckets.size and least_documents == 1:
+            new = seen
+        else:
+            new = seen[(cells[seen] <= _LEVEL) & (table[seen] >= least_documents)]
+            new = new if among is None else np.unique(new)
+        left_out = min(max(self.buckets.size + new.size - min(most or _MOST_SLOTS, _MOST_SLOTS), 0), new.size)
+        if left_out == new.size:
+            return left_out
+        if left_out:
+            ranks = table[new].astype(np.uint64) << np.uint64(32) | new
+            new = new[ranks >= np.partition(ranks, left_out)[left_out]]
+        if new.size > _BEYOND_THE_CACHE:  # frequent features then share cache lines and pages in the learner's table
+            new = new[np.argsort(~cells[new].astype(np.uint8) >> 4, kind="stable")]
+        self._give_slots(new)
+        return left_out
+
+    def _note_levels(self, buckets: Buckets) -> None:
+        self._cells[buckets] = self._cells[buckets] & ~_LEVEL | levels(self.frequencies.table[buckets])
+
+    def _give_slots(self, buckets: NDArray[np.uint32]) -> None:
+        first = self.buckets.size + 1
+        self._cells[buckets] |= np.arange(first, first + buckets.size, dtype=np.uint32) << LEVEL_BITS
+        self.buckets = np.concatenate([self.buckets, buckets])
+
+    def keeping(self, slots: NDArray[np.integer]) -> "Vocabulary":
+        """A copy that knows only these slots."""
+        kept, buckets = Vocabulary(Frequencies(self.frequencies.bits)), self.buckets[slots]
+        kept.frequencies.add(buckets, self.frequencies.table[buckets], self.frequencies.documents)
+        kept._note_levels(buckets)
+        kept._give_slots(buckets)
+        return kept
+
+    def weigh(self, rows: Rows, weighting: Weighting) -> tuple[Rows, NDArray[np.float32]]:
+        """The learner's rows, which use up these counts, and the share of each that has slots."""
+        return weigh(rows, weighting, self.frequencies.documents, self._cells, self.buckets.size)
+
+    def dump(self) -> dict[str, Any]:
+        """The slots' buckets, then those that have none."""
+        others = np.flatnonzero((self._cells <= _LEVEL) & (self.frequencies.table != 0)).astype(np.uint32)
+        return {"slots": self.buckets.size, **self.frequencies.dump(np.concatenate([self.buckets, others]))}
+
+    @classmethod
+    def restore(cls, state: Section, bits: int) -> "Vocabulary":
+        frequencies, buckets, counts = Frequencies.restore(state, bits)
+        self, cells = cls(frequencies), levels(counts)
+        self.buckets = buckets[: state.integer("slots", 0, min(buckets.size, _MOST_SLOTS))]
+        cells[: self.buckets.size] |= np.arange(1, self.buckets.size + 1, dtype=np.uint32) << LEVEL_BITS
+        self._cells[buckets] = cells
+        return self
+
+    def __reduce__(self) -> Any:
+        return _unpickle, (self.dump(), self.frequencies.bits)
+
+
+def _unpickle(state: dict[str, Any], bits: int) -> Vocabulary:
+    return Vocabulary.restore(Section(state, "pickle"), bits)
