@@ -22,11 +22,18 @@ NOTE = (
 )
 
 
-def _in_page_cache(path: Path) -> Path:
+def in_page_cache(path: Path) -> Path:
     with path.open("rb") as stream:
         while stream.read(1 << 24):
             pass
     return path
+
+
+def accuracy(model: str, classes: int) -> float:
+    """A saved model's score on generated documents that it has not seen."""
+    lines = text_file(TEST_SIZE, classes=classes, test=True).read_text().splitlines()[1:]
+    labels, texts = zip(*(line.split("\t") for line in lines), strict=True)
+    return float(np.mean(fl.load(model).predict(list(texts)) == np.array(labels)))
 
 
 def _train(size: float, classes: int, *flags: str) -> Run:
@@ -35,14 +42,13 @@ def _train(size: float, classes: int, *flags: str) -> Run:
     test = text_file(TEST_SIZE, classes=classes, test=True)
     if not QUICK:
         measure_process(*command, test)  # compiles the kernels
-    run = measure_process(*command, _in_page_cache(text_file(size, classes=classes)))
-    labels, texts = zip(*(line.split("\t") for line in test.read_text().splitlines()[1:]), strict=True)
-    return run.scored(np.mean(fl.load("model.fl").predict(list(texts)) == np.array(labels)))
+    run = measure_process(*command, in_page_cache(text_file(size, classes=classes)))
+    return run.scored(accuracy("model.fl", classes))
 
 
 def _train_vw(classes: int) -> Run:
     """Train and score `model.vw`."""
-    data = _in_page_cache(text_file(classes=classes, suffix=".vw"))
+    data = in_page_cache(text_file(classes=classes, suffix=".vw"))
     reduction = ("--oaa", classes) if classes > 2 else ()
     bits = 16 if QUICK else 22
     run = measure_process(

@@ -20,7 +20,7 @@ def linear_scores(rows: Rows, form: LinearForm) -> NDArray[np.float64]:
     """`rows @ weights + bias`, for a form in contiguous float64."""
     assert rows.width <= len(form.weights)
     scores = np.empty((rows.n_rows, len(form.bias)))
-    multiply(rows, form.weights, form.bias, scores)
+    multiply(rows, np.asarray(form.weights, np.float64), np.asarray(form.bias, np.float64), scores)
     return scores
 
 

@@ -90,7 +90,7 @@ def _find_records(words: U32In, places: I64) -> None:
 @kernel
 def _decode(words: U32In, places: I64In, all_columns: U32, all_values: F32, labels: I32, weights: F64) -> None:
     """Fill the last four arrays from the records at `places`."""
-    entry = label = 0
+    entry = label = np.int64(0)
     for i in range(places.size):
         record = words[places[i] :]
         size, n_labels = np.int64(record[_ENTRIES]), np.int64(record[_LABELS])

@@ -42,7 +42,7 @@ def _count(space: Space, lane: int) -> NaiveBayes:
         learner.calibrate = False  # that needs the counts of all lanes
     data = own_rows(space, lane, range(_PIECES))
     totals = lane_of(space.job, lane).corpus.book.totals
-    data.class_totals = np.bincount(space.positions[lane], totals, len(space.classes))
+    data.class_totals = np.bincount(space.positions[lane], totals, len(space.classes)).astype(float)
     learner._begin(space.classes, space.outline.multi_label)
     learner._continue(data, space.classes, whole=True)
     return learner

@@ -173,7 +173,7 @@ def _one_book(books: list[ClassBook]) -> tuple[ClassBook, list[NDArray[np.int32]
     book, codes = ClassBook(), []
     for lane in books:
         codes.append(np.array([book.code(name) for name in lane.names], np.int32))
-        book.count(np.bincount(codes[-1], lane.totals))
+        book.count(np.bincount(codes[-1], lane.totals).astype(float))
         book.several, book.none = book.several or lane.several, book.none or lane.none
     return book, codes
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._batch import Texts
-from fastlearn._jit import I64, U8, I64In, U8In, U32In, inlined, kernel
+from fastlearn._jit import I64, U8, I64In, Int, U8In, U32In, inlined, kernel
 from fastlearn.features._bytes import copy_ascii
 
 LETTER, SPACE, DROPPED, SYMBOL, GLYPH, MARK, REPLACED = range(7)
@@ -37,9 +37,9 @@ def normalise(texts: Texts) -> Texts:
 
 
 @inlined
-def _decode(data: U8In, position: int, stop: int) -> tuple[int, int]:
+def _decode(data: U8In, position: int, stop: int) -> tuple[Int, Int]:
     """The character that starts with a byte above ASCII, and its length. A stray byte reads as a space."""
-    lead = np.int64(data[position])
+    lead: Int = np.int64(data[position])
     length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
     if lead < 0xC2 or lead > 0xF4 or position + length > stop:
         return 0x20, 1
@@ -52,7 +52,7 @@ def _decode(data: U8In, position: int, stop: int) -> tuple[int, int]:
 
 
 @inlined
-def _emit(code: int, kind: int, out: U8, size: int, alone: bool) -> tuple[int, bool]:
+def _emit(code: Int, kind: Int, out: U8, size: int, alone: bool) -> tuple[int, bool]:
     """Append a character. `alone` says that the token being written takes nothing more but marks."""
     if kind == DROPPED:
         return size, alone

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._batch import Texts
-from fastlearn._jit import F32, I64, U8, U32, U64, I64In, U8In, inlined, kernel
+from fastlearn._jit import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
 from fastlearn._matrix import Rows, stack_rows
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_integer
@@ -88,7 +88,7 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
 
 
 @inlined
-def _list_bits(bits: int, base: int, positions: U32, size: int) -> int:
+def _list_bits(bits: Int, base: int, positions: U32, size: int) -> int:
     """Append the positions of the set bits. Going by 8, and overshooting, makes the loop's end predictable."""
     count = count_bits(bits)
     for first in range(size, size + count, 8):
@@ -117,13 +117,13 @@ def split(data: U8In, start: int, stop: int, scratch: Scratch) -> int:
 
 
 @inlined
-def _absorb(state: int, word: int) -> int:
+def _absorb(state: Int, word: Int) -> Int:
     state = (state ^ word) * _MIX
     return state ^ state >> _HALF
 
 
 @inlined
-def _hash(text: U8, begin: int, end: int) -> int:
+def _hash(text: U8, begin: Int, end: Int) -> Int:
     """Absorb the bytes by 8, padded with zeros to at least 16, so that most words take no branch."""
     low, high = read_words(text, begin, end - begin)
     state = _absorb(_absorb(_MIX, low), high)
@@ -135,12 +135,12 @@ def _hash(text: U8, begin: int, end: int) -> int:
 
 
 @inlined
-def _bucket_of(state: int, bits: int) -> int:
+def _bucket_of(state: Int, bits: int) -> Int:
     return np.uint32(state * _SPREAD >> np.uint64(64 - bits))
 
 
 @inlined
-def _join(gram: int, word: int) -> int:
+def _join(gram: Int, word: Int) -> Int:
     """The hash of an n-gram with one more token."""
     return gram * _JOIN + word
 
@@ -206,7 +206,7 @@ def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
 
 
 @inlined
-def _tally(buckets: U32, table: U64, columns: U32, counts: F32, start: int) -> int:
+def _tally(buckets: U32, table: U32, columns: U32, counts: F32, start: int) -> Int:
     """Append each distinct bucket and its count from entry `start` on, and return the new end. Uses up `buckets`.
 
     Most buckets find their cell free, and are dealt with in a first sweep that has no branch.

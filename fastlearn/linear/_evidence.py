@@ -25,7 +25,7 @@ def add_counts(examples: Examples, order: I64In, counts: F32Matrix, energy: F32)
         weight = np.float32(examples.weights[i])
         for label in examples.labels[examples.label_starts[i] : examples.label_starts[i + 1]]:
             for k in entries(rows, i):
-                ahead = rows.columns[min(np.int64(k) + 16, rows.columns.size - 1)]
+                ahead = rows.columns[min(np.int64(k) + 16, np.int64(rows.columns.size - 1))]
                 prefetch(counts, np.int64(ahead) * classes + label)
                 counts[rows.columns[k], np.uint32(label)] += weight * (rows.values[k] > 0)
         if energy.size:

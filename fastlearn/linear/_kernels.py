@@ -49,7 +49,7 @@ class Table(NamedTuple):
 
 @inlined
 def _lanes(table: Table, k: Int) -> tuple[Int, Int]:
-    """The first output and the count of the vector for outputs from `k` on. It steps back sooner than be partly full."""
+    """The first output and the count of the vector for outputs from `k` on. The last one overlaps, to be full."""
     return max(min(k, table.outputs - LANES), 0), min(table.outputs, LANES)
 
 
@@ -94,6 +94,7 @@ def _fetch(table: Table, rows: Rows, first: Int, stop: Int, numbers: Int) -> Non
 def _score(table: Table, now: Moment, rows: Rows, i: Int, following: Int, learning: bool, scores: F32) -> None:
     """Fill `scores` for row `i`. A large table's cells are fetched ahead, on into the `following` row."""
     large, start, stop = table.cells.size > _CACHED, rows.starts[i], rows.starts[i + 1]
+    near: Int
     beyond, last = rows.starts[following] - stop, rows.starts[following + 1]
     if table.outputs == 1:
         sums = splat(0)

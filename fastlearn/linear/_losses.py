@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastlearn._jit import F32, I32In, inlined
+from fastlearn._jit import F32, Float, I32In, Int, inlined
 
 LOG, HINGE, SQUARED_HINGE = range(3)
 #: These two set the classes against each other; the first three judge each score alone.
@@ -12,7 +12,7 @@ SOFTMAX, CRAMMER_SINGER = range(3, 5)
 
 
 @inlined
-def slope(loss: int, margin: float) -> float:
+def slope(loss: int, margin: Float) -> Float:
     """The derivative of a loss at `margin`, a score that is signed so that more is better."""
     if loss == LOG:
         return np.float32(-1) / (np.float32(1) + math.exp(min(margin, np.float32(50))))
@@ -36,7 +36,7 @@ def fill_slopes(loss: int, scores: F32, labels: I32In, slopes: F32) -> None:
         slopes[labels[0]] -= 1
     elif loss == CRAMMER_SINGER:
         true = np.int64(labels[0])
-        rival = np.int64(true == 0)
+        rival: Int = np.int64(true == 0)
         for k in range(scores.size):
             slopes[k] = 0
             rival = k if k != true and scores[k] > scores[rival] else rival

@@ -83,7 +83,7 @@ class NBSVM(OnlineLinear):
     def _set_units(self, first_data: Dataset | None = None) -> None:
         """Make the units the ratios, times one factor that gives the first data's rows a typical length of 1."""
         counts, weights = self._counts, self._weights
-        totals = counts.sum(axis=0, dtype=np.float64) + self.alpha * max(np.count_nonzero(counts.any(axis=1)), 1)
+        totals = counts.sum(axis=0, dtype=np.float64) + self.alpha * (np.count_nonzero(counts.any(axis=1)) or 1)
         if self._multi_label and counts.shape[1] <= 2:
             ratios = np.ones((len(counts), 1), np.float32)  # with so few classes there is no rest to compare with
         else:

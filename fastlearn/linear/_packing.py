@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F32, U8, F32In, U8In, kernel
+from fastlearn._jit import F32, U8, F32In, Int, U8In, kernel
 from fastlearn._model_file import Section
 
 
@@ -23,7 +23,7 @@ def unpack_cells(state: Section, slots: int, outputs: int) -> NDArray[np.float32
     if "all" in state:
         return state.array("all", np.float32, (slots, 2, outputs))
     used = np.unpackbits(state.array("used", np.uint8, (-(-slots * outputs // 8),)), count=slots * outputs)
-    pairs = state.array("pairs", np.float32, (2 * np.count_nonzero(used),))
+    pairs = state.array("pairs", np.float32, (2 * int(np.count_nonzero(used)),))
     cells = np.zeros((slots, 2, outputs), np.float32)
     if pairs.size:
         _unpack(used, pairs, outputs, cells.reshape(-1))
@@ -31,7 +31,7 @@ def unpack_cells(state: Section, slots: int, outputs: int) -> NDArray[np.float32
 
 
 @kernel
-def _pack(cells: F32In, outputs: int, used: U8, pairs: F32) -> int:
+def _pack(cells: F32In, outputs: int, used: U8, pairs: F32) -> Int:
     """Fill `used` and `pairs`, which has a pair to spare, and return how many numbers that took."""
     size = np.uint64(0)
     for j in range(used.size // outputs):

@@ -114,9 +114,9 @@ def _centre(rows: Rows, slots: U32In, means: F32In, places: U32In, starts: I64, 
             columns[size + place], values[size + place] = slots[place], -means[place]
         first, size = size, size + slots.size
         for k in entries(rows, i):
-            place = np.int64(places[min(np.int64(rows.columns[k]), places.size - 1)])
-            if place:
-                values[first + place - 1] += rows.values[k]
+            found = np.int64(places[min(np.int64(rows.columns[k]), np.int64(places.size - 1))])
+            if found:
+                values[first + found - 1] += rows.values[k]
             else:
                 columns[size], values[size] = rows.columns[k], rows.values[k]
                 size += 1

@@ -52,7 +52,7 @@ class ClassBook:
         if not self.names:
             raise DataError("No row has a label.")
         classes, positions = encode_labels(self.names, len(self.names))
-        return classes, positions, np.bincount(positions[: len(self.totals)], self.totals, len(classes))
+        return classes, positions, np.bincount(positions[: len(self.totals)], self.totals, len(classes)).astype(float)
 
 
 def spelling(label: Any) -> str:

@@ -80,7 +80,7 @@ def compact(features: Features, learner: Classifier) -> tuple[Features, Classifi
     if isinstance(features, TextFeatures):
         # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
         frequencies = features.frequencies
-        kept |= frequencies.table[features.ids[: len(kept)]] > 2 + _COMMON * frequencies.documents
+        kept |= frequencies.table[features.ids[: len(levels)]] > 2 + _COMMON * frequencies.documents
     slots = np.flatnonzero(kept)
     slots = slots[np.argsort(features.ids[slots])]
     small = CompactLinear()

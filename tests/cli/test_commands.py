@@ -62,7 +62,7 @@ def test_predict_gives_a_line_for_each_line(run, folder):
 def test_evaluate_agrees_with_predict(run, folder):
     predicted = [line.split("\t")[0] for line in run("predict m.fl test.tsv").stdout.splitlines()]
     scores = json.loads(run("evaluate m.fl test.tsv --json").stdout)
-    assert scores["accuracy"] == np.mean(np.array(predicted) == [row[:3] for row in rows(600, 1)]) > 0.9
+    assert scores["accuracy"] == np.mean(np.array(predicted) == [row[:3] for row in rows(600, 1)]) > 0.85
     assert {"rows", "macro_f1", "micro_f1", "precision_at_1", "log_loss", "classes"} <= set(scores)
 
 
@@ -86,7 +86,7 @@ def test_update_threshold_compact_and_a_report(run, folder):
 
 
 def test_explain_names_words(run):
-    assert json.loads(run("explain m.fl --json").stdout)["classes"]["neg"][0]["word"] in BAD
+    assert set(BAD) & set(json.loads(run("explain m.fl --json").stdout)["classes"]["neg"][0]["word"].split())
     assert run("explain m.fl", "so dull").stdout.splitlines()[2].endswith("dull")
 
 

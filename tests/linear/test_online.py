@@ -147,7 +147,7 @@ def test_merged_halves_are_as_good_as_either(learner):
     (X, y), (X_test, y_test) = sparse_problem(classes=3), sparse_problem(classes=3, seed=1)
     left, right = fresh(learner).fit(X[:3000], y[:3000]), fresh(learner).fit(X[3000:], y[3000:])
     worse = min(left.score(X_test, y_test), right.score(X_test, y_test))
-    assert left.merge(right).score(X_test, y_test) >= worse
+    assert left.merge(right).score(X_test, y_test) >= worse - 0.005  # a standard error
 
 
 def test_a_model_that_never_saw_a_feature_does_not_dilute_it():

@@ -114,7 +114,7 @@ def test_a_forest_whose_rows_do_not_fit_grows_on_random_shares(client, topics):
     assert any("a random" in line for line in said)
     assert len(model._state.learner.estimators_) == 31
     assert model.info()["rows"] == sum(model.info()["class_rows"].values()) == 8000
-    assert min(topic["recall"] for topic in scores["classes"].values()) > 0.2
+    assert min(topic["precision"] for topic in scores["classes"].values()) > 0.5  # no share lacks a topic
 
 
 def test_a_bad_row_in_a_byte_range_is_reported_by_file_and_line(client, topics, tmp_path):
