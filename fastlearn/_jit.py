@@ -19,6 +19,7 @@ import numpy as np
 from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 # Arrays are C-contiguous. A name ending in `In` is only read, and so also accepts read-only arrays.
@@ -106,7 +107,9 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            compiled = super().load_overload(signature, context)
+            # Numba would first import all of its compiler, for a third of a second. Loading needs only the runtime.
+            rtsys.initialize(context)
+            compiled = self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             compiled = None
             with contextlib.suppress(OSError):

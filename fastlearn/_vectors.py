@@ -4,6 +4,7 @@ These are LLVM's generic vectors: one register with AVX-512, two with AVX2, four
 the later lanes, which then read as 0 and touch no memory. Arrays are addressed flat, whatever their shape.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,7 @@ Vector = Any  # what a kernel's annotations call a vector
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(_I32, LANES)
 _FAST = ("contract", "nsz", "arcp", "afn")
 
 
@@ -25,7 +27,8 @@ class _VectorType(types.Type):
     pass
 
 
-_vector = _VectorType("float32x16")
+#: The type of a vector, for an `operation` that returns one.
+VECTOR = _VectorType("float32x16")
 
 
 @register_model(_VectorType)
@@ -82,7 +85,7 @@ def _convert(context: Any, builder: Any, role: str, kind: Any, value: Any) -> An
         return context.make_array(kind)(context, builder, value).data
     if role == "int":
         return context.cast(builder, value, kind, types.int64)
-    return value if kind == _vector else repeat(builder, context.cast(builder, value, kind, types.float32))
+    return value if kind == VECTOR else repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
 def operation(result: Any, *parameters: str) -> Callable[[Callable[..., Any]], Any]:
@@ -109,13 +112,13 @@ def operation(result: Any, *parameters: str) -> Callable[[Callable[..., Any]], A
     return decorate
 
 
-@operation(_vector, "vector")
+@operation(VECTOR, "vector")
 def splat(builder: Any, number: Any) -> Any:
     """The number in every lane."""
     return number
 
 
-@operation(_vector, "array", "int", "int")
+@operation(VECTOR, "array", "int", "int")
 def load(builder: Any, array: Any, start: Any, count: Any) -> Any:
     """`array[start : start + count]`."""
     return masked_load(builder, builder.gep(array, [start]), _FLOATS, count)
@@ -162,7 +165,7 @@ def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, co
 def _gather(builder: Any, element: Any, *place: Any) -> Any:
     vector = ir.Constant(ir.VectorType(element, LANES), None)
     for lane, address in enumerate(_addresses(builder, element, *place)):
-        vector = builder.insert_element(vector, builder.load(address, align=4), _I32(lane))
+        vector = builder.insert_element(vector, builder.load(address, align=1), _I32(lane))
     return vector
 
 
@@ -170,13 +173,26 @@ def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
 
 
-@operation(_vector, "array", "array", "int", "int")
+@operation(VECTOR, "array", "array", "int", "int")
 def gather(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
     """`table[rows[start : start + count]]`. Masked lanes repeat the first."""
     return _gather(builder, ir.FloatType(), table, rows, start, count)
 
 
-@operation(types.UniTuple(_vector, 2), "array", "array", "int", "int")
+@operation(VECTOR, "array", "array", "int", "int")
+def gather_cells(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
+    """As `gather`, for a table of unsigned integers. A lane holds the integer's bits: see `as_numbers`."""
+    found = _gather(builder, table.type.pointee, table, rows, start, count)
+    return builder.bitcast(found if found.type == INTEGERS else builder.zext(found, INTEGERS), _FLOATS)
+
+
+@operation(VECTOR, "vector")
+def as_numbers(builder: Any, cells: Any) -> Any:
+    """The integers that `gather_cells` found, as floats."""
+    return builder.uitofp(builder.bitcast(cells, INTEGERS), _FLOATS)
+
+
+@operation(types.UniTuple(VECTOR, 2), "array", "array", "int", "int")
 def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
     """As `gather`, for both columns of a table that has two, with one read for each pair."""
     both = builder.bitcast(_gather(builder, _I64, table, rows, start, count), ir.VectorType(ir.FloatType(), 2 * LANES))
@@ -233,20 +249,34 @@ def any_lane(builder: Any, vector: Any) -> Any:
     return builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
-@operation(_vector, "vector")
+@operation(VECTOR, "vector")
 def root(builder: Any, vector: Any) -> Any:
     """Square roots."""
     return call(builder, "llvm.sqrt.v16f32", _FLOATS, vector)
 
 
-@operation(_vector, "vector")
+@operation(VECTOR, "vector")
 def inverse_root(builder: Any, vector: Any) -> Any:
     """`1 / sqrt(vector)`, by the processor's estimate and one Newton step where that is faster."""
     roots = call(builder, "llvm.sqrt.v16f32", _FLOATS, vector, fastmath=(*_FAST, "ninf"))
     return builder.fdiv(repeat(builder, ir.FloatType()(1.0)), roots, flags=(*_FAST, "ninf"))
 
 
-@operation(_vector, "vector", "vector", "vector")
+@operation(VECTOR, "vector")
+def log(builder: Any, vector: Any) -> Any:
+    """Natural logarithms of positive numbers: the exponent's, plus a series for the rest, which is within √2 of 1."""
+    bits, flags = builder.bitcast(vector, INTEGERS), {"flags": _FAST}
+    exponent = builder.ashr(builder.sub(bits, INTEGERS(0x3F3504F3)), INTEGERS(23))
+    rest = builder.bitcast(builder.sub(bits, builder.shl(exponent, INTEGERS(23))), _FLOATS)
+    s = builder.fdiv(builder.fsub(rest, _FLOATS(1.0)), builder.fadd(rest, _FLOATS(1.0)))
+    square, series = builder.fmul(s, s), _FLOATS(2 / 7)
+    for term in (2 / 5, 2 / 3, 2.0):
+        series = builder.fadd(builder.fmul(series, square, **flags), _FLOATS(term), **flags)
+    whole = builder.fmul(builder.sitofp(exponent, _FLOATS), _FLOATS(math.log(2)), **flags)
+    return builder.fadd(whole, builder.fmul(s, series, **flags), **flags)
+
+
+@operation(VECTOR, "vector", "vector", "vector")
 def clip(builder: Any, vector: Any, low: Any, high: Any) -> Any:
     """Each lane, held between `low` and `high`."""
     vector = builder.select(builder.fcmp_ordered("<", vector, low), low, vector)
@@ -259,7 +289,7 @@ def _define(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def declare(context: Any) -> Any:
         def result(left: Any, right: Any) -> Any:
-            return _vector if _vector in (left, right) else None
+            return VECTOR if VECTOR in (left, right) else None
 
         return result
 
@@ -267,7 +297,7 @@ def _define(symbol: Any, instruction: str) -> None:
         sides = (_convert(context, builder, "vector", *side) for side in zip(signature.args, arguments, strict=True))
         return getattr(builder, instruction)(*sides, flags=("contract",))
 
-    for kinds in ((_vector, _vector), (_vector, types.Number), (types.Number, _vector)):
+    for kinds in ((VECTOR, VECTOR), (VECTOR, types.Number), (types.Number, VECTOR)):
         lower_builtin(symbol, *kinds)(generate)
 
 

@@ -95,11 +95,14 @@ def _unpickle(state: dict[str, Any], bits: int) -> Frequencies:
 @kernel
 def _count(buckets: U32In, recent: U8, table: U32) -> None:
     """Add 1 to each bucket's byte, and carry into the table."""
+    coming = buckets[_AHEAD:]
     for k in range(buckets.size):
-        prefetch(recent, buckets[np.uint64(min(k + _AHEAD, buckets.size - 1))])
-        recent[buckets[k]] += 1
-        if not recent[buckets[k]]:
-            table[buckets[k]] = min(np.uint32(table[buckets[k]] + 256), MOST_DOCUMENTS)
+        if k < coming.size:
+            prefetch(recent, coming[k])
+        bucket = buckets[k]
+        recent[bucket] = count = np.uint8(recent[bucket] + 1)
+        if not count:
+            table[bucket] = min(np.uint32(table[bucket] + 256), MOST_DOCUMENTS)
 
 
 @kernel

@@ -14,7 +14,7 @@ from fastlearn._model_file import Section
 from fastlearn._parameters import check_choice, check_flag
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._tokens import Rules, count_features
-from fastlearn.features._weighting import BINARY, L1, L2, LOGARITHMIC, NO_NORM, RAW, Weighting, weigh
+from fastlearn.features._weighting import BINARY, FREQUENCIES, L1, L2, LOGARITHMIC, NO_NORM, RAW, Weighting, weigh
 
 _NORMS = {None: NO_NORM, "l1": L1, "l2": L2}
 _PART_BYTES = 1 << 20
@@ -115,8 +115,8 @@ class TextVectorizer(Estimator):
         columns, values = np.empty(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
 
         def finish(number: int) -> None:
-            rows = weigh(parts[number], weighting, frequencies.documents, frequencies.table)[0]
-            place = slice(ends[number], ends[number + 1])
+            rows, place = parts[number], slice(ends[number], ends[number + 1])
+            weigh(rows, weighting, frequencies.documents, FREQUENCIES, frequencies.table)
             columns[place], values[place] = rows.columns, rows.values
 
         list(map_ahead(finish, range(len(parts)), min(thread_count(self.n_jobs), len(parts))))

@@ -8,40 +8,52 @@ from numpy.typing import NDArray
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
 from fastlearn.features._frequencies import Buckets, Frequencies
-from fastlearn.features._weighting import LEVEL_BITS, Weighting, levels, weigh
+from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
 
 _LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
 _MOST_SLOTS = (1 << 32 - LEVEL_BITS) - 1
 _BEYOND_THE_CACHE = 1 << 19  # slots
+_NEARLY_ALL = 0.9
 
 
 class Vocabulary:
     """Gives buckets their *slots* in the learner's table.
 
     A bucket's slot shares one 32-bit cell with its rounded frequency, so weighing an entry waits for memory once, and
-    on a table half the size of an exact one. `admit` brings the cells up to date with `frequencies`.
+    on a table half the size of an exact one. If nearly all buckets need a slot, each is its own, and the table is a
+    quarter of that size. `admit` brings the cells up to date with `frequencies`.
     """
 
     def __init__(self, frequencies: Frequencies) -> None:
-        self.frequencies = frequencies
-        self._cells = np.zeros(1 << frequencies.bits, np.uint32)
+        self.frequencies, self._kind = frequencies, SLOTS
+        self._cells: NDArray[Any] = np.zeros(1 << frequencies.bits, np.uint32)
         #: The bucket that each slot stands for.
         self.buckets = np.zeros(0, np.uint32)
 
-    def admit(self, among: Rows | None = None, most: int | None = None, least_documents: int = 1) -> int:
+    def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the buckets seen so far, or those `among` some rows, up to `most` slots in all.
 
-        Only those in `least_documents` count, and the most frequent come first. Returns how many are left without.
+        Only those in `least_documents` count, and the most frequent come first; with 0, unseen ones may get slots too.
+        Returns how many are left without.
         """
         table, cells = self.frequencies.table, self._cells
+        most = min(most or _MOST_SLOTS, _MOST_SLOTS)
+        may_take_all = not self.buckets.size and not least_documents and _BEYOND_THE_CACHE < table.size <= most
+        if may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size:
+            self._take_all(table)
+            return 0
+        if self._kind == LEVELS:
+            changed = slice(None) if among is None else among.trimmed().columns
+            cells[changed] = levels(table[changed])
+            return 0
         seen = self.frequencies.seen() if among is None else among.trimmed().columns
         self._note_levels(seen if seen.size < table.size // 4 else slice(None))
-        if among is None and not self.buckets.size and least_documents == 1:
+        if among is None and not self.buckets.size and least_documents <= 1:
             new = seen
         else:
             new = seen[(cells[seen] <= _LEVEL) & (table[seen] >= least_documents)]
             new = new if among is None else np.unique(new)
-        left_out = min(max(self.buckets.size + new.size - min(most or _MOST_SLOTS, _MOST_SLOTS), 0), new.size)
+        left_out = min(max(self.buckets.size + new.size - most, 0), new.size)
         if left_out == new.size:
             return left_out
         if left_out:
@@ -51,6 +63,10 @@ class Vocabulary:
             new = new[np.argsort(~cells[new].astype(np.uint8) >> 4, kind="stable")]
         self._give_slots(new)
         return left_out
+
+    def _take_all(self, frequencies: NDArray[np.uint32]) -> None:
+        self._kind, self._cells = LEVELS, levels(frequencies).astype(np.uint8)
+        self.buckets = np.arange(frequencies.size, dtype=np.uint32)
 
     def _note_levels(self, buckets: Buckets) -> None:
         self._cells[buckets] = self._cells[buckets] & ~_LEVEL | levels(self.frequencies.table[buckets])
@@ -70,18 +86,26 @@ class Vocabulary:
 
     def weigh(self, rows: Rows, weighting: Weighting) -> tuple[Rows, NDArray[np.float32]]:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
-        return weigh(rows, weighting, self.frequencies.documents, self._cells, self.buckets.size)
+        rows, known = weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells)
+        return rows._replace(width=self.buckets.size), known
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""
-        others = np.flatnonzero((self._cells <= _LEVEL) & (self.frequencies.table != 0)).astype(np.uint32)
-        return {"slots": self.buckets.size, **self.frequencies.dump(np.concatenate([self.buckets, others]))}
+        listed = self.buckets
+        if self._kind == SLOTS:
+            others = np.flatnonzero((self._cells <= _LEVEL) & (self.frequencies.table != 0))
+            listed = np.concatenate([listed, others.astype(np.uint32)])
+        return {"slots": self.buckets.size, **self.frequencies.dump(listed)}
 
     @classmethod
     def restore(cls, state: Section, bits: int) -> "Vocabulary":
         frequencies, buckets, counts = Frequencies.restore(state, bits)
-        self, cells = cls(frequencies), levels(counts)
+        self = cls(frequencies)
         self.buckets = buckets[: state.integer("slots", 0, min(buckets.size, _MOST_SLOTS))]
+        if self.buckets.size == buckets.size == 1 << bits and (buckets[1:] > buckets[:-1]).all():
+            self._take_all(counts)
+            return self
+        cells = levels(counts)
         cells[: self.buckets.size] |= np.arange(1, self.buckets.size + 1, dtype=np.uint32) << LEVEL_BITS
         self._cells[buckets] = cells
         return self

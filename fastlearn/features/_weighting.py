@@ -1,16 +1,40 @@
-"""From counts to TF-IDF values."""
+"""From counts to TF-IDF values, by a table that has a *cell* for each bucket.
 
-from typing import NamedTuple
+There are three kinds of table. The smaller a table is, the less an entry waits for its cell.
+
+- `FREQUENCIES`: the bucket's exact document frequency.
+- `SLOTS`: its *level*, which is that frequency rounded, in the low byte; above that, its slot plus 1, or 0 for none.
+- `LEVELS`: that one byte, where each bucket is its own slot.
+"""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F32, I64, U32, F32Matrix, Float, U32In, inlined, kernel
+from fastlearn._jit import F32, I64, U32, Int, U8In, U32In, inlined, kernel
 from fastlearn._matrix import Rows
-from fastlearn._vectors import prefetch
+from fastlearn._vectors import (
+    INTEGERS,
+    LANES,
+    VECTOR,
+    Vector,
+    as_numbers,
+    clip,
+    gather_cells,
+    load,
+    log,
+    operation,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 
 RAW, LOGARITHMIC, BINARY = range(3)
 NO_NORM, L1, L2 = range(3)
+FREQUENCIES, SLOTS, LEVELS = range(3)
 LEVEL_BITS = 8
 _DROPPED_BITS, _ONE_AS_LEVEL = 20, 127 << 3  # of a float32, whose exponent and 3 more bits make a level
 _AHEAD = 96  # entries between asking for a bucket's cell and using it
@@ -33,73 +57,95 @@ def levels(frequencies: NDArray[np.uint32]) -> NDArray[np.uint32]:
 
 
 def weigh(
-    rows: Rows, weighting: Weighting, documents: int, cells: NDArray[np.uint32], slots: int | None = None
+    rows: Rows, weighting: Weighting, documents: int, kind: int, cells: NDArray[Any]
 ) -> tuple[Rows, NDArray[np.float32]]:
-    """Turn counts into values, in the rows' own arrays. A bucket's cell is its document frequency.
+    """Turn counts into values, in the rows' own arrays. Also returns the share of each row that the table knows.
 
-    Given a number of `slots`, a cell is instead `slot + 1 << LEVEL_BITS | level`. Columns then become slots, and a
-    bucket with none is dropped. It still counts in the row's length, just as it did in the training rows before it
-    was learned. Also returns the share of each row that has slots.
+    With `SLOTS`, columns become slots, and a bucket with none is dropped. It still counts in the row's length, just as
+    it did in the training rows before it was learned.
     """
-    starts, known = rows.starts.copy(), np.empty(rows.n_rows, np.float32)
-    room = np.empty((2, rows.nnz if rows.n_rows == 1 else int(np.diff(starts).max(initial=0))), np.float32)
-    _weigh(starts, rows.columns, rows.values, cells, documents, weighting, slots is not None, known, room)
-    return Rows(starts, rows.columns, rows.values, rows.width if slots is None else slots), known
+    work = _Work(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.n_rows, np.float32))
+    (_by_frequencies, _by_slots, _by_levels)[kind](work, cells, 1 + math.log(1 + documents), weighting)
+    return rows._replace(starts=work.starts), work.known
+
+
+class _Work(NamedTuple):
+    """A CSR matrix to rewrite, and room for each row's known share."""
+
+    starts: I64
+    columns: U32
+    values: F32
+    known: F32
 
 
 @inlined
-def _log(x: Float) -> Float:
-    """The natural logarithm of a positive float32, in arithmetic that LLVM can vectorise."""
-    single = np.float32
-    exponent = np.int32(np.int32(single(x).view(np.int32) - 0x3F3504F3) >> 23)  # so the rest is within √2 of 1
-    rest = np.int32(single(x).view(np.int32) - (exponent << 23)).view(np.float32)
-    s = (rest - single(1)) / (rest + single(1))
-    series = single(2) + s * s * (single(2 / 3) + s * s * (single(2 / 5) + s * s * single(2 / 7)))
-    return single(exponent) * single(0.6931471805599453) + s * series
+def _look_up(kind: Int, cells: Any, columns: U32, k: Int, count: Int) -> tuple[Vector, Vector]:
+    """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
+    if columns.size >= LANES:
+        coming = columns[min(k + _AHEAD, columns.size - LANES) :]
+        for lane in range(LANES):
+            prefetch(cells, coming[lane])
+    found = gather_cells(cells, columns, k, count)
+    if kind == FREQUENCIES:
+        return as_numbers(found) + 1, splat(1)
+    known = as_numbers(found) - (0xFF if kind == SLOTS else 0)
+    return _unrounded(found), clip(known, 0, 1)
+
+
+@operation(VECTOR, "vector")
+def _unrounded(builder: Any, cells: Any) -> Any:
+    """The reverse of `levels`, for each cell's low byte."""
+    level = builder.and_(builder.bitcast(cells, INTEGERS), INTEGERS(0xFF))
+    return builder.bitcast(
+        builder.shl(builder.add(level, INTEGERS(_ONE_AS_LEVEL)), INTEGERS(_DROPPED_BITS)), cells.type
+    )
+
+
+@inlined
+def _weigh(work: _Work, kind: Int, cells: Any, rarest: float, weighting: Weighting) -> None:
+    starts, columns, values, known = work
+    start = starts[0]
+    for i in range(known.size):
+        stop = starts[i + 1]
+        sums = squares = known_squares = splat(0)
+        for k in range(start, stop, LANES):
+            value, is_known = load(values, k, stop - k), splat(1)
+            if weighting.counts == LOGARITHMIC:  # a masked lane stays 0
+                value = clip(value, 0, 1) + log(clip(value, 1, np.inf))
+            elif weighting.counts == BINARY:
+                value = clip(value, 0, 1)
+            if weighting.idf or kind != FREQUENCIES:
+                frequency, is_known = _look_up(kind, cells, columns, k, stop - k)
+                value *= rarest - log(frequency) if weighting.idf else splat(1)
+            store(values, k, stop - k, value)
+            sums += value
+            squares += value * value
+            known_squares += value * value * is_known
+        known[i] = total(known_squares) / total(squares) if start < stop else 0
+        length = total(sums) if weighting.norm == L1 else np.sqrt(total(squares))
+        for k in range(start, stop if weighting.norm != NO_NORM else start, LANES):
+            store(values, k, stop - k, load(values, k, stop - k) * (np.float32(1) / length))
+        if kind == SLOTS:
+            size = np.uint64(starts[i])
+            for entry in range(np.uint64(start), np.uint64(stop)):
+                slot = cells[columns[entry]] >> LEVEL_BITS
+                columns[size], values[size] = slot - 1, values[entry]
+                size += np.uint64(slot != 0)
+            starts[i + 1] = size
+        start = stop
 
 
 @kernel
-def _weigh(
-    starts: I64,
-    columns: U32,
-    values: F32,
-    cells: U32In,
-    documents: int,
-    weighting: Weighting,
-    to_slots: bool,
-    known: F32,
-    room: F32Matrix,
-) -> None:
-    """Rewrite a CSR matrix of counts in place, and fill `known`."""
-    one, rarest = np.float32(1), np.float32(1 + np.log(1.0 + documents))
-    frequencies, found = room[0], room[1].view(np.uint32)
-    start, size, last = starts[0], np.uint64(starts[0]), max(starts[-1] - 1, 0)
-    for i in range(known.size):
-        buckets, row = columns[start : starts[i + 1]], values[start : starts[i + 1]]
-        for k in range(row.size if weighting.idf or to_slots else 0):
-            prefetch(cells, columns[np.uint64(min(start + k + _AHEAD, last))])
-            found[k] = cells[buckets[k]]
-        if weighting.counts != RAW:
-            for k in range(row.size):
-                row[k] = one + _log(row[k]) if weighting.counts == LOGARITHMIC else one
-        if weighting.idf:
-            for k in range(row.size):
-                rounded = np.uint32((found[k] & 0xFF) + _ONE_AS_LEVEL << _DROPPED_BITS).view(np.float32)
-                frequencies[k] = rounded if to_slots else one + np.float32(np.int32(found[k]))
-            for k in range(row.size):
-                row[k] *= rarest - _log(frequencies[k])
-        total = squares = known_squares = np.float32(0)
-        for k in range(row.size):
-            total += row[k]
-            squares += row[k] * row[k]
-            known_squares += row[k] * row[k] if found[k] > 0xFF else np.float32(0)
-        known[i] = known_squares / squares if row.size else 0
-        factor = one if weighting.norm == NO_NORM else one / (total if weighting.norm == L1 else np.sqrt(squares))
-        start = starts[i + 1]
-        for k in range(row.size):
-            row[k] *= factor
-        if to_slots:
-            for k in range(row.size):
-                columns[size], values[size] = (found[k] >> LEVEL_BITS) - 1, row[k]
-                size += np.uint64(found[k] > 0xFF)
-            starts[i + 1] = size
+def _by_frequencies(work: _Work, cells: U32In, rarest: float, weighting: Weighting) -> None:
+    """Rewrite `work`. `rarest` is the IDF of a feature that no document has."""
+    _weigh(work, FREQUENCIES, cells, rarest, weighting)
+
+
+@kernel
+def _by_slots(work: _Work, cells: U32In, rarest: float, weighting: Weighting) -> None:
+    _weigh(work, SLOTS, cells, rarest, weighting)
+
+
+@kernel
+def _by_levels(work: _Work, cells: U8In, rarest: float, weighting: Weighting) -> None:
+    _weigh(work, LEVELS, cells, rarest, weighting)

@@ -51,9 +51,10 @@ class TextFeatures:
         else:
             self.frequencies.count(rows)
 
-    def admit(self, among: Rows | None, most: int | None, drop_lone: bool) -> int:
+    def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the features observed, up to `most`, and return how many are left without."""
-        return self._vocabulary.admit(among, most, 1 + (drop_lone and self.frequencies.documents >= _MANY_DOCUMENTS))
+        few = self.frequencies.documents < _MANY_DOCUMENTS
+        return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
 
     def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         """The learner's rows, which use up the extracted ones, and the share of each that the model knows."""
@@ -87,7 +88,7 @@ class NumericFeatures:
     def observe(self, rows: Rows, counted: bool = False) -> None:
         self.columns.add(rows.trimmed().columns)
 
-    def admit(self, among: Rows | None, most: int | None, drop_lone: bool) -> int:
+    def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         return 0
 
     def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:

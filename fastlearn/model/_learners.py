@@ -21,21 +21,21 @@ class Recipe(NamedTuple):
     cell_bytes: int = 0
     #: Whether it gives the same model on any number of threads, and so may have them all.
     threaded: bool = False
-    #: Whether it does better without the features that only one of many documents has.
-    drops_lone: bool = False
+    #: In how many of many documents a feature must be. 0 says that a slot for an unseen one changes nothing.
+    least_documents: int = 1
 
 
 _TF_IDF, _COUNTS, _PRESENCE = Weighting(), Weighting(RAW, False, NO_NORM), Weighting(BINARY, False, NO_NORM)
 
 RECIPES = {
-    "svm": Recipe("LinearSVM", {"emphasis": 0.3}, _TF_IDF, pieces=True, cell_bytes=8),
-    "logistic": Recipe("LogisticRegression", {"emphasis": 0.3}, _TF_IDF, pieces=True, cell_bytes=8),
-    "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, pieces=True, cell_bytes=8),
+    "svm": Recipe("LinearSVM", {"emphasis": 0.3}, _TF_IDF, pieces=True, cell_bytes=8, least_documents=0),
+    "logistic": Recipe("LogisticRegression", {"emphasis": 0.3}, _TF_IDF, pieces=True, cell_bytes=8, least_documents=0),
+    "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, pieces=True, cell_bytes=8, least_documents=0),
     "nb": Recipe("MultinomialNB", {"alpha": "auto", "calibrate": True, "features": "seen"}, _TF_IDF, cell_bytes=16),
     "nbsvm": Recipe("NBSVM", {}, _PRESENCE, cell_bytes=20),
-    "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, drops_lone=True),
-    "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, drops_lone=True),
-    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True, drops_lone=True),
+    "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, least_documents=2),
+    "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, least_documents=2),
+    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True, least_documents=2),
 }
 
 

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from fastlearn._batch import Batch
+from fastlearn._jit import U8, I64In, U8In, kernel
 from fastlearn._machine import map_ahead
+from fastlearn._matrix import starts_of
 from fastlearn._terminal import printable
 from fastlearn.model._model import Model
 from fastlearn.model._sources import Cluster
 from fastlearn.model._trained import Trained
 
+_ZERO, _POINT, _TAB, _LINE_FEED = b"0.\t\n"
 _WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
@@ -19,13 +22,32 @@ def lines_for(trained: Trained, batch: Batch, top_k: int | None) -> str:
     """A line for each row: label, tab, probability, and so on for each label given or each of the `top_k`."""
     probabilities = trained.probabilities(batch.inputs)
     order, counts = trained.decision.ranked(probabilities, top_k)
-    names = [printable(name) for name in trained.names]
-    chosen = np.take_along_axis(probabilities, order, axis=1)
-    pairs = list(map("{}\t{:.6f}".format, map(names.__getitem__, order.ravel().tolist()), chosen.ravel().tolist()))
-    if order.shape[1] != 1 or not counts.all():
-        starts = range(0, len(pairs) + 1, order.shape[1])
-        pairs = ["\t".join(pairs[start : start + count]) for start, count in zip(starts, counts.tolist(), strict=False)]
-    return "\n".join(pairs) + "\n"
+    names = [printable(name).encode(errors="surrogatepass") + b"\t" for name in trained.names]
+    lengths = np.array([len(name) for name in names], np.int64)
+    given = np.arange(order.shape[1]) < counts[:, None]
+    labels = order[given].astype(np.int64)
+    millionths = np.rint(np.take_along_axis(probabilities, order, axis=1)[given] * 1e6).astype(np.int64)
+    out = np.empty(lengths[labels].sum() + labels.size * len("0.000000\t") + np.count_nonzero(counts == 0), np.uint8)
+    _write(np.frombuffer(b"".join(names), np.uint8), starts_of(lengths), labels, millionths, starts_of(counts), out)
+    return out.tobytes().decode(errors="surrogatepass")
+
+
+@kernel
+def _write(names: U8In, name_starts: I64In, labels: I64In, millionths: I64In, row_starts: I64In, out: U8) -> None:
+    """Fill `out` with the lines. Formatting them in Python takes a tenth of a large prediction."""
+    size = 0
+    for i in range(row_starts.size - 1):
+        for pair in range(row_starts[i], row_starts[i + 1]):
+            for byte in names[name_starts[labels[pair]] : name_starts[labels[pair] + 1]]:
+                out[size] = byte
+                size += 1
+            rest = millionths[pair]
+            for place in range(7, 1, -1):
+                out[size + place], rest = _ZERO + rest % 10, rest // 10
+            out[size], out[size + 1], out[size + 8] = _ZERO + rest, _POINT, _TAB
+            size += 9
+        size += row_starts[i] == row_starts[i + 1]
+        out[size - 1] = _LINE_FEED
 
 
 def predicted_lines(

@@ -157,7 +157,7 @@ class Trainer:
         """Give the features their slots, as far as memory allows."""
         outputs = n_classes if n_classes > 2 or multi_label else 1
         most = self.budget.most_features(self.recipe.cell_bytes * outputs)
-        left_out = features.admit(among, most, self.recipe.drops_lone)
+        left_out = features.admit(among, most, self.recipe.least_documents)
         if left_out and among is None:
             self.monitor.notify(
                 f"To bound memory, the {features.ids.size:,} commonest features are learned and {left_out:,} rarer "
