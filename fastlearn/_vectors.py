@@ -124,6 +124,12 @@ def load(builder: Any, array: Any, start: Any, count: Any) -> Any:
     return masked_load(builder, builder.gep(array, [start]), _FLOATS, count)
 
 
+@operation(VECTOR, "vector", "int")
+def keep_first(builder: Any, vector: Any, count: Any) -> Any:
+    """The vector with 0 in all but its first `count` lanes."""
+    return builder.select(first_lanes(builder, count), vector, _FLOATS(None))
+
+
 @operation(types.none, "array", "int", "int", "vector")
 def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None:
     """`array[start : start + count] = vector`."""
@@ -145,8 +151,8 @@ def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None
     _whole_or_part(builder, count, _FLOATS, lambda: put(vector, start), by_halves)
 
 
-def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, count: Any) -> list[Any]:
-    """Each lane's address, for `count` of at least 1. A masked lane has the first lane's.
+def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, count: Any) -> Callable[[int], Any]:
+    """What emits a lane's address, for `count` of at least 1. A masked lane has the first lane's.
 
     Sixteen plain loads and stores take half the time of AVX-512's gather and scatter, and every processor has them.
     """
@@ -158,14 +164,19 @@ def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, co
         builder.store(builder.select(first_lanes(builder, count), present, filler), padded)
     source = builder.select(partial, builder.bitcast(padded, first.type), first)
     table = builder.bitcast(table, element.as_pointer())
-    indices = (builder.load(builder.gep(source, [_I64(lane)])) for lane in range(LANES))
-    return [builder.gep(table, [builder.zext(index, _I64)]) for index in indices]
+
+    def address(lane: int) -> Any:
+        # An atomic load is a plain one that LLVM leaves in place. It would else hold all 16, and run out of registers.
+        index = builder.load_atomic(builder.gep(source, [_I64(lane)]), "monotonic", 4)
+        return builder.gep(table, [builder.zext(index, _I64)])
+
+    return address
 
 
 def _gather(builder: Any, element: Any, *place: Any) -> Any:
-    vector = ir.Constant(ir.VectorType(element, LANES), None)
-    for lane, address in enumerate(_addresses(builder, element, *place)):
-        vector = builder.insert_element(vector, builder.load(address, align=1), _I32(lane))
+    vector, address = ir.Constant(ir.VectorType(element, LANES), None), _addresses(builder, element, *place)
+    for lane in range(LANES):
+        vector = builder.insert_element(vector, builder.load(address(lane), align=1), _I32(lane))
     return vector
 
 
@@ -201,17 +212,30 @@ def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) ->
 
 @operation(types.none, "array", "array", "int", "int", "vector", "vector")
 def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, first: Any, second: Any) -> None:
-    """The reverse of `gather_pairs`. The first lane is written last, over whatever the masked ones hold."""
+    """The reverse of `gather_pairs`. Earlier lanes are written later, over whatever the masked ones hold."""
     both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
     pairs = builder.bitcast(both, ir.VectorType(_I64, LANES))
-    for lane, address in reversed(list(enumerate(_addresses(builder, _I64, table, rows, start, count)))):
-        builder.store(builder.extract_element(pairs, _I32(lane)), address, align=4)
+    address = _addresses(builder, _I64, table, rows, start, count)
+    for lane in reversed(range(LANES)):
+        builder.store(builder.extract_element(pairs, _I32(lane)), address(lane), align=4)
 
 
 @operation(types.none, "array", "int")
 def prefetch(builder: Any, array: Any, position: Any) -> None:
     """Start to bring `array[position]` into the cache. The position may be out of bounds."""
-    address = builder.bitcast(builder.gep(array, [position]), ir.IntType(8).as_pointer())
+    _prefetch(builder, builder.gep(array, [position]))
+
+
+@operation(types.none, "array", "int", "array", "int")
+def prefetch_rows(builder: Any, table: Any, width: Any, rows: Any, start: Any) -> None:
+    """Start to bring `table[width * rows[start : start + 16]]` into the cache. Those `rows` must exist."""
+    for lane in range(LANES):
+        row = builder.load_atomic(builder.gep(rows, [builder.add(start, _I64(lane))]), "monotonic", 4)
+        _prefetch(builder, builder.gep(table, [builder.mul(builder.zext(row, _I64), width)]))
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    address = builder.bitcast(address, ir.IntType(8).as_pointer())
     call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 

@@ -26,7 +26,7 @@ from fastlearn._vectors import (
     load,
     log,
     operation,
-    prefetch,
+    prefetch_rows,
     splat,
     store,
     total,
@@ -82,9 +82,7 @@ class _Work(NamedTuple):
 def _look_up(kind: Int, cells: Any, columns: U32, k: Int, count: Int) -> tuple[Vector, Vector]:
     """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
     if columns.size >= LANES:
-        coming = columns[min(k + _AHEAD, columns.size - LANES) :]
-        for lane in range(LANES):
-            prefetch(cells, coming[lane])
+        prefetch_rows(cells, 1, columns, min(k + _AHEAD, columns.size - LANES))
     found = gather_cells(cells, columns, k, count)
     if kind == FREQUENCIES:
         return as_numbers(found) + 1, splat(1)

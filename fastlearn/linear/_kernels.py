@@ -1,177 +1,32 @@
-"""Scoring rows and learning from them, by any rule.
-
-With one output, a vector's lanes are sixteen of the row's features. With several, they are sixteen classes of one
-feature, which lie side by side.
-"""
+"""Loops over rows: scoring them, and learning from them by any rule."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlearn._dataset import Examples
-from fastlearn._jit import F32, F64, U32, F32In, F32Matrix, Float, I64In, Int, inlined, kernel
+from fastlearn._jit import F32, U32, F32Matrix, I64In, Int, inlined, kernel
 from fastlearn._matrix import Rows, entries
 from fastlearn._vectors import (
     LANES,
-    Vector,
-    any_lane,
-    gather,
-    gather_pairs,
     load,
     prefetch,
-    scatter_pairs,
     splat,
     store,
     total,
 )
-from fastlearn.linear._losses import fill_slopes, slope
-from fastlearn.linear._rules import ADAGRAD, PEGASOS, SGD, Moment, Rule, advance, conclude, moment, read, write
-
-_LARGEST = np.float32(1e30)
-_CACHED = 1 << 19  # numbers in a table that stays in the cache by itself
-_AHEAD = 64  # entries between asking for a cell and using it
-_FETCHED = 64  # the most numbers asked for of one slot
-
-
-class Table(NamedTuple):
-    """A linear model's arrays, flat."""
-
-    #: Shape (slots, 2, outputs).
-    cells: F32
-    #: Shape (2, outputs): each intercept, and its summed squared slopes.
-    bias: F32
-    #: What each feature is multiplied by: shape (slots, units_per_slot), with 0, 1 or `outputs` for each slot.
-    units: F32In
-    clock: F64
-    outputs: int
-    units_per_slot: int
-
-
-@inlined
-def _lanes(table: Table, k: Int) -> tuple[Int, Int]:
-    """The first output and the count of the vector for outputs from `k` on. The last one overlaps, to be full."""
-    return max(min(k, table.outputs - LANES), 0), min(table.outputs, LANES)
-
-
-@inlined
-def _class_cells(table: Table, j: Int, k: Int, count: Int) -> tuple[Vector, Vector, Vector]:
-    """Slot `j`'s cells and units, for `count` outputs from `k` on."""
-    start = 2 * table.outputs * j + k
-    if table.units_per_slot > 1:
-        unit = load(table.units, table.outputs * j + k, count)
-    else:
-        unit = splat(table.units[np.uint64(j)] if table.units_per_slot else np.float32(1))
-    return load(table.cells, start, count), load(table.cells, start + table.outputs, count), unit
-
-
-@inlined
-def _feature_cells(table: Table, rows: Rows, k: int, count: int) -> tuple[Vector, Vector, Vector]:
-    """The cells and units of the entries from `k` on."""
-    first, second = gather_pairs(table.cells, rows.columns, k, count)
-    return first, second, gather(table.units, rows.columns, k, count) if table.units_per_slot else splat(1)
-
-
-@inlined
-def _finite(score: Float) -> Float:
-    return min(max(score, -_LARGEST), _LARGEST) if score == score else np.float32(0)
-
-
-@inlined
-def _fetch(table: Table, rows: Rows, first: Int, stop: Int, numbers: Int) -> None:
-    """Start to bring the units, and so many `numbers` of the cells, of these entries' slots into the cache."""
-    for entry in range(np.uint64(first), np.uint64(stop)):
-        j = np.int64(rows.columns[entry])
-        if table.units_per_slot:
-            prefetch(table.units, table.units_per_slot * j)
-        for k in range(0, _FETCHED, LANES):
-            if k < numbers - 1:
-                prefetch(table.cells, 2 * table.outputs * j + k)
-        if numbers > 2:
-            prefetch(table.cells, 2 * table.outputs * j + min(numbers, _FETCHED) - 1)
+from fastlearn.linear._many_outputs import class_cells, score_many, slopes_many, step_classes, step_many
+from fastlearn.linear._one_output import score_one, slope_one, step_one
+from fastlearn.linear._rules import ADAGRAD, PEGASOS, SGD, Moment, Rule, advance, conclude, moment, read
+from fastlearn.linear._table import Table, Work
 
 
 @inlined
 def _score(table: Table, now: Moment, rows: Rows, i: Int, following: Int, learning: bool, scores: F32) -> None:
-    """Fill `scores` for row `i`. A large table's cells are fetched ahead, on into the `following` row."""
-    large, start, stop = table.cells.size > _CACHED, rows.starts[i], rows.starts[i + 1]
-    near: Int
-    beyond, last = rows.starts[following] - stop, rows.starts[following + 1]
     if table.outputs == 1:
-        sums = splat(0)
-        for k in range(start, stop, LANES):
-            if large:
-                near, far = k + _AHEAD, min(k + LANES, stop) + _AHEAD
-                _fetch(table, rows, near, min(far, stop), 2)
-                _fetch(table, rows, max(near, stop) + beyond, min(far + beyond, last), 2)
-            first, second, unit = _feature_cells(table, rows, k, stop - k)
-            sums += read(now, first, second, unit) * (unit * load(rows.values, k, stop - k))
-        scores[0] = _finite(total(sums) + table.bias[0])
-        return
-    numbers = table.outputs * (2 if learning or now.kind != ADAGRAD else 1)
-    for vector in range(0, table.outputs, LANES):
-        k, count = _lanes(table, vector)
-        sums = load(table.bias, k, count)
-        for entry in entries(rows, i):
-            if large and not vector:
-                near = np.int64(entry) + _AHEAD // 4
-                if near < stop or near + beyond < last:
-                    near += beyond * (near >= stop)
-                    _fetch(table, rows, near, near + 1, numbers)
-            first, second, unit = _class_cells(table, np.int64(rows.columns[entry]), k, count)
-            sums += read(now, first, second, unit) * (unit * rows.values[entry])
-        store(scores, k, count, sums)
-    for k in range(table.outputs):
-        scores[k] = _finite(scores[k])
-
-
-@inlined
-def _slopes(table: Table, rule: Rule, examples: Examples, i: int, weight: float, scores: F32, slopes: F32) -> None:
-    """Fill `slopes` for row `i`, and move the intercepts, which every rule does by AdaGrad and without penalty."""
-    labels = examples.labels[examples.label_starts[i] : examples.label_starts[i + 1]]
-    if table.outputs == 1:
-        sign = np.float32(2 * labels[0] - 1)
-        slopes[0] = sign * slope(rule.loss, sign * scores[0])
+        scores[0] = score_one(table, now, rows, i, following, scores[:0])
     else:
-        fill_slopes(rule.loss, scores, labels, slopes)
-    intercepts, squares = table.bias, table.bias[table.outputs :]
-    for k in range(table.outputs):
-        gradient = min(max(np.float32(weight) * slopes[k], np.float32(-1e15)), np.float32(1e15))
-        squares[k] += gradient * gradient
-        intercepts[k] -= np.float32(rule.bias_rate) * gradient / np.sqrt(squares[k] + np.float32(rule.floor))
-        slopes[k] = gradient if abs(slopes[k]) > np.float32(rule.negligible) else np.float32(0)
-
-
-@inlined
-def _step_classes(table: Table, now: Moment, j: Int, k: Int, count: Int, gradient: Vector) -> Vector:
-    """Move slot `j`'s weights from output `k` on. Return how much the squares of their first numbers grew."""
-    old, second, unit = _class_cells(table, j, k, count)
-    first, second = write(now, old, second, unit, gradient)
-    store(table.cells, 2 * table.outputs * j + k, count, first)
-    store(table.cells, 2 * table.outputs * j + k + table.outputs, count, second)
-    return (first - old) * (first + old)
-
-
-@inlined
-def _step(table: Table, now: Moment, rows: Rows, i: int, slopes: F32) -> float:
-    """Move the weights of row `i`'s features against its `slopes`, using them up. Return the squared norm's growth."""
-    growth = splat(0)
-    if table.outputs == 1:
-        stop = rows.starts[i + 1] if slopes[0] != 0 else 0
-        for k in range(rows.starts[i], stop, LANES):
-            old, second, unit = _feature_cells(table, rows, k, stop - k)
-            first, second = write(now, old, second, unit, slopes[0] * load(rows.values, k, stop - k))
-            scatter_pairs(table.cells, rows.columns, k, stop - k, first, second)
-            growth += (first - old) * (first + old)
-        return total(growth)
-    for vector in range(0, table.outputs, LANES):
-        k, count = _lanes(table, vector)
-        some = load(slopes, k, count)
-        store(slopes, k, count, 0)  # so that a vector which overlaps this one moves nothing twice
-        if any_lane(some):
-            for entry in entries(rows, i):
-                j = np.int64(rows.columns[entry])
-                growth += _step_classes(table, now, j, k, count, some * rows.values[entry])
-    return total(growth)
+        score_many(table, now, rows, i, following, learning, scores)
 
 
 @inlined
@@ -182,42 +37,69 @@ def _look_ahead(examples: Examples, order: I64In, position: int) -> None:
     prefetch(examples.label_starts, far)
     prefetch(examples.labels, far)
     prefetch(examples.weights, far)
-    for k in range(rows.starts[near], min(rows.starts[near + 1] + 15, rows.starts[near] + 256), 16):
-        prefetch(rows.columns, k)
-        prefetch(rows.values, k)
+    start = rows.starts[np.uint64(near)]
+    for k in range(0, 128, 16):  # the processor follows a longer row by itself
+        prefetch(rows.columns, start + k)
+        prefetch(rows.values, start + k)
 
 
 @inlined
-def _learn_rows(
-    table: Table, rule: Rule, kind: Int, examples: Examples, order: I64In, unit_weight: float, room: F32Matrix
-) -> int:
-    scores, slopes = room[0], room[1]
+def _learn_rows(work: Work, kind: Int, many: bool) -> int:
+    table, rule, examples, order, unit_weight, scores, slopes, kept = work
     for position in range(order.size):
-        i, following = order[position], order[min(position + 1, order.size - 1)]
+        i, following = max(order[position], 0), max(order[min(position + 1, order.size - 1)], 0)  # spares tests for < 0
         _look_ahead(examples, order, position)
-        before = moment(rule, kind, table.clock, 0.0)
-        _score(table, before, examples.rows, i, following, True, scores)
-        _slopes(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
-        step = advance(rule, table.clock, 1)
+        before, weight = moment(rule, kind, table.clock, 0.0), examples.weights[i] / unit_weight
+        if many:
+            score_many(table, before, examples.rows, i, following, True, scores)
+            slopes_many(table, rule, examples, i, weight, scores, slopes)
+        else:
+            score = score_one(table, before, examples.rows, i, following, kept)
+            slopes[0] = slope_one(table, rule, examples, i, weight, score)
+        step = advance(rule, kind, table.clock, 1)
         now = moment(rule, kind, table.clock, step) if kind >= SGD else before
-        growth = _step(table, now, examples.rows, i, slopes)
-        if not conclude(rule, table.clock, growth if kind == PEGASOS else 0.0):
+        if many:
+            growth = step_many(table, now, examples.rows, i, slopes)
+        else:
+            growth = step_one(table, now, examples.rows, i, slopes[0], kept)
+        if kind >= SGD and not conclude(rule, table.clock, growth):
             return position + 1
     return order.size
 
 
-@kernel
-def learn_rows(table: Table, rule: Rule, examples: Examples, order: I64In, unit_weight: float, room: F32Matrix) -> int:
-    """Take a step for each row in `order`, and return how many were done before the cells needed rescaling."""
-    return _learn_rows(table, rule, rule.kind, examples, order, unit_weight, room)
+def learn_rows(work: Work) -> int:
+    """Take a step for each row in `order`, and return how many were done before the cells needed rescaling.
+
+    Each kernel is compiled with constants in place of some tests, which makes it up to a third faster.
+    """
+    if work.table.outputs > 1:
+        return (_many_by_adagrad if work.rule.kind == ADAGRAD else _many_by_any_rule)(work)
+    return {ADAGRAD: _one_by_adagrad, PEGASOS: _one_by_pegasos}.get(work.rule.kind, _one_by_any_rule)(work)
 
 
 @kernel
-def learn_rows_by_adagrad(
-    table: Table, rule: Rule, examples: Examples, order: I64In, unit_weight: float, room: F32Matrix
-) -> int:
-    """`learn_rows`, compiled for the default rule alone, which leaves the registers to it."""
-    return _learn_rows(table, rule, ADAGRAD, examples, order, unit_weight, room)
+def _one_by_adagrad(work: Work) -> int:
+    return _learn_rows(work, ADAGRAD, False)
+
+
+@kernel
+def _one_by_pegasos(work: Work) -> int:
+    return _learn_rows(work, PEGASOS, False)
+
+
+@kernel
+def _one_by_any_rule(work: Work) -> int:
+    return _learn_rows(work, work.rule.kind, False)
+
+
+@kernel
+def _many_by_adagrad(work: Work) -> int:
+    return _learn_rows(work, ADAGRAD, True)
+
+
+@kernel
+def _many_by_any_rule(work: Work) -> int:
+    return _learn_rows(work, work.rule.kind, True)
 
 
 class Gradient(NamedTuple):
@@ -230,24 +112,19 @@ class Gradient(NamedTuple):
 
 
 @kernel
-def learn_batches(
-    table: Table,
-    rule: Rule,
-    examples: Examples,
-    order: I64In,
-    unit_weight: float,
-    room: F32Matrix,
-    batch_size: int,
-    gradient: Gradient,
-) -> int:
+def learn_batches(work: Work, batch_size: int, gradient: Gradient) -> int:
     """As `learn_rows`, with one step for each `batch_size` rows."""
-    rows, scores, slopes = examples.rows, room[0], room[1]
+    table, rule, examples, order, unit_weight, scores, slopes, _ = work
+    rows = examples.rows
     for first in range(0, order.size, batch_size):
         batch, used = order[first : first + batch_size], 0
         before = moment(rule, rule.kind, table.clock, 0.0)
         for i in batch:
             _score(table, before, rows, i, i, True, scores)
-            _slopes(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
+            if table.outputs == 1:
+                slopes[0] = slope_one(table, rule, examples, i, examples.weights[i] / unit_weight, scores[0])
+            else:
+                slopes_many(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
             for entry in entries(rows, i):
                 j = rows.columns[entry]
                 if not gradient.places[j]:
@@ -256,14 +133,14 @@ def learn_batches(
                 sums = gradient.sums[gradient.places[j] - 1]
                 for k in range(table.outputs):
                     sums[k] += slopes[k] * rows.values[entry]
-        step, growth = advance(rule, table.clock, batch.size), splat(0)
+        step, growth = advance(rule, rule.kind, table.clock, batch.size), splat(0)
         now = moment(rule, rule.kind, table.clock, step) if step else before
         for place in range(used):
             sums, j = gradient.sums[place], gradient.slots[place]
             gradient.places[j] = 0
             for k in range(0, table.outputs, LANES):
                 count = table.outputs - k
-                growth += _step_classes(table, now, np.int64(j), k, count, load(sums, k, count))
+                growth += step_classes(table, now, np.int64(j), k, count, load(sums, k, count))
                 store(sums, k, count, 0)
         if not conclude(rule, table.clock, total(growth)):
             return first + batch.size
@@ -287,5 +164,5 @@ def read_weights(table: Table, rule: Rule, kind: int, weights: F32Matrix) -> Non
     now = moment(rule, kind, table.clock, 0.0)
     for j in range(weights.shape[0]):
         for k in range(0, table.outputs, LANES):
-            first, second, unit = _class_cells(table, j, k, table.outputs - k)
+            first, second, unit = class_cells(table, j, k, table.outputs - k)
             store(weights[j], k, table.outputs - k, read(now, first, second, unit) * unit)

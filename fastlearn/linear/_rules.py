@@ -77,12 +77,12 @@ def moment(rule: Rule, kind: int, clock: F64, step: float) -> Moment:
 
 
 @inlined
-def advance(rule: Rule, clock: F64, rows: int) -> float:
+def advance(rule: Rule, kind: int, clock: F64, rows: int) -> float:
     """Move the clock on by one step over some rows, which applies the penalties. Return that step's size."""
     step, before = 0.0, clock[ROWS]
     clock[ROWS] += rows
     clock[STEPS] += 1
-    if rule.kind == SGD:
+    if kind == SGD:
         if rule.last_row > rule.first_row:
             step = rule.rate * max(rule.last_row - before, 0.0) / (rule.last_row - rule.first_row)
         else:
@@ -90,7 +90,7 @@ def advance(rule: Rule, clock: F64, rows: int) -> float:
         step /= 1 + step * rule.l2
         clock[SCALE] *= 1 - step * rule.l2
         clock[PENALTY_DUE] += step * rule.l1 / clock[SCALE]
-    elif rule.kind == PEGASOS:
+    elif kind == PEGASOS:
         step = 1 / (rule.l2 * clock[STEPS])
         if clock[STEPS] > 1:  # the first step multiplies zeros by 0
             clock[SCALE] *= 1 - 1 / clock[STEPS]

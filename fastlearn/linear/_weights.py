@@ -12,16 +12,13 @@ from fastlearn._model_file import Section
 from fastlearn._product import LinearForm
 from fastlearn.linear._kernels import (
     Gradient,
-    Table,
     learn_batches,
     learn_rows,
-    learn_rows_by_adagrad,
     read_weights,
     score_rows,
 )
 from fastlearn.linear._packing import pack_cells, unpack_cells
 from fastlearn.linear._rules import (
-    ADAGRAD,
     AVERAGED,
     CLOCK_START,
     PENALTY_DUE,
@@ -35,6 +32,7 @@ from fastlearn.linear._rules import (
     Rule,
 )
 from fastlearn.linear._scaling import Centre
+from fastlearn.linear._table import Table, Work
 
 _WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
 
@@ -116,15 +114,15 @@ class Weights:
         batch_size: int,
         clock: NDArray[np.float64],
     ) -> None:
-        run: Any = learn_rows_by_adagrad if self.rule.kind == ADAGRAD else learn_rows
-        arguments: tuple[Any, ...] = (unit_weight, np.empty((2, self.outputs), np.float32))
+        run: Any = learn_rows
+        arguments: tuple[Any, ...] = ()
         if batch_size > 1:
             most = min(self.slots, batch_size * int(np.diff(examples.rows.starts).max()))
             sums = np.zeros((most, self.outputs), np.float32)
             gradient = Gradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
-            run, arguments = learn_batches, (*arguments, batch_size, gradient)
+            run, arguments = learn_batches, (batch_size, gradient)
         while len(order):
-            order = order[run(self._table(clock), self.rule, examples, order, *arguments) :]
+            order = order[run(Work.of(self._table(clock), self.rule, examples, order, unit_weight), *arguments) :]
             if len(order):
                 self._fold_scale()
 
