@@ -1,6 +1,6 @@
 """What a reader hands on: documents or numeric rows, with their labels, and no Python object for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -89,8 +89,21 @@ def as_texts(documents: Any) -> Texts:
         if column is not None:
             return Texts.from_arrow(column)
         documents = documents.to_pylist() if hasattr(documents, "to_pylist") else list(documents)
+    return _encoded(documents)
+
+
+def texts_in_parts(documents: Any, size: int) -> tuple[int, Iterator[Texts]]:
+    """`as_texts(documents).parts(size)`, after their number. A long list of strings is encoded as they are taken."""
+    if isinstance(documents, list) and len(documents) > 1 and set(map(type, documents)) == {str}:
+        cuts = cut_spans(starts_of(np.fromiter(map(len, documents), np.int64, len(documents))), size)
+        return len(cuts), (_encoded(documents[first:stop]) for first, stop in cuts)
+    parts = as_texts(documents).parts(size)
+    return len(parts), iter(parts)
+
+
+def _encoded(documents: list[Any]) -> Texts:
     try:
-        return Texts.from_bytes([str.encode(document) for document in documents])
+        return Texts.from_bytes(list(map(str.encode, documents)))
     except (TypeError, UnicodeEncodeError):
         return Texts.from_bytes([_encode(document, i) for i, document in enumerate(documents)])
 

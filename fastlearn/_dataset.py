@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F64In, I32In, I64In
+from fastlearn._jit import F64, F64In, I32In, I64In, kernel
 from fastlearn._matrix import Rows, stack_rows, starts_of
 
 _RUN_ENTRIES = 1500
@@ -52,11 +52,20 @@ class Examples(NamedTuple):
     def class_totals(self, n_classes: int, multi_label: bool = False) -> NDArray[np.float64]:
         """The summed weight of each class's rows."""
         weights = np.repeat(self.weights, np.diff(self.label_starts)) if multi_label else self.weights
-        return np.bincount(self.labels, weights, n_classes).astype(float)
+        totals = np.zeros(max(n_classes, int(self.labels.max(initial=-1)) + 1))
+        _add_weights(self.labels, weights, totals)
+        return totals
 
     def weighted(self, class_factors: NDArray[np.float64]) -> "Examples":
         """Single-label examples, each with its weight multiplied by its class's factor."""
         return self._replace(weights=self.weights * class_factors[self.labels])
+
+
+@kernel
+def _add_weights(labels: I32In, weights: F64In, totals: F64) -> None:
+    """`np.bincount` into `totals`, without its copy of the labels."""
+    for i in range(labels.size):
+        totals[labels[i]] += weights[i]
 
 
 def stack_examples(parts: Sequence[Examples]) -> Examples:
@@ -133,8 +142,9 @@ class InMemory(Dataset):
         together = max(1, min(self.n_rows >> 14, _RUN_ENTRIES * self.n_rows // (self.nnz + 1), 16))
         order = np.random.default_rng(seed).permutation(-(-self.n_rows // together))
         if together > 1:
+            last, spare = int(order.argmax()) + 1, len(order) * together - self.n_rows
             order = (order[:, None] * together + np.arange(together)).ravel()
-            order = order[order < self.n_rows]
+            order = np.delete(order, slice(last * together - spare, last * together)) if spare else order
         for part in np.array_split(order, 1 + (self.nnz + self.n_rows) // _BATCH_ENTRIES):
             yield self._examples, part
 

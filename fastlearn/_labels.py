@@ -46,7 +46,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
         raise DataError(f"Unknown label type: {labels.dtype}. Labels must be strings, whole numbers or booleans.")
     classes, codes = _distinct(labels)
     check_class_count(len(classes))
-    return classes, codes.astype(np.int32)
+    return classes, codes.astype(np.int32, copy=False)
 
 
 def _of_one_kind(labels: list[Any]) -> NDArray[Any]:
@@ -70,9 +70,11 @@ def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
         return np.array(list(positions), object), np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
     if labels.dtype.kind in "bif" and labels.size and -MAX_CLASSES < labels.min() <= labels.max() < MAX_CLASSES:
         least = int(labels.min())
-        offsets = labels.astype(np.intp) - least
-        present = np.bincount(offsets) > 0
-        return (np.flatnonzero(present) + least).astype(labels.dtype), (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+        offsets = np.subtract(labels, least, dtype=np.int32, casting="unsafe")
+        present = np.zeros(int(offsets.max()) + 1, bool)
+        present[offsets if present.size > 2 else slice(None)] = True  # the least and the greatest are there
+        codes = offsets if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[offsets]
+        return (np.flatnonzero(present) + least).astype(labels.dtype), codes
     return np.unique(labels, return_inverse=True)
 
 

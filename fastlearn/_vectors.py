@@ -58,6 +58,12 @@ def first_lanes(builder: Any, count: Any, lanes: int = LANES) -> Any:
     )
 
 
+def any_set(builder: Any, mask: Any) -> Any:
+    """Emit whether any lane of a mask is set."""
+    bits = builder.bitcast(mask, ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
 def _whole_or_part(builder: Any, count: Any, kind: Any, whole: Callable[[], Any], part: Callable[[], Any]) -> Any:
     """Emit `whole()` if `count` fills a vector of `kind`, and else `part()`. Without AVX-512, masks are slow."""
     result = cgutils.alloca_once(builder, kind)
@@ -83,16 +89,16 @@ def masked_load(builder: Any, address: Any, kind: Any, count: Any) -> Any:
 def _convert(context: Any, builder: Any, role: str, kind: Any, value: Any) -> Any:
     if role == "array":
         return context.make_array(kind)(context, builder, value).data
-    if role == "int":
-        return context.cast(builder, value, kind, types.int64)
+    if role in ("int", "float"):
+        return context.cast(builder, value, kind, types.int64 if role == "int" else types.float64)
     return value if kind == VECTOR else repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
 def operation(result: Any, *parameters: str) -> Callable[[Callable[..., Any]], Any]:
     """Make a kernel function of `emit(builder, *arguments)`.
 
-    Each of `parameters` says how an argument reaches `emit`: "array" as the address of its first element, "int" as 64
-    bits, and "vector" as a vector, which a number is repeated to fill.
+    Each of `parameters` says how an argument reaches `emit`: "array" as the address of its first element, "int" and
+    "float" as 64 bits, and "vector" as a vector, which a number is repeated to fill.
     """
 
     def decorate(emit: Callable[..., Any]) -> Any:
@@ -151,7 +157,7 @@ def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None
     _whole_or_part(builder, count, _FLOATS, lambda: put(vector, start), by_halves)
 
 
-def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, count: Any) -> Callable[[int], Any]:
+def addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, count: Any) -> Callable[..., Any]:
     """What emits a lane's address, for `count` of at least 1. A masked lane has the first lane's.
 
     Sixteen plain loads and stores take half the time of AVX-512's gather and scatter, and every processor has them.
@@ -165,16 +171,17 @@ def _addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, co
     source = builder.select(partial, builder.bitcast(padded, first.type), first)
     table = builder.bitcast(table, element.as_pointer())
 
-    def address(lane: int) -> Any:
+    def address(lane: int, width: Any = None) -> Any:
         # An atomic load is a plain one that LLVM leaves in place. It would else hold all 16, and run out of registers.
         index = builder.load_atomic(builder.gep(source, [_I64(lane)]), "monotonic", 4)
-        return builder.gep(table, [builder.zext(index, _I64)])
+        row = builder.zext(index, _I64)
+        return builder.gep(table, [row if width is None else builder.mul(row, width)])
 
     return address
 
 
 def _gather(builder: Any, element: Any, *place: Any) -> Any:
-    vector, address = ir.Constant(ir.VectorType(element, LANES), None), _addresses(builder, element, *place)
+    vector, address = ir.Constant(ir.VectorType(element, LANES), None), addresses(builder, element, *place)
     for lane in range(LANES):
         vector = builder.insert_element(vector, builder.load(address(lane), align=1), _I32(lane))
     return vector
@@ -215,7 +222,7 @@ def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, f
     """The reverse of `gather_pairs`. Earlier lanes are written later, over whatever the masked ones hold."""
     both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
     pairs = builder.bitcast(both, ir.VectorType(_I64, LANES))
-    address = _addresses(builder, _I64, table, rows, start, count)
+    address = addresses(builder, _I64, table, rows, start, count)
     for lane in reversed(range(LANES)):
         builder.store(builder.extract_element(pairs, _I32(lane)), address(lane), align=4)
 
@@ -269,8 +276,7 @@ def total(builder: Any, vector: Any) -> Any:
 @operation(types.boolean, "vector")
 def any_lane(builder: Any, vector: Any) -> Any:
     """Whether any lane is not 0."""
-    bits = builder.bitcast(builder.fcmp_unordered("!=", vector, ir.Constant(_FLOATS, None)), ir.IntType(LANES))
-    return builder.icmp_unsigned("!=", bits, bits.type(0))
+    return any_set(builder, builder.fcmp_unordered("!=", vector, _FLOATS(None)))
 
 
 @operation(VECTOR, "vector")
@@ -305,6 +311,12 @@ def clip(builder: Any, vector: Any, low: Any, high: Any) -> Any:
     """Each lane, held between `low` and `high`."""
     vector = builder.select(builder.fcmp_ordered("<", vector, low), low, vector)
     return builder.select(builder.fcmp_ordered(">", vector, high), high, vector)
+
+
+@operation(VECTOR, "vector", "vector")
+def above(builder: Any, vector: Any, limit: Any) -> Any:
+    """1 in each lane that is above `limit`, and else 0."""
+    return builder.select(builder.fcmp_ordered(">", vector, limit), _FLOATS(1.0), _FLOATS(None))
 
 
 def _define(symbol: Any, instruction: str) -> None:

@@ -1,17 +1,32 @@
 """The counting kernel. It can also check a CSR matrix on the way, which saves a third of a fit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
 from fastlearn._dataset import Examples
-from fastlearn._jit import F64, I32, F64In, F64Matrix, I32In, U32In, inlined, kernel
+from fastlearn._jit import F64, I32, F64Matrix, inlined, kernel
 from fastlearn._matrix import Rows, entries
-from fastlearn._vectors import prefetch
+from fastlearn._vectors import (
+    INTEGERS,
+    LANES,
+    above,
+    addresses,
+    any_set,
+    first_lanes,
+    keep_first,
+    load,
+    masked_load,
+    operation,
+    prefetch,
+    repeat,
+)
 
 _AHEAD = 1024  # entries: these are fetched from memory while earlier ones are counted
-_BLOCK = 512  # entries checked at a time, from the cache
-_LARGEST = np.finfo(np.float32).max.view(np.uint32)  # negative numbers, infinity and NaN all have higher bit patterns
+_LARGEST = 0x7F7FFFFF  # the largest float32; negative numbers, infinity and NaN all have higher bit patterns
 
 
 class IrregularError(Exception):
@@ -33,66 +48,86 @@ def add_examples(examples: Examples, tally: Tally, checked: bool) -> float:
     Unless the rows are `checked`, only their `starts` are trusted.
     """
     rows = examples.rows
+    if not rows.nnz:
+        return 0.0
     last_rows = np.zeros(0 if checked else rows.width, np.int32)
-    n_entries = _add(rows, rows.values.view(np.uint32), examples.labels, examples.weights, tally, last_rows)
+    lengths = np.zeros((len(tally.lengths), LANES))
+    n_entries = _add(examples, tally, lengths, last_rows)
     if n_entries < 0:
         raise IrregularError
+    tally.lengths[:] += lengths.sum(axis=1)
     return n_entries
+
+
+@operation(types.none, "array", "int", "array", "int", "int", "float", "vector", "array")
+def _add_vector(builder: Any, table: Any, width: Any, rows: Any, start: Any, count: Any, *amounts: Any) -> None:
+    """`table[width * rows[start : start + count]] += weight * vector` in float64, and the same to the 16 `sums`."""
+    weight, vector, sums = amounts
+    kind = ir.VectorType(weight.type, LANES)
+    added = builder.fmul(builder.fpext(vector, kind), repeat(builder, weight))
+    sums, listed = builder.bitcast(sums, kind.as_pointer()), cgutils.alloca_once(builder, kind)
+    builder.store(builder.fadd(builder.load(sums, align=8), added), sums, align=8)
+    builder.store(added, listed)  # reading a lane back is cheaper than extracting it
+    listed, address = builder.bitcast(listed, table.type), addresses(builder, weight.type, table, rows, start, count)
+    for lane in range(LANES):
+        cell, amount = (
+            address(lane, width),
+            builder.load_atomic(builder.gep(listed, [start.type(lane)]), "monotonic", 8),
+        )
+        builder.store(builder.fadd(builder.load(cell), amount), cell)
+
+
+@operation(types.UniTuple(types.boolean, 2), "array", "int", "int", "int", "int", "vector")
+def _inspect(builder: Any, columns: Any, start: Any, count: Any, own: Any, width: Any, values: Any) -> Any:
+    """Whether any of `count` entries has a column out of range, or a value that is not positive and finite; and
+    whether any of the first `own` columns fails to rise to the next."""
+    one, lane = start.type(1), INTEGERS.element
+    these = masked_load(builder, builder.gep(columns, [start]), INTEGERS, count)
+    nexts = masked_load(builder, builder.gep(columns, [builder.add(start, one)]), INTEGERS, builder.sub(count, one))
+    bits = builder.sub(builder.bitcast(values, INTEGERS), INTEGERS(1))  # so a zero wraps to the highest
+    faults = builder.or_(
+        builder.icmp_unsigned(">=", these, repeat(builder, builder.trunc(width, lane))),
+        builder.icmp_unsigned(">=", bits, INTEGERS(_LARGEST)),
+    )
+    falls = builder.icmp_unsigned("<=", nexts, these)
+    return tuple(
+        any_set(builder, builder.and_(flags, first_lanes(builder, n))) for flags, n in ((faults, count), (falls, own))
+    )
 
 
 @kernel
-def _add(rows: Rows, bits: U32In, labels: I32In, weights: F64In, tally: Tally, last_rows: I32) -> float:
-    """Add to the tally. With a `last_rows` cell for each column, check the rows first, and return -1 on a fault."""
-    n_entries, sound = 0.0, 0 if last_rows.size else labels.size
+def _add(examples: Examples, tally: Tally, lengths: F64Matrix, last_rows: I32) -> float:
+    """Add to the tally's counts, and by lane to `lengths`.
+
+    With a `last_rows` cell for each column, check the entries on the way, and return -1 on a fault.
+    """
+    rows, labels, _, weights = examples
+    n_entries, end = 0.0, rows.starts[-1]
     for i in range(labels.size):
-        if i == sound:
-            sound = _sound_until(rows, bits, i, last_rows)
-            if sound == i:
-                return -1.0
-        for ahead in range(rows.starts[i] + _AHEAD, rows.starts[i + 1] + _AHEAD, 16):
-            prefetch(rows.columns, ahead)
-            prefetch(rows.values, ahead)
-        label, weight, length = np.uint64(labels[i]), weights[i], 0.0
-        if tally.threshold < 0:
-            for k in entries(rows, i):
-                tally.counts[rows.columns[k], label] += weight * rows.values[k]
-                length += rows.values[k]
-        else:
-            for k in entries(rows, i):
-                tally.counts[rows.columns[k], label] += weight * (rows.values[k] > tally.threshold)
-        tally.lengths[label] += weight * length
-        n_entries += weight * (rows.starts[i + 1] - rows.starts[i])
+        counts, length = tally.counts[0, labels[i] :], lengths[labels[i]]
+        stop, weight, unsorted = rows.starts[i + 1], weights[i], False
+        for k in range(rows.starts[i], stop, LANES):
+            prefetch(rows.columns, k + _AHEAD)
+            prefetch(rows.values, k + _AHEAD)
+            values = load(rows.values, k, end - k)
+            if last_rows.size:
+                faulty, falls = _inspect(rows.columns, k, end - k, stop - k - 1, rows.width, values)
+                unsorted |= falls
+                if faulty:
+                    return -1.0
+            # The next rows' columns get 0, since a test for the row's end is often mispredicted.
+            values = keep_first(values if tally.threshold < 0 else above(values, tally.threshold), stop - k)
+            _add_vector(counts, tally.counts.shape[1], rows.columns, k, end - k, weight, values, length)
+        if unsorted and _has_repeats(rows, i, last_rows):
+            return -1.0
+        n_entries += weight * (stop - rows.starts[i])
     return n_entries
 
 
 @inlined
-def _sound_until(rows: Rows, bits: U32In, first: int, last_rows: I32) -> int:
-    """The end of a block of rows from `first`, if its columns are in range and distinct and its values positive and
-    finite; else `first`."""
-    start, stop = rows.starts[first], first + 1
-    while stop < rows.starts.size - 1 and rows.starts[stop] < start + _BLOCK:
-        stop += 1
-    columns, block = rows.columns[start : rows.starts[stop]], bits[start : rows.starts[stop]]
-    if not columns.size:
-        return stop
-    widest, highest, falls = columns[0], np.uint32(block[0] - 1), np.uint32(0)  # less 1, a zero wraps to the highest
-    later_columns, later_bits = columns[1:], block[1:]
-    for k in range(later_columns.size):
-        widest, highest = max(widest, later_columns[k]), max(highest, np.uint32(later_bits[k] - 1))
-        falls = np.uint32(falls + (later_columns[k] <= columns[k]))
-    if widest >= rows.width or highest >= _LARGEST:
-        return first
-    for i in range(first + 1, stop):  # a fall from one row to the next is no disorder
-        if start < rows.starts[i] < rows.starts[i + 1]:
-            falls = np.uint32(falls - (rows.columns[rows.starts[i]] <= rows.columns[rows.starts[i] - 1]))
-    return first if falls and _has_repeats(rows, first, stop, last_rows) else stop
-
-
-@inlined
-def _has_repeats(rows: Rows, first: int, stop: int, last_rows: I32) -> bool:
+def _has_repeats(rows: Rows, i: int, last_rows: I32) -> bool:
     repeats = False
-    for i in range(first, stop):
-        for k in entries(rows, i):
-            repeats |= last_rows[rows.columns[k]] == i + 1
-            last_rows[rows.columns[k]] = i + 1
+    for k in entries(rows, i):
+        repeats |= last_rows[rows.columns[k]] == i + 1
+        last_rows[rows.columns[k]] = i + 1
     return repeats

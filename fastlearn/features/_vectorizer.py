@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Texts, as_texts
+from fastlearn._batch import texts_in_parts
 from fastlearn._estimator import Estimator
 from fastlearn._machine import map_ahead, thread_count
 from fastlearn._matrix import Rows, starts_of
@@ -71,7 +71,7 @@ class TextVectorizer(Estimator):
         self._require_fitted()
         if not self.__dict__.get("_fitted"):
             self._check_params()
-        return self._weigh(list(self._counts(as_texts(X), self.__dict__.get("_rules") or self._stated_rules())))
+        return self._weigh(list(self._counts(X, self.__dict__.get("_rules") or self._stated_rules())))
 
     @property
     def idf_(self) -> NDArray[np.float64]:
@@ -89,17 +89,17 @@ class TextVectorizer(Estimator):
     def _stated_rules(self) -> Rules:
         return Rules.checked(self.ngrams, self.char_ngrams, self.bits)
 
-    def _counts(self, texts: Texts, rules: Rules) -> Iterator[Rows]:
-        parts = texts.parts(_PART_BYTES)
-        return map_ahead(lambda part: count_features(part, rules), parts, min(thread_count(self.n_jobs), len(parts)))
+    def _counts(self, X: Any, rules: Rules) -> Iterator[Rows]:
+        n_parts, parts = texts_in_parts(X, _PART_BYTES)
+        return map_ahead(lambda part: count_features(part, rules), parts, min(thread_count(self.n_jobs), n_parts))
 
     def _learn(self, X: Any, fresh: bool, keep: bool) -> list[Rows]:
         self._check_params()
-        texts, kept = as_texts(X), []
+        kept: list[Rows] = []
         rules, frequencies = (
             (self._stated_rules(), Frequencies(self.bits)) if fresh else (self._rules, self._frequencies)
         )
-        for rows in self._counts(texts, rules):
+        for rows in self._counts(X, rules):
             frequencies.count(rows)
             kept += [rows] * keep
         self._rules: Rules = rules
