@@ -1,6 +1,7 @@
 """What the linear classifiers share: learning row by row, growing, merging and saving."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastlearn._base import StreamingClassifier
 from fastlearn._calibration import Calibration, Link
-from fastlearn._dataset import Dataset, Status
+from fastlearn._dataset import Dataset, Examples, Status
 from fastlearn._machine import map_ahead, thread_count
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
@@ -17,7 +18,8 @@ from fastlearn._product import LinearForm
 from fastlearn.errors import ParameterError
 from fastlearn.linear._evidence import add_counts, emphases
 from fastlearn.linear._losses import CRAMMER_SINGER, SOFTMAX
-from fastlearn.linear._rules import Rule
+from fastlearn.linear._restraint import Restraint
+from fastlearn.linear._rules import ADAGRAD, Rule
 from fastlearn.linear._scaling import Centre, Spread, common_unit
 from fastlearn.linear._schedule import Schedule, Visit, default_passes
 from fastlearn.linear._weights import Weights
@@ -91,7 +93,8 @@ class OnlineLinear(StreamingClassifier):
         weights, batch_size = self._weights, getattr(self, "batch_size", 1)
         passes = (self.passes or default_passes(data)) if whole else 1
         schedule = Schedule.plan(data, passes, self._seed + int(weights.rows_learned), self.shuffle, batch_size, whole)
-        self.n_iter_ = passes
+        # Without a penalty, the number of passes is what regularises, and so it may be chosen by the data.
+        may_restart = self._unit_size is None and not self.passes and not data.multi_label
         self._rows_seen += data.n_rows
         self._weight_seen += float(data.n_rows if data.multi_label else data.class_totals.sum())
         self._choose_units(schedule, whole)
@@ -102,23 +105,40 @@ class OnlineLinear(StreamingClassifier):
             )
         weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
         self._calibration.skip(data.n_rows - schedule.probe_rows)
+        restraint = Restraint(schedule, self._quality_on) if may_restart and rule.kind == ADAGRAD else None
+        if fewer := self._follow(schedule, whole, restraint):
+            weights.clear()
+            self._follow(replace(schedule, passes=fewer), whole, None)
+
+    def _follow(self, schedule: Schedule, whole: bool, restraint: Restraint | None) -> int | None:
+        """Learn and report, unless the `restraint` stops that: then return the passes to start again with."""
+        data, weights, batch_size = schedule.data, self._weights, schedule.batch_size
         unit_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
-        total = passes * data.n_rows
+        self.n_iter_, total = schedule.passes, schedule.passes * data.n_rows
         # A listener is told, at intervals that double, how the model does on some of the probe.
         sample = schedule.probe_sample(_GLANCE_ROWS) if data.listener and whole else None
         glance_at = _FIRST_GLANCE * batch_size if sample else total
         for (examples, order), probing in schedule:
             if probing:
                 self._note_scores(self._calibration, (examples, order))
-                sample, glance_at = None, total
+                sample, glance_at, restraint = None, total, None
             while len(order):
                 part, order = np.split(order, [max(glance_at - done, 1) if sample else len(order)])
                 weights.learn(examples, part, unit_weight, batch_size, threads)
-                done, glance = done + len(part), Calibration(self._usual_scale, self._multi_label)
+                done, quality = done + len(part), None
                 if sample and done >= glance_at:
-                    glance.add(weights.scores(sample.rows), sample)
+                    quality = self._quality_on(sample)
                     glance_at += min(done, total // 5 // batch_size * batch_size + batch_size)
-                data.report(Status(done / total, done, *glance.quality() or ()))
+                data.report(Status(done / total, done, *quality or ()))
+            if restraint and (fewer := restraint.fewer_passes(done)):
+                return fewer
+        return None
+
+    def _quality_on(self, examples: Examples) -> tuple[float, float] | None:
+        """Log loss and accuracy on rows that have not been learned."""
+        calibration = Calibration(self._usual_scale, self._multi_label)
+        calibration.add(self._weights.scores(examples.rows), examples)
+        return calibration.quality()
 
     def _note_scores(self, calibration: Calibration, visit: Visit) -> None:
         examples = visit[0].take(visit[1])

@@ -45,6 +45,14 @@ class Schedule:
         head = -((probe - data.n_rows) // batch_size) * batch_size
         return cls(data, passes, seed, shuffle, batch_size, max(data.n_rows - head, 0))
 
+    @property
+    def head_passes(self) -> int:
+        """How many passes come before the probe."""
+        return max(1, self.passes - max(1, self.passes // 4))
+
+    def probe(self) -> Iterator[Visit]:
+        return (visit for visit, probing in self._split(0) if probing)
+
     def head(self) -> Iterator[Visit]:
         """Each row but the probe's, once."""
         return (visit for visit, probing in self._split(0) if not probing)
@@ -58,7 +66,7 @@ class Schedule:
 
     def __iter__(self) -> Iterator[tuple[Visit, bool]]:
         """Every visit of every pass, with whether it is to be scored first."""
-        before = max(1, self.passes - max(1, self.passes // 4))
+        before = self.head_passes
         for number in range(before):
             yield from (step for step in self._split(number) if not step[1] or number == before - 1)
         for number in range(before, self.passes):

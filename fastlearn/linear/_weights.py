@@ -65,6 +65,10 @@ class Weights:
     def rows_learned(self) -> float:
         return float(self.clock[ROWS])
 
+    def clear(self) -> None:
+        """Forget what was learned, but not the units."""
+        self.cells[:], self.bias[:], self.clock[:] = 0, 0, CLOCK_START
+
     def _table(self, clock: NDArray[np.float64]) -> Table:
         return Table(
             self.cells.ravel(), self.bias.ravel(), self.units.ravel(), clock, self.outputs, self.units.shape[1]

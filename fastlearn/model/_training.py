@@ -192,6 +192,8 @@ class Trainer:
 
         def listen(status: Status) -> None:
             self.monitor.learning(status)
+            if trained.curve and status.rows < trained.curve[-1][0]:  # the learner has started again
+                trained.curve.clear()
             if status.accuracy is not None:
                 trained.curve.append((status.rows, status.accuracy))
             if watch:

@@ -62,7 +62,7 @@ def test_predict_gives_a_line_for_each_line(run, folder):
 def test_evaluate_agrees_with_predict(run, folder):
     predicted = [line.split("\t")[0] for line in run("predict m.fl test.tsv").stdout.splitlines()]
     scores = json.loads(run("evaluate m.fl test.tsv --json").stdout)
-    assert scores["accuracy"] == np.mean(np.array(predicted) == [row[:3] for row in rows(600, 1)]) > 0.85
+    assert scores["accuracy"] == np.mean(np.array(predicted) == [row[:3] for row in rows(600, 1)]) > 0.89
     assert {"rows", "macro_f1", "micro_f1", "precision_at_1", "log_loss", "classes"} <= set(scores)
 
 
@@ -170,3 +170,10 @@ def test_a_terminal_shows_progress(folder):
 def test_after_warming_up_nothing_is_compiled(run):
     run("warm-up --model nb")
     assert "Compiling" not in run("train train.tsv -o nb.fl --model nb").stderr
+
+
+def test_predict_prints_the_models_probabilities_to_six_places(run, folder):
+    texts, model = [row[4:-1] for row in rows(200, 2)], fl.load(folder / "m.fl")
+    ranked = (sorted(zip(row, model.classes_, strict=True), reverse=True) for row in model.predict_proba(texts))
+    expected = ["\t".join(f"{label}\t{p:.6f}" for p, label in row) for row in ranked]
+    assert run("predict m.fl --top-k 2", stdin="\n".join(texts)).stdout.splitlines() == expected

@@ -149,3 +149,10 @@ def test_assigned_weights_read_back(case):
     form = weights.form()
     weights.assign(form, weights.confidence().copy())
     np.testing.assert_allclose(weights.form().weights, form.weights, atol=1e-5 * np.abs(form.weights).max())
+
+
+@pytest.mark.parametrize("case", [name for name, (_, outputs) in CASES.items() if outputs == 1])
+def test_a_row_too_long_to_keep_is_learned_alike(case, monkeypatch):
+    kept = quickly(CASES[case][0], *problem(1), 1, 1)
+    monkeypatch.setattr("fastlearn.linear._table._LONGEST_KEPT", 16)
+    np.testing.assert_array_equal(quickly(CASES[case][0], *problem(1), 1, 1).cells, kept.cells)

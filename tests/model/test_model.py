@@ -216,3 +216,34 @@ def test_misuse_is_named(action, message):
 def test_it_can_be_tuned_by_scikit_learn(topics):
     search = GridSearchCV(fl.Model(), {"bits": [8, 18]}, cv=2).fit(*topics(600))
     assert search.best_params_ == {"bits": 18}
+
+
+def test_wrong_labels_get_fewer_passes_and_a_better_model(topics):
+    (texts, labels), test = topics(3000), topics(3000, seed=1)
+    flipped = np.random.default_rng(0).random(3000) < 0.2
+    noisy = [
+        {"ham": "spam", "spam": "ham"}[label] if flip else label for label, flip in zip(labels, flipped, strict=True)
+    ]
+    chosen, stated = fl.Model().fit(texts, noisy), fl.Model(passes=10).fit(texts, noisy)
+    assert (chosen._state.learner.n_iter_, stated._state.learner.n_iter_) == (1, 10)
+    assert chosen.score(*test) > stated.score(*test) + 0.01
+    np.testing.assert_array_equal(
+        chosen.predict_proba(texts), fl.Model(passes=1).fit(texts, noisy).predict_proba(texts)
+    )
+
+
+def test_a_model_whose_buckets_are_its_slots_is_the_same_model(topics, tmp_path, monkeypatch):
+    (texts, labels), more = topics(1000), topics(300, ("ham", "spam", "promo"), seed=1)
+    settings = {"bits": 13, "passes": 1, "params": {"emphasis": 0}}
+    usual = fl.Model(**settings).fit(texts, labels)
+    monkeypatch.setattr("fastlearn.features._vocabulary._BEYOND_THE_CACHE", 0)
+    monkeypatch.setattr("fastlearn.features._vocabulary._NEARLY_ALL", 0.3)
+    fl.Model(**settings).fit(texts, labels).save(tmp_path / "full.fl")
+    full = fl.load(tmp_path / "full.fl")
+    assert usual._state.features.ids.size < full._state.features.ids.size == 1 << 13
+    documents = [*more[0], "", "unheard of"]
+    for change in (lambda m: m, lambda m: m.partial_fit(*more)):
+        np.testing.assert_allclose(
+            change(full).predict_proba(documents), change(usual).predict_proba(documents), atol=1e-4
+        )
+    assert np.mean(full.compact().predict(documents) == full.predict(documents)) > 0.97
