@@ -3,11 +3,12 @@
 import sys
 from pathlib import Path
 
+import fastlearn as fl
 from asv_bench._data import text_file
 from asv_bench._declare import Comparisons, Row, benchmark
-from asv_bench._measure import Run, measure_process
-from asv_bench._profile import QUICK
+from asv_bench._measure import Run, measure, measure_process
 from asv_bench.files import TEST_SIZE, accuracy, in_page_cache
+from fastlearn._scale_out._local import local_cluster
 
 # A process's usual peak takes in its children's, so the client prints its own.
 _CLIENT = """
@@ -25,16 +26,24 @@ def _train(data: Path, workers: int) -> Run:
     return run._replace(memory=float(Path("peak").read_text())).scored(accuracy("model.fl", classes=2))
 
 
+def _train_on_running(data: Path, workers: int) -> Run:
+    with local_cluster(workers) as (client, _):
+        client.wait_for_workers(workers)
+        fl.train(text_file(TEST_SIZE, test=True), client=client, threads=1)  # the workers import and load the kernels
+        in_page_cache(data)
+        return Run(measure(lambda: fl.train(data, client=client, threads=1))[0].seconds)
+
+
 @benchmark(
     "Clusters",
-    Row("`train --workers 2 --threads 1` on 2 GB", "`--workers 1 --threads 1`", rival=False),
+    Row("`fl.train` on 2 GB, two running workers", "one running worker", rival=False),
+    Row("`train --workers 2` on 2 GB", "`--workers 1`", rival=False),
     Row("the same", "the same on 1 GB", rival=False),
-    note="Whole processes on the generated text, with the start of the cluster. Memory is the client's alone, with "
-    "its scheduler.",
+    note="The generated text, on loopback, with one thread a worker. The commands are whole processes, which also start "
+    "the cluster and save the model; their memory is the client's alone, with its scheduler.",
 )
 def track_workers() -> Comparisons:
-    if not QUICK:
-        _train(text_file(TEST_SIZE, test=True), 2)  # compiles the kernels
+    yield _train_on_running(text_file(2e9), 2), _train_on_running(text_file(2e9), 1)
     two = _train(text_file(2e9), 2)
     yield two, _train(text_file(2e9), 1)
     yield two, _train(text_file(1e9), 2)

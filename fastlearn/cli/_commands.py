@@ -2,33 +2,34 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option, Typer
+import click
 
 import fastlearn
 from fastlearn.cli import _flags as flags
 from fastlearn.cli import _show as show
-from fastlearn.cli._flags import check_output, parse_settings, reads_data
+from fastlearn.cli._flags import check_output, flag, parse_settings
 from fastlearn.errors import ParameterError
 
 if TYPE_CHECKING:
     from fastlearn.cli._progress import Display
     from fastlearn.model import Model
 
-app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
+Reading = dict[str, Any]
+_COUNT = click.IntRange(min=1)
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"fastlearn {fastlearn.__version__}")
-        raise Exit
+class _Commands(click.Group):
+    command_class = flags.Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
-def _top(
-    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(fastlearn.__version__, message="fastlearn %(version)s", help="Print the version.")
+def app() -> None:
     """Turn a labelled text file into an accurate classifier, in one pass."""
 
 
@@ -53,42 +54,41 @@ def _cluster(workers: int | None, scheduler: str | None) -> Any:
 
 
 @app.command()
-@reads_data
+@flags.data
+@flags.output
+@flag("--model", "NAME", "svm, logistic, pegasos, nb, nbsvm, tree, forest or boost.")
+@flags.passes
+@flag("--ngrams", "N", "The longest phrase that is a feature, in words.", int)
+@flag("--set assignments", "PARAM=VALUE", "A setting. Repeat it for more.", multiple=True)
+@flag("--holdout", "SHARE", "Keep this share of rows apart, and score on it.", float)
+@flag("--checkpoint-every", "ROWS", "Also save after each so many rows.", int)
+@flag("--words/--no-words", None, "Keep each class's top words, for explain.")
+@flag("--seed", "N", "Another seed gives another shuffle.", int)
+@flags.threads
+@flags.memory
+@flags.quiet
+@flags.workers
+@flags.scheduler
+@flags.reads_data
 def train(
-    data: flags.Data,
-    output: flags.Output,
-    model: Annotated[
-        str | None, Option(metavar="NAME", help="svm, logistic, pegasos, nb, nbsvm, tree, forest or boost.")
-    ] = None,
-    passes: flags.Passes = None,
-    ngrams: Annotated[int | None, Option(metavar="N", help="The longest phrase that is a feature, in words.")] = None,
-    set_: Annotated[
-        list[str] | None, Option("--set", metavar="PARAM=VALUE", help="A setting. Repeat it for more.")
-    ] = None,
-    holdout: Annotated[
-        float | None, Option(metavar="SHARE", help="Keep this share of rows apart, and score on it.")
-    ] = None,
-    checkpoint_every: Annotated[int | None, Option(metavar="ROWS", help="Also save after each so many rows.")] = None,
-    words: Annotated[
-        bool | None, Option("--words/--no-words", help="Keep each class's top words, for explain.")
-    ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Another seed gives another shuffle.")] = None,
-    threads: flags.Threads = None,
-    memory: flags.Memory = None,
-    workers: flags.Workers = None,
-    scheduler: flags.Scheduler = None,
-    quiet: flags.Quiet = False,
-    *,
-    reading: dict[str, Any],
+    data: list[str],
+    output: str,
+    assignments: tuple[str, ...],
+    holdout: float | None,
+    checkpoint_every: int | None,
+    quiet: bool,
+    workers: int | None,
+    scheduler: str | None,
+    reading: Reading,
+    **options: Any,
 ) -> None:
     """Learn a classifier from labelled data."""
     check_output(output, data)
-    started, settings = time.monotonic(), parse_settings(set_)
-    options = {"model": model, "passes": passes, "ngrams": ngrams, "words": words, "seed": seed, "threads": threads}
+    started, settings = time.monotonic(), parse_settings(assignments)
     with _display(quiet) as display:
         from fastlearn.model._entry import train_with
 
-        cluster, options = _cluster(workers, scheduler), {**options, "memory": memory, **reading}
+        cluster, options = _cluster(workers, scheduler), options | reading
         trained = train_with(display, data, output, holdout, checkpoint_every, cluster, options, settings)
     display.notify(show.saved(output, trained, time.monotonic() - started))
     if trained.holdout_:
@@ -96,19 +96,28 @@ def train(
 
 
 @app.command()
-@reads_data
+@flags.model_path
+@click.argument("data", nargs=-1)
+@flag("--top-k", "K", "Print the K most likely labels.", _COUNT)
+@flags.threads
+@flags.quiet
+@flags.workers
+@flags.scheduler
+@flags.reads_data
 def predict(
-    model: flags.ModelPath,
-    data: Annotated[list[str] | None, Argument(metavar="[DATA]...", help="By default, standard input.")] = None,
-    top_k: Annotated[int | None, Option(metavar="K", min=1, help="Print the K most likely labels.")] = None,
-    threads: flags.Threads = None,
-    workers: flags.Workers = None,
-    scheduler: flags.Scheduler = None,
-    quiet: flags.Quiet = False,
-    *,
-    reading: dict[str, Any],
+    model: str,
+    data: list[str],
+    top_k: int | None,
+    threads: int | None,
+    quiet: bool,
+    workers: int | None,
+    scheduler: str | None,
+    reading: Reading,
 ) -> None:
-    """Print label<TAB>probability for each row, or each line of plain text."""
+    """Print label<TAB>probability for each row or line.
+
+    Without DATA, it reads standard input.
+    """
     with _display(quiet, bar=bool(data) and not sys.stdout.isatty()) as display:
         from fastlearn.model._lines import predicted_lines
 
@@ -119,21 +128,27 @@ def predict(
 
 
 @app.command()
-@reads_data
+@flags.model_path
+@flags.data
+@flags.as_json
+@flag("--report", "FILE.html", "Also write a page with plots and mistakes.")
+@flag("--against", "OTHER_MODEL", "Compare with another model.")
+@flags.threads
+@flags.quiet
+@flags.workers
+@flags.scheduler
+@flags.reads_data
 def evaluate(
-    model: flags.ModelPath,
-    data: flags.Data,
-    json: flags.Json = False,
-    report: Annotated[
-        str | None, Option(metavar="FILE.html", help="Also write a page with plots and mistakes.")
-    ] = None,
-    against: Annotated[str | None, Option(metavar="OTHER_MODEL", help="Compare with another model.")] = None,
-    threads: flags.Threads = None,
-    workers: flags.Workers = None,
-    scheduler: flags.Scheduler = None,
-    quiet: flags.Quiet = False,
-    *,
-    reading: dict[str, Any],
+    model: str,
+    data: list[str],
+    json: bool,
+    report: str | None,
+    against: str | None,
+    threads: int | None,
+    quiet: bool,
+    workers: int | None,
+    scheduler: str | None,
+    reading: Reading,
 ) -> None:
     """Score a model on labelled data."""
     if report is not None:
@@ -151,38 +166,33 @@ def evaluate(
 
 
 @app.command()
-@reads_data
+@flags.model_path
+@flags.data
+@flags.output
+@flag("--replay", "OLD_DATA", "Earlier rows to mix in, so that none of the classes is forgotten.", multiple=True)
+@flags.passes
+@flags.threads
+@flags.memory
+@flags.quiet
+@flags.reads_data
 def update(
-    model: flags.ModelPath,
-    data: flags.Data,
-    output: flags.Output,
-    replay: Annotated[
-        list[str] | None,
-        Option(metavar="OLD_DATA", help="Earlier rows to mix in, so that none of the classes is forgotten."),
-    ] = None,
-    passes: flags.Passes = None,
-    threads: flags.Threads = None,
-    memory: flags.Memory = None,
-    quiet: flags.Quiet = False,
-    *,
-    reading: dict[str, Any],
+    model: str, data: list[str], output: str, replay: tuple[str, ...], quiet: bool, reading: Reading, **options: Any
 ) -> None:
-    """Go on training a model with new data, which may bring new classes."""
-    check_output(output, data + (replay or []))
+    """Go on training a model, with new data or new classes."""
+    check_output(output, [*data, *replay])
     started = time.monotonic()
     with _display(quiet) as display:
-        loaded = _load(model, display, passes=passes, threads=threads, memory=memory)
-        loaded.update(data, replay=replay or None, **reading).save(output)
+        loaded = _load(model, display, **options)
+        loaded.update(data, replay=list(replay) or None, **reading).save(output)
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
 
 @app.command()
-def explain(
-    model: flags.ModelPath,
-    text: Annotated[str | None, Argument(metavar="[TEXT]", help="A document whose label to explain.")] = None,
-    top: Annotated[int | None, Option(metavar="N", min=1, help="How many words to show.")] = None,
-    json: flags.Json = False,
-) -> None:
+@flags.model_path
+@click.argument("text", required=False)
+@flag("--top", "N", "How many words to show.", _COUNT)
+@flags.as_json
+def explain(model: str, text: str | None, top: int | None, json: bool) -> None:
     """Show each class's top words, or why a text gets its label."""
     with _display(quiet=False) as display:
         result = _load(model, display).explain(text, **({"top": top} if top else {}))
@@ -193,20 +203,26 @@ def explain(
 
 
 @app.command()
-@reads_data
+@flags.model_path
+@flags.data
+@flags.output
+@flag("--class target", "LABEL", "The class to set the threshold of.", required=True)
+@flag("--min-precision", "P", "The most recall at this precision.", float)
+@flag("--min-recall", "R", "The most precision at this recall.", float)
+@flag("--f-beta", "BETA", "The best F-beta; 1 for F1.", float)
+@flag("--costs", "MISS,FALSE_ALARM", "The least cost of errors.")
+@flags.threads
+@flags.quiet
+@flags.reads_data
 def threshold(
-    model: flags.ModelPath,
-    data: flags.Data,
-    output: flags.Output,
-    target: Annotated[str, Option("--class", metavar="LABEL", help="The class to set the threshold of.")],
-    min_precision: Annotated[float | None, Option(metavar="P", help="The most recall at this precision.")] = None,
-    min_recall: Annotated[float | None, Option(metavar="R", help="The most precision at this recall.")] = None,
-    f_beta: Annotated[float | None, Option(metavar="BETA", help="The best F-beta; 1 for F1.")] = None,
-    costs: Annotated[str | None, Option(metavar="MISS,FALSE_ALARM", help="The least cost of errors.")] = None,
-    threads: flags.Threads = None,
-    quiet: flags.Quiet = False,
-    *,
-    reading: dict[str, Any],
+    model: str,
+    data: list[str],
+    output: str,
+    costs: str | None,
+    threads: int | None,
+    quiet: bool,
+    reading: Reading,
+    **goal: Any,
 ) -> None:
     """Set how sure a model must be to give a class. Use data that it was not trained on."""
     check_output(output, data)
@@ -216,14 +232,16 @@ def threshold(
         raise ParameterError(f"--costs takes two numbers, such as 1,10; got {costs!r}.") from None
     with _display(quiet) as display:
         loaded = _load(model, display, threads=threads)
-        goal = {"min_precision": min_precision, "min_recall": min_recall, "f_beta": f_beta, "costs": pair}
-        found = loaded.threshold(data, target=target, **goal, **reading)
+        found = loaded.threshold(data, costs=pair, **goal, **reading)
         loaded.save(output)
-    show.threshold(target, found)
+    show.threshold(goal["target"], found)
 
 
 @app.command()
-def compact(model: flags.ModelPath, output: flags.Output, quiet: flags.Quiet = False) -> None:
+@flags.model_path
+@flags.output
+@flags.quiet
+def compact(model: str, output: str, quiet: bool) -> None:
     """Make a small copy of a model, for serving only."""
     check_output(output, [model])
     with _display(quiet) as display:
@@ -232,7 +250,9 @@ def compact(model: flags.ModelPath, output: flags.Output, quiet: flags.Quiet = F
 
 
 @app.command()
-def info(model: flags.ModelPath, json: flags.Json = False) -> None:
+@flags.model_path
+@flags.as_json
+def info(model: str, json: bool) -> None:
     """Show what a model is, and what it was trained on."""
     from fastlearn.model._entry import describe
 
@@ -244,12 +264,11 @@ def info(model: flags.ModelPath, json: flags.Json = False) -> None:
 
 
 @app.command("warm-up")
-def warm_up(
-    model: Annotated[list[str] | None, Option(metavar="NAME", help="Only for this model. Repeat it for more.")] = None,
-) -> None:
+@flag("--model", "NAME", "Only for this model. Repeat it for more.", multiple=True)
+def warm_up(model: tuple[str, ...]) -> None:
     """Compile everything ahead of time, as when building a container."""
     from fastlearn.model._warm_up import warm_up
 
     started = time.monotonic()
-    warm_up(model)
+    warm_up(list(model))
     print(f"Ready after {time.monotonic() - started:.1f} s.", file=sys.stderr)

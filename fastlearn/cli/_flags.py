@@ -6,64 +6,83 @@ import inspect
 import json
 import os
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 from fastlearn.errors import ParameterError
 
 _READING, _CLUSTER = "Reading (each is detected unless given)", "Cluster"
 
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
-Data = Annotated[list[str], Argument(metavar="DATA...", help="Files, patterns or a folder, or - for standard input.")]
-Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="Where to save the model.")]
-Threads = Annotated[int | None, Option(metavar="N", help="How many cores to use. The result is the same.")]
-Passes = Annotated[int | None, Option(metavar="N", help="Passes over the rows. By default one, or more for few rows.")]
-Memory = Annotated[str | None, Option(metavar="SIZE", help="About the most memory to use, such as 500MB or 4GB.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only results, warnings and errors.")]
-Workers = Annotated[int | None, Option(metavar="N", help="Start N local Dask workers.", rich_help_panel=_CLUSTER)]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.", rich_help_panel=_CLUSTER)]
+
+class _Flag(click.Option):
+    def __init__(self, *names: Any, section: str = "Options", **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.section = section
 
 
-def _reading_flag(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
-    return Annotated[kind | None, Option(*names, metavar=metavar, help=text, rich_help_panel=_READING)]
+class Command(click.Command):
+    """A command whose help lists its flags by section."""
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for name, records in sections.items():
+            with formatter.section(name):
+                formatter.write_dl(records)
+
+
+def flag(names: str, metavar: str | None, text: str, kind: Any = str, **settings: Any) -> Any:
+    """A flag that takes a value, or with no `metavar` a switch. It is None unless given."""
+    settings |= {"metavar": metavar, "type": kind} if metavar else {"is_flag": True, "default": None}
+    return click.option(*names.split(), cls=_Flag, help=text, **settings)
+
+
+model_path = click.argument("model")
+data = click.argument("data", nargs=-1, required=True)
+output = flag("--output -o", "FILE", "Where to save the model.", required=True)
+threads = flag("--threads", "N", "How many cores to use. The result is the same.", int)
+passes = flag("--passes", "N", "Passes over the rows. By default one, or more for few rows.", int)
+memory = flag("--memory", "SIZE", "About the most memory to use, such as 500MB or 4GB.")
+as_json = flag("--json", None, "Print one JSON object.")
+quiet = flag("--quiet -q", None, "Print only results, warnings and errors.")
+workers = flag("--workers", "N", "Start N local Dask workers.", int, section=_CLUSTER)
+scheduler = flag("--scheduler", "ADDRESS", "Use this Dask cluster.", section=_CLUSTER)
 
 _READING_FLAGS = {
-    "format": _reading_flag(str, "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder.", metavar="NAME"),
-    "label": _reading_flag(str, "The label's column: its name, or its position from 1.", metavar="COL"),
-    "text": _reading_flag(str, "The text's columns.", metavar="COL[,COL]"),
-    "delimiter": _reading_flag(str, "What separates columns: one character, or tab.", metavar="CHAR"),
-    "header": _reading_flag(bool, "Whether a row names the columns.", "--header/--no-header"),
-    "quotes": _reading_flag(bool, 'Whether " quotes a cell.', "--quotes/--no-quotes"),
-    "encoding": _reading_flag(str, "Such as utf-8, cp1252 or gbk.", metavar="NAME"),
-    "multi_label": _reading_flag(bool, "Whether a row may have several labels.", "--multi-label/--single-label"),
-    "label_separator": _reading_flag(str, "What separates a row's labels, if not a comma.", metavar="TEXT"),
-    "skip_bad_rows": _reading_flag(bool, "Skip and count broken rows, instead of stopping.", "--skip-bad-rows"),
+    "format": ("--format", "NAME", "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder."),
+    "label": ("--label", "COL", "The label's column: its name, or its position from 1."),
+    "text": ("--text", "COL[,COL]", "The text's columns."),
+    "delimiter": ("--delimiter", "CHAR", "What separates columns: one character, or tab."),
+    "header": ("--header/--no-header", None, "Whether a row names the columns."),
+    "quotes": ("--quotes/--no-quotes", None, 'Whether " quotes a cell.'),
+    "encoding": ("--encoding", "NAME", "Such as utf-8, cp1252 or gbk."),
+    "multi_label": ("--multi-label/--single-label", None, "Whether a row may have several labels."),
+    "label_separator": ("--label-separator", "TEXT", "What separates a row's labels, if not a comma."),
+    "skip_bad_rows": ("--skip-bad-rows", None, "Skip and count broken rows, instead of stopping."),
 }
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading flags, which it receives as the dict `reading`."""
+    """Give a command the reading flags, which it receives as the dict `reading`, and its `data` as a list."""
 
     @functools.wraps(command)
-    def with_flags(**given: Any) -> None:
+    def with_flags(data: tuple[str, ...], **given: Any) -> None:
         flags = {name: given.pop(name) for name in _READING_FLAGS}
-        command(**given, reading={name: value for name, value in flags.items() if value is not None})
+        command(**given, data=list(data), reading={name: value for name, value in flags.items() if value is not None})
 
-    kind = inspect.Parameter.KEYWORD_ONLY
-    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "reading"]
-    added = [inspect.Parameter(name, kind, default=None, annotation=flag) for name, flag in _READING_FLAGS.items()]
-    with_flags.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    with_flags.__doc__ = f"{inspect.getdoc(command)}\n\nDATA is files, patterns or a folder, or - for standard input."
+    for declaration in reversed(_READING_FLAGS.values()):
+        flag(*declaration, section=_READING)(with_flags)
     return with_flags
 
 
-def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+def parse_settings(assignments: tuple[str, ...]) -> dict[str, Any]:
     """Each PARAM=VALUE, where a value is JSON if it can be, and otherwise a word."""
     settings = {}
-    for assignment in assignments or ():
+    for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals:
             raise ParameterError(f"--set takes PARAM=VALUE; got {assignment!r}.")

@@ -6,7 +6,10 @@ import signal
 import sys
 from typing import NoReturn
 
+import click
+
 from fastlearn._terminal import printable
+from fastlearn.cli._commands import app
 from fastlearn.errors import FastlearnError, ParameterError
 
 BAD_INPUT, BAD_USAGE = 1, 2
@@ -21,14 +24,20 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    from fastlearn.cli._commands import app
-
     try:
         try:
-            app(prog_name="fastlearn")
+            with app.make_context("fastlearn", sys.argv[1:]) as context:
+                app.invoke(context)
         finally:
             sys.stdout.flush()
             gc.freeze()  # spares the exit a last, slow search of all those objects
+    except click.exceptions.Exit as done:
+        sys.exit(done.exit_code)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(BAD_USAGE)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         _abandon_output(128 + 13)
     except ParameterError as error:
