@@ -39,8 +39,8 @@ def _train_on_running(data: Path, workers: int) -> Run:
     Row("`fl.train` on 2 GB, two running workers", "one running worker", rival=False),
     Row("`train --workers 2` on 2 GB", "`--workers 1`", rival=False),
     Row("the same", "the same on 1 GB", rival=False),
-    note="The generated text, on loopback, with one thread a worker. The commands are whole processes, which also start "
-    "the cluster and save the model; their memory is the client's alone, with its scheduler.",
+    note="The generated text, on loopback, with one thread a worker. The commands are whole processes, which also "
+    "start the cluster and save the model; their memory is the client's alone, with its scheduler.",
 )
 def track_workers() -> Comparisons:
     yield _train_on_running(text_file(2e9), 2), _train_on_running(text_file(2e9), 1)
