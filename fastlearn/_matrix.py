@@ -13,6 +13,7 @@ from fastlearn._vectors import count_below
 from fastlearn.errors import DataError
 
 MAX_WIDTH = 1 << 31
+_BLOCK = 512  # entries surveyed at a time, so that their rows' first ones are still in the cache
 
 
 class Rows(NamedTuple):
@@ -247,15 +248,20 @@ def _survey(starts: I64In, columns: U32In, bits: U32In) -> tuple[int, int, int, 
     if columns.size:
         widest, signs = columns[0], bits[0]
         largest = smallest = np.uint32(bits[0] & 0x7FFFFFFF)
-    later_columns, later_bits = columns[1:], bits[1:]
-    for k in range(later_columns.size):
-        magnitude = np.uint32(later_bits[k] & 0x7FFFFFFF)
-        widest, signs = max(widest, later_columns[k]), np.uint32(signs | later_bits[k])
-        largest, smallest = max(largest, magnitude), min(smallest, magnitude)
-        disorder += later_columns[k] <= columns[k]
-    for i in range(1, starts.size - 1):
-        if 0 < starts[i] < starts[i + 1]:
-            disorder -= columns[starts[i]] <= columns[starts[i] - 1]
+    i = 1
+    for first in range(0, columns.size - 1, _BLOCK):
+        stop, falls = first + _BLOCK + 1, np.uint32(0)
+        earlier, later, later_bits = columns[first:], columns[first + 1 : stop], bits[first + 1 : stop]
+        for k in range(later.size):
+            magnitude = np.uint32(later_bits[k] & 0x7FFFFFFF)
+            widest, signs = max(widest, later[k]), np.uint32(signs | later_bits[k])
+            largest, smallest = max(largest, magnitude), min(smallest, magnitude)
+            falls = np.uint32(falls + (later[k] <= earlier[k]))
+        disorder += int(falls)
+        while i < starts.size - 1 and starts[i] < stop:  # a fall from one row to the next is no disorder
+            if 0 < starts[i] < starts[i + 1]:
+                disorder -= columns[starts[i]] <= columns[starts[i] - 1]
+            i += 1
     return int(widest), int(largest), int(smallest), int(signs), disorder
 
 

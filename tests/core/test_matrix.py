@@ -44,3 +44,14 @@ def test_columns_keep_their_slots_and_unknown_ones_are_dropped(width):
     assert index.columns.tolist() == [50, 7, width - 1, 3]
     row = index.translate(matrix([3, 4, 50, width - 2, width - 1]))
     assert (row.columns.tolist(), row.values.tolist()) == ([3, 0, 2], [5, 3, width % 7 + 1])
+
+
+@pytest.mark.parametrize("length", [16, 31, 1200])
+def test_one_repeated_column_is_found_wherever_it_lies(length):
+    y = np.arange(1200 // length + 1) % 2
+    columns = np.tile(np.arange(length), len(y))
+    for place in {*range(14, 19), *range(509, 516), *range(1022, 1027), columns.size - 1} - set(range(0, 2400, length)):
+        X = sp.csr_matrix((np.ones(columns.size), columns.copy(), np.arange(0, columns.size + 1, length)))
+        X.indices[place] = X.indices[place - 1]
+        assert check_matrix(X).nnz == columns.size - 1
+        assert fl.BernoulliNB().fit(X, y).feature_count_.sum() == columns.size - 1
