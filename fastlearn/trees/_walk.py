@@ -1,7 +1,8 @@
 """Sending rows down trees, 64 rows at a time.
 
 On text a row passes a hundred nodes whose word it lacks. With a bit for each row of a block, one AND tells that all
-the rows at a node lack its word, and only those that have it are looked at.
+the rows at a node lack its word, and only those that have it are looked at. In a dense table every row has
+every column, so there rows go down a level at a time, without a branch, which is several times faster.
 """
 
 from typing import NamedTuple
@@ -9,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fastlearn._jit import F32, I64, U32, U64, F32In, F64In, F64Matrix, I32In, I64In, inlined, kernel
+from fastlearn._jit import F32, I64, U32, U64, F32In, F32Matrix, F64In, F64Matrix, I32In, I64In, Int, inlined, kernel
 from fastlearn._matrix import Rows, entries
+from fastlearn._vectors import prefetch
 from fastlearn.trees._bits import ONE, bit_count, lowest_bit
 from fastlearn.trees._sorted import I32Matrix
 
 BLOCK = 64
+_DENSE = 4  # rows are dense if they have one column in this many
+_TABLE = 1 << 17  # values of dense rows that go down a tree together
 
 
 class Paths(NamedTuple):
@@ -76,6 +80,13 @@ def _going_far(block: Block, feature: np.uint32, threshold: float, having: np.ui
 
 
 @inlined
+def _fetch(paths: Paths, node: Int) -> None:
+    prefetch(paths.features, node)
+    prefetch(paths.thresholds, node)
+    prefetch(paths.jumps, node)
+
+
+@inlined
 def _descend(paths: Paths, root: int, block: Block, n_rows: int, nodes: U64, masks: U64, leaves: I32In) -> None:
     """Fill `leaves` with the node, counted from the root, that each row of the block ends in."""
     nodes[0], masks[0], n_pending = root, ~np.uint64(0) >> np.uint64(BLOCK - n_rows), 1
@@ -86,8 +97,9 @@ def _descend(paths: Paths, root: int, block: Block, n_rows: int, nodes: U64, mas
             feature = np.uint32(paths.features[node])
             having = here & block.present[feature]
             if having:
-                far = _going_far(block, feature, paths.thresholds[node], having)
                 far_node = node + np.uint64(paths.jumps[node])
+                _fetch(paths, far_node)
+                far = _going_far(block, feature, paths.thresholds[node], having)
                 nodes[n_pending], masks[n_pending] = far_node, far
                 n_pending += (far != 0) & (far != here)
                 node, here = (far_node, far) if far == here else (node + ONE, here ^ far)
@@ -117,11 +129,8 @@ def add_leaves(roots: I64In, leaves: Leaves, reached: I32Matrix, first: int, sto
 
 
 @kernel(allocates=True)
-def walk_lane(
-    lane: int, edges: I64, paths: Paths, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
-) -> None:
-    """For the lane's rows, `edges[lane]:edges[lane + 1]`, fill `reached`; and add to `sums`, unless that is empty."""
-    first_row, stop_row, most = edges[lane], edges[lane + 1], 0
+def _walk_sparse(paths: Paths, rows: Rows, first_row: int, stop_row: int, reached: I32Matrix) -> None:
+    most = 0
     for first in range(first_row, stop_row, BLOCK):
         most = max(most, rows.starts[min(first + BLOCK, stop_row)] - rows.starts[first])
     block = Block(
@@ -138,8 +147,51 @@ def walk_lane(
             _descend(paths, paths.roots[tree], block, stop - first, nodes, masks, reached[tree, first:stop])
         for k in range(n_columns):
             block.present[block.columns[k]] = 0
+
+
+@inlined
+def _descend_by_levels(paths: Paths, root: int, table: F32Matrix, nodes: U32, rows: U32, leaves: I32In) -> None:
+    """As `_descend`, for the rows of a table."""
+    features, thresholds, jumps = paths.features[root:], paths.thresholds[root:], paths.jumps[root:]
+    for i in range(leaves.size):
+        nodes[i], rows[i] = 0, i
+    going = np.uint64(leaves.size)
+    while going:
+        level, going = going, np.uint64(0)
+        for k in range(level):
+            node, i = nodes[k], rows[k]
+            feature, threshold = features[node], thresholds[node]
+            far = (table[i, np.uint32(max(feature, 0))] > threshold) == (threshold >= 0)
+            leaves[i], nodes[going], rows[going] = node, node + 1 + (jumps[node] - 1 & -np.int64(far)), i
+            going += np.uint64(feature >= 0)
+
+
+@kernel(allocates=True)
+def _walk_dense(paths: Paths, rows: Rows, first_row: int, stop_row: int, reached: I32Matrix) -> None:
+    size = max(min(_TABLE // (rows.width + 2), stop_row - first_row), 1)
+    nodes, going = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    for first in range(first_row, stop_row, size):
+        stop = min(first + size, stop_row)
+        table = np.zeros((stop - first, rows.width), np.float32)
+        for i in range(first, stop):
+            for k in entries(rows, i):
+                table[i - first, rows.columns[k]] = rows.values[k]
+        for tree in range(paths.roots.size):
+            _descend_by_levels(paths, paths.roots[tree], table, nodes, going, reached[tree, first:stop])
+
+
+@kernel(allocates=True)
+def walk_lane(
+    lane: int, edges: I64, paths: Paths, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
+) -> None:
+    """For the lane's rows, `edges[lane]:edges[lane + 1]`, fill `reached`; and add to `sums`, unless that is empty."""
+    first, stop = edges[lane], edges[lane + 1]
+    if _DENSE * (rows.starts[stop] - rows.starts[first]) > (stop - first) * rows.width:
+        _walk_dense(paths, rows, first, stop, reached)
+    else:
+        _walk_sparse(paths, rows, first, stop, reached)
     if sums.size:
-        add_leaves(paths.roots, leaves, reached, first_row, stop_row, sums)
+        add_leaves(paths.roots, leaves, reached, first, stop, sums)
 
 
 @kernel(parallel=True)
