@@ -7,6 +7,7 @@ from fastlearn.linear._schedule import Schedule
 
 _CHECKED_PASSES = (1, 2, 4)
 _FEWEST_ROWS = 50
+_ROWS_A_FEATURE = 5  # with more, rows cannot be learned by heart, and a rise in the loss is only noise
 _WORSE = 1.005  # a smaller rise in the loss often comes with a better accuracy
 
 
@@ -16,6 +17,7 @@ class Restraint:
     def __init__(self, schedule: Schedule, quality_on: Callable[[Examples], tuple[float, float] | None]) -> None:
         head = schedule.data.n_rows - schedule.probe_rows
         possible = schedule.head_passes > 1 and schedule.probe_rows >= _FEWEST_ROWS and schedule.shuffle
+        possible &= schedule.data.width * _ROWS_A_FEATURE >= head
         self._due = {passes * head: passes for passes in _CHECKED_PASSES if possible and passes <= schedule.head_passes}
         self._probe = stack_examples([rows.take(order) for rows, order in schedule.probe()]) if possible else None
         self._quality_on, self._best = quality_on, (float("inf"), 0)

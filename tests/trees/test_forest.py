@@ -150,6 +150,6 @@ def test_a_bad_setting_is_named(setting):
 def test_rows_reach_the_same_leaves_among_dense_rows_and_among_sparse_ones():
     random = np.random.default_rng(0)
     X = random.normal(size=(9000, 30)) * (random.random((9000, 30)) < 0.7)
-    forest = fl.RandomForestClassifier(3, random_state=0, n_jobs=1).fit(X[:500], X[:500, :3].sum(axis=1) > 0)
+    forest = RandomForestClassifier(3, random_state=0, n_jobs=1).fit(X[:500], X[:500, :3].sum(axis=1) > 0)
     among_empty = np.vstack([X, np.zeros((30_000, 30))])
     np.testing.assert_array_equal(forest.apply(X), forest.apply(among_empty)[:9000])
