@@ -59,6 +59,7 @@ def main() -> int:
             docs = Path(scratch)
         else:
             docs, results = ROOT / "docs", _results.update_latest(results)
+            _page.write_measured(ROOT / "README.md", _page.headlines(results))
         (docs / "benchmarks.md").write_text(_page.page(results), encoding="utf-8")
         _plot.draw(results, docs / _plot.FILE)
     return status

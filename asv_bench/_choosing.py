@@ -1,7 +1,6 @@
 """Measure again the table and the picture of docs/choosing.md: `python -m asv_bench._choosing`."""
 
 import functools
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import fastlearn as fl
 from asv_bench._data import corpus, corpus_file
 from asv_bench._measure import measure
-from asv_bench._page import _table, _time, _wrap
+from asv_bench._page import _table, _time, _wrap, write_measured
 from asv_bench._results import _hardware
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -19,7 +18,6 @@ MODELS = ("svm", "logistic", "pegasos", "nbsvm", "nb", "tree", "forest", "boost"
 SINGLE_WORDS = ("tree", "forest", "boost")
 CORPORA = ("imdb", "20news", "banking77", "sms_spam", "zh_shopping")
 CURVES = ("imdb", "20news", "banking77", "sms_spam")
-_MEASURED = re.compile(r"(?<=<!-- measured -->\n).*(?=\n<!-- end -->)", re.DOTALL)
 _TEST_ROWS = 3000
 _SAMPLES = 3
 
@@ -69,8 +67,7 @@ def draw(path: Path) -> None:
 
 def main() -> None:
     draw(DOCS / "choosing.png")
-    measured, page = table(), DOCS / "choosing.md"
-    page.write_text(_MEASURED.sub(lambda _: measured, page.read_text(encoding="utf-8")), encoding="utf-8")
+    write_measured(DOCS / "choosing.md", table())
 
 
 if __name__ == "__main__":

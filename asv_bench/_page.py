@@ -1,8 +1,10 @@
 """docs/benchmarks.md, from the benchmarks' declarations and their results."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from asv_bench import _plot
@@ -12,6 +14,19 @@ from asv_bench._results import Results, declared
 
 #: These sections come first; the others follow in the order of their files.
 _FIRST = ("Text files", "Accuracy", "Linear learners", "Convergence", "Start-up and serving")
+
+#: The workloads that the README repeats.
+_HEADLINES = (
+    "`train` on 1 GB, 2 classes",
+    "`predict` on 1 GB, 2 classes",
+    "`train` on 1 GB, 20 classes",
+    "`train` on imdb",
+    "imdb, no flags",
+    "mean of the five, no flags",
+    "`TextVectorizer(ngrams=2).fit_transform`",
+    "`LogisticRegression`, AdaGrad",
+    "forest, imdb: fit",
+)
 
 _INTRODUCTION = """\
 # Benchmarks
@@ -43,6 +58,18 @@ def page(results: Results) -> str:
     """The whole page."""
     parts = [_INTRODUCTION, tables(results), "## Where a peer wins", _peer_wins(results)]
     return "\n\n".join([*parts, "## Method", f"{_machines(results)}\n{_METHOD}"]) + "\n"
+
+
+def headlines(results: Results) -> str:
+    """The README's table."""
+    found = {line.row.workload: line for _, lines in _sections(results).values() for line in lines}
+    return _comparisons(found[workload] for workload in _HEADLINES if workload in found)
+
+
+def write_measured(path: Path, text: str) -> None:
+    """Put `text` between the page's two marks."""
+    marked = re.compile(r"(?<=<!-- measured -->\n).*(?=<!-- end -->)", re.DOTALL)
+    path.write_text(marked.sub(lambda _: f"{text}\n", path.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def tables(results: Results) -> str:
@@ -174,7 +201,13 @@ def _size(size: float) -> str:
 
 
 def _score(row: Row, score: float) -> str:
-    return "" if math.isnan(score) else f"{score:.2%}" if row.score == "accuracy" else f"{score:#.4g}"
+    return (
+        ""
+        if math.isnan(score)
+        else f"{score:.2%}"
+        if row.score == "accuracy"
+        else f"{score:,.{0 if score >= 1000 else 4}f}"
+    )
 
 
 def _scores(row: Row, ours: Run, theirs: Run) -> str:
