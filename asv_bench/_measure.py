@@ -1,7 +1,6 @@
 """Time, peak memory and score, all from one run."""
 
 import contextlib
-import ctypes
 import gc
 import math
 import os
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from asv_bench._profile import sized
+from fastlearn._machine import return_free_memory
 
 Result = TypeVar("Result")
 
@@ -54,6 +54,12 @@ def measure(work: Callable[[], Result], *, repeat: int = 1) -> tuple[Run, Result
     return min(runs), result
 
 
+def measure_in_turns(works: Mapping[str, Callable[[], Any]], *, rounds: int) -> dict[str, Run]:
+    """The fastest run of each. Short works take turns, so that a slow spell of the machine falls on all alike."""
+    turns = [{name: measure(work)[0] for name, work in works.items()} for _ in range(sized(quick=1, full=rounds))]
+    return {name: min(turn[name] for turn in turns) for name in works}
+
+
 def measure_process(
     *command: object, stdin: str = "", stdout: object = os.devnull, env: Mapping[str, str] = {}, repeat: int = 1
 ) -> Run:
@@ -71,8 +77,7 @@ def measure_process(
 def _restart_peak() -> float:
     """Bring this process's peak memory down to what it holds now, and return that. NaN except on Linux."""
     gc.collect()
-    with contextlib.suppress(AttributeError, OSError):
-        ctypes.CDLL(None).malloc_trim(0)  # or freed pages would be used again uncounted
+    return_free_memory()  # or freed pages would be used again uncounted
     try:
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:

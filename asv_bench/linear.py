@@ -11,7 +11,7 @@ import numpy as np
 import fastlearn as fl
 from asv_bench._data import Split, matrix
 from asv_bench._declare import Comparisons, Figures, Row, benchmark, figures
-from asv_bench._measure import Run, measure
+from asv_bench._measure import Run, measure, measure_in_turns
 from asv_bench._plot import LOSSES, MARGIN, MOST_PASSES, PERCENTS
 
 SECTION = "Linear learners"
@@ -45,7 +45,7 @@ def _one_epoch(loss: str) -> Any:
     return SGDClassifier(loss=loss, alpha=L2, max_iter=1, tol=None, random_state=0)
 
 
-def _fit(model: Any, data: Split, repeat: int = 5) -> Run:
+def _fit(model: Any, data: Split, repeat: int) -> Run:
     run, _ = measure(lambda: model.fit(data.X, data.y), repeat=repeat)
     return run.scored(model.score(data.X_test, data.y_test))
 
@@ -62,21 +62,18 @@ def track_two_classes() -> Comparisons:
     from sklearn.naive_bayes import MultinomialNB
 
     data = matrix()
-    ours = {name: _fit(_one_pass(name), data) for name in LEARNERS}
-    theirs = {loss: _fit(_one_epoch(loss), data) for loss in ("log_loss", "hinge")}
-    for name, (_, loss) in LEARNERS.items():
-        yield ours[name], theirs[loss]
-    ours[NB] = _fit(fl.MultinomialNB(), data)
-    yield ours[NB], _fit(MultinomialNB(), data)
-
-    weights, model = np.ones(data.X.shape[1], np.float32), _one_pass("`LinearSVM`").fit(data.X, data.y)
-    floor, _ = measure(lambda: data.X @ weights, repeat=10)
-    scoring, _ = measure(lambda: model.decision_function(data.X), repeat=5)
-    for run in [*ours.values(), scoring]:
-        yield Run(run.seconds), Run(floor.seconds)
-
-    for name in LEARNERS:
-        yield _fit(_one_pass(name, n_jobs=2), data), ours[name]
+    ours = {name: _one_pass(name) for name in LEARNERS} | {NB: fl.MultinomialNB()}
+    theirs = {"log_loss": _one_epoch("log_loss"), "hinge": _one_epoch("hinge"), "nb": MultinomialNB()}
+    models = ours | theirs | {f"{name}, threaded": _one_pass(name, n_jobs=2) for name in LEARNERS}
+    weights = np.ones(data.X.shape[1], np.float32)
+    works = {name: functools.partial(model.fit, data.X, data.y) for name, model in models.items()}
+    others = {"scoring": lambda: ours["`LinearSVM`"].decision_function(data.X), FLOOR: lambda: data.X @ weights}
+    runs = measure_in_turns(works | others, rounds=10)
+    runs |= {name: runs[name].scored(model.score(data.X_test, data.y_test)) for name, model in models.items()}
+    yield from ((runs[name], runs[loss]) for name, (_, loss) in LEARNERS.items())
+    yield runs[NB], runs["nb"]
+    yield from ((Run(runs[name].seconds), Run(runs[FLOOR].seconds)) for name in [*ours, "scoring"])
+    yield from ((runs[f"{name}, threaded"], runs[name]) for name in LEARNERS)
 
 
 @benchmark(

@@ -1,6 +1,7 @@
 """Cores and memory: how many there are, and how to use them from Python."""
 
 import contextlib
+import ctypes
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -58,6 +59,12 @@ def memory_size() -> int:
         with contextlib.suppress(ValueError, OSError):
             sizes.append(int(Path(limit).read_text()))
     return min(sizes)
+
+
+def return_free_memory() -> None:
+    """Give back what glibc's allocator holds in the gaps between live arrays, which grow in a long run on threads."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def format_size(size: float) -> str:

@@ -11,14 +11,14 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._dataset import Dataset, Examples, InMemory, stack_examples
 from fastlearn._jit import U32, I64In, U32In, kernel
-from fastlearn._machine import format_size, map_ahead, require_memory
+from fastlearn._machine import format_size, map_ahead, require_memory, return_free_memory
 from fastlearn._matrix import MAX_WIDTH, Rows, cut_spans, starts_of
 from fastlearn._records import decode, encode
 from fastlearn.errors import DataError
@@ -26,6 +26,7 @@ from fastlearn.errors import DataError
 _PIECE_BITS = 12
 _PIECES = 1 << _PIECE_BITS
 _DRAW_WORDS = 1 << 20
+_STORES_A_TRIM = 4
 
 
 class Run(NamedTuple):
@@ -34,8 +35,8 @@ class Run(NamedTuple):
     #: The records, or where in the file they start.
     words: NDArray[np.uint32] | int
     #: Where each piece starts, in words and in rows.
-    word_starts: NDArray[np.int64]
-    row_starts: NDArray[np.int64]
+    word_starts: NDArray[Any]
+    row_starts: NDArray[Any]
     nnz: int
 
 
@@ -76,7 +77,7 @@ def _joined(runs: list[Run], starts: NDArray[np.int64], first: int, stop: int) -
 class Spool:
     """Close it to free the space. The file has no name, so it also goes away if the process is killed.
 
-    With `threaded`, a thread writes one half of the budget while the other half fills.
+    With `threaded`, once the budget has been filled, a thread writes one third of it while another fills.
     """
 
     def __init__(self, budget: int, threaded: bool = False) -> None:
@@ -108,7 +109,7 @@ class Spool:
         self._held.append(run)
         self.n_rows, self.nnz = self.n_rows + int(run.row_starts[-1]), self.nnz + run.nnz
         self._held_bytes += 4 * int(run.word_starts[-1]) + 16 * _PIECES
-        if self._held_bytes <= (self.budget // 2 if self._writing else self.budget):
+        if self._held_bytes <= (self.budget // 3 if self._writing else self.budget):
             return
         runs, self._held, self._held_bytes = self._held, [], 0
         if not self._threaded:
@@ -132,7 +133,11 @@ class Spool:
         except OSError as error:
             advice = "Set TMPDIR to a folder with free space of 1.5 times the uncompressed input."
             raise OSError(error.errno, f"{error.strerror} in {tempfile.gettempdir()}. {advice}") from None
-        self._stored.append(Run(position, starts, np.sum([run.row_starts for run in runs], axis=0), 0))
+        kind = np.int32 if starts[-1] < 1 << 31 else np.int64  # these tables are all that grows with the input
+        row_starts = np.sum([run.row_starts for run in runs], axis=0)
+        self._stored.append(Run(position, starts.astype(kind), row_starts.astype(kind), 0))
+        if not len(self._stored) % _STORES_A_TRIM:
+            return_free_memory()
 
     def draws(self) -> list[_Draw]:
         """A plan to read every row once."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._batch import Batch, Texts
 from fastlearn._dataset import Examples
-from fastlearn._machine import map_ahead
+from fastlearn._machine import map_ahead, return_free_memory
 from fastlearn._matrix import Rows
 from fastlearn._spool import Run, Spool, Spooled, make_run, row_keys
 from fastlearn.model._budget import Budget
@@ -16,6 +16,7 @@ from fastlearn.model._classes import ClassBook
 from fastlearn.model._features import Features
 from fastlearn.model._words import Words
 
+_LARGE = 1 << 25  # entries
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -49,6 +50,12 @@ class Corpus:
     def __exit__(self, *exception: object) -> None:
         self.spool.close()
         self.held_out.close()
+        self._tidy()
+
+    def _tidy(self) -> None:
+        """Keep what one stage has freed from adding to the peak of the next."""
+        if self.spool.nnz > _LARGE:
+            return_free_memory()
 
     def read(self, batches: Iterable[Batch], counted: bool = False) -> None:
         """Add rows, whose features may have been `counted` in earlier training."""
@@ -61,6 +68,7 @@ class Corpus:
             self.spool.append(run)
             if held_out:
                 self.held_out.append(held_out)
+        self._tidy()
 
     def _jobs(self, batches: Iterable[Batch]) -> Iterator[_Job]:
         for batch in batches:
