@@ -55,8 +55,12 @@ def measure(work: Callable[[], Result], *, repeat: int = 1) -> tuple[Run, Result
 
 
 def measure_in_turns(works: Mapping[str, Callable[[], Any]], *, rounds: int) -> dict[str, Run]:
-    """The fastest run of each. Short works take turns, so that a slow spell of the machine falls on all alike."""
-    turns = [{name: measure(work)[0] for name, work in works.items()} for _ in range(sized(quick=1, full=rounds))]
+    """The fastest run of each. Short works take turns, so that a slow spell of the machine falls on all alike.
+
+    A turn is two runs: on a virtual machine, the first pays extra for memory that has lain unused.
+    """
+    rounds = sized(quick=1, full=rounds)
+    turns = [{name: measure(work, repeat=2)[0] for name, work in works.items()} for _ in range(rounds)]
     return {name: min(turn[name] for turn in turns) for name in works}
 
 

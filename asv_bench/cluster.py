@@ -7,6 +7,7 @@ import fastlearn as fl
 from asv_bench._data import text_file
 from asv_bench._declare import Comparisons, Row, benchmark
 from asv_bench._measure import Run, measure, measure_process
+from asv_bench._profile import sized
 from asv_bench.files import TEST_SIZE, accuracy, in_page_cache
 from fastlearn._scale_out._local import local_cluster
 
@@ -43,7 +44,8 @@ def _train_on_running(data: Path, workers: int) -> Run:
     "start the cluster and save the model; their memory is the client's alone, with its scheduler.",
 )
 def track_workers() -> Comparisons:
-    yield _train_on_running(text_file(2e9), 2), _train_on_running(text_file(2e9), 1)
+    turns = [[_train_on_running(text_file(2e9), workers) for workers in (2, 1)] for _ in range(sized(quick=1, full=2))]
+    yield min(turn[0] for turn in turns), min(turn[1] for turn in turns)
     two = _train(text_file(2e9), 2)
     yield two, _train(text_file(2e9), 1)
     yield two, _train(text_file(1e9), 2)

@@ -9,7 +9,7 @@ import fastlearn as fl
 from asv_bench._data import text_file
 from asv_bench._declare import Comparisons, Row, benchmark
 from asv_bench._measure import FASTLEARN, Run, measure_process
-from asv_bench._profile import PROFILE, QUICK, Skip
+from asv_bench._profile import PROFILE, QUICK, Skip, sized
 
 SECTION = "Text files"
 VW = (sys.executable, "-m", "vowpalwabbit", "--quiet")
@@ -18,7 +18,8 @@ NOTE = (
     "Whole processes, from start to exit. The generated files hold 1.1 million documents a gigabyte, and ours is "
     "`fastlearn train --ngrams 2`. Vowpal Wabbit reads the same documents in its own format, through its own driver "
     "and parser thread, with `--loss_function logistic --ngram 2 -b 22`, and `--oaa 20` for 20 classes. Both predict "
-    "the training file into a file, and are scored on 20 MB of other documents."
+    "the training file into a file, and are scored on 20 MB of other documents. With 2 classes, each side has its "
+    "fastest of three turns."
 )
 
 
@@ -81,8 +82,12 @@ def _train_and_predict(classes: int) -> list[tuple[Run, Run]]:
     note=NOTE,
 )
 def track_two_classes() -> Comparisons:
-    training, predicting = _train_and_predict(2)
-    yield from (training, predicting, (training[0], _train(1e9, 2, "--no-words")))
+    turns = []
+    for _ in range(sized(quick=1, full=3)):
+        training, predicting = _train_and_predict(2)
+        turns.append((*training, *predicting, _train(1e9, 2, "--no-words")))
+    train, their_train, predict, their_predict, no_words = map(min, zip(*turns, strict=True))
+    yield from ((train, their_train), (predict, their_predict), (train, no_words))
 
 
 @benchmark(

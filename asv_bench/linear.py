@@ -68,7 +68,7 @@ def track_two_classes() -> Comparisons:
     weights = np.ones(data.X.shape[1], np.float32)
     works = {name: functools.partial(model.fit, data.X, data.y) for name, model in models.items()}
     others = {"scoring": lambda: ours["`LinearSVM`"].decision_function(data.X), FLOOR: lambda: data.X @ weights}
-    runs = measure_in_turns(works | others, rounds=10)
+    runs = measure_in_turns(works | others, rounds=6)
     runs |= {name: runs[name].scored(model.score(data.X_test, data.y_test)) for name, model in models.items()}
     yield from ((runs[name], runs[loss]) for name, (_, loss) in LEARNERS.items())
     yield runs[NB], runs["nb"]
