@@ -37,7 +37,8 @@ of it or add to it. In each pair of figures fastlearn's comes first. The cases t
 
 _METHOD = """\
 - Both sides of a row are measured one after the other, in one run, with kernels and bytecode already compiled and
-  input files in the page cache. Short workloads give the fastest of a few runs; long ones run once.
+  input files in the page cache. Short workloads give the fastest of a few runs; long ones run once. On a shared
+  machine a ratio moves by a fifth or more from one run to the next.
 - Time is wall-clock time. Memory is the peak resident size: all of it for a command, and what it adds to the process
   for a Python call. The score comes from the model that was timed, on rows that it was not trained on.
 - Generated data comes from `python -m data_gen`: power-law words, log-normal document lengths, and 5% wrong labels,
