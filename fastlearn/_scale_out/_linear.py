@@ -25,9 +25,10 @@ from fastlearn.linear._online import _MOST_TO_EMPHASISE, OnlineLinear
 from fastlearn.linear._schedule import Schedule, default_passes
 from fastlearn.linear._svm import PegasosSVM
 
-_FEWEST_ROUNDS = 2
+_FEWEST_ROUNDS = 2  # for lanes that learn too little to be averaged only once...
+_LITTLE = 16  # ...which is fewer entries than this for each feature
 _MOST_ROUNDS = 16  # in a pass, unless blocks are exchanged
-_ENTRIES_A_FEATURE = 32  # a lane learns this many in a round, so that averaging costs little beside it
+_ENTRIES_A_FEATURE = 128  # a lane learns this many in a round, so that averaging costs little beside it
 _EXCHANGED_ENTRIES = 1 << 25  # the most that a lane receives for one task
 _SAMPLE_ENTRIES = 1 << 22
 _MOST_SKEW, _MOST_IMBALANCE = 0.05, 1.5
@@ -51,8 +52,9 @@ class _Plan(NamedTuple):
         edge = int(np.searchsorted(outline.piece_starts, outline.n_rows - probe_rows))
         edge = min(edge, _PIECES - 1) if probe_rows else _PIECES
         mixed = outline.skew > _MOST_SKEW or max(outline.lane_rows) * lanes > _MOST_IMBALANCE * outline.n_rows
-        affordable = outline.nnz // (lanes * _ENTRIES_A_FEATURE * max(outline.width, 1))
-        rounds = max(min(affordable, _MOST_ROUNDS), math.ceil(_FEWEST_ROUNDS / passes)) if lanes > 1 else 1
+        entries = outline.nnz // (lanes * max(outline.width, 1))
+        fewest = math.ceil(_FEWEST_ROUNDS / passes) if entries < _LITTLE else 1
+        rounds = max(min(entries // _ENTRIES_A_FEATURE, _MOST_ROUNDS), fewest) if lanes > 1 else 1
         return cls(lanes, len(outline.lane_rows), passes, rounds, mixed, range(edge), range(edge, _PIECES))
 
     def stretches(self, numbers: range, pieces: range, seed: int) -> Iterator[tuple[int, range]]:
