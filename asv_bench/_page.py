@@ -202,13 +202,9 @@ def _size(size: float) -> str:
 
 
 def _score(row: Row, score: float) -> str:
-    return (
-        ""
-        if math.isnan(score)
-        else f"{score:.2%}"
-        if row.score == "accuracy"
-        else f"{score:,.{0 if score >= 1000 else 4}f}"
-    )
+    if math.isnan(score):
+        return ""
+    return f"{score:.2%}" if row.score == "accuracy" else f"{score:,.{0 if score >= 1000 else 4}f}"
 
 
 def _scores(row: Row, ours: Run, theirs: Run) -> str:

@@ -142,9 +142,8 @@ class InMemory(Dataset):
         together = max(1, min(self.n_rows >> 14, _RUN_ENTRIES * self.n_rows // (self.nnz + 1), 16))
         order = np.random.default_rng(seed).permutation(-(-self.n_rows // together))
         if together > 1:
-            last, spare = int(order.argmax()) + 1, len(order) * together - self.n_rows
             order = (order[:, None] * together + np.arange(together)).ravel()
-            order = np.delete(order, slice(last * together - spare, last * together)) if spare else order
+            order = order[order < self.n_rows] if self.n_rows % together else order
         for part in np.array_split(order, 1 + (self.nnz + self.n_rows) // _BATCH_ENTRIES):
             yield self._examples, part
 

@@ -22,7 +22,7 @@ from fastlearn._scale_out._shares import Share
 from fastlearn._spool import _PIECES
 from fastlearn.linear._nbsvm import NBSVM
 from fastlearn.linear._online import _MOST_TO_EMPHASISE, OnlineLinear
-from fastlearn.linear._schedule import Schedule, default_passes
+from fastlearn.linear._schedule import Schedule, default_passes, head_passes
 from fastlearn.linear._svm import PegasosSVM
 
 _FEWEST_ROUNDS = 2  # for lanes that learn too little to be averaged only once...
@@ -82,7 +82,7 @@ def learn(crew: Crew, job: Job, space: Future, outline: Outline) -> Future:
             done += int(outline.piece_starts[part.stop] - outline.piece_starts[part.start])
             crew.monitor.learning(Status(done / (plan.passes * outline.n_rows), done))
 
-    before = max(1, plan.passes - max(1, plan.passes // 4))
+    before = head_passes(plan.passes)
     go_through(range(before), plan.head)
     model = crew.run(0, _probe, space, model, *exchange(crew, space, plan.readers, [plan.probe])[0])
     go_through(range(before, plan.passes), range(_PIECES))

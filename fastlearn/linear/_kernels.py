@@ -7,14 +7,7 @@ import numpy as np
 from fastlearn._dataset import Examples
 from fastlearn._jit import F32, U32, F32Matrix, I64In, Int, inlined, kernel
 from fastlearn._matrix import Rows, entries
-from fastlearn._vectors import (
-    LANES,
-    load,
-    prefetch,
-    splat,
-    store,
-    total,
-)
+from fastlearn._vectors import LANES, load, prefetch, splat, store, total
 from fastlearn.linear._many_outputs import class_cells, score_many, slopes_many, step_classes, step_many
 from fastlearn.linear._one_output import score_one, slope_one, step_one
 from fastlearn.linear._rules import ADAGRAD, PEGASOS, SGD, Moment, Rule, advance, conclude, moment, read

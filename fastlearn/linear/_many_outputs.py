@@ -5,16 +5,7 @@ import numpy as np
 from fastlearn._dataset import Examples
 from fastlearn._jit import F32, Float, Int, inlined
 from fastlearn._matrix import Rows, entries
-from fastlearn._vectors import (
-    LANES,
-    Vector,
-    any_lane,
-    load,
-    prefetch,
-    splat,
-    store,
-    total,
-)
+from fastlearn._vectors import LANES, Vector, any_lane, load, prefetch, splat, store, total
 from fastlearn.linear._losses import fill_slopes
 from fastlearn.linear._rules import ADAGRAD, Moment, Rule, read, write
 from fastlearn.linear._table import AHEAD, CACHED, Table, finite, step_intercept

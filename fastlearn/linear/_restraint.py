@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fastlearn._dataset import Examples, stack_examples
-from fastlearn.linear._schedule import Schedule
+from fastlearn.linear._schedule import Schedule, head_passes
 
 _CHECKED_PASSES = (1, 2, 4)
 _FEWEST_ROWS = 50
@@ -15,10 +15,10 @@ class Restraint:
     """Compares the probe's loss after some of the passes that leave it out."""
 
     def __init__(self, schedule: Schedule, quality_on: Callable[[Examples], tuple[float, float] | None]) -> None:
-        head = schedule.data.n_rows - schedule.probe_rows
-        possible = schedule.head_passes > 1 and schedule.probe_rows >= _FEWEST_ROWS and schedule.shuffle
+        head, most = schedule.data.n_rows - schedule.probe_rows, head_passes(schedule.passes)
+        possible = most > 1 and schedule.probe_rows >= _FEWEST_ROWS and schedule.shuffle
         possible &= schedule.data.width * _ROWS_A_FEATURE >= head
-        self._due = {passes * head: passes for passes in _CHECKED_PASSES if possible and passes <= schedule.head_passes}
+        self._due = {passes * head: passes for passes in _CHECKED_PASSES if possible and passes <= most}
         self._probe = stack_examples([rows.take(order) for rows, order in schedule.probe()]) if possible else None
         self._quality_on, self._best = quality_on, (float("inf"), 0)
 

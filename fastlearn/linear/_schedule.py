@@ -24,6 +24,11 @@ def default_passes(data: Dataset) -> int:
     return max(1, min(math.ceil(enough / data.n_rows), _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))
 
 
+def head_passes(passes: int) -> int:
+    """How many of the passes come before the probe."""
+    return max(1, passes - max(1, passes // 4))
+
+
 @dataclass(frozen=True)
 class Schedule:
     """The rows are put in one random order, whose last ones are the *probe*.
@@ -45,11 +50,6 @@ class Schedule:
         head = -((probe - data.n_rows) // batch_size) * batch_size
         return cls(data, passes, seed, shuffle, batch_size, max(data.n_rows - head, 0))
 
-    @property
-    def head_passes(self) -> int:
-        """How many passes come before the probe."""
-        return max(1, self.passes - max(1, self.passes // 4))
-
     def probe(self) -> Iterator[Visit]:
         return (visit for visit, probing in self._split(0) if probing)
 
@@ -66,7 +66,7 @@ class Schedule:
 
     def __iter__(self) -> Iterator[tuple[Visit, bool]]:
         """Every visit of every pass, with whether it is to be scored first."""
-        before = self.head_passes
+        before = head_passes(self.passes)
         for number in range(before):
             yield from (step for step in self._split(number) if not step[1] or number == before - 1)
         for number in range(before, self.passes):

@@ -6,9 +6,7 @@ import numpy as np
 
 from fastlearn._dataset import Examples
 from fastlearn._jit import F32, F64, F32In, Float, I64In, Int, inlined
-from fastlearn._vectors import (
-    LANES,
-)
+from fastlearn._vectors import LANES
 from fastlearn.linear._rules import Rule
 
 _LARGEST = np.float32(1e30)

@@ -10,13 +10,7 @@ from fastlearn._machine import map_ahead, require_memory
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
 from fastlearn._product import LinearForm
-from fastlearn.linear._kernels import (
-    Gradient,
-    learn_batches,
-    learn_rows,
-    read_weights,
-    score_rows,
-)
+from fastlearn.linear._kernels import Gradient, learn_batches, learn_rows, read_weights, score_rows
 from fastlearn.linear._packing import pack_cells, unpack_cells
 from fastlearn.linear._rules import (
     AVERAGED,
