@@ -10,7 +10,7 @@ from fastlearn._matrix import Rows, entries
 from fastlearn._vectors import LANES, load, prefetch, splat, store, total
 from fastlearn.linear._many_outputs import class_cells, score_many, slopes_many, step_classes, step_many
 from fastlearn.linear._one_output import score_one, slope_one, step_one
-from fastlearn.linear._rules import ADAGRAD, PEGASOS, SGD, Moment, Rule, advance, conclude, moment, read
+from fastlearn.linear._rules import ADAGRAD, SGD, Moment, Rule, advance, conclude, moment, read
 from fastlearn.linear._table import Table, Work
 
 
@@ -63,21 +63,11 @@ def _learn_rows(work: Work, kind: Int, many: bool) -> int:
 def learn_rows(work: Work) -> int:
     """Take a step for each row in `order`, and return how many were done before the cells needed rescaling.
 
-    Each kernel is compiled with constants in place of some tests, which makes it up to a third faster.
+    With several outputs AdaGrad has a kernel of its own, which takes a quarter less time without AVX-512.
     """
-    if work.table.outputs > 1:
-        return (_many_by_adagrad if work.rule.kind == ADAGRAD else _many_by_any_rule)(work)
-    return {ADAGRAD: _one_by_adagrad, PEGASOS: _one_by_pegasos}.get(work.rule.kind, _one_by_any_rule)(work)
-
-
-@kernel
-def _one_by_adagrad(work: Work) -> int:
-    return _learn_rows(work, ADAGRAD, False)
-
-
-@kernel
-def _one_by_pegasos(work: Work) -> int:
-    return _learn_rows(work, PEGASOS, False)
+    if work.table.outputs == 1:
+        return _one_by_any_rule(work)
+    return (_many_by_adagrad if work.rule.kind == ADAGRAD else _many_by_any_rule)(work)
 
 
 @kernel
