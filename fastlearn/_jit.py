@@ -2,47 +2,51 @@
 
 `@kernel` marks a function that Python calls. Its annotations are its one signature; it is compiled on first use,
 cached on disk, and runs without the GIL. `@inlined` marks a function that only kernels call.
-
-A cached kernel holds copies of its callees and constants, so the cache is stamped with every kernel file in the
-kernel's folder and at the top of the package. Kernels take callees and constants from those files alone.
 """
 
-import contextlib
 import functools
-import hashlib
+import threading
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar, cast, get_origin, get_type_hints, overload
+from typing import Annotated, Any, ClassVar, TypeVar, cast, get_args, get_origin, get_type_hints, overload
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.caching import FunctionCache
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
+from numba.core import event
 from numpy.typing import NDArray
 
+from fastlearn._interrupts import keep_interrupts
+from fastlearn._kernel_cache import compile_function
+from fastlearn.errors import FastlearnError
+
+if numba.config.DISABLE_JIT:
+    raise FastlearnError("NUMBA_DISABLE_JIT is set, but fastlearn's kernels run only when compiled. Unset it.")
+
 # Arrays are C-contiguous. A name ending in `In` is only read, and so also accepts read-only arrays.
-F32 = Annotated[NDArray[np.float32], 1, "writes"]
-F64 = Annotated[NDArray[np.float64], 1, "writes"]
-I32 = Annotated[NDArray[np.int32], 1, "writes"]
-I64 = Annotated[NDArray[np.int64], 1, "writes"]
-U8 = Annotated[NDArray[np.uint8], 1, "writes"]
-U16 = Annotated[NDArray[np.uint16], 1, "writes"]
-U32 = Annotated[NDArray[np.uint32], 1, "writes"]
-U64 = Annotated[NDArray[np.uint64], 1, "writes"]
-F32In = Annotated[NDArray[np.float32], 1, "reads"]
-F64In = Annotated[NDArray[np.float64], 1, "reads"]
-I32In = Annotated[NDArray[np.int32], 1, "reads"]
-I64In = Annotated[NDArray[np.int64], 1, "reads"]
-U8In = Annotated[NDArray[np.uint8], 1, "reads"]
-U16In = Annotated[NDArray[np.uint16], 1, "reads"]
-U32In = Annotated[NDArray[np.uint32], 1, "reads"]
-U64In = Annotated[NDArray[np.uint64], 1, "reads"]
-F32Matrix = Annotated[NDArray[np.float32], 2, "writes"]
-F64Matrix = Annotated[NDArray[np.float64], 2, "writes"]
-F32MatrixIn = Annotated[NDArray[np.float32], 2, "reads"]
-F64MatrixIn = Annotated[NDArray[np.float64], 2, "reads"]
+F32 = Annotated[NDArray[np.float32], "float32", 1, "writes"]
+F64 = Annotated[NDArray[np.float64], "float64", 1, "writes"]
+I32 = Annotated[NDArray[np.int32], "int32", 1, "writes"]
+I64 = Annotated[NDArray[np.int64], "int64", 1, "writes"]
+U8 = Annotated[NDArray[np.uint8], "uint8", 1, "writes"]
+U16 = Annotated[NDArray[np.uint16], "uint16", 1, "writes"]
+U32 = Annotated[NDArray[np.uint32], "uint32", 1, "writes"]
+U64 = Annotated[NDArray[np.uint64], "uint64", 1, "writes"]
+F32In = Annotated[NDArray[np.float32], "float32", 1, "reads"]
+F64In = Annotated[NDArray[np.float64], "float64", 1, "reads"]
+I32In = Annotated[NDArray[np.int32], "int32", 1, "reads"]
+I64In = Annotated[NDArray[np.int64], "int64", 1, "reads"]
+U8In = Annotated[NDArray[np.uint8], "uint8", 1, "reads"]
+U16In = Annotated[NDArray[np.uint16], "uint16", 1, "reads"]
+U32In = Annotated[NDArray[np.uint32], "uint32", 1, "reads"]
+U64In = Annotated[NDArray[np.uint64], "uint64", 1, "reads"]
+F32Matrix = Annotated[NDArray[np.float32], "float32", 2, "writes"]
+F64Matrix = Annotated[NDArray[np.float64], "float64", 2, "writes"]
+I32Matrix = Annotated[NDArray[np.int32], "int32", 2, "writes"]
+I64Matrix = Annotated[NDArray[np.int64], "int64", 2, "writes"]
+U32Matrix = Annotated[NDArray[np.uint32], "uint32", 2, "writes"]
+U64Matrix = Annotated[NDArray[np.uint64], "uint64", 2, "writes"]
+F32MatrixIn = Annotated[NDArray[np.float32], "float32", 2, "reads"]
+F64MatrixIn = Annotated[NDArray[np.float64], "float64", 2, "reads"]
 
 # Within a kernel, Python's and NumPy's numbers mix freely, and Numba infers their widths.
 Int = Any
@@ -53,6 +57,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Full fastmath would also assume that NaN and infinity never occur, and so remove the checks for them.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_COMPILING = threading.RLock()
 
 #: Each is called before a kernel is compiled, as opposed to loaded from the cache.
 compile_listeners: list[Callable[[], None]] = []
@@ -60,8 +65,7 @@ compile_listeners: list[Callable[[], None]] = []
 
 def _numba_type(hint: Any) -> Any:
     if get_origin(hint) is Annotated:
-        dimensions, access = hint.__metadata__
-        dtype = hint.__origin__.__args__[-1].__args__[0]
+        _, dtype, dimensions, access = get_args(hint)
         return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C", readonly=access == "reads")
     if hasattr(hint, "_fields"):
         fields = get_type_hints(hint, include_extras=True).values()
@@ -88,40 +92,19 @@ def _adapter(kind: Any) -> Callable[[Any], Any] | None:
     return {types.int64: int, types.float64: float, types.boolean: bool}.get(kind) or np.dtype(kind.name).type
 
 
-@functools.cache
-def _stamp(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
-        source = path.read_bytes()
-        if b"fastlearn._jit import" in source or b"from numba" in source:
-            digest.update(source)
-    return digest.hexdigest()
+class _CompileListener(event.Listener):
+    def on_start(self, _: Any) -> None:
+        for listener in compile_listeners:
+            listener()
+
+    def on_end(self, _: Any) -> None:
+        pass
 
 
-class _Cache(FunctionCache):
-    """Numba's cache, with a wider stamp, and for which a damaged or unwritable file is only a miss."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            # Numba would first import all of its compiler, for a third of a second. Loading needs only the runtime.
-            rtsys.initialize(context)
-            compiled = self._load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
-            compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if compiled is None:
-            for listener in compile_listeners:
-                listener()
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, compiled)
+def _supported(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, less a private one that this Numba lacks. Those only save time."""
+    known = dir(getattr(getattr(numba.njit(_supported), "targetdescr", None), "options", None))
+    return {name: value for name, value in options.items() if name in known or not name.startswith("_")}
 
 
 class Kernel:
@@ -140,16 +123,13 @@ class Kernel:
 
     def compile(self) -> Any:
         """Load or compile the machine code, once, and return Numba's dispatcher."""
-        with global_compiler_lock:
+        with keep_interrupts(), _COMPILING:
             if self._dispatcher is None:
                 hints = get_type_hints(self.py_func, include_extras=True)
                 signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-                dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS, **self._options)(self.py_func)
-                # With no writable folder Numba raises. It also ignores a request for bounds checks on a warm cache.
-                if not numba.config.BOUNDSCHECK:
-                    with contextlib.suppress(RuntimeError, OSError):
-                        dispatcher._cache = _Cache(self.py_func)
-                dispatcher.compile(signature)
+                options = _supported({"no_cfunc_wrapper": True, **_OPTIONS, **self._options})
+                with event.install_listener("numba:compile", _CompileListener()):
+                    dispatcher = compile_function(self.py_func, signature, options)
                 dispatcher.disable_compile()
                 self._adapters = [
                     (position, _adapter(kind))

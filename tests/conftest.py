@@ -3,12 +3,16 @@
 import functools
 import gzip
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 DATA = Path(os.environ.get("FASTLEARN_DATA") or Path(__file__).parents[2] / "shared")
+
+# A job that a script starts in the background ignores SIGINT, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from fastlearn._scale_out._compile_lock import compile_in_turns
 from fastlearn.errors import FastlearnError
 from fastlearn.model._monitor import Monitor
 
@@ -101,7 +100,6 @@ def _remove_when_idle(job: str) -> None:
 
 def run_task(job: str, threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
     """Call the function with the job's desk at hand."""
-    compile_in_turns()
     found = _desk_for(job)
     found.check()
     found.threads, token = threads, _current.set(found)

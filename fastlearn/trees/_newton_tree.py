@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F32, F64, I64, U32, F64In, F64Matrix, inlined, kernel
+from fastlearn._jit import F32, F64, I64, U32, F64In, F64Matrix, I64Matrix, inlined, kernel
 from fastlearn._vectors import prefetch
 from fastlearn.trees._bins import Binned
 from fastlearn.trees._bits import atomic_add
 from fastlearn.trees._grow import Nodes
-from fastlearn.trees._sorted import I64Matrix
 from fastlearn.trees._split import split_off
 
 # A histogram has these three sums for each bin, side by side.

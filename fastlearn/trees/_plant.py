@@ -8,11 +8,11 @@ from numba import prange
 from numpy.typing import NDArray
 
 from fastlearn._dataset import Examples
-from fastlearn._jit import I64, U32In, U64In, kernel
+from fastlearn._jit import I64, I64Matrix, U32In, U64In, U64Matrix, kernel
 from fastlearn._machine import require_memory
 from fastlearn.trees._bits import atomic_add
 from fastlearn.trees._grow import NARROWING, Nodes, Room, Tally, Training, draw_sample, grow_tree
-from fastlearn.trees._sorted import STEP, I64Matrix, SortedColumns, U64Matrix, row_of, sort_columns, with_row
+from fastlearn.trees._sorted import STEP, SortedColumns, row_of, sort_columns, with_row
 from fastlearn.trees._split import Limits, Ranks, Sample, Search
 from fastlearn.trees._threads import lanes_of, run_interruptibly
 from fastlearn.trees._trees import cut_nodes, empty_nodes

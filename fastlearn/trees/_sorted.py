@@ -4,20 +4,14 @@ An *entry* is 64 bits: above, a *key* that orders as the value does; below, the 
 """
 
 from itertools import pairwise
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlearn._jit import I64, U64, I64In, inlined, kernel
 from fastlearn._machine import map_ahead
 from fastlearn._matrix import Rows, entries, starts_of
 from fastlearn.errors import DataError
-
-I32Matrix = Annotated[NDArray[np.int32], 2, "writes"]
-I64Matrix = Annotated[NDArray[np.int64], 2, "writes"]
-U32Matrix = Annotated[NDArray[np.uint32], 2, "writes"]
-U64Matrix = Annotated[NDArray[np.uint64], 2, "writes"]
 
 ZERO_KEY = 1 << 31
 STEP = 1 << 22  # entries for one kernel call, which Ctrl-C has to wait for

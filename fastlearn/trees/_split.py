@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F64, I32, U32, U64, I32In, inlined, kernel
+from fastlearn._jit import F64, I32, U32, U64, I32In, U32Matrix, U64Matrix, inlined, kernel
 from fastlearn._vectors import prefetch
 from fastlearn.trees._bits import ONE, bit_count, lowest_bit, mix, random_below
 from fastlearn.trees._sorted import (
     ZERO_KEY,
     SortedColumns,
-    U32Matrix,
-    U64Matrix,
     count_below,
     key_of,
     make_entry,

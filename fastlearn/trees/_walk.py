@@ -10,11 +10,25 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fastlearn._jit import F32, I64, U32, U64, F32In, F32Matrix, F64In, F64Matrix, I32In, I64In, Int, inlined, kernel
+from fastlearn._jit import (
+    F32,
+    I64,
+    U32,
+    U64,
+    F32In,
+    F32Matrix,
+    F64In,
+    F64Matrix,
+    I32In,
+    I32Matrix,
+    I64In,
+    Int,
+    inlined,
+    kernel,
+)
 from fastlearn._matrix import Rows, entries
 from fastlearn._vectors import prefetch
 from fastlearn.trees._bits import ONE, bit_count, lowest_bit
-from fastlearn.trees._sorted import I32Matrix
 
 BLOCK = 64
 _DENSE = 4  # rows are dense if they have one column in this many

@@ -142,20 +142,6 @@ def test_a_job_leaves_nothing_on_the_workers(client, topics):
     assert not client.futures
 
 
-def test_workers_that_start_together_compile_a_kernel_once(start_cluster, tmp_path, monkeypatch):
-    def compilations():
-        from fastlearn import _jit, _spool
-
-        noted = []
-        _jit.compile_listeners.append(lambda: noted.append(time.sleep(1)))  # long enough for the other to arrive
-        _spool._deal.compile()
-        return len(noted)
-
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    with start_cluster(2) as (cold, _), hire(Cluster(client=cold), Monitor(), None) as crew:
-        assert sorted(map(crew.result, crew.each(compilations, [(), ()]))) == [0, 1]
-
-
 def test_a_clients_other_work_survives_a_job(client, topics):
     other = client.submit(sum, [1, 2])
     fl.train(topics / "part*.tsv.gz", model="forest", n_estimators=4, client=client, **SMALL)
