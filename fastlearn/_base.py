@@ -4,6 +4,7 @@ A learner that needs all rows at once extends `Classifier`; one that can stream 
 """
 
 import contextlib
+import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, TypeVar
@@ -24,6 +25,7 @@ from fastlearn._labels import (
     restore_classes,
     unite_classes,
 )
+from fastlearn._locking import reads, writes
 from fastlearn._matrix import MAX_WIDTH, Rows, check_matrix, is_sparse
 from fastlearn._model_file import Section
 from fastlearn._product import LinearForm
@@ -46,6 +48,7 @@ class Classifier(Estimator):
     _class_totals: NDArray[np.float64]
     _multi_label: bool
 
+    @writes
     def fit(self: ClassifierT, X: Any, y: Any, sample_weight: Any = None) -> ClassifierT:
         """Learn from a sparse or dense matrix and its labels, forgetting all earlier training."""
         self._check_settings()
@@ -58,12 +61,14 @@ class Classifier(Estimator):
             self.feature_names_in_ = names
         return self
 
+    @reads
     def predict(self, X: Any) -> NDArray[Any]:
         """The most likely class of each row."""
         scores = self._scores(self._check_rows(X))
         best = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (len(self.classes_) - 1)
         return self.classes_[best]
 
+    @reads
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each row's probability of each class in `classes_`."""
         rows = self._check_rows(X)
@@ -74,11 +79,13 @@ class Classifier(Estimator):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @reads
     def decision_function(self, X: Any) -> NDArray[np.floating]:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`."""
         scores = self._scores(self._check_rows(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @reads
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
         predicted = self.predict(X)
@@ -109,6 +116,10 @@ class Classifier(Estimator):
     def _quality(self) -> tuple[float, float] | None:
         """Log loss and accuracy on rows before they were learned, if the learner measured them."""
         return None
+
+    def _validates(self) -> bool:
+        """Whether training scores some rows as if they were new, to calibrate or to stop early."""
+        return False
 
     def _importances(self) -> NDArray[np.floating] | None:
         """Each slot's share in the model's decisions, if the learner can tell."""
@@ -153,7 +164,7 @@ class Classifier(Estimator):
         self._check_training(data, classes)
         with self._undoing():
             self.classes_, self._multi_label = classes, data.multi_label
-            self._columns = columns or ColumnIndex(np.arange(data.width))
+            self._columns = columns or ColumnIndex.first(data.width)
             self.n_features_in_ = width or data.width
             self._class_totals = data.class_totals.copy()
             self._weigh_classes(data)
@@ -179,13 +190,13 @@ class Classifier(Estimator):
     def _undoing(self) -> Iterator[None]:
         """If the block fails, put back the attributes and the slots. Tables changed in place are not put back."""
         before = dict(self.__dict__)
-        slots = before["_columns"].columns if "_columns" in before else None
+        columns = copy.copy(before.get("_columns"))
         try:
             yield
         except BaseException:
             self.__dict__ = before
-            if slots is not None:
-                self._columns = ColumnIndex(slots)
+            if columns is not None:
+                self._columns = columns
             raise
 
     def _weigh_classes(self, data: Dataset) -> None:
@@ -227,6 +238,7 @@ class Classifier(Estimator):
 class StreamingClassifier(Classifier):
     """A learner implements `_start`, `_grow`, `_learn` and `_merge` in place of `_fit`."""
 
+    @writes
     def partial_fit(self: StreamingT, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> StreamingT:
         """Learn one more batch. It may bring new classes and more columns, so `classes` is optional."""
         self._check_settings()
@@ -248,6 +260,7 @@ class StreamingClassifier(Classifier):
         self._continue(InMemory(examples, len(united)), united, whole=False)
         return self
 
+    @writes
     def merge(self: StreamingT, other: StreamingT) -> StreamingT:
         """Take in what `other`, with the same settings, learned from other rows. Classes and columns may differ."""
         if type(other) is not type(self):

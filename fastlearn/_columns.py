@@ -12,6 +12,7 @@ from fastlearn._model_file import Section
 
 _ALWAYS_NARROW = 1 << 16  # up to this width, numbering the columns would save too little
 _WIDEST_TABLE = 1 << 25  # beyond this width, columns are searched for, not looked up
+_MOST_UNLISTED = 1 << 26  # a file may declare this many columns, and one more for each bit that it holds
 
 
 class ColumnIndex:
@@ -21,21 +22,32 @@ class ColumnIndex:
     """
 
     def __init__(self, columns: NDArray[np.integer] | None = None) -> None:
-        #: The column that each slot stands for.
-        self.columns: NDArray[np.uint32] = np.ascontiguousarray([] if columns is None else columns, np.uint32)
-        self._plain = bool(np.array_equal(self.columns, np.arange(self.size, dtype=np.uint32)))
+        listed = np.ascontiguousarray([] if columns is None else columns, np.uint32)
+        self.size = listed.size
+        self._plain = bool(np.array_equal(listed, np.arange(self.size, dtype=np.uint32)))
+        self._listed: NDArray[np.uint32] | None = listed
         self._table: NDArray[np.uint32] | None = None
 
+    @classmethod
+    def first(cls, width: int) -> "ColumnIndex":
+        """The index of columns 0 to `width - 1`, which takes no memory."""
+        self = cls()
+        self.widen(width)
+        return self
+
     @property
-    def size(self) -> int:
-        return self.columns.size
+    def columns(self) -> NDArray[np.uint32]:
+        """The column that each slot stands for."""
+        if self._listed is None:
+            self._listed = np.arange(self.size, dtype=np.uint32)
+        return self._listed
 
     def widen(self, width: int) -> None:
         """Give a slot to every column below `width`."""
         if not self._plain:
             self.add(np.arange(width, dtype=np.uint32))
         elif width > self.size:
-            self.columns, self._table = np.arange(width, dtype=np.uint32), None
+            self.size, self._listed, self._table = width, None, None
 
     def add(self, columns: NDArray[np.uint32]) -> None:
         """Give slots, in rising order of column, to those of `columns` that have none."""
@@ -53,7 +65,7 @@ class ColumnIndex:
             self._table[new] = np.arange(self.size + 1, self.size + new.size + 1)
         else:
             self._table = None
-        self.columns = np.concatenate([self.columns, new])
+        self._listed, self.size = np.concatenate([self.columns, new]), self.size + new.size
 
     def admit(self, rows: Rows) -> Rows:
         """Give slots to the matrix's columns, and return it with slots for columns."""
@@ -115,12 +127,12 @@ class ColumnIndex:
         return {**self.__dict__, "_table": None}
 
     def dump(self) -> dict[str, Any]:
-        return {"size": self.size} if self._plain else {"columns": self.columns}
+        return {"size": self.size} if self._plain and self.size <= _MOST_UNLISTED else {"columns": self.columns}
 
     @classmethod
     def restore(cls, state: Section, width: int = MAX_WIDTH) -> "ColumnIndex":
         if "size" in state:
-            return cls(np.arange(state.integer("size", 0, min(width, 1 << 28)), dtype=np.uint32))
+            return cls.first(state.integer("size", 0, min(width, _MOST_UNLISTED + 8 * state.file_bytes)))
         return cls(state.array("columns", np.uint32, (None,), high=width - 1))
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastlearn._files import FilePath
+from fastlearn._locking import reads
 from fastlearn._model_file import Section, write_model_file
 from fastlearn.errors import NotFittedError, ParameterError
 
@@ -49,6 +50,7 @@ class Estimator(ABC):
                 setattr(self, name, params[key])
         return self
 
+    @reads
     def save(self, path: FilePath) -> None:
         """Write the fitted estimator to a file that `fastlearn.load` reads. An earlier file is replaced atomically."""
         self._require_fitted()

@@ -7,13 +7,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from fastlearn.errors import ParameterError
+
 FilePath = str | os.PathLike[str]
+
+
+def check_file_name(path: FilePath) -> str:
+    """The path as a string, unless it names a folder or nothing."""
+    name = os.fspath(path)
+    if name == "-" or not os.path.basename(name) or os.path.isdir(name):
+        raise ParameterError(f"{name!r} is not the name of a file. Name the file to write.")
+    return name
 
 
 @contextlib.contextmanager
 def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is complete and on disk."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe must not be replaced
+    # A device or a pipe must not be replaced. For a folder, `open` raises.
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
         with open(path, "wb") as stream:
             yield stream
         return

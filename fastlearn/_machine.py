@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import functools
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,9 +18,35 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@functools.cache
+def _container_limits(root: Path = Path("/")) -> tuple[float, float]:
+    """The cores and bytes that the process's control group, and each group above it, allow. Versions 1 and 2."""
+
+    def least(controller: str, *names: str) -> float:
+        """The first number in these files, divided by any second one."""
+        limits = [math.inf]
+        group = Path(groups.get(controller, "/").lstrip("/"))
+        for folder in (root / "sys/fs/cgroup" / controller / above for above in (group, *group.parents)):
+            with contextlib.suppress(OSError, ValueError):  # "max" is no limit, and nor is -1
+                limit, *period = (float(word) for name in names for word in (folder / name).read_text().split())
+                limits.append(limit / math.prod(period) if limit > 0 else math.inf)
+        return min(limits)
+
+    groups: dict[str, str] = {}
+    with contextlib.suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            groups |= dict.fromkeys(controllers.split(","), path)
+    return (
+        min(least("", "cpu.max"), least("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")),
+        min(least("", "memory.max"), least("memory", "memory.limit_in_bytes")),
+    )
+
+
 def core_count() -> int:
-    """The cores that this process may use, lowered by NUMBA_NUM_THREADS if that is set."""
+    """The cores that this process may use, lowered by its container's quota and by NUMBA_NUM_THREADS."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = math.ceil(min(cores, _container_limits()[0]))
     limit = os.environ.get("NUMBA_NUM_THREADS", "")
     return max(1, min(cores, int(limit))) if limit.isdigit() else cores
 
@@ -55,10 +83,7 @@ def memory_size() -> int:
     sizes = [1 << 62]
     with contextlib.suppress(AttributeError, ValueError, OSError):
         sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with contextlib.suppress(ValueError, OSError):
-            sizes.append(int(Path(limit).read_text()))
-    return min(sizes)
+    return int(min(*sizes, _container_limits()[1]))
 
 
 def return_free_memory() -> None:

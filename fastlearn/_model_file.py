@@ -17,13 +17,16 @@ from fastlearn.errors import ModelFileError
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
+_MOST_DEFLATED = 1032  # the best ratio that the deflate format can reach
 
 
 class Section:
     """Part of a loaded file. Its getters check what they return, since kernels will trust it."""
 
-    def __init__(self, content: Any, file: str, place: str = "") -> None:
+    def __init__(self, content: Any, file: str, place: str = "", file_bytes: int = 0) -> None:
         self._content, self._file, self._place = content, file, place
+        #: The size of all that the file holds, uncompressed.
+        self.file_bytes = file_bytes
         if not isinstance(content, dict):
             self.refuse("is not a table")
 
@@ -75,11 +78,12 @@ class Section:
         return array
 
     def section(self, key: str) -> "Section":
-        return Section(self.value(key), self._file, f"{self._place}/{key}".lstrip("/"))
+        return Section(self.value(key), self._file, f"{self._place}/{key}".lstrip("/"), self.file_bytes)
 
     def sections(self, key: str) -> list["Section"]:
         parts = enumerate(self.value(key, list))
-        return [Section(part, self._file, f"{self._place}/{key}/{n}".lstrip("/")) for n, part in parts]
+        place = f"{self._place}/{key}".lstrip("/")
+        return [Section(part, self._file, f"{place}/{n}", self.file_bytes) for n, part in parts]
 
 
 def write_model_file(path: FilePath, content: Mapping[str, Any], compress: bool = False) -> None:
@@ -112,6 +116,9 @@ def read_model_file(path: FilePath) -> Section:
             raise ModelFileError(f"{name}: this is not a fastlearn model file.")
         try:
             with zipfile.ZipFile(stream) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+                if size > _MOST_DEFLATED * os.fstat(stream.fileno()).st_size:
+                    raise ValueError("it declares more than it can hold")
                 manifest = archive.read(_MANIFEST)
                 _check_version(json.loads(manifest), name)
                 content = json.loads(
@@ -135,7 +142,7 @@ def read_model_file(path: FilePath) -> Section:
             raise ModelFileError(
                 f"{name}: the model file is damaged or cut short ({error}). Copy it again, or train it anew."
             ) from None
-    return Section(content, name)
+    return Section(content, name, file_bytes=size)
 
 
 def read_format_version(path: FilePath) -> int:

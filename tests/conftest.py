@@ -4,6 +4,8 @@ import functools
 import gzip
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,3 +45,16 @@ def corpus(data_file):
         return [text for _, text in rows], [label for label, _ in rows]
 
     return read
+
+
+@pytest.fixture(scope="session")
+def command():
+    """`command("info", "m.fl")` runs the command, and checks its exit `status` and that it printed no traceback."""
+
+    def run(*arguments, stdin="", status=0, **options):
+        line = [sys.executable, "-m", "fastlearn", *map(str, arguments)]
+        done = subprocess.run(line, input=stdin, capture_output=True, encoding="utf-8", **options)
+        assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run

@@ -1,5 +1,6 @@
 """The first stage of training: each lane is read once, and what the lanes have counted becomes one feature space."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from fastlearn._spool import _PIECES, Spool
 from fastlearn.features._frequencies import MOST_DOCUMENTS
 from fastlearn.model._classes import ClassBook
 from fastlearn.model._corpus import Corpus
+from fastlearn.model._duplicates import DuplicateCounter
 from fastlearn.model._features import NumericFeatures, TextFeatures
 from fastlearn.model._trained import Trained
 from fastlearn.model._training import Trainer
@@ -81,6 +83,7 @@ class Census:
     total_weight: float
     negative: bool
     warnings: Lines
+    duplicates: DuplicateCounter
 
 
 def count_lane(job: Job, lane: int) -> Census:
@@ -91,13 +94,17 @@ def count_lane(job: Job, lane: int) -> Census:
     else:
         text, counts = None, features.ids
     sizes = [spool.n_rows], piece_starts(spool), spool.nnz, corpus.total_weight
-    return Census(text, counts, [corpus.book], corpus.words, layout, *sizes, corpus.negative, warnings)
+    return Census(
+        text, counts, [corpus.book], corpus.words, layout, *sizes, corpus.negative, warnings, corpus.duplicates
+    )
 
 
 def join(one: Census, other: Census) -> Census:
     words = one.words and one.words.copy()
     if words and other.words:
         words.merge(other.words)
+    duplicates = copy.copy(one.duplicates)
+    duplicates.merge(other.duplicates)
     summed = ("books", "lane_rows", "piece_starts", "nnz", "total_weight", "warnings")
     layout = one.layout or other.layout
     return replace(
@@ -106,6 +113,7 @@ def join(one: Census, other: Census) -> Census:
         if one.text
         else np.union1d(one.counts, other.counts),
         words=words,
+        duplicates=duplicates,
         layout=layout | ({"multi_label": True} if other.layout.get("multi_label") else {}),
         negative=one.negative or other.negative,
         **{name: getattr(one, name) + getattr(other, name) for name in summed},
@@ -150,6 +158,7 @@ def settle(job: Job, census: Census) -> Space:
     book, codes = _one_book(census.books)
     corpus = Corpus(_features(census, n_rows), book, None, trainer.budget, trainer.seed)
     corpus.rows, corpus.total_weight, corpus.negative = n_rows, census.total_weight, census.negative
+    corpus.duplicates = census.duplicates
     corpus.spool.n_rows, corpus.spool.nnz = n_rows, census.nnz
     trained = Trained(corpus.features, trainer.new_learner(), layout=census.layout)
     classes, data = trainer._finish_reading(trained, corpus, trainer.is_multi_label(book, census.layout))

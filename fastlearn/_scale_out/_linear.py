@@ -131,7 +131,7 @@ def _blank(space: Space) -> Any:
     learner: Any = space.job.trainer.new_learner()
     learner.classes_, learner._multi_label = space.classes, space.outline.multi_label
     learner._class_totals = space.class_totals.copy()
-    learner._columns, learner.n_features_in_ = ColumnIndex(np.arange(space.outline.width)), space.outline.width
+    learner._columns, learner.n_features_in_ = ColumnIndex.first(space.outline.width), space.outline.width
     learner._start()
     learner._fitted = True
     return learner

@@ -104,10 +104,13 @@ def serve(folder: str) -> None:
             await worker.finished()
 
     def follow_parent() -> None:
-        os.read(0, 1)
+        os.read(pipe, 1)
         os._exit(0)
 
     if address := sys.stdin.readline().strip():
+        # On Windows, loading SciPy's libraries inspects stdin, and so would wait for a read that is under way on it.
+        pipe = os.dup(0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         threading.Thread(target=follow_parent, daemon=True).start()
         with dask.config.set(_SETTINGS), _quiet():
             asyncio.run(work(address))

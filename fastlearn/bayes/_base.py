@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastlearn._base import StreamingClassifier
 from fastlearn._dataset import Dataset, Examples, Status
 from fastlearn._labels import class_factors
+from fastlearn._locking import reads, writes
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
 from fastlearn._parameters import check_integer, draw_seed
@@ -49,6 +50,7 @@ class NaiveBayes(StreamingClassifier):
     _table: NDArray[np.float64]
     _derived: dict[Any, Any]
 
+    @reads
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """The logarithm of `predict_proba`, finite even where the probability rounds to 0."""
         scores = self._scores(self._check_rows(X))
@@ -57,10 +59,12 @@ class NaiveBayes(StreamingClassifier):
         scores = scores - scores.max(axis=1, keepdims=True)
         return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
 
+    @reads
     def predict_joint_log_proba(self, X: Any) -> NDArray[np.float64]:
         """log P(class) + log P(row | class), for each row and each class in `classes_`."""
         return self._joint(self._check_rows(X))
 
+    @writes
     def set_params(self: BayesT, **params: Any) -> BayesT:
         """Change settings. Smoothing, priors and class weights take effect at once, with no new fit."""
         self._forget()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._dataset import Examples, InMemory
 from fastlearn._labels import check_weights, encode_labels
+from fastlearn._locking import writes
 from fastlearn._machine import require_memory
 from fastlearn._matrix import Rows, _from_sparse, is_sparse
 from fastlearn._parameters import check_choice, check_flag, check_number
@@ -36,6 +37,7 @@ class DiscreteNB(NaiveBayes):
     #: False while the counting kernel is to check the rows.
     _checked = True
 
+    @writes
     def fit(self: DiscreteT, X: Any, y: Any, sample_weight: Any = None) -> DiscreteT:
         """Learn from a sparse or dense matrix and its labels, forgetting all earlier training."""
         if is_sparse(X) and getattr(X, "format", "") == "csr" and self._fit_unchecked(X, y, sample_weight):

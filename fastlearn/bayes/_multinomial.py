@@ -73,6 +73,9 @@ class MultinomialNB(CountingNB):
         super()._check_params()
         check_flag("calibrate", self.calibrate)
 
+    def _validates(self) -> bool:
+        return bool(self.calibrate)
+
     def _start(self) -> None:
         super()._start()
         self._scale: EvidenceScale | None = None

@@ -9,7 +9,7 @@ import click
 import fastlearn
 from fastlearn.cli import _flags as flags
 from fastlearn.cli import _show as show
-from fastlearn.cli._flags import check_output, flag, parse_settings
+from fastlearn.cli._flags import flag, parse_settings
 from fastlearn.errors import ParameterError
 
 if TYPE_CHECKING:
@@ -45,6 +45,12 @@ def _load(path: str, display: "Display", **settings: Any) -> "Model":
     model = load_model(path)
     model._monitor = display
     return model.set_params(**{name: value for name, value in settings.items() if value is not None})
+
+
+def _check_output(path: str, sources: Any = (), others: Any = ()) -> None:
+    from fastlearn.read._outputs import check_output
+
+    check_output(path, sources, others)
 
 
 def _cluster(workers: int | None, scheduler: str | None) -> Any:
@@ -83,7 +89,6 @@ def train(
     **options: Any,
 ) -> None:
     """Learn a classifier from labelled data."""
-    check_output(output, data)
     started, settings = time.monotonic(), parse_settings(assignments)
     with _display(quiet) as display:
         from fastlearn.model._entry import train_with
@@ -151,9 +156,9 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Score a model on labelled data."""
-    if report is not None:
-        check_output(report, [model, *data, *filter(None, [against])])
     with _display(quiet) as display:
+        if report is not None:
+            _check_output(report, others=[model, *filter(None, [against])])
         models = {model: _load(model, display, threads=threads)}
         if against is not None:
             models[against + " (again)" * (against == model)] = _load(against, display)
@@ -179,10 +184,10 @@ def update(
     model: str, data: list[str], output: str, replay: tuple[str, ...], quiet: bool, reading: Reading, **options: Any
 ) -> None:
     """Go on training a model, with new data or new classes."""
-    check_output(output, [*data, *replay])
     started = time.monotonic()
     with _display(quiet) as display:
         loaded = _load(model, display, **options)
+        _check_output(output, loaded._files([*data, *replay], reading).data)
         loaded.update(data, replay=list(replay) or None, **reading).save(output)
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
@@ -225,13 +230,13 @@ def threshold(
     **goal: Any,
 ) -> None:
     """Set how sure a model must be to give a class. Use data that it was not trained on."""
-    check_output(output, data)
     try:
         pair: Any = None if costs is None else tuple(map(float, costs.split(",")))
     except ValueError:
         raise ParameterError(f"--costs takes two numbers, such as 1,10; got {costs!r}.") from None
     with _display(quiet) as display:
         loaded = _load(model, display, threads=threads)
+        _check_output(output, loaded._files(data, reading).data)
         found = loaded.threshold(data, costs=pair, **goal, **reading)
         loaded.save(output)
     show.threshold(goal["target"], found)
@@ -243,8 +248,8 @@ def threshold(
 @flags.quiet
 def compact(model: str, output: str, quiet: bool) -> None:
     """Make a small copy of a model, for serving only."""
-    check_output(output, [model])
     with _display(quiet) as display:
+        _check_output(output, others=[model])
         _load(model, display).compact().save(output)
     display.notify(f"Saved {output}: {show.file_size(output)}, from {show.file_size(model)}.")
 
@@ -270,5 +275,6 @@ def warm_up(model: tuple[str, ...]) -> None:
     from fastlearn.model._warm_up import warm_up
 
     started = time.monotonic()
-    warm_up(list(model))
+    with _display(quiet=True):
+        warm_up(list(model))
     print(f"Ready after {time.monotonic() - started:.1f} s.", file=sys.stderr)

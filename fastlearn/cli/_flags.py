@@ -1,10 +1,8 @@
 """Flags that several commands share. None of them has a default of its own: None leaves the choice to the library."""
 
 import functools
-import glob
 import inspect
 import json
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -97,26 +95,3 @@ def _parse_value(text: str) -> Any:
         except ValueError:
             continue
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
-
-
-def check_output(path: str, inputs: list[str]) -> None:
-    """Refuse now, and not after the work, a place that cannot be written or that holds one of the inputs."""
-    folder = os.path.dirname(os.path.realpath(path))
-    if not path or os.path.isdir(path) or path == "-":
-        raise ParameterError(f"{path!r} is not the name of a file. Name the file to write.")
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(2, "its folder does not exist", path)
-    if not os.access(folder, os.W_OK) and (os.path.isfile(path) or not os.path.exists(path)):
-        raise PermissionError(13, "its folder cannot be written to", path)
-    if os.path.isfile(path):
-        for name in (
-            found for given in inputs for found in ("/dev/stdin" if given == "-" else given, *glob.glob(given))
-        ):
-            inside = os.path.isdir(name) and os.path.realpath(path).startswith(os.path.realpath(name) + os.sep)
-            if os.path.exists(name) and (os.path.samefile(name, path) or (inside and not _is_model(path))):
-                raise ParameterError(f"{path} is one of the inputs, and would be overwritten. Name another file.")
-
-
-def _is_model(path: str) -> bool:
-    with open(path, "rb") as stream:
-        return b"manifest.json" in stream.read(64)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastlearn import _jit
 from fastlearn._dataset import Status
+from fastlearn._interrupts import check_interrupts
 from fastlearn._terminal import printable
 from fastlearn.model._monitor import Monitor
 
@@ -22,8 +23,10 @@ class Display(Monitor):
         self._stage, self._started = "", time.monotonic()
         self._compiling = False
         self._quality = ""
+        self._warned: set[str] = set()
 
     def __enter__(self) -> "Display":
+        check_interrupts()
         _jit.compile_listeners.append(self._note_compiling)
         self._show_warning, warnings.showwarning = (
             warnings.showwarning,
@@ -43,7 +46,9 @@ class Display(Monitor):
             self._print(line)
 
     def warn(self, line: str) -> None:
-        self._print(f"warning: {line}")
+        if line not in self._warned:
+            self._warned.add(line)
+            self._print(f"warning: {line}")
 
     def reading(self, rows: int, fraction: float | None) -> None:
         self._advance("reading", rows, fraction, "")
@@ -65,6 +70,7 @@ class Display(Monitor):
             print(printable(line), file=sys.stderr)
 
     def _advance(self, stage: str, rows: int, fraction: float | None, note: str) -> None:
+        check_interrupts()
         if not self._wanted:
             return
         self._bar = self._bar or _start_bar()

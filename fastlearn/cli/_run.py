@@ -4,12 +4,14 @@ import gc
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
+from fastlearn._interrupts import keep_interrupts
 from fastlearn._terminal import printable
 from fastlearn.cli._commands import app
+from fastlearn.cli._streams import set_up_streams
 from fastlearn.errors import FastlearnError, ParameterError
 
 BAD_INPUT, BAD_USAGE = 1, 2
@@ -21,12 +23,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that temporary files go
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    set_up_streams()
+    sys.unraisablehook = _report_unraisable
     try:
         try:
-            with app.make_context("fastlearn", sys.argv[1:]) as context:
+            with keep_interrupts(), app.make_context("fastlearn", sys.argv[1:]) as context:
                 app.invoke(context)
         finally:
             sys.stdout.flush()
@@ -39,7 +40,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
-        _abandon_output(128 + 13)
+        sys.exit(128 + 13)
     except ParameterError as error:
         _fail(str(error), BAD_USAGE)
     except FastlearnError as error:
@@ -52,10 +53,9 @@ def main() -> None:
 
 def _fail(message: str, status: int) -> NoReturn:
     print(f"error: {printable(message)}", file=sys.stderr)
-    _abandon_output(status)
-
-
-def _abandon_output(status: int) -> NoReturn:
-    """Exit without another try at output that could not be written."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(status)
+
+
+def _report_unraisable(lost: Any) -> None:
+    if issubclass(lost.exc_type, Exception):  # `keep_interrupts` raises an interrupt again
+        sys.__unraisablehook__(lost)

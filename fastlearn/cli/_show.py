@@ -27,11 +27,19 @@ def file_size(path: str) -> str:
 
 
 def saved(path: str, model: Any, seconds: float) -> str:
+    from fastlearn._labels import class_factors
+
     line = f"Saved {path} ({file_size(path)}) after {seconds:.1f} s."
-    quality = model._state.learner._quality()
-    if quality:
-        measure = "precision at 1" if model._state.decision.multi_label else "accuracy"
-        line += f" On rows before they were learned: loss {quality[0]:.3f}, {measure} {quality[1]:.1%}."
+    learner, multi_label = model._state.learner, model._state.decision.multi_label
+    if quality := learner._quality():
+        totals = learner._class_totals
+        if getattr(learner, "class_weight", None) is not None:
+            totals = totals * class_factors(learner.class_weight, learner.classes_, totals)
+        baseline = totals.max() / (model._state.total_weight if multi_label else totals.sum())
+        line += (
+            f" Validation {'precision at 1' if multi_label else 'accuracy'} {quality[1]:.1%}, log loss {quality[0]:.3f}"
+            f" (baseline: always answering the largest class gives {baseline:.1%})."
+        )
     return line
 
 
@@ -57,7 +65,9 @@ def explanation(result: dict[str, Any], top: int | None) -> None:
         shares = [(word["word"], word["share"]) for word in result["words"]]
         rest = [(f"({len(shares) - top:,} more)", sum(share for _, share in shares[top:]))] * (len(shares) > top)
         _bars([*shares[:top], *rest, ("(bias)", result["bias"])])
-        print(f"{result['score']:+10.4f}  {'':{_BAR}}  score, in log-odds")
+        print(f"{result['score']:+10.4f}  {'':{_BAR}}  score: {result['score_meaning']}")
+    if other := result.get("runner_up"):
+        print(f"\nrunner-up: {printable(other['label'])}\t{other['probability']:.4f}")
 
 
 def _bars(amounts: list[tuple[str, float]]) -> None:

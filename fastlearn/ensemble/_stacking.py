@@ -152,7 +152,7 @@ class StackingClassifier(Ensemble):
         rows = check_matrix(opinions, type(final).__name__ if final._needs_counts else None)
         order = np.concatenate([fold.test for fold in folds])
         stacked = InMemory(Examples.of(rows, examples.labels[order], examples.weights[order]), n_classes)
-        final._train(stacked, self.classes_, ColumnIndex(np.arange(rows.width)), rows.width)
+        final._train(stacked, self.classes_, ColumnIndex.first(rows.width), rows.width)
         self.final_estimator_ = final
 
     def _try_fold(
@@ -185,6 +185,9 @@ class StackingClassifier(Ensemble):
     def _dump(self) -> dict[str, Any]:
         final = dump_estimator(self.final_estimator_)
         return {**super()._dump(), "names": self._names, "method": self._method, "final": final}
+
+    def _validates(self) -> bool:
+        return True
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._batch import texts_in_parts
 from fastlearn._estimator import Estimator
+from fastlearn._locking import reads, writes
 from fastlearn._machine import map_ahead, thread_count
 from fastlearn._matrix import Rows, starts_of
 from fastlearn._model_file import Section
@@ -52,20 +53,24 @@ class TextVectorizer(Estimator):
         self.norm = norm
         self.n_jobs = n_jobs
 
+    @writes
     def fit(self, X: Any, y: Any = None) -> "TextVectorizer":
         """Learn each feature's IDF from some documents."""
         self._learn(X, fresh=True, keep=False)
         return self
 
+    @writes
     def partial_fit(self, X: Any, y: Any = None) -> "TextVectorizer":
         """Count more documents. The IDF is then what `fit` on all of them would give."""
         self._learn(X, fresh=not self.__dict__.get("_fitted"), keep=False)
         return self
 
+    @writes
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform`, reading the documents once."""
         return self._weigh(self._learn(X, fresh=True, keep=True))
 
+    @reads
     def transform(self, X: Any) -> Any:
         """A float32 `scipy.sparse.csr_matrix` with a row for each document."""
         self._require_fitted()

@@ -102,6 +102,9 @@ class LogisticRegression(OnlineLinear):
         # The accuracy objective has no online form, so it implies an exact solver.
         return self.solver in _MOST_ITERATIONS or self.objective == "accuracy"
 
+    def _validates(self) -> bool:
+        return not self._is_exact()
+
     def _is_penalised(self) -> bool:
         return bool(self.l1 or self.l2 or self.C)
 

@@ -230,6 +230,9 @@ class OnlineLinear(StreamingClassifier):
     def _quality(self) -> tuple[float, float] | None:
         return self._calibration.quality()
 
+    def _validates(self) -> bool:
+        return True
+
     def _link(self) -> Link:
         return self._calibration.link
 

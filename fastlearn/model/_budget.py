@@ -21,13 +21,13 @@ class Budget(NamedTuple):
     @classmethod
     def of(cls, memory: str | int | None, threads: int | None) -> "Budget":
         stated = None if memory is None else _parse_size(memory)
-        affordable = max(2, (stated or _USUAL) // 4 // _BYTES_A_THREAD)
+        affordable = max(2, (stated or _default_size()) // 4 // _BYTES_A_THREAD)
         return cls(stated, min(thread_count(-1), affordable) if threads is None else thread_count(threads))
 
     @property
     def spool(self) -> int:
         """Bytes of rows to hold before they go to a temporary file."""
-        return (self.stated or _USUAL) // 10
+        return (self.stated or _default_size()) // 10
 
     def most_features(self, bytes_each: int) -> int | None:
         """How many features the learner's table may have."""
@@ -35,7 +35,12 @@ class Budget(NamedTuple):
             return None
         if self.stated:
             return max(self.stated * 3 // 10, 16 * _LEAST) // bytes_each
-        return max(_USUAL * 3 // 10 // bytes_each, min(_FEWEST_FEATURES, memory_size() // 5 // bytes_each))
+        return max(_default_size() * 3 // 10 // bytes_each, min(_FEWEST_FEATURES, memory_size() // 5 // bytes_each))
+
+
+def _default_size() -> int:
+    """A small container must also hold Python, the libraries and the file's cached pages."""
+    return min(_USUAL, memory_size() // 2)
 
 
 def _parse_size(memory: str | int) -> int:

@@ -87,7 +87,7 @@ def compact(features: Features, learner: Classifier) -> tuple[Features, Classifi
     small.classes_, small._class_totals = learner.classes_, learner._class_totals
     small._multi_label, small._columns, small.n_features_in_ = (
         learner._multi_label,
-        ColumnIndex(np.arange(slots.size)),
+        ColumnIndex.first(slots.size),
         slots.size,
     )
     small._set(levels[slots], unit, form.bias * scale + offset, bend)

@@ -13,6 +13,7 @@ from fastlearn._matrix import Rows
 from fastlearn._spool import Run, Spool, Spooled, make_run, row_keys
 from fastlearn.model._budget import Budget
 from fastlearn.model._classes import ClassBook
+from fastlearn.model._duplicates import DuplicateCounter, fingerprints
 from fastlearn.model._features import Features
 from fastlearn.model._words import Words
 
@@ -30,6 +31,7 @@ class _Done(NamedTuple):
     examples: Examples
     run: Run
     held_out: Run | None
+    fingerprints: NDArray[np.uint64]
 
 
 class Corpus:
@@ -41,6 +43,7 @@ class Corpus:
         self.features, self.book, self.words = features, book, words
         self._budget, self._seed, self._holdout = budget, seed, holdout
         self.spool, self.held_out = Spool(budget.spool, budget.threads > 1), Spool(int(budget.spool * holdout))
+        self.duplicates = DuplicateCounter()
         self.negative = False  # whether any value is
         self.rows, self.total_weight = 0, 0.0
 
@@ -59,7 +62,8 @@ class Corpus:
 
     def read(self, batches: Iterable[Batch], counted: bool = False) -> None:
         """Add rows, whose features may have been `counted` in earlier training."""
-        for examples, run, held_out in map_ahead(self._extract, self._jobs(batches), self._budget.threads):
+        for examples, run, held_out, hashes in map_ahead(self._extract, self._jobs(batches), self._budget.threads):
+            self.duplicates.add(hashes)
             self.features.observe(examples.rows, counted)
             self.book.count(examples.class_totals(0, multi_label=True))
             if self.features.kind == "numeric":
@@ -81,12 +85,15 @@ class Corpus:
     def _extract(self, job: _Job) -> _Done:
         examples = examples_of(job.batch, self.features.extract(job.batch.inputs), job.codes)
         keys = row_keys(job.first_row, job.batch.n_rows, self._seed)
+        hashes = fingerprints(examples.rows, self.features.kind == "numeric")
         if not self._holdout:
-            return _Done(examples, make_run(examples, keys), None)
+            return _Done(examples, make_run(examples, keys), None, hashes)
         # Multiples of the golden ratio take an even share of any stretch of rows, and of any repeating pattern.
         apart = (np.arange(job.batch.n_rows) + (job.first_row + self._seed % 1000)) * _GOLDEN % 1 < self._holdout
         kept = examples.take(np.flatnonzero(~apart))
-        return _Done(kept, make_run(kept, keys[~apart]), make_run(examples.take(np.flatnonzero(apart)), keys[apart]))
+        return _Done(
+            kept, make_run(kept, keys[~apart]), make_run(examples.take(np.flatnonzero(apart)), keys[apart]), hashes
+        )
 
     def dataset(self, multi_label: bool) -> tuple[NDArray[Any], Spooled]:
         """The classes, and the rows for a learner. Features must have been admitted."""

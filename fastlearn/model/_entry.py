@@ -5,8 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from fastlearn._base import Classifier
 from fastlearn._batch import Batch
 from fastlearn._columns import ColumnIndex
@@ -22,6 +20,7 @@ from fastlearn.model._monitor import Monitor
 from fastlearn.model._sources import READING_OPTIONS, Cluster, Files, reading_options
 from fastlearn.model._trained import Trained
 from fastlearn.model._training import Trainer, require_streaming
+from fastlearn.read._outputs import check_output
 
 
 def load(path: FilePath) -> Any:
@@ -40,7 +39,7 @@ def load_model(path: FilePath) -> Model:
     if not isinstance(loaded, Classifier):
         raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
     features, total = NumericFeatures(loaded._columns), float(loaded._class_totals.sum())
-    loaded._columns, loaded.n_features_in_ = ColumnIndex(np.arange(features.ids.size)), features.ids.size
+    loaded._columns, loaded.n_features_in_ = ColumnIndex.first(features.ids.size), features.ids.size
     return Model(clone(loaded))._become(Trained(features, loaded, rows=round(total), total_weight=total))
 
 
@@ -95,6 +94,8 @@ def train_with(
     learner = trainer.new_learner()
     check_number("holdout", holdout, 0, 0.9, optional=True)
     check_integer("checkpoint_every", checkpoint_every, 1, optional=True)
+    if output is not None:
+        check_output(output, files.data)
     if cluster and (holdout or checkpoint_every):
         raise ParameterError("Training on a cluster takes neither a holdout nor checkpoints.")
     if checkpoint_every:

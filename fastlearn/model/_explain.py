@@ -10,7 +10,7 @@ from fastlearn._matrix import Rows
 from fastlearn.errors import ParameterError
 from fastlearn.features._spans import find_spans
 from fastlearn.model._features import TextFeatures
-from fastlearn.model._trained import Trained
+from fastlearn.model._trained import ENOUGH_KNOWN, Trained
 from fastlearn.model._words import strongest
 
 
@@ -47,9 +47,13 @@ def explain_model(trained: Trained, top: int) -> dict[str, Any]:
 def explain_prediction(trained: Trained, inputs: Texts | Rows) -> dict[str, Any]:
     """One row's label, and each word's share in its score. The shares and the bias add up to the score."""
     learner, probabilities = trained.learner, trained.probabilities(inputs)
-    chosen = int(trained.decision.ranked(probabilities, 1)[0][0, 0])
-    result = {"label": learner.classes_.tolist()[chosen], "probability": float(probabilities[0, chosen])}
-    row = learner._columns.translate(trained.features.prepare(trained.features.extract(inputs))[0]).trimmed()
+    chosen, *others = trained.decision.ranked(probabilities, 2)[0][0].tolist()
+    result, *runners_up = (
+        {"label": learner.classes_.tolist()[k], "probability": float(probabilities[0, k])} for k in (chosen, *others)
+    )
+    result["runner_up"] = runners_up[0] if runners_up else None
+    prepared, known = trained.features.prepare(trained.features.extract(inputs))
+    row = learner._columns.translate(prepared).trimmed()
     form, importances = learner._linear_form(), learner._importances()
     if form is None:
         if importances is None:
@@ -60,9 +64,14 @@ def explain_prediction(trained: Trained, inputs: Texts | Rows) -> dict[str, Any]
     # The last row is the bias. Against the other classes, only the excess over their mean counts.
     table = np.vstack([form.weights[row.columns] * row.values[:, None].astype(np.float64), form.bias]) * scale
     if learner._multi_label:
-        shares = table[:, chosen]
+        shares, meaning = table[:, chosen], "log-odds"
+    elif table.shape[1] == 1:
+        shares, meaning = table[:, 0] * (2 * chosen - 1), "log-odds"
     else:
-        shares = table[:, chosen] - table.mean(axis=1) if table.shape[1] > 1 else table[:, 0] * (2 * chosen - 1)
+        shares, meaning = table[:, chosen] - table.mean(axis=1), "lead over the mean of all classes"
+    if known is not None and known[0] < ENOUGH_KNOWN:
+        meaning += "; the model knows too few of the words, so the probability leans to the class priors"
+    result["score_meaning"] = meaning
     words = _by_word(trained, inputs, row, shares[:-1])
     listed = [{"word": word, "share": share} for word, share in words]
     return {**result, "score": float(shares.sum() + offset), "bias": float(shares[-1] + offset), "words": listed}

@@ -1,5 +1,6 @@
 """Features, a learner and label names, as one object."""
 
+import contextlib
 import copy
 import functools
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,7 @@ from fastlearn._base import Classifier
 from fastlearn._batch import Batch
 from fastlearn._estimator import Estimator, dump_estimator
 from fastlearn._files import FilePath
+from fastlearn._locking import reads, writes
 from fastlearn._machine import thread_count
 from fastlearn._model_file import Section, write_model_file
 from fastlearn._parameters import check_choice, check_flag, check_integer
@@ -28,7 +30,9 @@ from fastlearn.model._learners import make_learner, recipe_for
 from fastlearn.model._monitor import Monitor
 from fastlearn.model._sources import Cluster, Files, reading_options
 from fastlearn.model._trained import Trained
-from fastlearn.model._training import Trainer
+from fastlearn.model._training import Trainer, warn_of_threshold
+from fastlearn.read._outputs import check_output
+from fastlearn.read._sources import stored
 
 _REPORTED_WORDS = 15
 
@@ -90,17 +94,20 @@ class Model(Estimator):
         trainer = self._trainer()
         return self._become(*trainer.fit(in_parts(as_batch(inputs, labels, sample_weight))))
 
+    @writes
     def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> "Model":
         """Learn one more batch, which may bring new classes."""
         trainer = self._trainer()
         return self._become(trainer.step(self.__dict__.get("_trained"), as_batch(inputs, labels, sample_weight)))
 
+    @writes
     def update(self, data: Any, *, replay: Any = None, **reading: Any) -> "Model":
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
         trainer, threads = self._trainer(), self._threads()
         old = None if replay is None else self._files(replay, reading).batches(threads)
         return self._become(trainer.update(self._state, self._files(data, reading).batches(threads), old))
 
+    @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
         """Each row's label, or for a multi-label model a list of labels, the most likely first."""
         decision, classes = self._state.decision, self.classes_
@@ -110,10 +117,12 @@ class Model(Estimator):
         ranked = (zip(*decision.ranked(probabilities, None), strict=True) for probabilities in results)
         return np.fromiter((classes[order[:count]].tolist() for part in ranked for order, count in part), object)
 
+    @reads
     def predict_proba(self, inputs: Any) -> NDArray[np.float64]:
         """Each row's probability of each class in `classes_`. They sum to 1, unless the model is multi-label."""
         return np.concatenate(list(self._assess(inputs)))
 
+    @reads
     def score(self, inputs: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
         batches = [as_batch(inputs, labels, sample_weight)]
@@ -140,6 +149,7 @@ class Model(Estimator):
         first, *others = self._compare(models, data, labels, report, cluster, reading).values()
         return first | ({"against": others[0]} if others else {})
 
+    @reads
     def explain(self, text: Any = None, *, top: int = 15) -> dict[str, Any]:
         """The `top` words of each class or, given a document or a one-row matrix, each word's share in its label."""
         check_integer("top", top, 1)
@@ -150,6 +160,7 @@ class Model(Estimator):
             raise DataError("Only one document or row can be explained at a time.")
         return _explain.explain_prediction(self._state, inputs)
 
+    @writes
     def threshold(
         self,
         data: Any,
@@ -175,15 +186,19 @@ class Model(Estimator):
         trained.decision = replace(trained.decision, thresholds={**others, position: float(found.threshold)})
         return {name: float(value) for name, value in found._asdict().items()}
 
+    @reads
     def compact(self) -> "Model":
         """A much smaller model that predicts nearly the same, and cannot learn further."""
         trained = self._state
         trained.settle_words()
         features, learner = compact(trained.features, trained.learner)
+        if learner is not trained.learner:
+            warn_of_threshold(trained, "compacting", self._monitor)
         small = copy.copy(self)
         small._compress = True
         return small._become(replace(trained, features=features, learner=learner))
 
+    @reads
     def info(self) -> dict[str, Any]:
         """What the model is, and what it was trained on."""
         trained = self._state
@@ -204,6 +219,7 @@ class Model(Estimator):
             "compact": isinstance(learner, CompactLinear) or self._compress,
         }
 
+    @reads
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `fastlearn.load` reads. An earlier file is replaced atomically."""
         self._require_fitted()
@@ -216,6 +232,7 @@ class Model(Estimator):
         self._require_fitted()
         return self._trained
 
+    @writes
     def _become(self, trained: Trained, holdout: dict[str, Any] | None = None) -> "Model":
         self._trained: Trained = trained
         self._holdout: dict[str, Any] | None = holdout
@@ -269,6 +286,7 @@ class Model(Estimator):
     def _labelled(self, data: Any, labels: Any, reading: dict[str, Any]) -> Iterable[Batch]:
         return self._files(data, reading).batches(self._threads()) if labels is None else [as_batch(data, labels)]
 
+    @reads
     def _compare(
         self,
         models: dict[str, "Model"],
@@ -278,18 +296,28 @@ class Model(Estimator):
         cluster: Cluster,
         reading: dict[str, Any],
     ) -> dict[str, dict[str, Any]]:
-        """Each named model's scores. This model is the first, and says how the files are read."""
+        """Each named model's scores. Each reads the files as it read its own training file."""
+        sources = [] if labels is not None else self._files(data, reading).data
         if report is not None:
             from fastlearn.report import _page
 
             _page.check_available()
-        states, detailed = [model._state for model in models.values()], report is not None
-        if cluster and labels is None:
-            results = cluster.engine().evaluate(cluster, states, self._files(data, reading), detailed, self.threads)
-        else:
-            results = _judging.evaluate(states, self._labelled(data, labels, reading), detailed, self._threads())
+            check_output(report, sources)
+        states, detailed, results = [model._state for model in models.values()], report is not None, []
+        rows = None if labels is None else [as_batch(data, labels)]
+        with stored(sources) if len(models) > 1 and not cluster else contextlib.nullcontext(sources) as sources:
+            for model in models.values():
+                if cluster and not rows:
+                    files = model._files(sources, reading)
+                    results += cluster.engine().evaluate(cluster, [model._state], files, detailed, self.threads)
+                else:
+                    batches = rows or model._files(sources, reading).batches(self._threads())
+                    results += _judging.evaluate([model._state], batches, detailed, self._threads())
         evaluations = dict(zip(models, results, strict=True))
         summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
+        supports = [{k: c["support"] for k, c in s["classes"].items() if c["support"]} for s in summaries.values()]
+        if supports[0] != supports[-1]:
+            self._monitor.warn("The models read different labels from this data. To compare them, pass --label.")
         if report is not None:
             paths = [] if labels is not None else data if isinstance(data, list | tuple) else [data]
             name = ", ".join(map(str, paths)) or "the given rows"

@@ -32,6 +32,9 @@ class Files:
     like: dict[str, Any] | None = None
     labelled: bool = True
 
+    def __post_init__(self) -> None:
+        self.data = self.open(1).sources  # so that what is checked is what is read
+
     def open(self, threads: int, live: bool = False) -> Reader:
         tell = self.monitor
         return Reader(

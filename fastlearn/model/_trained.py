@@ -20,7 +20,7 @@ from fastlearn.model._features import Features, TextFeatures, restore_features
 from fastlearn.model._inputs import in_parts
 from fastlearn.model._words import Words
 
-_ENOUGH_KNOWN = 0.1  # a document of which less than this share is known leans towards the classes' priors
+ENOUGH_KNOWN = 0.1  # a document of which less than this share is known leans towards the classes' priors
 _MOST_PROBABILITIES = 1 << 21  # in one batch
 
 
@@ -51,10 +51,10 @@ class Trained:
         if len(learner.classes_) == 1 and not learner._multi_label:
             return np.ones((rows.n_rows, 1))
         probabilities = learner._probabilities(learner._columns.translate(rows))
-        if known is not None and known.size and known.min() < _ENOUGH_KNOWN:
+        if known is not None and known.size and known.min() < ENOUGH_KNOWN:
             # The intercepts alone are no estimate of the priors: they only ever acted together with words.
-            unsure = np.flatnonzero(known < _ENOUGH_KNOWN)
-            trust = known[unsure, None].astype(np.float64) / _ENOUGH_KNOWN
+            unsure = np.flatnonzero(known < ENOUGH_KNOWN)
+            trust = known[unsure, None].astype(np.float64) / ENOUGH_KNOWN
             priors = learner._class_totals / (self.total_weight or 1)
             priors = priors.clip(0, 1) if learner._multi_label else (priors + 1e-12) / (priors + 1e-12).sum()
             probabilities[unsure] = trust * probabilities[unsure] + (1 - trust) * priors

@@ -33,6 +33,7 @@ from fastlearn.model._words import Words
 _PIECE_LENGTH = 4
 SMALL_INPUT = 16_000_000
 _SHORT_DOCUMENT = 1000
+_MANY_DUPLICATES, _DUPLICATE_SHARE = 50, 0.05  # fewer move a validation score by about a point at most
 
 
 @dataclass
@@ -86,8 +87,7 @@ class Trainer:
             classes, data = self._finish_reading(trained, corpus, learner._multi_label)
             if forgets:
                 self._warn_of_absent(known, corpus.book.totals[: len(known)], replay is not None)
-            if old.decision.thresholds:
-                self.monitor.warn("The model's threshold was chosen before this update. Choose it again.")
+            warn_of_threshold(old, "this update", self.monitor)
             trained.decision = _renumbered(trained.decision, known, classes)
             data.listener = self._listener(trained, None)
             learner._continue(data, classes, whole=True)
@@ -107,7 +107,9 @@ class Trainer:
         rows = stack_rows(list(map_ahead(features.extract, parts, min(self.budget.threads, len(parts)))))
         if learner._needs_counts:
             check_matrix(rows, type(learner).__name__)
-        if not trained:
+        if trained:
+            warn_of_threshold(trained, "this batch", self.monitor)
+        else:
             learner._begin(classes, multi_label)
             trained = Trained(features, learner, Decision(multi_label), self.new_words(features), layout or {})
         features.observe(rows)
@@ -185,7 +187,17 @@ class Trainer:
         trained.total_weight += corpus.total_weight
         kind = "labels, several to a row" if multi_label else "classes"
         self.monitor.notify(f"{corpus.rows:,} rows, {len(classes):,} {kind}, {data.width:,} features")
+        self._warn_of_duplicates(corpus, trained.learner)
         return classes, data
+
+    def _warn_of_duplicates(self, corpus: Corpus, learner: Classifier) -> None:
+        count, validates = corpus.duplicates.count, corpus.held_out.n_rows or learner._validates()
+        if validates and count >= max(_MANY_DUPLICATES, _DUPLICATE_SHARE * corpus.rows):
+            self.monitor.warn(
+                f"{'' if corpus.duplicates.is_exact else 'About '}{count:,} of the {corpus.rows:,} rows are duplicates "
+                "of an earlier row. Validation rows can then have copies among the training rows, which makes their "
+                "scores too good and the probabilities too confident. Unless new data repeats too, remove the copies."
+            )
 
     def _listener(self, trained: Trained, watch: Callable[[Trained, int], None] | None) -> Callable[[Status], None]:
         trained.curve = []
@@ -220,6 +232,11 @@ def require_streaming(learner: Classifier) -> StreamingClassifier:
             "goes. Train it again on all the data, or use svm, logistic or nb."
         )
     return learner
+
+
+def warn_of_threshold(trained: Trained, change: str, monitor: Monitor) -> None:
+    if trained.decision.thresholds:
+        monitor.warn(f"The model's threshold was chosen before {change}, and may miss its goal now. Choose it again.")
 
 
 def _renumbered(decision: Decision, known: NDArray[Any], classes: NDArray[Any]) -> Decision:

@@ -14,11 +14,12 @@ from fastlearn._jit import I32, I64, U8, I32In, U8In, inlined, kernel
 from fastlearn.read._scan import NEWLINE, QUOTE, RETURN, append, byte_at, find, is_blank
 
 SOUND, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
+_NEVER = 1 << 62
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The rows of a block that are not blank. Cell `c` is `data[starts[c]:stops[c]]`, with its quotes."""
+    """The rows of a block. Cell `c` is `data[starts[c]:stops[c]]`, with its quotes."""
 
     data: bytes
     quotes: bool
@@ -65,14 +66,28 @@ class Cells:
         return Texts(out[: offsets[-1]], offsets)
 
 
-def split(data: bytes, delimiter: str, quotes: bool, *, padded: bool = False, final: bool = True) -> Cells:
-    """Split lines, the last of which ends in a line feed. Unless they are `final`, an open quote may close later."""
+def split(
+    data: bytes, delimiter: str, quotes: bool, *, padded: bool = False, final: bool = True, empty_width: int = _NEVER
+) -> Cells:
+    """Split lines, the last of which ends in a line feed. Unless they are `final`, an open quote may close later.
+
+    A row whose cells are all blank is kept only if it has at least `empty_width` of them.
+    """
     room = len(data) // 32 + 64
     while True:
         starts, stops, rows = (np.empty(room + 1, np.int32) for _ in range(3))
         flaws = np.empty(room, np.uint8)
         count, consumed = _split(
-            np.frombuffer(data, np.uint8), ord(delimiter), quotes, padded, final, starts, stops, rows, flaws
+            np.frombuffer(data, np.uint8),
+            ord(delimiter),
+            quotes,
+            padded,
+            final,
+            empty_width,
+            starts,
+            stops,
+            rows,
+            flaws,
         )
         if count >= 0:
             cells = rows[count]
@@ -100,7 +115,16 @@ def _skip_blanks(data: U8In, at: int, delimiter: int) -> int:
 
 @kernel
 def _split(
-    data: U8In, delimiter: int, quotes: bool, padded: bool, final: bool, starts: I32, stops: I32, rows: I32, flaws: U8
+    data: U8In,
+    delimiter: int,
+    quotes: bool,
+    padded: bool,
+    final: bool,
+    empty_width: int,
+    starts: I32,
+    stops: I32,
+    rows: I32,
+    flaws: U8,
 ) -> tuple[int, int]:
     """Fill the arrays of `Cells`. Returns the number of rows, or -1 if the arrays are too short, and `consumed`."""
     count = cells = at = row_start = 0
@@ -130,7 +154,7 @@ def _split(
         starts[cells], stops[cells] = start, stop
         cells, at = cells + 1, end + 1
         if byte_at(data, end) == NEWLINE:
-            if filled:
+            if filled or cells - rows[count] >= empty_width:
                 flaws[count] = flaw
                 count += 1
                 rows[count] = cells

@@ -1,5 +1,6 @@
 """CSV and TSV rows, once the layout is known."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,18 +22,21 @@ _IF_PLAIN = 'If " is plain text in this file, pass --no-quotes.'
 def parse_blocks(blocks: Iterator[Block], layout: Layout, labelled: bool) -> Iterator[Parsed]:
     """A quoted cell may run on into the next block, so unlike other formats these blocks are parsed in turn."""
     delimiter, rest = layout.delimiter or ",", None
+    # Each row gets a prediction, an empty one too. A blank line is a row only where a table has one column.
+    empty_rows = {} if labelled else {"empty_width": min(layout.width, 2)}
+    cut = functools.partial(split, delimiter=delimiter, padded=layout.padded, **empty_rows)
     for block in blocks:
         block = rest.followed_by(block) if rest else block
         final = len(block.data) > MAX_ROW_BYTES
-        cells = split(block.data, delimiter, bool(layout.quotes), padded=layout.padded, final=final)
+        cells = cut(block.data, quotes=bool(layout.quotes), final=final)
         if layout.quotes is None and (block.array[cells.starts] == QUOTE).any():
             layout = replace(layout, quotes=choose_quotes(block.data, delimiter))
-            cells = split(block.data, delimiter, bool(layout.quotes), padded=layout.padded, final=final)
+            cells = cut(block.data, quotes=bool(layout.quotes), final=final)
         rest = block.tail(cells.consumed) if cells.consumed < len(block.data) else None
         block = block._replace(damage=tuple(at for at in block.damage if at < cells.consumed))
         yield _parse(block, cells, layout, labelled)
     if rest:
-        yield _parse(rest, split(rest.data, delimiter, True, padded=layout.padded), layout, labelled)
+        yield _parse(rest, cut(rest.data, quotes=True), layout, labelled)
 
 
 def _parse(block: Block, cells: Cells, layout: Layout, labelled: bool) -> Parsed:
@@ -50,7 +54,7 @@ def _parse(block: Block, cells: Cells, layout: Layout, labelled: bool) -> Parsed
     _flag_quotes(parsed, cells)
     if layout.names:
         parsed.flag(_repeats_header(cells, layout), "a repeat of the header", None)
-    _flag_widths(parsed, cells, layout)
+    _flag_widths(parsed, cells, layout, labelled)
     if labels is not None and layout.label is not None and not layout.multi_label:
         parsed.flag(np.diff(labels.starts) == 0, "no label", f"the label, {layout.column(layout.label)}, is empty.")
     return parsed
@@ -68,7 +72,7 @@ def _flag_quotes(parsed: Parsed, cells: Cells) -> None:
     )
 
 
-def _flag_widths(parsed: Parsed, cells: Cells, layout: Layout) -> None:
+def _flag_widths(parsed: Parsed, cells: Cells, layout: Layout, labelled: bool) -> None:
     """Cells may be missing, or extra and empty, only after the last column that is named or used."""
     widths = cells.widths
     named = [column for column, name in enumerate(layout.names) if name] or range(layout.width - len(layout.spill))
@@ -76,6 +80,9 @@ def _flag_widths(parsed: Parsed, cells: Cells, layout: Layout) -> None:
     if (widths > layout.width).any():
         filled = np.append(0, np.cumsum(cells.stops - cells.starts > 2 * (cells.quotes & _opens_quote(cells))))
         bad |= filled[cells.rows[1:]] > filled[np.minimum(cells.rows[:-1] + layout.width, cells.rows[1:])]
+
+    if not labelled:  # an empty row may have any width
+        bad[bad] = [any(map(str.strip, cells.strings(row))) for row in np.flatnonzero(bad)]
 
     def explain(row: int) -> str:
         culprit = "a line break" if widths[row] < layout.width else f"the delimiter {layout.delimiter!r}"

@@ -61,7 +61,10 @@ def detect(request: Request, head: bytes) -> Layout | None:
     """The layout of the file that starts with these lines, or None if they hold no rows."""
     lines = _lines(head)
     format = request.options.format
-    if not lines and (request.labelled or request.like.kind == "numeric" or format not in (None, "text")):
+    has_empty_rows = not request.labelled and format in ("csv", "tsv") and b"\t" in head
+    if not (lines or has_empty_rows) and (
+        request.labelled or request.like.kind == "numeric" or format not in (None, "text")
+    ):
         return None
     if format is None:
         if looks_binary(head) and not request.options.delimiter:

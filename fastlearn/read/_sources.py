@@ -4,10 +4,12 @@ import contextlib
 import glob
 import io
 import os
+import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fastlearn._terminal import printable
@@ -58,6 +60,19 @@ def expand(sources: Any, documents: bool | None) -> list[Source]:
     if sum(isinstance(item, str) and item == "-" for item in items) > 1:
         raise ParameterError("Standard input (-) can be read only once.")
     return [source for item in items for source in _expand(item, documents)]
+
+
+@contextlib.contextmanager
+def stored(sources: list[Source]) -> Iterator[list[Source]]:
+    """The sources, with a temporary copy in place of each that can be read only once."""
+    with tempfile.TemporaryDirectory(prefix="fastlearn-") as folder:
+        copies = list(sources)
+        for number, source in enumerate(sources):
+            if source.path is None or source.size is None:
+                with source.open() as file, open(os.path.join(folder, str(number)), "wb") as copy:
+                    shutil.copyfileobj(file, copy)
+                    copies[number] = replace(source, path=copy.name, file=None, size=copy.tell())
+        yield copies
 
 
 def _expand(item: Any, documents: bool | None) -> list[Source]:

@@ -1,7 +1,5 @@
 """An evaluation as tables for the terminal."""
 
-import sys
-
 from rich.cells import cell_len
 
 from fastlearn._terminal import printable
@@ -29,7 +27,7 @@ def print_evaluation(summaries: dict[str, Summary]) -> None:
     first = next(iter(summaries.values()))
     notes = [f"{plural(first['rows'], 'row', 'rows')}. {baseline_note(first)}"]
     notes += filter(None, (unknown_note(name, summary) for name, summary in summaries.items()))
-    print(*_class_table(summaries), "", *_overall_table(summaries), "", *map(_shown, notes), sep="\n")
+    print(*_class_table(summaries), "", *_overall_table(summaries), "", *map(printable, notes), sep="\n")
 
 
 def _class_table(summaries: dict[str, Summary]) -> list[str]:
@@ -37,11 +35,11 @@ def _class_table(summaries: dict[str, Summary]) -> list[str]:
     rows = []
     for label, results in class_results(list(summaries.values())).items():
         scores = [percent(result.get(key)) for result in results for key in CLASS_SCORES]
-        rows.append([_shown(label), count(results[0]["support"]), *scores])
+        rows.append([printable(label), count(results[0]["support"]), *scores])
     if len(summaries) == 1:
         return _lay_out(header, rows, _widths([header, *rows]))
     widths, size, titles = _widths([header, *rows]), len(CLASS_SCORES), []
-    for start, name in zip(range(2, len(header), size), map(_shown, summaries), strict=True):
+    for start, name in zip(range(2, len(header), size), map(printable, summaries), strict=True):
         span = sum(widths[start : start + size]) + len(_GAP) * (size - 1)
         widths[start] += max(cell_len(name) - span, 0)
         titles.append(name + _padding(name, span))
@@ -50,16 +48,10 @@ def _class_table(summaries: dict[str, Summary]) -> list[str]:
 
 def _overall_table(summaries: dict[str, Summary]) -> list[str]:
     models = list(summaries.values())
-    header = ["overall", *map(_shown, summaries), "baseline"]
+    header = ["overall", *map(printable, summaries), "baseline"]
     columns = [*models, models[0]["baseline"]]
     rows = [[score.title, *map(score.show, columns)] for score in overall_scores(models)]
     return _lay_out(header, rows, _widths([header, *rows]))
-
-
-def _shown(text: str) -> str:
-    """The text with escapes for control characters, and for what the output's encoding cannot hold."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _widths(rows: list[list[str]]) -> list[int]:

@@ -203,6 +203,9 @@ class GradientBoostingClassifier(TreeClassifier):
     def _dump(self) -> dict[str, Any]:
         return {**super()._dump(), "baseline": self._baseline, "train_score": self.train_score_}
 
+    def _validates(self) -> bool:
+        return self.n_iter_no_change is not None
+
     def _restore(self, state: Section) -> None:
         super()._restore(state)
         n_scores = len(self.classes_) if len(self.classes_) > 2 else 1

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastlearn._columns import ColumnIndex
 from fastlearn._dataset import Dataset, Examples
 from fastlearn._labels import unite_classes
+from fastlearn._locking import reads, writes
 from fastlearn._machine import thread_count
 from fastlearn._matrix import Rows
 from fastlearn._model_file import Section
@@ -93,11 +94,13 @@ class RandomForestClassifier(GreedyClassifier):
             member.__dict__.update(state, _trees=Trees.of([self._trees[position]]), _fitted=True)
         return members
 
+    @reads
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row ends in, with a column for each tree."""
         rows = self._check_rows(X)
         return self._trees.reached(rows, self.n_jobs).T
 
+    @writes
     def merge(self, other: "RandomForestClassifier") -> "RandomForestClassifier":
         """Take in the trees of `other`, whose classes and columns may differ. Out-of-bag scores are dropped.
 
@@ -156,6 +159,9 @@ class RandomForestClassifier(GreedyClassifier):
         self._forget_out_of_bag()
         if self.oob_score:
             self._score_out_of_bag(examples, seeds, draws)
+
+    def _validates(self) -> bool:
+        return bool(self.oob_score)
 
     def _draws(self, n_rows: int) -> int:
         if not isinstance(self.max_samples, Integral):

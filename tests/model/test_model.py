@@ -120,13 +120,19 @@ def test_class_and_sample_weights_move_the_decision(topics):
 
 @pytest.mark.parametrize("labels", [("ham", "spam"), THREE])
 @pytest.mark.parametrize("name", STREAMING)
-def test_the_words_shares_add_up_to_the_log_odds(name, labels, topics):
+def test_the_words_shares_add_up_to_the_score_that_gives_the_probabilities(name, labels, topics):
     model, text = fl.Model(name).fit(*topics(1000, labels)), "Spam3, w1 w2 spam3 unheard"
     result, logs = model.explain(text), np.log(model.predict_proba([text])[0])
     assert (result["label"], result["words"][0]["word"]) == ("spam", "spam3")
     assert sum(word["share"] for word in result["words"]) + result["bias"] == pytest.approx(result["score"])
-    if not model._state.learner._link().bend:
-        assert result["score"] == pytest.approx(logs[-1] - (logs[0] if len(labels) == 2 else logs.mean()), abs=1e-3)
+    gaps, bend = logs[-1] - logs, model._state.learner._link().bend
+    gaps = np.expm1(bend * gaps) / bend if bend else gaps  # the link shrinks large gaps, which this undoes
+    assert result["score"] == pytest.approx(gaps[0] if len(labels) == 2 else gaps.mean(), rel=1e-3)
+    assert ("log-odds" in result["score_meaning"]) == (len(labels) == 2)
+    assert result["runner_up"] == {
+        "label": labels[np.argsort(logs)[-2]],
+        "probability": pytest.approx(np.exp(np.sort(logs)[-2])),
+    }
 
 
 def test_a_forest_is_explained_by_importances(topics):
@@ -149,7 +155,10 @@ def test_a_threshold_is_kept_and_used(topics, tmp_path):
     model.save(tmp_path / "m.fl")
     scores = fl.load(tmp_path / "m.fl").evaluate(texts, labels)["classes"]["spam"]
     assert (scores["precision"], scores["recall"]) == pytest.approx((found["precision"], found["recall"]))
-    model.partial_fit(["a new class that sorts first"], ["aaa"])
+    with pytest.warns(fl.errors.DataWarning, match="threshold was chosen before compacting"):
+        model.compact()
+    with pytest.warns(fl.errors.DataWarning, match="threshold was chosen before this batch"):
+        model.partial_fit(["a new class that sorts first"], ["aaa"])
     np.testing.assert_array_equal(
         model.predict(texts) == "spam", model.predict_proba(texts)[:, -1] >= found["threshold"]
     )

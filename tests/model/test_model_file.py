@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -117,3 +118,27 @@ def test_a_kill_during_a_save_leaves_the_previous_model(saved):
     """
     assert subprocess.run([sys.executable, "-c", script, saved]).returncode == -9
     assert saved.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["tree", "newton", "numeric", "BernoulliNB", "AdaBoostClassifier"])
+def test_a_small_file_that_declares_millions_of_columns_is_refused_at_once(name, tmp_path):
+    content = read_model_file(FORMATS / f"v1/{name}.fl")._content
+    for parent, key, _ in list(places(content)):
+        if key in ("size", "n_features"):
+            parent[key] = 1 << 28
+    write_model_file(tmp_path / "m.fl", content)
+    tracemalloc.start()
+    try:
+        with pytest.raises(fl.ModelFileError, match="'size' out of range"):
+            fl.load(tmp_path / "m.fl")
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_file_that_declares_more_bytes_than_it_can_hold_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.fl", "w") as archive:
+        archive.writestr("manifest.json", "{}")
+        archive.filelist[0].file_size = 1 << 31
+    with pytest.raises(fl.ModelFileError, match="declares more"):
+        fl.load(tmp_path / "m.fl")

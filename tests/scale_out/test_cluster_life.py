@@ -146,3 +146,15 @@ def test_a_clients_other_work_survives_a_job(client, topics):
     other = client.submit(sum, [1, 2])
     fl.train(topics / "part*.tsv.gz", model="forest", n_estimators=4, client=client, **SMALL)
     assert client.submit(abs, other).result() == 3
+
+
+def test_no_read_is_under_way_on_a_workers_stdin(client):
+    """On Windows, such a read would block the loading of SciPy. A read of the null device never waits."""
+    assert all(client.run(lambda: os.path.samestat(os.fstat(0), os.stat(os.devnull))).values())
+
+
+def test_a_worker_ends_when_its_parent_does(start_cluster):
+    with start_cluster(1) as (_, (process,)):
+        process.stdin.close()
+        process.stdin = None
+        assert process.wait(60) == 0
