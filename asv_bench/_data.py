@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from asv_bench._profile import QUICK, Skip, sized
 from data_gen import Corpus, count_matrix, tfidf, write
-from fastlearn._files import write_atomically
+from fastlearn._system import write_atomically
 
 Value = TypeVar("Value")
 

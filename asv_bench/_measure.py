@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from asv_bench._profile import sized
-from fastlearn._machine import return_free_memory
+from fastlearn._system import return_free_memory
 
 Result = TypeVar("Result")
 

@@ -15,7 +15,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
-from fastlearn._machine import core_count, memory_size
+from fastlearn._system import core_count, memory_size
 
 FOLDER = Path(__file__).resolve().parent
 LATEST = FOLDER / "results.json"

@@ -13,7 +13,7 @@ from asv_bench._data import Split, corpus, corpus_file
 from asv_bench._declare import Comparisons, Row, benchmark
 from asv_bench._measure import FASTLEARN, Run, measure, measure_process
 from asv_bench._profile import sized
-from fastlearn._machine import core_count
+from fastlearn._system import core_count
 
 CORPORA = ("imdb", "20news", "banking77", "sms_spam", "zh_shopping")
 SETTINGS: dict[str, dict[str, Any]] = {

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F64, I64, U32, U64, I64In, U32In, U64In, inlined, kernel
-from fastlearn._machine import require_memory
-from fastlearn._matrix import starts_of
+from fastlearn._compile import F64, I64, U32, U64, I64In, U32In, U64In, inlined, kernel
+from fastlearn._data import starts_of
+from fastlearn._system import require_memory
 from fastlearn.errors import ParameterError
 
 BLOCK_ROWS = 4096

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from data_gen._corpus import Block, Corpus
-from fastlearn._files import FilePath, write_atomically
-from fastlearn._jit import U8, I64In, U8In, U32In, inlined, kernel
-from fastlearn._matrix import starts_of
+from fastlearn._compile import U8, I64In, U8In, U32In, inlined, kernel
+from fastlearn._data import starts_of
+from fastlearn._system import FilePath, write_atomically
 from fastlearn.errors import ParameterError
 
 #: What each file name ending stands for.

@@ -11,7 +11,8 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "errors": ("DataError", "FastlearnError", "ModelFileError", "NotFittedError", "ParameterError"),
-    "model": ("Model", "load", "train"),
+    "model": ("Model",),
+    "_entry": ("load", "train"),
     "read": ("load_svmlight", "read_batches"),
     "features": ("TextVectorizer",),
     "linear": ("NBSVM", "LinearSVM", "LogisticRegression", "PegasosSVM"),

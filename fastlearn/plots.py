@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from fastlearn._parameters import check_flag, check_integer
-from fastlearn._terminal import printable
+from fastlearn._core import check_flag, check_integer
+from fastlearn._system import printable
 from fastlearn.errors import DataError, FastlearnError
 from fastlearn.metrics import _curves, _inputs, _probabilities, _ranking, _ratios, _sweep, _targets, confusion_matrix
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils import estimator_checks
 
 import fastlearn as fl
-from fastlearn._base import Classifier
+from fastlearn._core import Classifier
 
 KINDS = [kind for name in fl.__all__ if isinstance(kind := getattr(fl, name), type) and issubclass(kind, Classifier)]
 VARIANTS = [

@@ -9,14 +9,17 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import StreamingClassifier
-from fastlearn._dataset import Dataset, Examples, Status
-from fastlearn._labels import class_factors
-from fastlearn._locking import reads, writes
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer, draw_seed
-from fastlearn._product import LinearForm
+from fastlearn._core import (
+    LinearForm,
+    Section,
+    StreamingClassifier,
+    check_integer,
+    class_factors,
+    draw_seed,
+    reads,
+    writes,
+)
+from fastlearn._data import Dataset, Examples, Rows, Status
 from fastlearn.bayes._table import allocate, dump_table, enlarge, restore_table
 from fastlearn.errors import ParameterError
 

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Examples
-from fastlearn._matrix import Rows
-from fastlearn._parameters import check_number
-from fastlearn._product import LinearForm
+from fastlearn._core import LinearForm, check_number
+from fastlearn._data import Examples, Rows
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_bernoulli

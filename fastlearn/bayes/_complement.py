@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._parameters import check_flag
-from fastlearn._product import LinearForm
+from fastlearn._core import LinearForm, check_flag
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._smoothing import Smoothing

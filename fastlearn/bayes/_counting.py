@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Examples
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer
+from fastlearn._core import Section, check_integer
+from fastlearn._data import Examples
 from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_multinomial
 from fastlearn.bayes._tally import Tally, add_examples

@@ -6,13 +6,18 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Examples, InMemory
-from fastlearn._labels import check_weights, encode_labels
-from fastlearn._locking import writes
-from fastlearn._machine import require_memory
-from fastlearn._matrix import Rows, _from_sparse, is_sparse
-from fastlearn._parameters import check_choice, check_flag, check_number
-from fastlearn._product import LinearForm, linear_scores
+from fastlearn._core import (
+    LinearForm,
+    check_choice,
+    check_flag,
+    check_number,
+    check_weights,
+    encode_labels,
+    linear_scores,
+    writes,
+)
+from fastlearn._data import Examples, InMemory, Rows, _from_sparse, is_sparse
+from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
 from fastlearn.bayes._smoothing import Smoothing
 from fastlearn.bayes._table import allocate

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Examples
-from fastlearn._jit import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
-from fastlearn._machine import require_memory
-from fastlearn._matrix import Rows, entries
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, check_number
-from fastlearn._product import LinearForm, linear_scores
+from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
+from fastlearn._core import LinearForm, Section, check_choice, check_number, linear_scores
+from fastlearn._data import Examples, Rows, entries
+from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
 from fastlearn.errors import ParameterError
 

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._calibration import SAMPLE_ROWS, Calibration
-from fastlearn._dataset import Dataset, Examples, stack_examples
-from fastlearn._jit import F64In, F64Matrix, F64MatrixIn, I32In, kernel
-from fastlearn._matrix import Rows, entries
-from fastlearn._model_file import Section
+from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, I32In, kernel
+from fastlearn._core import SAMPLE_ROWS, Calibration, Section
+from fastlearn._data import Dataset, Examples, Rows, entries, stack_examples
 from fastlearn.bayes._smoothing import Smoothing
 
 Floats = NDArray[np.float64]

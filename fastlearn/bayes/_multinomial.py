@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Dataset, Examples
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_flag
-from fastlearn._product import LinearForm
+from fastlearn._core import LinearForm, Section, check_flag
+from fastlearn._data import Dataset, Examples
 from fastlearn.bayes._base import derived, reported
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._leave_one_out import EvidenceScale, RowSampler, left_out_likelihoods

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._machine import require_memory
-from fastlearn._model_file import Section
+from fastlearn._core import Section
+from fastlearn._system import require_memory
 
 _COPIES = 3  # prediction derives a second table of the same size, by way of a third
 

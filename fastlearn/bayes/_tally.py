@@ -7,23 +7,26 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fastlearn._dataset import Examples
-from fastlearn._jit import F64, I32, F64Matrix, inlined, kernel
-from fastlearn._matrix import Rows, entries
-from fastlearn._vectors import (
+from fastlearn._compile import (
+    F64,
+    I32,
     INTEGERS,
     LANES,
+    F64Matrix,
     above,
     addresses,
     any_set,
     first_lanes,
+    inlined,
     keep_first,
+    kernel,
     load,
     masked_load,
     operation,
     prefetch,
     repeat,
 )
+from fastlearn._data import Examples, Rows, entries
 
 _AHEAD = 1024  # entries: these are fetched from memory while earlier ones are counted
 _LARGEST = 0x7F7FFFFF  # the largest float32; negative numbers, infinity and NaN all have higher bit patterns

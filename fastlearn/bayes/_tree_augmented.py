@@ -6,13 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._columns import ColumnIndex
-from fastlearn._dataset import Dataset
-from fastlearn._jit import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
-from fastlearn._matrix import MAX_WIDTH, Rows, entries
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer
-from fastlearn._product import LinearForm
+from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
+from fastlearn._core import ColumnIndex, LinearForm, Section, check_integer
+from fastlearn._data import MAX_WIDTH, Dataset, Rows, entries
 from fastlearn.bayes._base import contrast, derived, reported
 from fastlearn.bayes._bernoulli import Floats, Positions, PresenceNB
 from fastlearn.bayes._chow_liu import class_information, pair_information, spanning_tree

@@ -40,7 +40,7 @@ def _display(quiet: bool, bar: bool = True) -> "Display":
 
 
 def _load(path: str, display: "Display", **settings: Any) -> "Model":
-    from fastlearn.model._entry import load_model
+    from fastlearn._entry import load_model
 
     model = load_model(path)
     model._monitor = display
@@ -54,7 +54,7 @@ def _check_output(path: str, sources: Any = (), others: Any = ()) -> None:
 
 
 def _cluster(workers: int | None, scheduler: str | None) -> Any:
-    from fastlearn.model._sources import Cluster
+    from fastlearn.training._sources import Cluster
 
     return Cluster(workers, scheduler)
 
@@ -91,7 +91,7 @@ def train(
     """Learn a classifier from labelled data."""
     started, settings = time.monotonic(), parse_settings(assignments)
     with _display(quiet) as display:
-        from fastlearn.model._entry import train_with
+        from fastlearn._entry import train_with
 
         cluster, options = _cluster(workers, scheduler), options | reading
         trained = train_with(display, data, output, holdout, checkpoint_every, cluster, options, settings)
@@ -124,7 +124,7 @@ def predict(
     Without DATA, it reads standard input.
     """
     with _display(quiet, bar=bool(data) and not sys.stdout.isatty()) as display:
-        from fastlearn.model._lines import predicted_lines
+        from fastlearn.inference._lines import predicted_lines
 
         loaded = _load(model, display, threads=threads)
         for lines in predicted_lines(loaded, data or "-", top_k, _cluster(workers, scheduler), reading):
@@ -259,7 +259,7 @@ def compact(model: str, output: str, quiet: bool) -> None:
 @flags.as_json
 def info(model: str, json: bool) -> None:
     """Show what a model is, and what it was trained on."""
-    from fastlearn.model._entry import describe
+    from fastlearn._entry import describe
 
     facts = describe(model)
     if json:
@@ -272,7 +272,7 @@ def info(model: str, json: bool) -> None:
 @flag("--model", "NAME", "Only for this model. Repeat it for more.", multiple=True)
 def warm_up(model: tuple[str, ...]) -> None:
     """Compile everything ahead of time, as when building a container."""
-    from fastlearn.model._warm_up import warm_up
+    from fastlearn._warm_up import warm_up
 
     started = time.monotonic()
     with _display(quiet=True):

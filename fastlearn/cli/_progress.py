@@ -5,11 +5,10 @@ import time
 import warnings
 from typing import Any
 
-from fastlearn import _jit
-from fastlearn._dataset import Status
-from fastlearn._interrupts import check_interrupts
-from fastlearn._terminal import printable
-from fastlearn.model._monitor import Monitor
+from fastlearn._compile import compile_listeners
+from fastlearn._core import Monitor
+from fastlearn._data import Status
+from fastlearn._system import check_interrupts, printable
 
 
 class Display(Monitor):
@@ -27,7 +26,7 @@ class Display(Monitor):
 
     def __enter__(self) -> "Display":
         check_interrupts()
-        _jit.compile_listeners.append(self._note_compiling)
+        compile_listeners.append(self._note_compiling)
         self._show_warning, warnings.showwarning = (
             warnings.showwarning,
             lambda message, *_, **__: self.warn(str(message)),
@@ -35,7 +34,7 @@ class Display(Monitor):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _jit.compile_listeners.remove(self._note_compiling)
+        compile_listeners.remove(self._note_compiling)
         warnings.showwarning = self._show_warning
         if self._bar:
             self._bar.stop()

@@ -8,8 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from fastlearn._interrupts import keep_interrupts
-from fastlearn._terminal import printable
+from fastlearn._system import keep_interrupts, printable
 from fastlearn.cli._commands import app
 from fastlearn.cli._streams import set_up_streams
 from fastlearn.errors import FastlearnError, ParameterError

@@ -4,8 +4,7 @@ import json
 import os
 from typing import Any
 
-from fastlearn._machine import format_size
-from fastlearn._terminal import printable
+from fastlearn._system import format_size, printable
 
 _SHOWN_WORDS = 15
 _SHOWN_CLASSES = 20
@@ -17,7 +16,7 @@ def as_json(result: dict[str, Any]) -> None:
 
 
 def evaluation(summaries: dict[str, dict[str, Any]]) -> None:
-    from fastlearn.report._table import print_evaluation
+    from fastlearn.report import print_evaluation
 
     print_evaluation(summaries)
 
@@ -27,7 +26,7 @@ def file_size(path: str) -> str:
 
 
 def saved(path: str, model: Any, seconds: float) -> str:
-    from fastlearn._labels import class_factors
+    from fastlearn._core import class_factors
 
     line = f"Saved {path} ({file_size(path)}) after {seconds:.1f} s."
     learner, multi_label = model._state.learner, model._state.decision.multi_label

@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Classifier
-from fastlearn._calibration import softmax
-from fastlearn._dataset import Dataset, Status
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer, check_number, draw_seed
+from fastlearn._core import Classifier, Section, check_integer, check_number, draw_seed, softmax
+from fastlearn._data import Dataset, Rows, Status
 from fastlearn.ensemble._members import Ensemble, best_classes, check_member, default_member, margins, seeded
 from fastlearn.errors import DataError
 

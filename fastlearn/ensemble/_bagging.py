@@ -7,21 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Classifier
-from fastlearn._dataset import Dataset, Examples
-from fastlearn._machine import map_ahead, thread_count
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_flag, check_integer, check_number, draw_seed
-from fastlearn.ensemble._members import (
-    Ensemble,
-    Listener,
-    check_member,
-    default_member,
-    margins,
-    run_tasks,
-    seeded,
-)
+from fastlearn._core import Classifier, Section, check_flag, check_integer, check_number, draw_seed
+from fastlearn._data import Dataset, Examples, Rows
+from fastlearn._system import map_ahead, thread_count
+from fastlearn.ensemble._members import Ensemble, Listener, check_member, default_member, margins, run_tasks, seeded
 from fastlearn.errors import ParameterError
 
 

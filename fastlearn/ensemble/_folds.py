@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Examples
-from fastlearn._parameters import check_integer
+from fastlearn._core import check_integer
+from fastlearn._data import Examples
 from fastlearn.errors import DataError, ParameterError
 
 

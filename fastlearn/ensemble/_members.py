@@ -15,12 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Classifier
-from fastlearn._columns import ColumnIndex
-from fastlearn._dataset import Dataset, Examples, InMemory, Status
-from fastlearn._estimator import clone, dump_estimator, restore_estimator
-from fastlearn._matrix import Rows, check_matrix
-from fastlearn._model_file import Section
+from fastlearn._core import Classifier, ColumnIndex, Section, clone, dump_estimator, restore_estimator
+from fastlearn._data import Dataset, Examples, InMemory, Rows, Status, check_matrix
 from fastlearn.errors import ParameterError
 
 Result = TypeVar("Result")

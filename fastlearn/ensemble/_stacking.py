@@ -6,14 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Classifier
-from fastlearn._columns import ColumnIndex
-from fastlearn._dataset import Dataset, Examples, InMemory
-from fastlearn._estimator import clone, dump_estimator
-from fastlearn._machine import map_ahead, require_memory, thread_count
-from fastlearn._matrix import Rows, check_matrix
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, draw_seed
+from fastlearn._core import Classifier, ColumnIndex, Section, check_choice, clone, draw_seed, dump_estimator
+from fastlearn._data import Dataset, Examples, InMemory, Rows, check_matrix
+from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.ensemble._folds import Fold, check_cv, make_folds
 from fastlearn.ensemble._members import (
     Ensemble,

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fastlearn._vectors import call, masked_load, operation, repeat
+from fastlearn._compile import call, masked_load, operation, repeat
 
 BLOCK = 64
 SYMBOLS = b"!#$%+?"  # each is a token; other punctuation only separates words

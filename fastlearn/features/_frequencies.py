@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import U8, U32, U8In, U32In, kernel
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._vectors import prefetch
+from fastlearn._compile import U8, U32, U8In, U32In, kernel, prefetch
+from fastlearn._core import Section
+from fastlearn._data import Rows
 
 MOST_DOCUMENTS = np.uint32(0x7FFFFFFF)
 _AHEAD = 64  # entries between asking for a bucket's byte and using it

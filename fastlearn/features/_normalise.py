@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Texts
-from fastlearn._jit import I64, U8, I64In, Int, U8In, U32In, inlined, kernel
+from fastlearn._compile import I64, U8, I64In, Int, U8In, U32In, inlined, kernel
+from fastlearn._data import Texts
 from fastlearn.features._bytes import copy_ascii
 
 LETTER, SPACE, DROPPED, SYMBOL, GLYPH, MARK, REPLACED = range(7)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Texts
-from fastlearn._jit import I64, I64In, U8In, inlined, kernel
+from fastlearn._compile import I64, I64In, U8In, inlined, kernel
+from fastlearn._data import Texts
 from fastlearn.features._bytes import SYMBOLS
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
 from fastlearn.features._tokens import Rules, Scratch, glyph_run_bucket, is_glyph, list_ngrams, list_pieces, split

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._batch import Texts
-from fastlearn._jit import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
-from fastlearn._matrix import Rows, stack_rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer
+from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
+from fastlearn._core import Section, check_integer
+from fastlearn._data import Rows, Texts, stack_rows
 from fastlearn.features._bytes import BLOCK, classify, count_bits, lowest_bit, read_words
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
 

@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import texts_in_parts
-from fastlearn._estimator import Estimator
-from fastlearn._locking import reads, writes
-from fastlearn._machine import map_ahead, thread_count
-from fastlearn._matrix import Rows, starts_of
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, check_flag
+from fastlearn._core import Estimator, Section, check_choice, check_flag, reads, writes
+from fastlearn._data import Rows, starts_of, texts_in_parts
+from fastlearn._system import map_ahead, thread_count
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._tokens import Rules, count_features
 from fastlearn.features._weighting import BINARY, FREQUENCIES, L1, L2, LOGARITHMIC, NO_NORM, RAW, Weighting, weigh

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
+from fastlearn._core import Section
+from fastlearn._data import Rows
 from fastlearn.features._frequencies import Buckets, Frequencies
 from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
 

@@ -13,16 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._jit import F32, I64, U32, Int, U8In, U32In, inlined, kernel
-from fastlearn._matrix import Rows
-from fastlearn._vectors import (
+from fastlearn._compile import (
+    F32,
+    I64,
     INTEGERS,
     LANES,
+    U32,
     VECTOR,
+    Int,
+    U8In,
+    U32In,
     Vector,
     as_numbers,
     clip,
     gather_cells,
+    inlined,
+    kernel,
     load,
     log,
     operation,
@@ -31,6 +37,7 @@ from fastlearn._vectors import (
     store,
     total,
 )
+from fastlearn._data import Rows
 
 RAW, LOGARITHMIC, BINARY = range(3)
 NO_NORM, L1, L2 = range(3)

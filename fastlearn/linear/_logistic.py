@@ -6,22 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Classifier
-from fastlearn._calibration import Link
-from fastlearn._columns import ColumnIndex
-from fastlearn._dataset import Dataset
-from fastlearn._machine import thread_count
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, check_flag, check_integer, check_number
-from fastlearn._product import LinearForm, linear_scores
+from fastlearn._core import (
+    Classifier,
+    ColumnIndex,
+    LinearForm,
+    Link,
+    Schedule,
+    Section,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    linear_scores,
+)
+from fastlearn._data import Dataset, Rows
+from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
-from fastlearn.linear._losses import LOG, SOFTMAX
-from fastlearn.linear._online import OnlineLinear
 from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
-from fastlearn.linear._rules import ADAGRAD, PROXIMAL, SGD, Rule
-from fastlearn.linear._schedule import Schedule
-from fastlearn.linear._weights import with_rows
+from fastlearn.linear.online import ADAGRAD, LOG, PROXIMAL, SGD, SOFTMAX, OnlineLinear, Rule, with_rows
 
 _MOST_ITERATIONS = {"gd": 1000, "newton": 100}
 _TOLERANCES = {"gd": 1e-4, "newton": 1e-5}
@@ -159,7 +161,7 @@ class LogisticRegression(OnlineLinear):
             return
         if data.multi_label:
             raise ParameterError("The exact solvers need one label a row. Use solver='adagrad'.")
-        from fastlearn.linear._exact import minimise
+        from fastlearn.linear.exact import minimise
 
         solver = self.solver if self.solver in _MOST_ITERATIONS else "newton"
         l2 = stated_l2(self, data.class_totals.sum())

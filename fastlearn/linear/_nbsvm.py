@@ -5,16 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Dataset
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_number
-from fastlearn.linear._evidence import add_counts, log_count_ratios
-from fastlearn.linear._online import OnlineLinear
+from fastlearn._core import Schedule, Section, check_number
+from fastlearn._data import Dataset
 from fastlearn.linear._penalty import LARGEST_SETTING
-from fastlearn.linear._rules import Rule
-from fastlearn.linear._schedule import Schedule
 from fastlearn.linear._svm import hinge_rule
-from fastlearn.linear._weights import check_room, with_rows
+from fastlearn.linear.online import OnlineLinear, Rule, add_counts, check_room, log_count_ratios, with_rows
 
 
 class NBSVM(OnlineLinear):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastlearn._parameters import check_number
+from fastlearn._core import check_number
 from fastlearn.errors import ParameterError
 
 LARGEST_SETTING = 1e6  # beyond this, a step or penalty could overflow float32

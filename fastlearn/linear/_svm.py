@@ -3,12 +3,10 @@
 import math
 from typing import Any
 
-from fastlearn._dataset import Dataset
-from fastlearn._parameters import check_choice, check_flag, check_integer, check_number
-from fastlearn.linear._losses import CRAMMER_SINGER, HINGE, SQUARED_HINGE
-from fastlearn.linear._online import OnlineLinear
+from fastlearn._core import check_choice, check_flag, check_integer, check_number
+from fastlearn._data import Dataset
 from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
-from fastlearn.linear._rules import ADAGRAD, PEGASOS, PROXIMAL, Rule
+from fastlearn.linear.online import ADAGRAD, CRAMMER_SINGER, HINGE, PEGASOS, PROXIMAL, SQUARED_HINGE, OnlineLinear, Rule
 
 # For rows of length 1: the step, and what the sums of squared slopes start from.
 _STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1)}

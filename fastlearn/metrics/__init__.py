@@ -17,8 +17,11 @@ from fastlearn.metrics._decisions import (
     recall_score,
     weighted_loss,
 )
+from fastlearn.metrics._details import ScoreHistogram
+from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
 from fastlearn.metrics._probabilities import calibration_curve, calibration_error, log_loss
 from fastlearn.metrics._ranking import auc, average_precision_score, precision_at_k, recall_at_k, roc_auc_score
+from fastlearn.metrics._threshold import check_goal, choose_threshold
 
 __all__ = [
     "accuracy_score",

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Labels
-from fastlearn._labels import check_class_count, check_weights
+from fastlearn._core import check_class_count, check_weights
+from fastlearn._data import Labels
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
 from fastlearn.metrics._ratios import Floats, calibration_gap, calibration_sums, f_score, ratio, surprise

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._parameters import check_choice, check_integer
+from fastlearn._core import check_choice, check_integer
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight, warn_undefined
 from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, surprise
 from fastlearn.metrics._targets import Target, as_table, name_columns, read_ranking, read_target

@@ -43,7 +43,7 @@ def read_batches(
     ['a fine film', 'a dull one'] ['pos', 'neg']
     ['superb'] ['pos']
     """
-    from fastlearn._parameters import check_integer
+    from fastlearn._core import check_integer
     from fastlearn.read._reader import Reader
     from fastlearn.read._rebatch import rebatch
 
@@ -73,8 +73,8 @@ def load_svmlight(
     """
     import numpy as np
 
-    from fastlearn._matrix import MAX_WIDTH
-    from fastlearn._parameters import check_flag, check_integer
+    from fastlearn._core import check_flag, check_integer
+    from fastlearn._data import MAX_WIDTH
     from fastlearn.read._svmlight import load
 
     check_integer("n_features", n_features, 1, MAX_WIDTH, optional=True)

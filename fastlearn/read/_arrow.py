@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlearn._batch import Batch, Texts
-from fastlearn._matrix import starts_of
+from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.read._blocks import Block
 from fastlearn.read._layout import Layout
 from fastlearn.read._parsed import Parsed, make_labels, spell

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Batch, Texts
+from fastlearn._data import Batch, Texts
 from fastlearn.errors import DataError
 from fastlearn.read._input import Input
 from fastlearn.read._label_checks import LabelWatch

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Texts
-from fastlearn._jit import I32, I64, U8, I32In, U8In, inlined, kernel
+from fastlearn._compile import I32, I64, U8, I32In, U8In, inlined, kernel
+from fastlearn._data import Texts
 from fastlearn.read._scan import NEWLINE, QUOTE, RETURN, append, byte_at, find, is_blank
 
 SOUND, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Request
 from fastlearn.read._options import Column

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Batch
-from fastlearn._terminal import printable
+from fastlearn._data import Batch
+from fastlearn._system import printable
 from fastlearn.read._blocks import MAX_ROW_BYTES, Block
 from fastlearn.read._cells import NEVER_CLOSES, TEXT_AFTER_QUOTE, Cells, split
 from fastlearn.read._dialect import choose_quotes

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastlearn._batch import Batch, Texts
-from fastlearn._jit import I32, I64, U8, U8In, inlined, kernel
+from fastlearn._compile import I32, I64, U8, U8In, inlined, kernel
+from fastlearn._data import Batch, Texts
 from fastlearn.read._blocks import Block, count_byte
 from fastlearn.read._layout import Layout
 from fastlearn.read._parsed import Parsed, any_in_row, make_labels

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastlearn._batch import Batch, Texts
-from fastlearn._terminal import printable
+from fastlearn._data import Batch, Texts
+from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read import _blocks
 from fastlearn.read._bytes import ByteStream

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 
-from fastlearn._machine import map_ahead
+from fastlearn._system import map_ahead
 from fastlearn.errors import DataError
 from fastlearn.read._blocks import Block, Decoder, from_line
 from fastlearn.read._bytes import CHUNK_BYTES, ByteStream

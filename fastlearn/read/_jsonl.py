@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from fastlearn._batch import Batch, Texts
-from fastlearn._matrix import starts_of
+from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.errors import DataError
 from fastlearn.read._arrow import as_cell, flag_missing_labels, parse_columns
 from fastlearn.read._blocks import Block

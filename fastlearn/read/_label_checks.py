@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from fastlearn._batch import Batch, Labels, Texts
-from fastlearn._terminal import printable
+from fastlearn._data import Batch, Labels, Texts
+from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._columns import LABEL_NAMES, Sample, fold, is_number
 from fastlearn.read._layout import Layout, Request

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 from fastlearn.read._options import FORMATS, ReadOptions, is_delimiter, is_encoding
 
 NUMERIC_FORMATS = ("svmlight", "vw")

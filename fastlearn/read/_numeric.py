@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Batch
-from fastlearn._matrix import Rows
-from fastlearn._terminal import printable
+from fastlearn._data import Batch, Rows
+from fastlearn._system import printable
 from fastlearn.read import _numeric_kernels as kernels
 from fastlearn.read._blocks import Block, count_byte
 from fastlearn.read._layout import Layout

@@ -5,7 +5,7 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 
-from fastlearn._files import FilePath, check_file_name
+from fastlearn._system import FilePath, check_file_name
 from fastlearn.errors import ParameterError
 from fastlearn.read._sources import Source
 

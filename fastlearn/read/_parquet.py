@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read import _blocks
 from fastlearn.read._arrow import as_cell, is_list, parse_columns

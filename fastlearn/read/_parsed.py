@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._batch import Batch, Labels, Texts
-from fastlearn._matrix import Rows, stack_rows, starts_of
+from fastlearn._data import Batch, Labels, Rows, Texts, stack_rows, starts_of
 from fastlearn.read._blocks import Block
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlearn._batch import Batch, Texts
+from fastlearn._data import Batch, Texts
 from fastlearn.read._blocks import Block
 from fastlearn.read._layout import Layout
 from fastlearn.read._parsed import Parsed

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fastlearn._batch import Batch
+from fastlearn._data import Batch
 from fastlearn.errors import DataError
 from fastlearn.read._audit import Audit
 from fastlearn.read._input import Input, open_file

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._batch import Labels, Texts
-from fastlearn._matrix import Rows
+from fastlearn._data import Labels, Rows, Texts
 from fastlearn.read._parsed import join_inputs
 from fastlearn.read._reader import Reader
 

@@ -9,7 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fastlearn._jit import I32, U8, I32In, U8In, inlined, kernel
+from fastlearn._compile import I32, U8, I32In, U8In, inlined, kernel
 
 
 def byte_values(characters: bytes) -> list[Any]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._detect import DATA_EXTENSIONS
 from fastlearn.read._layout import Layout, extension

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._machine import core_count, map_ahead
-from fastlearn._matrix import Rows
+from fastlearn._data import Rows
+from fastlearn._system import core_count, map_ahead
 from fastlearn.read._audit import Audit
 from fastlearn.read._blocks import Block
 from fastlearn.read._bytes import ByteStream

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlearn._jit import U8In, kernel
+from fastlearn._compile import U8In, kernel
 
 
 @kernel

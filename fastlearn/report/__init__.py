@@ -1,1 +1,3 @@
 """An evaluation, shown as tables in the terminal or as a page. Nothing here is public."""
+
+from fastlearn.report._table import print_evaluation

@@ -13,9 +13,8 @@ from matplotlib.rcsetup import cycler
 from rich.cells import cell_len
 
 from fastlearn import plots
-from fastlearn._terminal import printable
-from fastlearn.metrics._details import ScoreHistogram
-from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
+from fastlearn._system import printable
+from fastlearn.metrics import EDGES, HITS, PREDICTED, SUPPORT, Evaluation, ScoreHistogram
 from fastlearn.report._scores import COLOURS, short_name
 
 MAX_CONFUSED = 20

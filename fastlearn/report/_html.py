@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 
 
 class Markup(str):

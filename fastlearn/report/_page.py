@@ -4,10 +4,9 @@ import re
 from importlib.resources import files
 
 from fastlearn import plots
-from fastlearn._files import FilePath, write_atomically
-from fastlearn._terminal import printable
+from fastlearn._system import FilePath, printable, write_atomically
 from fastlearn.errors import ParameterError
-from fastlearn.metrics._evaluation import SUPPORT, Evaluation
+from fastlearn.metrics import SUPPORT, Evaluation
 from fastlearn.report._html import Content, Markup, render, table, tag
 from fastlearn.report._scores import (
     CLASS_SCORES,

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 
 Summary = dict[str, Any]
 

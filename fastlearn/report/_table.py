@@ -2,7 +2,7 @@
 
 from rich.cells import cell_len
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 from fastlearn.report._scores import (
     CLASS_SCORES,
     Summary,

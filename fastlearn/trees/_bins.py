@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F32, I32, I64, U32, U64, inlined, kernel
-from fastlearn._matrix import starts_of
+from fastlearn._compile import F32, I32, I64, U32, U64, inlined, kernel
+from fastlearn._data import starts_of
 from fastlearn.trees._sorted import (
     ZERO_KEY,
     SortedColumns,

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from fastlearn._jit import U64, inlined
+from fastlearn._compile import U64, inlined
 
 ONE = np.uint64(1)
 

@@ -7,18 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._calibration import softmax
-from fastlearn._dataset import Dataset, Examples, Status
-from fastlearn._machine import map_ahead, require_memory, thread_count
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer, check_number, draw_seed
+from fastlearn._core import Section, check_integer, check_number, draw_seed, softmax
+from fastlearn._data import Dataset, Examples, Rows, Status
+from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.errors import DataError
 from fastlearn.trees._bins import Binned, bin_columns
 from fastlearn.trees._greedy import TreeClassifier
 from fastlearn.trees._grow import Nodes
+from fastlearn.trees._grow_forest import scale_weights
 from fastlearn.trees._newton_tree import Rules, Slopes, Workspace, grow_newton_tree
-from fastlearn.trees._plant import scale_weights
 from fastlearn.trees._sorted import sort_columns
 from fastlearn.trees._threads import lane_count, run_interruptibly
 from fastlearn.trees._trees import Trees, empty_nodes

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastlearn._terminal import printable
+from fastlearn._system import printable
 from fastlearn.trees._trees import Trees
 
 

@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._columns import ColumnIndex
-from fastlearn._dataset import Dataset, Examples
-from fastlearn._labels import unite_classes
-from fastlearn._locking import reads, writes
-from fastlearn._machine import thread_count
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, check_flag, check_integer, draw_seed
+from fastlearn._core import (
+    ColumnIndex,
+    Section,
+    check_choice,
+    check_flag,
+    check_integer,
+    draw_seed,
+    reads,
+    unite_classes,
+    writes,
+)
+from fastlearn._data import Dataset, Examples, Rows
+from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.trees._greedy import GreedyClassifier, check_count_or_share, tree_seeds
 from fastlearn.trees._grow import draw_sample
-from fastlearn.trees._plant import bytes_per_entry, scale_weights
+from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn.trees._split import Sample
 from fastlearn.trees._threads import lane_count
 from fastlearn.trees._tree import DecisionTreeClassifier

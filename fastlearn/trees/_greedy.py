@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Classifier
-from fastlearn._dataset import Dataset, Examples, Status
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_choice, check_integer, check_number
+from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number
+from fastlearn._data import Dataset, Examples, Rows, Status
 from fastlearn.trees._grow import Nodes
-from fastlearn.trees._plant import grow_trees
+from fastlearn.trees._grow_forest import grow_trees
 from fastlearn.trees._split import Limits
 from fastlearn.trees._trees import Trees
 

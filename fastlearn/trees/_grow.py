@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F32, F64, I32, I64, U32, U64, F64In, I32In, I64Matrix, inlined, kernel
-from fastlearn._matrix import Rows, entries
+from fastlearn._compile import F32, F64, I32, I64, U32, U64, F64In, I32In, I64Matrix, inlined, kernel
+from fastlearn._data import Rows, entries
 from fastlearn.trees._bits import atomic_add, mix, random_below
 from fastlearn.trees._sorted import SortedColumns, make_entry, sort_column
 from fastlearn.trees._split import (

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F32, F64, I64, U32, F64In, F64Matrix, I64Matrix, inlined, kernel
-from fastlearn._vectors import prefetch
+from fastlearn._compile import F32, F64, I64, U32, F64In, F64Matrix, I64Matrix, inlined, kernel, prefetch
 from fastlearn.trees._bins import Binned
 from fastlearn.trees._bits import atomic_add
 from fastlearn.trees._grow import Nodes

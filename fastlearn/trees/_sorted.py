@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import I64, U64, I64In, inlined, kernel
-from fastlearn._machine import map_ahead
-from fastlearn._matrix import Rows, entries, starts_of
+from fastlearn._compile import I64, U64, I64In, inlined, kernel
+from fastlearn._data import Rows, entries, starts_of
+from fastlearn._system import map_ahead
 from fastlearn.errors import DataError
 
 ZERO_KEY = 1 << 31

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._jit import F64, I32, U32, U64, I32In, U32Matrix, U64Matrix, inlined, kernel
-from fastlearn._vectors import prefetch
+from fastlearn._compile import F64, I32, U32, U64, I32In, U32Matrix, U64Matrix, inlined, kernel, prefetch
 from fastlearn.trees._bits import ONE, bit_count, lowest_bit, mix, random_below
 from fastlearn.trees._sorted import (
     ZERO_KEY,

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._machine import core_count, thread_count
+from fastlearn._system import core_count, thread_count
 
 _PRANGE = threading.Lock()  # Numba's workqueue layer aborts if two threads enter parallel kernels at once
 _IMPORTER = os.getpid()

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._dataset import Dataset
-from fastlearn._matrix import Rows
-from fastlearn._model_file import Section
-from fastlearn._parameters import check_integer, draw_seed
+from fastlearn._core import Section, check_integer, draw_seed
+from fastlearn._data import Dataset, Rows
 from fastlearn.errors import ParameterError
 from fastlearn.trees._export import draw_tree
 from fastlearn.trees._greedy import GreedyClassifier, tree_seeds
-from fastlearn.trees._plant import bytes_per_entry, scale_weights
+from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn.trees._trees import Trees, node_depths
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._columns import ColumnIndex
-from fastlearn._matrix import Rows, starts_of
-from fastlearn._model_file import Section
+from fastlearn._core import ColumnIndex, Section
+from fastlearn._data import Rows, starts_of
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._sorted import STEP
 from fastlearn.trees._threads import lane_count, lanes_of

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fastlearn._jit import (
+from fastlearn._compile import (
     F32,
     I64,
     U32,
@@ -25,9 +25,9 @@ from fastlearn._jit import (
     Int,
     inlined,
     kernel,
+    prefetch,
 )
-from fastlearn._matrix import Rows, entries
-from fastlearn._vectors import prefetch
+from fastlearn._data import Rows, entries
 from fastlearn.trees._bits import ONE, bit_count, lowest_bit
 
 BLOCK = 64

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
 
 import fastlearn as fl
-from fastlearn._estimator import clone
+from fastlearn._core import clone
 
 MODELS = [
     fl.MultinomialNB(alpha="auto"),
@@ -128,7 +128,7 @@ def test_a_file_is_about_as_large_as_its_non_zero_counts(tmp_path):
 
 
 def test_tables_that_cannot_fit_are_refused(monkeypatch):
-    monkeypatch.setattr("fastlearn._machine.memory_size", lambda: 1 << 30)
+    monkeypatch.setattr("fastlearn._system._machine.memory_size", lambda: 1 << 30)
     X = csr_matrix((np.ones(60_000), (np.arange(60_000) % 5000, np.arange(60_000))))
     with pytest.raises(fl.DataError, match="60,000 features and 5,000 classes"):
         fl.MultinomialNB().fit(X, np.arange(5000))

@@ -7,8 +7,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.sparse import csr_matrix, hstack
 
 import fastlearn as fl
-from fastlearn._dataset import Examples
-from fastlearn._matrix import check_matrix
+from fastlearn._data import Examples, check_matrix
 from fastlearn.bayes._leave_one_out import left_out_likelihoods
 
 

@@ -11,7 +11,7 @@ import pytest
 import fastlearn
 
 KERNEL = """
-from fastlearn._jit import kernel
+from fastlearn._compile import kernel
 from fastlearn.linear._step import STEP
 
 @kernel
@@ -22,9 +22,9 @@ STEP = "import numba\nSTEP = {}"
 MAIN = """
 import sys
 exec(sys.argv[1])
-from fastlearn import _jit
+from fastlearn._compile import compile_listeners
 from fastlearn.features._advance import advance
-_jit.compile_listeners.append(lambda: print("compiling"))
+compile_listeners.append(lambda: print("compiling"))
 print(advance(1))
 """
 # Root may write anywhere, so a read-only folder is simulated.
@@ -119,7 +119,9 @@ def test_with_other_private_names_numbas_own_cache_serves_and_is_never_stale(run
 
 
 def test_processes_that_start_together_compile_a_kernel_once(start):
-    slow = "import time; from fastlearn import _jit; _jit.compile_listeners.append(lambda: time.sleep(3))"
+    slow = (
+        "import time; from fastlearn._compile import compile_listeners; compile_listeners.append(lambda: time.sleep(3))"
+    )
     processes = [start(slow), start(slow)]
     assert sorted(process.communicate()[0].split() for process in processes) == [LOADED, COMPILED]
 

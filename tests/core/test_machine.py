@@ -6,8 +6,7 @@ import os
 
 import pytest
 
-from fastlearn import _machine
-from fastlearn.model._budget import Budget
+from fastlearn._system import Budget, _machine
 
 V2 = {"proc/self/cgroup": "0::/pod/app\n", "sys/fs/cgroup/cpu.max": "max 100000\n"}
 V1 = {"proc/self/cgroup": "4:memory:/docker/1f\n2:cpu,cpuacct:/docker/1f\n"}

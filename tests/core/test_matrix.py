@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlearn as fl
-from fastlearn._columns import ColumnIndex
-from fastlearn._matrix import check_matrix, starts_of
+from fastlearn._core import ColumnIndex
+from fastlearn._data import check_matrix, starts_of
 
 entries = st.lists(st.lists(st.tuples(st.integers(0, 59), st.integers(-2, 2)), max_size=40), min_size=1, max_size=6)
 

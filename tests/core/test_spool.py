@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from fastlearn import _spool
-from fastlearn._dataset import Examples, stack_examples
-from fastlearn._matrix import check_matrix
-from fastlearn._spool import Spool, make_run, row_keys
+from fastlearn._data import Examples, Spool, _spool, check_matrix, make_run, row_keys, stack_examples
 
 ROWS = 3000
 

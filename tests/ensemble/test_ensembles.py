@@ -13,10 +13,8 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.tree import DecisionTreeClassifier as TheirTree
 
 import fastlearn as fl
-from fastlearn._dataset import Examples, InMemory
-from fastlearn._estimator import dump_estimator
-from fastlearn._matrix import check_matrix
-from fastlearn._model_file import write_model_file
+from fastlearn._core import dump_estimator, write_model_file
+from fastlearn._data import Examples, InMemory, check_matrix
 
 
 def counts(classes=3, rows=600):

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlearn as fl
-from fastlearn._batch import Texts, as_texts
-from fastlearn.features._spans import find_spans
-from fastlearn.features._tokens import Rules, count_features
+from fastlearn._data import Texts, as_texts
+from fastlearn.features import Rules, find_spans
+from fastlearn.features._tokens import count_features
 
 MASK = 2**64 - 1
 

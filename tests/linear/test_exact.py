@@ -13,10 +13,10 @@ from sklearn.datasets import load_breast_cancer, load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import fastlearn as fl
-from fastlearn._matrix import check_matrix
+from fastlearn._data import check_matrix
 from fastlearn.errors import ConvergenceWarning
-from fastlearn.linear._exact_matrix import Design
-from fastlearn.linear._objective import Objective
+from fastlearn.linear.exact._design import Design
+from fastlearn.linear.exact._objective import Objective
 
 pytestmark = pytest.mark.filterwarnings("error::fastlearn.errors.ConvergenceWarning")
 
@@ -180,6 +180,6 @@ def test_restarts_are_repeatable_and_never_lose():
 
 
 def test_a_problem_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setattr("fastlearn._machine.memory_size", lambda: 1 << 28)
+    monkeypatch.setattr("fastlearn._system._machine.memory_size", lambda: 1 << 28)
     with pytest.raises(fl.DataError, match="solver='adagrad'"):
         fl.LogisticRegression(solver="newton").fit(sparse.eye(3000, format="csr"), np.arange(3000) % 1000)

@@ -5,11 +5,10 @@ import pytest
 import scipy.sparse as sp
 from scipy.special import log_softmax
 
-from fastlearn._dataset import Examples
-from fastlearn._matrix import check_matrix
-from fastlearn.linear._losses import CRAMMER_SINGER, HINGE, LOG, SOFTMAX, SQUARED_HINGE
-from fastlearn.linear._rules import ADAGRAD, PEGASOS, PROXIMAL, SGD, Rule
-from fastlearn.linear._weights import Weights
+from fastlearn._data import Examples, check_matrix
+from fastlearn.linear.online._losses import CRAMMER_SINGER, HINGE, LOG, SOFTMAX, SQUARED_HINGE
+from fastlearn.linear.online._rules import ADAGRAD, PEGASOS, PROXIMAL, SGD, Rule
+from fastlearn.linear.online._weights import Weights
 
 ROWS, WIDTH = 120, 70
 
@@ -154,5 +153,5 @@ def test_assigned_weights_read_back(case):
 @pytest.mark.parametrize("case", [name for name, (_, outputs) in CASES.items() if outputs == 1])
 def test_a_row_too_long_to_keep_is_learned_alike(case, monkeypatch):
     kept = quickly(CASES[case][0], *problem(1), 1, 1)
-    monkeypatch.setattr("fastlearn.linear._table._LONGEST_KEPT", 16)
+    monkeypatch.setattr("fastlearn.linear.online._table._LONGEST_KEPT", 16)
     np.testing.assert_array_equal(quickly(CASES[case][0], *problem(1), 1, 1).cells, kept.cells)

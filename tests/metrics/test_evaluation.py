@@ -8,10 +8,9 @@ import pytest
 from sklearn import metrics as peer
 
 from fastlearn import metrics
-from fastlearn._batch import Labels
+from fastlearn._data import Labels
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.metrics import _details
-from fastlearn.metrics._evaluation import Evaluation
+from fastlearn.metrics import Evaluation, _details
 
 CLASSES = list("abcde")
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.metrics._threshold import choose_threshold
+from fastlearn.metrics import choose_threshold
 
 
 def sample(seed):

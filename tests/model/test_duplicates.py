@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn.model._duplicates import DuplicateCounter
+from fastlearn.training._duplicates import DuplicateCounter
 
 
 @pytest.mark.parametrize("options", [{}, {"model": "nb"}, {"model": "tree", "holdout": 0.1}], ids=str)

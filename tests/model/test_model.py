@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.model_selection import GridSearchCV
 
 import fastlearn as fl
-from fastlearn.model import _inputs
+from fastlearn._core import _inputs
 
 NAMES = ["svm", "logistic", "pegasos", "nb", "nbsvm", "tree", "forest", "boost"]
 STREAMING = NAMES[:5]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from fastlearn._batch import Texts
+from fastlearn._data import Texts
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
 

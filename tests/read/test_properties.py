@@ -20,7 +20,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastlearn.errors import DataError
-from fastlearn.read import _cells, load_svmlight
+from fastlearn.read import _cells
+from fastlearn.read._api import load_svmlight
 from fastlearn.read._utf8 import is_utf8
 
 CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"

@@ -9,8 +9,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from fastlearn._batch import Labels
-from fastlearn.metrics._evaluation import Evaluation
+from fastlearn._data import Labels
+from fastlearn.metrics import Evaluation
 
 FLAGS = [
     "--headless",

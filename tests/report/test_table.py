@@ -3,8 +3,8 @@ import sys
 
 from rich.cells import cell_len
 
+from fastlearn.report import print_evaluation
 from fastlearn.report._scores import percent
-from fastlearn.report._table import print_evaluation
 
 
 def cells(output, start):

@@ -12,11 +12,11 @@ import psutil
 import pytest
 
 import fastlearn as fl
-from fastlearn._machine import core_count
-from fastlearn._scale_out._crew import Crew, hire
+from fastlearn._core import Monitor
+from fastlearn._system import core_count
+from fastlearn.cluster._pool import Crew, hire
 from fastlearn.errors import FastlearnError, ParameterError
-from fastlearn.model._monitor import Monitor
-from fastlearn.model._sources import Cluster
+from fastlearn.training._sources import Cluster
 
 SMALL = {"bits": 16, "char_ngrams": 0}
 
@@ -133,7 +133,7 @@ def test_workers_share_the_cores(client):
 
 def test_a_job_leaves_nothing_on_the_workers(client, topics):
     def kept():
-        from fastlearn._scale_out._desk import _desks
+        from fastlearn.cluster._cache import _desks
 
         return sum(len(desk._kept) for desk in _desks.values())
 

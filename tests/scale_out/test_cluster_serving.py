@@ -3,9 +3,9 @@
 import pytest
 
 import fastlearn as fl
-from fastlearn._scale_out import _serving
-from fastlearn.model._lines import predicted_lines
-from fastlearn.model._sources import Cluster
+from fastlearn.cluster import _serving
+from fastlearn.inference._lines import predicted_lines
+from fastlearn.training._sources import Cluster
 
 
 @pytest.fixture(scope="module")
@@ -39,12 +39,12 @@ def test_a_file_that_cannot_be_cut_comes_back_in_pages(client, model, tmp_path, 
     usual = _serving._PAGE
 
     def set_page(size):
-        from fastlearn._scale_out import _serving
+        from fastlearn.cluster import _serving
 
         _serving._PAGE = size
 
     def drop_readers():
-        from fastlearn._scale_out._desk import _desks
+        from fastlearn.cluster._cache import _desks
 
         for desk in _desks.values():
             desk._kept.clear()

@@ -6,12 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastlearn as fl
-from fastlearn._scale_out import _bayes, _linear
-from fastlearn._spool import row_keys
+from fastlearn._core import Monitor
+from fastlearn._data import row_keys
+from fastlearn._entry import train_with
+from fastlearn.cluster import _rounds as _linear
+from fastlearn.cluster import _sampling as _bayes
 from fastlearn.errors import DataError, DataWarning, ParameterError
-from fastlearn.model._entry import train_with
-from fastlearn.model._monitor import Monitor
-from fastlearn.model._sources import Cluster
+from fastlearn.training._sources import Cluster
 
 SMALL = {"bits": 16, "char_ngrams": 0}
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import ensemble as theirs
 
 from fastlearn import DataError, ParameterError, RandomForestClassifier
-from fastlearn.trees import _plant
+from fastlearn.trees import _grow_forest as _plant
 
 
 def forest(trees=20, **settings):

@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn import _machine
-from fastlearn._dataset import Examples, InMemory
-from fastlearn._matrix import check_matrix
+from fastlearn._data import Examples, InMemory, check_matrix
+from fastlearn._system import _machine
 
 
 def fit_and_predict(X, y):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import fastlearn as fl
-from fastlearn._model_file import FORMAT_VERSION
+from fastlearn._core._model_file import FORMAT_VERSION
 
 WORDS = {
     "ham": ["lunch", "Später", "завтра", "ありがとう", "내일", "don't"],

@@ -1,0 +1,337 @@
+"""The classifiers' public methods. They check all input, so a learner sees only slots, class positions and weights.
+
+A learner that needs all rows at once extends `Classifier`; one that can stream extends `StreamingClassifier`.
+"""
+
+import contextlib
+import copy
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._core._calibration import Link, softmax
+from fastlearn._core._columns import ColumnIndex
+from fastlearn._core._estimator import Estimator
+from fastlearn._core._labels import (
+    check_class_weight,
+    check_weights,
+    class_factors,
+    dump_classes,
+    encode_labels,
+    restore_classes,
+    unite_classes,
+)
+from fastlearn._core._linear_form import LinearForm
+from fastlearn._core._locking import reads, writes
+from fastlearn._core._model_file import Section
+from fastlearn._data import MAX_WIDTH, Dataset, Examples, InMemory, Rows, check_matrix, is_sparse
+from fastlearn.errors import DataError, ParameterError
+
+ClassifierT = TypeVar("ClassifierT", bound="Classifier")
+StreamingT = TypeVar("StreamingT", bound="StreamingClassifier")
+
+
+class Classifier(Estimator):
+    """A learner implements `_fit`, `_scores`, `_check_params`, and extends `_dump` and `_restore`."""
+
+    _needs_counts: ClassVar[bool] = False  # it refuses negative values
+    _takes_multi_label: ClassVar[bool] = False
+
+    classes_: NDArray[Any]
+    n_features_in_: int
+    _columns: ColumnIndex
+    #: The summed sample weight of each class's rows, before class weights.
+    _class_totals: NDArray[np.float64]
+    _multi_label: bool
+
+    @writes
+    def fit(self: ClassifierT, X: Any, y: Any, sample_weight: Any = None) -> ClassifierT:
+        """Learn from a sparse or dense matrix and its labels, forgetting all earlier training."""
+        self._check_settings()
+        rows, classes, codes, weights = self._check_examples(X, y, sample_weight)
+        columns = ColumnIndex()
+        data = InMemory(Examples.of(columns.admit(rows), codes, weights), len(classes))
+        self._train(data, classes, columns, rows.width)
+        self.__dict__.pop("feature_names_in_", None)
+        if (names := _column_names(X)) is not None:
+            self.feature_names_in_ = names
+        return self
+
+    @reads
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most likely class of each row."""
+        scores = self._scores(self._check_rows(X))
+        best = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (len(self.classes_) - 1)
+        return self.classes_[best]
+
+    @reads
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probability of each class in `classes_`."""
+        rows = self._check_rows(X)
+        return self._probabilities(rows) if len(self.classes_) > 1 else np.ones((rows.n_rows, 1))
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @reads
+    def decision_function(self, X: Any) -> NDArray[np.floating]:
+        """A score for each class; for two classes, one score that is positive for `classes_[1]`."""
+        scores = self._scores(self._check_rows(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @reads
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        predicted = self.predict(X)
+        classes, codes = encode_labels(y, len(predicted))
+        unite_classes(self.classes_, classes)  # refuses numbers against strings, which would never be equal
+        return float(np.average(predicted == classes[codes], weights=check_weights(sample_weight, len(codes))))
+
+    @abstractmethod
+    def _fit(self, data: Dataset) -> None:
+        """Learn afresh. `classes_` is set, and class weights are already in the rows' weights."""
+
+    @abstractmethod
+    def _scores(self, rows: Rows) -> NDArray[np.floating]:
+        """A column for each class, or one column for two classes that is positive for the second."""
+
+    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        """A column for each class."""
+        return softmax(self._scores(rows))
+
+    def _linear_form(self) -> LinearForm | None:
+        """The model as weights, if `_scores` is linear. With it, a `Model` can be explained and compacted."""
+        return None
+
+    def _link(self) -> Link:
+        """What turns the linear form's scores into probabilities."""
+        return Link()
+
+    def _quality(self) -> tuple[float, float] | None:
+        """Log loss and accuracy on rows before they were learned, if the learner measured them."""
+        return None
+
+    def _validates(self) -> bool:
+        """Whether training scores some rows as if they were new, to calibrate or to stop early."""
+        return False
+
+    def _importances(self) -> NDArray[np.floating] | None:
+        """Each slot's share in the model's decisions, if the learner can tell."""
+        return None
+
+    def _check_settings(self) -> None:
+        check_class_weight(getattr(self, "class_weight", None))
+        self._check_params()
+
+    def _check_examples(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Rows, NDArray[Any], NDArray[np.int32], NDArray[np.float64]]:
+        rows = check_matrix(X, type(self).__name__ if self._needs_counts else None)
+        if not rows.n_rows:
+            raise DataError(f"Found array with 0 sample(s) (shape={(0, rows.width)}) while a minimum of 1 is required.")
+        return rows, *encode_labels(y, rows.n_rows), check_weights(sample_weight, rows.n_rows)
+
+    def _check_rows(self, X: Any) -> Rows:
+        """`X` with slots for columns. A sparse matrix may have any width: columns never trained on are ignored."""
+        self._require_fitted()
+        rows = check_matrix(X)
+        if rows.width != self.n_features_in_ and not is_sparse(X):
+            raise self._wrong_width(rows.width)
+        self._check_names(X)
+        return self._columns.translate(rows)
+
+    def _check_names(self, X: Any) -> None:
+        if "feature_names_in_" in self.__dict__ and (names := _column_names(X)) is not None:
+            for name, known in zip(names, self.feature_names_in_, strict=False):
+                if name != known:
+                    raise DataError(f"The feature names should match those seen in fit: {name!r} stands for {known!r}.")
+
+    def _wrong_width(self, width: int) -> DataError:
+        name = type(self).__name__
+        return DataError(f"X has {width} features, but {name} is expecting {self.n_features_in_} features as input.")
+
+    def _train(self, data: Dataset, classes: NDArray[Any], columns: ColumnIndex | None = None, width: int = 0) -> None:
+        """Fit on checked data, whose columns are slots of `columns` or, without it, the features themselves.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+        """
+        self._check_training(data, classes)
+        with self._undoing():
+            self.classes_, self._multi_label = classes, data.multi_label
+            self._columns = columns or ColumnIndex.first(data.width)
+            self.n_features_in_ = width or data.width
+            self._class_totals = data.class_totals.copy()
+            self._weigh_classes(data)
+            self._fit(data)
+            self._fitted = True
+
+    def _check_training(self, data: Dataset, classes: NDArray[Any]) -> None:
+        if data.multi_label and not self._takes_multi_label:
+            raise ParameterError(f"{type(self).__name__} cannot learn several labels a row. Use svm or logistic.")
+        if not data.class_totals.any():
+            raise DataError("Sample weights must contain at least one non-zero number.")
+        if len(classes) < 2 and not data.multi_label:
+            raise DataError(f"There is only one class, {classes.tolist()[0]!r}, and a classifier needs at least two.")
+        wanted = getattr(self, "class_weight", None)
+        if (
+            isinstance(wanted, Mapping)
+            and (unknown := set(wanted) - set(classes.tolist()))
+            and set(classes.tolist()) - set(wanted)
+        ):
+            raise ParameterError(f"class_weight names {unknown.pop()!r}, which is not among the classes.")
+
+    @contextlib.contextmanager
+    def _undoing(self) -> Iterator[None]:
+        """If the block fails, put back the attributes and the slots. Tables changed in place are not put back."""
+        before = dict(self.__dict__)
+        columns = copy.copy(before.get("_columns"))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            if columns is not None:
+                self._columns = columns
+            raise
+
+    def _weigh_classes(self, data: Dataset) -> None:
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight is not None:
+            if data.multi_label:
+                raise ParameterError("class_weight needs one label a row. For multi-label data, set a threshold.")
+            data.weigh_classes(class_factors(class_weight, self.classes_, self._class_totals))
+
+    def _dump(self) -> dict[str, Any]:
+        names = self.__dict__.get("feature_names_in_")
+        return {
+            "classes": dump_classes(self.classes_),
+            "class_totals": self._class_totals,
+            "multi_label": self._multi_label,
+            "n_features": self.n_features_in_,
+            "feature_names": None if names is None else names.tolist(),
+            "columns": self._columns.dump(),
+        }
+
+    def _restore(self, state: Section) -> None:
+        self.classes_ = restore_classes(state.section("classes"))
+        self._class_totals = state.array("class_totals", np.float64, self.classes_.shape, low=0)
+        self._multi_label = state.value("multi_label", bool)
+        self.n_features_in_ = state.integer("n_features", 0, MAX_WIDTH)
+        self._columns = ColumnIndex.restore(state.section("columns"), self.n_features_in_)
+        if "feature_names" in state:
+            self.feature_names_in_ = np.array(state.value("feature_names", list), object)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags, tags.target_tags.required = "classifier", ClassifierTags(), True
+        tags.input_tags.sparse, tags.input_tags.positive_only = True, self._needs_counts
+        return tags
+
+
+class StreamingClassifier(Classifier):
+    """A learner implements `_start`, `_grow`, `_learn` and `_merge` in place of `_fit`."""
+
+    @writes
+    def partial_fit(self: StreamingT, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> StreamingT:
+        """Learn one more batch. It may bring new classes and more columns, so `classes` is optional."""
+        self._check_settings()
+        fitted = self.__sklearn_is_fitted__()
+        rows, present, codes, weights = self._check_examples(X, y, sample_weight)
+        if fitted and rows.width < self.n_features_in_ and not is_sparse(X):
+            raise self._wrong_width(rows.width)
+        self._check_names(X)
+        united = present if classes is None else unite_classes(present, encode_labels(list(classes), len(classes))[0])
+        united = unite_classes(self.classes_, united) if fitted else united
+        if not fitted:
+            self._begin(united, multi_label=False)
+            if (names := _column_names(X)) is not None:
+                self.feature_names_in_ = names
+        with self._undoing():
+            examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
+            self.n_features_in_ = max(self.n_features_in_, rows.width)
+            self._make_room(united)
+        self._continue(InMemory(examples, len(united)), united, whole=False)
+        return self
+
+    @writes
+    def merge(self: StreamingT, other: StreamingT) -> StreamingT:
+        """Take in what `other`, with the same settings, learned from other rows. Classes and columns may differ."""
+        if type(other) is not type(self):
+            raise ParameterError(f"A {type(self).__name__} cannot merge with a {type(other).__name__}.")
+        self._require_fitted()
+        other._require_fitted()
+        self._check_merge(other)
+        classes = unite_classes(self.classes_, other.classes_)
+        with self._undoing():
+            self._columns.add(other._columns.columns)
+            self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
+            self._make_room(classes)
+        positions = np.searchsorted(classes, other.classes_)
+        self._merge(other, positions, self._columns.find(other._columns.columns))
+        self._class_totals[positions] += other._class_totals
+        return self
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Make new, empty tables for `len(classes_)` classes and `_columns.size` slots."""
+
+    @abstractmethod
+    def _grow(self, positions: NDArray[np.integer]) -> None:
+        """Enlarge the tables to `classes_` and `_columns.size`. Former class `k` is now at `positions[k]`.
+
+        A refusal must come before any change.
+        """
+
+    @abstractmethod
+    def _learn(self, data: Dataset, whole: bool) -> None:
+        """Add the data to the tables. It is a `whole` training set, or else one batch of a stream."""
+
+    @abstractmethod
+    def _merge(self: StreamingT, other: StreamingT, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        """Add `other`'s tables: its class `k` is our `positions[k]`, and its slot `j` our `slots[j]`."""
+
+    def _check_merge(self: StreamingT, other: StreamingT) -> None:
+        """Raise, before anything changes, if the two cannot merge."""
+
+    def _fit(self, data: Dataset) -> None:
+        self._start()
+        self._learn(data, whole=True)
+
+    def _begin(self, classes: NDArray[Any], multi_label: bool) -> None:
+        """Become a model that has seen no rows."""
+        if multi_label and not self._takes_multi_label:
+            raise ParameterError(f"{type(self).__name__} cannot learn several labels a row. Use svm or logistic.")
+        self.classes_, self._multi_label, self._class_totals = classes, multi_label, np.zeros(len(classes))
+        self._columns, self.n_features_in_ = ColumnIndex(), 0
+        self._start()
+
+    def _continue(self, data: Dataset, classes: NDArray[Any], whole: bool) -> None:
+        """Go on learning from checked data whose columns are slots, and whose `classes` include the known ones."""
+        if data.width > self._columns.size or len(classes) > len(self.classes_):
+            with self._undoing():
+                self._columns.widen(data.width)
+                self.n_features_in_ = max(self.n_features_in_, data.width)
+                self._make_room(classes)
+        self._class_totals = self._class_totals + data.class_totals
+        self._weigh_classes(data)
+        self._learn(data, whole)
+        self._fitted = True
+
+    def _make_room(self, classes: NDArray[Any]) -> None:
+        positions = np.searchsorted(classes, self.classes_)
+        totals = np.zeros(len(classes))
+        totals[positions] = self._class_totals
+        self.classes_, self._class_totals = classes, totals
+        self._grow(positions)
+
+
+def _column_names(X: Any) -> NDArray[Any] | None:
+    """The names of a data frame's columns, if all are strings."""
+    names = None if isinstance(X, Rows) else getattr(X, "columns", None)
+    return np.array(list(names), object) if names is not None and all(isinstance(n, str) for n in names) else None

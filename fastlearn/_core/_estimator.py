@@ -1,0 +1,158 @@
+"""What every estimator shares: scikit-learn's parameter protocol, and saving."""
+
+import copy
+import functools
+import inspect
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastlearn._core._locking import reads
+from fastlearn._core._model_file import Section, write_model_file
+from fastlearn._system import FilePath
+from fastlearn.errors import NotFittedError, ParameterError
+
+EstimatorT = TypeVar("EstimatorT", bound="Estimator")
+
+
+class Estimator(ABC):
+    """`__init__` stores its arguments under their own names and does nothing else; `_check_params` checks them."""
+
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> dict[str, Any]:
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        return {p.name: p.default for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings; with `deep`, also those of inner estimators, as `inner__name`."""
+        params = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(params.items()) if deep else ():
+            if isinstance(value, Estimator):
+                params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
+        return params
+
+    def set_params(self: EstimatorT, **params: Any) -> EstimatorT:
+        """Change settings. They are checked at the next fit."""
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            if name not in self._defaults() or (inner and not isinstance(getattr(self, name), Estimator)):
+                raise ParameterError(
+                    f"Invalid parameter {key!r} for {type(self).__name__}. It has: {', '.join(self._defaults())}."
+                )
+            if inner:
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+    @reads
+    def save(self, path: FilePath) -> None:
+        """Write the fitted estimator to a file that `fastlearn.load` reads. An earlier file is replaced atomically."""
+        self._require_fitted()
+        write_model_file(path, dump_estimator(self))
+
+    def __repr__(self) -> str:
+        params = self.get_params(deep=False)
+        changed = [
+            f"{name}={params[name]!r}"
+            for name, default in self._defaults().items()
+            if repr(params[name]) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self.__dict__.get("_fitted", False)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+            error = _both_not_fitted(theirs) if theirs else NotFittedError
+            raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    @abstractmethod
+    def _check_params(self) -> None:
+        """Raise `ParameterError` for a bad setting. Runs before any data is read or any kernel compiled."""
+
+    @abstractmethod
+    def _dump(self) -> dict[str, Any]:
+        """All that was learned, as JSON values and numeric arrays. Its keys are part of the file format."""
+
+    @abstractmethod
+    def _restore(self, state: Section) -> None:
+        """Take back what `_dump` gave, checking all that a kernel would trust."""
+
+
+@functools.cache
+def _both_not_fitted(theirs: type) -> type[NotFittedError]:
+    """An error that is also scikit-learn's, for code that catches that one."""
+    return type("NotFittedError", (NotFittedError, theirs), {"__reduce__": lambda self: (NotFittedError, self.args)})
+
+
+def clone(estimator: EstimatorT) -> EstimatorT:
+    """An unfitted estimator with the same settings."""
+
+    def fresh(value: Any) -> Any:
+        if isinstance(value, Estimator):
+            return clone(value)
+        return type(value)(map(fresh, value)) if type(value) in (list, tuple) else copy.deepcopy(value)
+
+    return type(estimator)(**{name: fresh(value) for name, value in estimator.get_params(deep=False).items()})
+
+
+def dump_estimator(estimator: Estimator, learned: bool = True) -> dict[str, Any]:
+    """An estimator's class and settings, and what it has `learned`, for a model file."""
+    public = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("fastlearn."))
+    params = {name: _dump_value(getattr(estimator, name)) for name in public._defaults()}  # type: ignore[attr-defined]
+    return {"class": public.__name__, "params": params, "state": estimator._dump() if learned else None}
+
+
+def restore_estimator(saved: Section) -> Any:
+    """The estimator that `dump_estimator` described."""
+    name = saved.value("class", str)
+    kind = getattr(import_module("fastlearn"), name, None)
+    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+        saved.refuse(f"names the unknown estimator {name!r}")
+    params = saved.section("params")
+    try:
+        estimator = kind(**{key: _restore_value(params, key) for key in params.keys()})  # noqa: SIM118
+        if "state" in saved:
+            estimator._check_params()
+    except (TypeError, ParameterError) as error:
+        saved.refuse(f"has bad settings ({error})")
+    if "state" in saved:
+        estimator._restore(saved.section("state"))
+        estimator.__dict__["_fitted"] = True
+    return estimator
+
+
+def _dump_value(value: Any) -> Any:
+    """A setting, in a form that keeps what JSON would lose: tuples, keys that are not strings, estimators."""
+    if isinstance(value, Estimator):
+        return {"estimator": dump_estimator(value, learned=False)}
+    if isinstance(value, Mapping):
+        return {"dict": [{"key": _dump_value(key), "value": _dump_value(item)} for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return {"tuple" if isinstance(value, tuple) else "list": [{"value": _dump_value(item)} for item in value]}
+    return None if isinstance(value, np.random.RandomState | np.random.Generator) else value
+
+
+def _restore_value(parent: Section, key: str) -> Any:
+    if not isinstance(parent.value(key), dict):
+        return parent.value(key)
+    saved = parent.section(key)
+    if "estimator" in saved:
+        return restore_estimator(saved.section("estimator"))
+    if "dict" in saved:
+        return {_restore_value(pair, "key"): _restore_value(pair, "value") for pair in saved.sections("dict")}
+    kind = tuple if "tuple" in saved else list
+    return kind(_restore_value(item, "value") for item in saved.sections(kind.__name__))

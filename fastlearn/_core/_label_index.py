@@ -1,0 +1,62 @@
+"""The classes of a stream of batches, each of which names its own."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._core._labels import check_class_count, encode_labels
+from fastlearn._data import Labels
+from fastlearn.errors import DataError
+
+
+class ClassBook:
+    """Gives each label a code when it first comes. A label from a file, "1", is the same as a program's 1."""
+
+    def __init__(self, known: NDArray[Any] | None = None) -> None:
+        self.names: list[Any] = [] if known is None else known.tolist()
+        self._codes = {spelling(name): code for code, name in enumerate(self.names)}
+        #: The summed weight of each code's rows.
+        self.totals = np.zeros(len(self.names))
+        self.several = self.none = False  # whether any row has had several labels, or none
+
+    def encode(self, labels: Labels) -> NDArray[np.int32]:
+        """The code of each of the batch's labels."""
+        counts = np.diff(labels.starts)
+        self.several, self.none = self.several or bool((counts > 1).any()), self.none or not counts.all()
+        return np.array([self.code(name) for name in labels.names], np.int32)[labels.codes]
+
+    def code(self, name: Any) -> int:
+        if spelling(name) not in self._codes:
+            check_class_count(len(self.names) + 1)
+            self.names.append(self._like_the_others(name))
+            self._codes[spelling(name)] = len(self.names) - 1
+        return self._codes[spelling(name)]
+
+    def _like_the_others(self, name: Any) -> Any:
+        if not self.names or isinstance(name, str) == isinstance(self.names[0], str):
+            return name
+        if not isinstance(name, str):
+            return spelling(name)
+        if not name.removeprefix("-").isdecimal() or str(int(name)) != name:
+            raise DataError(f"The new label {name!r} is not a whole number, as this model's other labels are.")
+        return int(name)
+
+    def count(self, totals: NDArray[np.float64]) -> None:
+        """Add the summed weights of the first codes."""
+        self.totals = np.pad(self.totals, (0, len(self.names) - len(self.totals)))
+        self.totals[: len(totals)] += totals
+
+    def sorted(self) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.float64]]:
+        """The classes in order, each code's position among them, and their summed weights."""
+        if not self.names:
+            raise DataError("No row has a label.")
+        classes, positions = encode_labels(self.names, len(self.names))
+        return classes, positions, np.bincount(positions[: len(self.totals)], self.totals, len(classes)).astype(float)
+
+
+def spelling(label: Any) -> str:
+    """A label as a file would have it."""
+    return (
+        str(int(label)) if isinstance(label, float) else str(label).lower() if isinstance(label, bool) else str(label)
+    )

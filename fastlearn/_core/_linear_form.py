@@ -1,0 +1,43 @@
+"""A sparse matrix times a dense table, in double precision."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, kernel
+from fastlearn._data import Rows, entries
+
+
+class LinearForm(NamedTuple):
+    """Scores as `x @ weights + bias`: a row for each slot, and a column for each class or one for two classes."""
+
+    weights: NDArray[np.floating]
+    bias: NDArray[np.floating]
+
+
+def linear_scores(rows: Rows, form: LinearForm) -> NDArray[np.float64]:
+    """`rows @ weights + bias`, for a form in contiguous float64."""
+    assert rows.width <= len(form.weights)
+    scores = np.empty((rows.n_rows, len(form.bias)))
+    multiply(rows, np.asarray(form.weights, np.float64), np.asarray(form.bias, np.float64), scores)
+    return scores
+
+
+@kernel
+def multiply(rows: Rows, weights: F64MatrixIn, bias: F64In, scores: F64Matrix) -> None:
+    """Fill `scores` with `rows @ weights + bias`."""
+    for i in range(scores.shape[0]):
+        if bias.size == 1:  # a sum in a register is several times faster than one in memory
+            total = 0.0
+            for k in entries(rows, i):
+                total += rows.values[k] * weights[rows.columns[k], 0]
+            scores[i, 0] = total + bias[0]
+            continue
+        row = scores[i]
+        for c in range(bias.size):
+            row[c] = bias[c]
+        for k in entries(rows, i):
+            value, feature = rows.values[k], weights[rows.columns[k]]
+            for c in range(bias.size):
+                row[c] += value * feature[c]

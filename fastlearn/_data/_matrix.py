@@ -1,0 +1,285 @@
+"""The checked sparse matrix that kernels accept. Kernels check no bounds, so all input comes through here."""
+
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._compile import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, count_below, inlined, kernel
+from fastlearn.errors import DataError
+
+MAX_WIDTH = 1 << 31
+_BLOCK = 512  # entries surveyed at a time, so that their rows' first ones are still in the cache
+
+
+class Rows(NamedTuple):
+    """A CSR matrix. Row `i` is entries `starts[i]:starts[i + 1]`; `starts[0]` need not be 0.
+
+    Columns are below `width` and distinct within a row, in any order. Values are finite and not zero.
+    """
+
+    starts: I64In
+    columns: U32In
+    values: F32In
+    width: int
+
+    @property
+    def n_rows(self) -> int:
+        return self.starts.size - 1
+
+    @property
+    def nnz(self) -> int:
+        return int(self.starts[-1] - self.starts[0])
+
+    def slice(self, first: int, stop: int) -> "Rows":
+        """Rows `first:stop`, sharing this matrix's entries."""
+        return Rows(self.starts[first : stop + 1], self.columns, self.values, self.width)
+
+    def trimmed(self) -> "Rows":
+        """The same rows, starting at entry 0, in arrays that hold nothing else."""
+        first, stop = self.starts[0], self.starts[-1]
+        return Rows(self.starts - first, self.columns[first:stop], self.values[first:stop], self.width)
+
+    def take(self, order: NDArray[np.integer]) -> "Rows":
+        """A copy of the rows at the positions in `order`."""
+        order = np.ascontiguousarray(order, np.int64)
+        starts = starts_of(self.starts[1:][order] - self.starts[:-1][order])
+        columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+        _take(self, order % max(self.n_rows, 1), columns, values)
+        return Rows(starts, columns, values, self.width)
+
+    def cuts(self, entries: int) -> list[tuple[int, int]]:
+        """Row ranges of at most about `entries` entries and as many rows, to bound the work of one kernel call."""
+        return [(0, self.n_rows)] if self.nnz + self.n_rows <= entries else cut_spans(self.starts, entries)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_matrix` that shares this matrix's entries."""
+        from scipy.sparse import csr_matrix
+
+        rows = self.trimmed()
+        return csr_matrix((rows.values, rows.columns.view(np.int32), rows.starts), shape=(self.n_rows, self.width))
+
+
+@inlined
+def entries(rows: Rows, i: int) -> range:
+    """The positions of row `i`'s entries: unsigned, which spares each look-up a test for a negative index."""
+    return range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1]))
+
+
+def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Where each of some consecutive spans starts, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def cut_spans(starts: NDArray[np.int64], size: int) -> list[tuple[int, int]]:
+    """Ranges of consecutive spans that each hold about `size` items, and at most `size` spans."""
+    by_items = np.searchsorted(starts, np.arange(starts[0], starts[-1], size)).tolist()
+    return list(itertools.pairwise(sorted({*by_items, *range(0, starts.size, size), starts.size - 1})))
+
+
+def stack_rows(parts: Sequence[Rows]) -> Rows:
+    """One matrix of all the parts' rows, as wide as the widest."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = [part.trimmed() for part in parts]
+    return Rows(
+        starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        max(part.width for part in parts),
+    )
+
+
+def is_sparse(X: Any) -> bool:
+    """Whether `X` is `Rows` or a scipy sparse matrix, without importing scipy to find out."""
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return isinstance(X, Rows) or (scipy_sparse is not None and scipy_sparse.issparse(X))
+
+
+def check_matrix(X: Any, non_negative_for: str | None = None) -> Rows:
+    """Any sparse or dense matrix as `Rows`, copied only where needed and never changed.
+
+    `non_negative_for` names a learner that cannot take negative values.
+    """
+    if isinstance(X, Rows):
+        rows = X
+        lowest = rows.values[rows.starts[0] : rows.starts[-1]].min(initial=0) if non_negative_for else 0
+    else:
+        rows = _from_sparse(X) if is_sparse(X) else _from_dense(X)
+        rows, lowest = _check_entries(rows)
+    if non_negative_for and lowest < 0:
+        rows = rows.trimmed()
+        place = _place(rows, int(np.argmax(rows.values < 0)))
+        raise DataError(f"Negative values in data passed to {non_negative_for}, which needs counts: {place}.")
+    return rows
+
+
+def _place(rows: Rows, entry: int) -> str:
+    row = np.searchsorted(rows.starts, entry, side="right") - 1
+    return f"row {row}, column {rows.columns.view(np.int32)[entry]} is {rows.values[entry]:g}"
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DataError(
+            f"Expected a 2D matrix, got {len(shape)} dimension(s). Reshape your data: X.reshape(-1, 1) for a single "
+            "feature, X.reshape(1, -1) for a single row."
+        )
+    if shape[1] == 0:
+        raise DataError(f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if shape[1] > MAX_WIDTH:
+        raise DataError(f"X has {shape[1]:,} columns; the limit is {MAX_WIDTH:,}. Hash or renumber the features.")
+
+
+def _as_float32(values: NDArray[Any]) -> NDArray[np.float32]:
+    if values.dtype.kind == "c":
+        raise DataError("Complex data not supported.")
+    try:
+        with np.errstate(over="ignore"):  # the infinity is reported later, with its place
+            return np.ascontiguousarray(values, np.float32)
+    except ValueError as error:
+        raise DataError(f"X must hold numbers ({error}). For text, use TextVectorizer or Model.") from None
+
+
+def _from_dense(X: Any) -> Rows:
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise DataError(f"X is not a matrix: {error}") from None
+    values = _as_float32(array)
+    _check_shape(array.shape)
+    starts = np.empty(len(values) + 1, np.int64)
+    room = np.count_nonzero(values != 0) + 1
+    columns, kept = np.empty(room, np.uint32), np.empty(room, np.float32)
+    _drop_zeros(values, starts, columns, kept)
+    return Rows(starts, columns[:-1], kept[:-1], values.shape[1])
+
+
+def _check_pointers(X: Any, spans: int) -> NDArray[np.int64]:
+    starts = np.ascontiguousarray(X.indptr, np.int64)
+    if starts.shape != (spans + 1,) or starts[0] != 0 or starts[-1] > min(len(X.indices), len(X.data)):
+        raise DataError("X is malformed: its indptr does not match its shape, indices and data.")
+    falls = np.flatnonzero(starts[1:] < starts[:-1])
+    if falls.size:
+        raise DataError(f"X is malformed: its indptr falls at position {falls[0] + 1}.")
+    return starts
+
+
+def _check_indices(indices: NDArray[np.integer], limit: int) -> None:
+    if indices.size and (indices.min() < 0 or indices.max() >= limit):
+        entry = np.argmax((indices < 0) | (indices >= limit))
+        raise DataError(f"X is malformed: entry {entry} has index {indices[entry]}, outside 0 to {limit - 1}.")
+
+
+def _from_sparse(X: Any) -> Rows:
+    _check_shape(X.shape)
+    # scipy's conversions trust the indices as much as our kernels do.
+    if X.format == "csc":
+        _check_indices(X.indices[: _check_pointers(X, X.shape[1])[-1]], X.shape[0])
+    elif X.format == "coo":
+        _check_indices(X.row, X.shape[0])
+        _check_indices(X.col, X.shape[1])
+    elif X.format == "bsr":
+        _check_indices(X.indices[: _check_pointers(X, X.shape[0] // X.blocksize[0])[-1]], X.shape[1] // X.blocksize[1])
+    X = X.tocsr()
+    starts = _check_pointers(X, X.shape[0])
+    indices = X.indices[: starts[-1]]
+    if indices.dtype != np.int32:
+        _check_indices(indices, X.shape[1])
+    columns = np.ascontiguousarray(indices, np.int32).view(np.uint32)
+    return Rows(starts, columns, _as_float32(X.data[: starts[-1]]), X.shape[1])
+
+
+def _check_entries(rows: Rows) -> tuple[Rows, int]:
+    """Check columns and values, and put them in order. Also returns -1 if any value is negative, else 0."""
+    widest, largest, smallest, signs, disorder = _survey(rows.starts, rows.columns, rows.values.view(np.uint32))
+    if widest >= rows.width:
+        _check_indices(rows.columns.view(np.int32), rows.width)
+    if largest >= np.float32(np.inf).view(np.uint32):
+        place = _place(rows, int(np.argmin(np.isfinite(rows.values))))
+        raise DataError(f"Input X contains NaN, infinity or a value too large for float32: {place}.")
+    # One order of summation makes every layout of the same matrix give the same model.
+    if disorder and smallest and (ordered := _in_order(rows)):
+        rows = ordered
+    elif disorder or not smallest:
+        tidy = rows.to_scipy().copy()
+        tidy.sum_duplicates()
+        tidy.eliminate_zeros()
+        return _check_entries(_from_sparse(tidy))
+    return rows, -(signs >> 31)
+
+
+def _in_order(rows: Rows) -> Rows | None:
+    """A copy with each row's columns rising, if none repeats and the rows are short enough to sort by ranking."""
+    if np.square(np.diff(rows.starts), dtype=np.float64).sum() > 1500 * rows.nnz:
+        return None
+    columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
+    return rows._replace(columns=columns, values=values) if _rank(rows, columns, values) else None
+
+
+@kernel
+def _rank(rows: Rows, columns: U32, values: F32) -> bool:
+    """Put each entry in its place by counting the smaller columns, which is quadratic but has no branch to miss."""
+    for i in range(rows.starts.size - 1):
+        start, stop = rows.starts[i], rows.starts[i + 1]
+        row, ranks = rows.columns[start:stop], 0
+        for k in range(row.size):
+            rank = count_below(row, row.size, row[k])
+            columns[start + rank], values[start + rank] = row[k], rows.values[start + k]
+            ranks += rank
+        if ranks != row.size * (row.size - 1) // 2:  # equal columns share a rank
+            return False
+    return True
+
+
+@kernel
+def _survey(starts: I64In, columns: U32In, bits: U32In) -> tuple[int, int, int, int, int]:
+    """In one vectorised pass: the largest column, the largest and smallest magnitudes as bit patterns, all the
+    values' bits together, and how often a column fails to rise within a row."""
+    widest = largest = signs = np.uint32(0)
+    smallest = np.uint32(1)
+    disorder = 0
+    if columns.size:
+        widest, signs = columns[0], bits[0]
+        largest = smallest = np.uint32(bits[0] & 0x7FFFFFFF)
+    i = 1
+    for first in range(0, columns.size - 1, _BLOCK):
+        stop, falls = first + _BLOCK + 1, np.uint32(0)
+        earlier, later, later_bits = columns[first:], columns[first + 1 : stop], bits[first + 1 : stop]
+        for k in range(later.size):
+            magnitude = np.uint32(later_bits[k] & 0x7FFFFFFF)
+            widest, signs = max(widest, later[k]), np.uint32(signs | later_bits[k])
+            largest, smallest = max(largest, magnitude), min(smallest, magnitude)
+            falls = np.uint32(falls + (later[k] <= earlier[k]))
+        disorder += int(falls)
+        while i < starts.size - 1 and starts[i] < stop:  # a fall from one row to the next is no disorder
+            if 0 < starts[i] < starts[i + 1]:
+                disorder -= columns[starts[i]] <= columns[starts[i] - 1]
+            i += 1
+    return int(widest), int(largest), int(smallest), int(signs), disorder
+
+
+@kernel
+def _drop_zeros(dense: F32MatrixIn, starts: I64, columns: U32, values: F32) -> None:
+    """Fill a CSR matrix, which has one entry to spare, from a dense one."""
+    size = starts[0] = 0
+    for i in range(dense.shape[0]):
+        for j in range(dense.shape[1]):
+            columns[size], values[size] = j, dense[i, j]
+            size += dense[i, j] != 0
+        starts[i + 1] = size
+
+
+@kernel
+def _take(rows: Rows, order: I64In, columns: U32, values: F32) -> None:
+    """Fill `columns` and `values` with the entries of the rows in `order`."""
+    size = np.uint64(0)
+    for i in order:
+        for k in entries(rows, i):
+            columns[size], values[size] = rows.columns[k], rows.values[k]
+            size += np.uint64(1)

@@ -1,0 +1,15 @@
+"""The machine and the process: cores, memory, files, signals and the terminal. Nothing here imports NumPy or Numba."""
+
+from fastlearn._system._budget import Budget
+from fastlearn._system._files import FilePath, check_file_name, write_atomically
+from fastlearn._system._interrupts import check_interrupts, keep_interrupts
+from fastlearn._system._machine import (
+    core_count,
+    format_size,
+    map_ahead,
+    memory_size,
+    require_memory,
+    return_free_memory,
+    thread_count,
+)
+from fastlearn._system._terminal import printable

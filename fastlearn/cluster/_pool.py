@@ -1,0 +1,244 @@
+"""A job's workers, as the client sees them: which has which lane, and waiting for their tasks."""
+
+import contextlib
+import pickle
+import subprocess
+import time
+import uuid
+import warnings
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+import fastlearn
+from fastlearn._core import Monitor
+from fastlearn._system import core_count, memory_size, thread_count
+from fastlearn.cluster import _cache as _desk
+from fastlearn.cluster._local import local_cluster
+from fastlearn.errors import FastlearnError, ParameterError
+from fastlearn.training._sources import Cluster
+
+#: Dask's handle on a result that lies on a worker. A task that is given one gets the result.
+Future = Any
+
+_CONNECT_SECONDS = 4
+_SECONDS_WITHOUT_WORKERS = 30
+_TICK = 0.5
+_MOST_WARNINGS = 10
+
+
+class Crew:
+    """There are as many lanes as there were workers at the start.
+
+    A lane's tasks prefer one worker, which has its rows. Callers give each lane one task at a time: Dask moves tasks
+    only from a worker that has a queue, and cannot know that the new worker would have to read the lane again.
+    """
+
+    def __init__(self, client: Any, monitor: Monitor, processes: Sequence[subprocess.Popen[bytes]] = ()) -> None:
+        self._client, self.monitor, self._processes = client, monitor, processes
+        self._job = uuid.uuid4().hex
+        self._told: set[str] = set()
+        self._homes: list[str] = []
+        self._tasks: weakref.WeakSet[Future] = weakref.WeakSet()
+        self.lanes = self.threads = self.memory = 0
+
+    def muster(self, threads: int | None) -> None:
+        """Wait for workers, and give each lane its threads and memory: a fair share on the least of them."""
+        while len(self._workers()) < sum(process.poll() is None for process in self._processes):
+            time.sleep(0.02)
+        workers = self._workers()
+        self._homes, self.lanes = sorted(workers), len(self._processes or workers)
+        if self._processes:
+            self._homes += [""] * (self.lanes - len(workers))
+            self.threads, self.memory = max(1, core_count() // self.lanes), memory_size() // self.lanes
+        else:
+            self.threads, self.memory = self._shares(workers)
+        self.threads = self.threads if threads is None or threads < 0 else thread_count(threads)
+
+    def _shares(self, workers: dict[str, int]) -> tuple[int, int]:
+        advice = f"Every worker needs fastlearn {fastlearn.__version__}, as this client has."
+        try:
+            machines = self._client.run(_describe_machine, workers=list(workers))
+        except (ImportError, AttributeError) as error:
+            raise FastlearnError(f"A worker cannot run fastlearn's tasks ({error}). {advice}") from None
+        neighbours = Counter(address.rpartition(":")[0] for address in machines)
+        threads, memory = [], []
+        for address, (version, cores, size, limit) in machines.items():
+            if version != fastlearn.__version__:
+                raise FastlearnError(f"The worker at {address} has fastlearn {version}. {advice}")
+            sharing = neighbours[address.rpartition(":")[0]]
+            threads.append(max(1, min(workers[address], cores // sharing)))
+            memory.append(min(limit or size, size // sharing))
+        return min(threads), min(memory)
+
+    def _workers(self) -> dict[str, int]:
+        """The threads of each worker, once there is any."""
+        deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
+        while not (workers := self._ask(self._client.nthreads)):
+            if self._processes and all(process.poll() is not None for process in self._processes):
+                raise FastlearnError("Every worker has died. If they ran out of memory, lower --memory or --workers.")
+            if not self._processes and time.monotonic() > deadline:
+                raise FastlearnError(
+                    f"The scheduler has had no workers for {_SECONDS_WITHOUT_WORKERS} seconds. "
+                    "Start some with `dask worker ADDRESS`."
+                )
+            time.sleep(0.02 if self._processes else _TICK)
+        return workers
+
+    def _ask(self, question: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if self._client.status != "running":
+            raise FastlearnError("The connection to the scheduler is closed.")
+        try:
+            return question(*arguments, **options)
+        except OSError as error:
+            raise FastlearnError(f"The connection to the scheduler was lost: {error}") from None
+
+    def _rehome(self) -> None:
+        """Give the lanes of dead workers to those that have the fewest."""
+        workers = self._workers()
+        for lane, home in enumerate(self._homes):
+            if home not in workers:
+                self._homes[lane] = min(workers, key=self._homes.count)
+
+    def submit(self, lane: int, function: Callable[..., Any], *arguments: Any) -> Future:
+        task = self._client.submit(
+            _desk.run_task,
+            self._job,
+            self.threads,
+            function,
+            *arguments,
+            key=f"fastlearn-{function.__name__.strip('_')}-{uuid.uuid4().hex}",
+            workers=[self._homes[lane]],
+            allow_other_workers=True,
+        )
+        self._tasks.add(task)
+        return task
+
+    def share(self, value: Any) -> Future:
+        """Send something large once. The scheduler keeps it, so unlike scattered data it outlives any worker."""
+        import cloudpickle
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.submit(0, pickle.loads, cloudpickle.dumps(value))
+
+    def run(self, lane: int, function: Callable[..., Any], *arguments: Any) -> Future:
+        """A task, when it is done."""
+        return self.wait([self.submit(lane, function, *arguments)])[0]
+
+    def each(self, function: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], size: int = 0) -> list[Future]:
+        """A task for each of the first lanes, when all are done. If they read files, those have `size` bytes."""
+        return self.wait([self.submit(lane, function, *given) for lane, given in enumerate(arguments)], size)
+
+    def reduce(self, function: Callable[[Any, Any], Any], parts: list[Future]) -> Future:
+        """Join the lanes' results two by two, in a fixed tree whose root is at lane 0."""
+        stride = 1
+        while len(parts) > 1:
+            pairs = range(0, len(parts) - 1, 2)
+            joined = self.wait([self.submit(k * stride, function, parts[k], parts[k + 1]) for k in pairs])
+            parts, stride = joined + parts[2 * len(joined) :], 2 * stride
+        return parts[0]
+
+    def wait(self, futures: list[Future], size: int = 0) -> list[Future]:
+        """The futures, when all are done. The first to fail raises without waiting for the rest."""
+        import distributed
+
+        while True:
+            for future in futures:
+                if future.status in ("error", "cancelled"):
+                    self.result(future)
+            self._rehome()
+            if not (pending := [future for future in futures if future.status != "finished"]):
+                return futures
+            with contextlib.suppress(distributed.TimeoutError, CancelledError):
+                pending[0].exception(_TICK)
+            if size and not pending[0].done():
+                self._show_reading(size)
+
+    def result(self, future: Future) -> Any:
+        import distributed
+
+        if not future.done():
+            self.wait([future])
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            raise FastlearnError(
+                "Several workers died on the same task, probably for lack of memory. Lower --memory."
+            ) from None
+        except CancelledError:
+            raise FastlearnError("The job was cancelled, or the connection to the scheduler was lost.") from None
+
+    def _show_reading(self, size: int) -> None:
+        replies = self._ask(self._client.run, _desk.progress, self._job, on_error="ignore")
+        lanes = {lane: done for reply in replies.values() for lane, done in reply.items()}.values()
+        self.monitor.reading(sum(rows for rows, _ in lanes), min(sum(done for _, done in lanes) / size, 1.0))
+
+    def tell(self, lines: Iterable[tuple[str, str]]) -> None:
+        """Show the workers' notes, each once, and only so many warnings."""
+        for kind, line in lines:
+            if kind == "notify":
+                self.monitor.notify(line)
+            elif line not in self._told:
+                self._told.add(line)
+                if len(self._told) <= _MOST_WARNINGS:
+                    self.monitor.warn(line)
+                elif len(self._told) == _MOST_WARNINGS + 1:
+                    self.monitor.warn("The workers have more warnings, which are not shown.")
+
+    def dismiss(self) -> None:
+        """Leave nothing of the job on a cluster that lives on."""
+        if not self._processes:
+            # `Client.cancel` can fail in the scheduler, which then drops the client with all its other work.
+            for task in list(self._tasks):
+                task.release()
+            with contextlib.suppress(FastlearnError):
+                self._ask(self._client.run, _desk.clear, self._job, on_error="ignore")
+
+
+def _describe_machine(dask_worker: Any) -> tuple[str, int, int, int | None]:
+    return fastlearn.__version__, core_count(), memory_size(), dask_worker.memory_manager.memory_limit
+
+
+@contextlib.contextmanager
+def hire(cluster: Cluster, monitor: Monitor, threads: int | None) -> Iterator[Crew]:
+    """The cluster's workers. What is started or connected here is stopped afterwards."""
+    with contextlib.ExitStack() as stack:
+        if cluster.workers:
+            client, processes = stack.enter_context(local_cluster(cluster.workers))
+            crew = Crew(client, monitor, processes)
+        elif cluster.scheduler is not None:
+            crew = Crew(stack.enter_context(_connect(cluster.scheduler)), monitor)
+        else:
+            crew = Crew(_checked(cluster.client), monitor)
+        crew.muster(threads)
+        stack.callback(crew.dismiss)
+        monitor.notify(f"{crew.lanes:,} worker(s), with {crew.threads:,} thread(s) each")
+        yield crew
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    example = "such as tcp://127.0.0.1:8786"
+    if not isinstance(address, str) or not address.strip():  # given none, Dask would start a cluster of its own
+        raise ParameterError(f"scheduler must be an address, {example}; got {address!r}.")
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise ParameterError(f"Cannot use {address!r} as a scheduler's address, {example}: {error}") from None
+    except OSError:
+        raise FastlearnError(
+            f"Cannot reach a Dask scheduler at {address} within {_CONNECT_SECONDS} seconds. "
+            "Check the address, and that `dask scheduler` runs there."
+        ) from None
+
+
+def _checked(client: Any) -> Any:
+    from distributed import Client
+
+    if not isinstance(client, Client) or client.asynchronous:
+        raise ParameterError(f"client must be a dask.distributed.Client that is not asynchronous; got {client!r}.")
+    return client

@@ -1,0 +1,122 @@
+"""Units for the features, so that one step size suits TF-IDF, raw counts and unscaled measurements alike."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._compile import F32, I64, U32, F32In, F64Matrix, U32In, kernel
+from fastlearn._data import Examples, Rows, entries
+
+SMALLEST_UNIT, LARGEST_UNIT = 1e-18, 1e18  # their squares fit in float32
+_SAMPLE_ROWS = 512
+_FEWEST_TO_CENTRE = 10
+
+
+class Centre(NamedTuple):
+    """What is subtracted from the few features that lie far from zero."""
+
+    slots: NDArray[np.uint32]
+    means: NDArray[np.float32]
+
+    @classmethod
+    def none(cls) -> "Centre":
+        return cls(np.zeros(0, np.uint32), np.zeros(0, np.float32))
+
+    def apply(self, rows: Rows) -> Rows:
+        if not self.slots.size:
+            return rows
+        room = rows.nnz + rows.n_rows * self.slots.size
+        starts, columns, values = (
+            np.empty(rows.n_rows + 1, np.int64),
+            np.empty(room, np.uint32),
+            np.empty(room, np.float32),
+        )
+        places = np.zeros(int(self.slots.max()) + 2, np.uint32)
+        places[self.slots] = np.arange(1, self.slots.size + 1)
+        _centre(rows, self.slots, self.means, places, starts, columns, values)
+        return Rows(starts, columns, values, rows.width)
+
+
+def common_unit(rows: Rows) -> float | None:
+    """One unit for all features if the rows are normalised already, and so weighted on purpose; else None."""
+    sample = rows.take(np.arange(0, rows.n_rows, rows.n_rows // _SAMPLE_ROWS + 1))
+    starts = sample.starts[:-1][np.diff(sample.starts) > 0]
+    if not starts.size:
+        return 1.0
+    squares = np.square(sample.values, dtype=np.float64)
+    lengths = np.add.reduceat(squares, starts)
+    if lengths.max() < 1.01 and lengths.mean() > 0.25:
+        return 1.0
+    # Rows also have equal lengths when one huge column, such as a date, drowns the rest.
+    drowned = np.mean(np.maximum.reduceat(squares, starts) / lengths) > 0.9 or sample.nnz > starts.size * rows.width / 2
+    if starts.size < _FEWEST_TO_CENTRE or drowned or lengths.max() > 1.01 * lengths.min():
+        return None
+    return float(np.clip(lengths.mean() ** -0.5, SMALLEST_UNIT, LARGEST_UNIT))
+
+
+class Spread:
+    """How large each feature's values are."""
+
+    def __init__(self, batches: Iterable[Examples], width: int) -> None:
+        moments, self._rows = np.zeros((width, 3)), 0
+        for batch in batches:
+            _add_moments(batch.rows, moments)
+            self._rows += batch.rows.n_rows
+        self._counts, self._sums, self._squares = moments.T
+
+    def centre(self) -> Centre:
+        """For the features whose mean is larger than their standard deviation."""
+        means = self._sums / self._rows
+        slots = np.flatnonzero((2 * means**2 > self._squares / self._rows) & (self._rows >= _FEWEST_TO_CENTRE))
+        return Centre(slots.astype(np.uint32), means[slots].astype(np.float32))
+
+    def mean_squared_length(self, centre: Centre) -> float:
+        return float(self._about(centre)[1].sum() / self._rows)
+
+    def units(self, centre: Centre, length: float | None = None) -> tuple[NDArray[np.float32], float]:
+        """Units that give each feature's non-zeros a root mean square of `length`, and 0 for a feature with none.
+
+        By default the length makes that of a typical row 1. It is returned too.
+        """
+        counts, squares = self._about(centre)
+        length = length or float(max(counts.sum() / self._rows, 1.0) ** -0.5)
+        units = length * np.sqrt(np.divide(counts, squares, out=np.zeros_like(counts), where=squares > 0))
+        return np.where(units > 0, units.clip(SMALLEST_UNIT, LARGEST_UNIT), 0).astype(np.float32), length
+
+    def _about(self, centre: Centre) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        counts, squares, slots = self._counts.copy(), self._squares.copy(), centre.slots
+        means = centre.means.astype(np.float64)
+        centred = squares[slots] - 2 * means * self._sums[slots] + self._rows * means**2
+        # What is left of a constant column is rounding error, which must not be blown up.
+        counts[slots], squares[slots] = self._rows, np.where(centred > 1e-12 * squares[slots], centred, squares[slots])
+        return counts, squares
+
+
+@kernel
+def _add_moments(rows: Rows, moments: F64Matrix) -> None:
+    """Add each column's count, sum and sum of squares."""
+    for k in range(np.uint64(rows.starts[0]), np.uint64(rows.starts[-1])):
+        j, value = rows.columns[k], np.float64(rows.values[k])
+        moments[j, 0] += 1
+        moments[j, 1] += value
+        moments[j, 2] += value * value
+
+
+@kernel
+def _centre(rows: Rows, slots: U32In, means: F32In, places: U32In, starts: I64, columns: U32, values: F32) -> None:
+    """Fill a CSR matrix whose rows each begin with all the centred features, present or not."""
+    size = starts[0] = 0
+    for i in range(rows.starts.size - 1):
+        for place in range(slots.size):
+            columns[size + place], values[size + place] = slots[place], -means[place]
+        first, size = size, size + slots.size
+        for k in entries(rows, i):
+            found = np.int64(places[min(np.int64(rows.columns[k]), np.int64(places.size - 1))])
+            if found:
+                values[first + found - 1] += rows.values[k]
+            else:
+                columns[size], values[size] = rows.columns[k], rows.values[k]
+                size += 1
+        starts[i + 1] = size

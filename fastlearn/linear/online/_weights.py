@@ -1,0 +1,244 @@
+"""An online linear model's state: its cells, and all that is done to them other than choosing the rule."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._core import LinearForm, Section
+from fastlearn._data import Examples, Rows
+from fastlearn._system import map_ahead, require_memory
+from fastlearn.linear.online._kernels import Gradient, learn_batches, learn_rows, read_weights, score_rows
+from fastlearn.linear.online._packing import pack_cells, unpack_cells
+from fastlearn.linear.online._rules import (
+    AVERAGED,
+    CLOCK_START,
+    PENALTY_DUE,
+    PROXIMAL,
+    ROWS,
+    SCALE,
+    SGD,
+    SQUARED_NORM,
+    STEPS,
+    SUMMED_SCALE,
+    Rule,
+)
+from fastlearn.linear.online._scaling import Centre
+from fastlearn.linear.online._table import Table, Work
+
+_WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
+
+
+def check_room(slots: int, outputs: int) -> None:
+    require_memory(
+        8.0 * slots * outputs,
+        f"A linear model of {slots:,} features and {outputs:,} classes",
+        "Use fewer features (bits or ngrams), or check that the label column is the right one.",
+    )
+
+
+class Weights:
+    """Scores are `((x - centre) * units) @ cells' weights + bias`. No units means 1 for every feature."""
+
+    def __init__(self, slots: int, outputs: int, rule: Rule) -> None:
+        check_room(slots, outputs)
+        self.slots, self.rule = slots, rule
+        self.cells = np.zeros((slots, 2, outputs), np.float32)  # it may have rows to spare, and so may `units`
+        self.units = np.zeros((slots, 0), np.float32)
+        self.bias = np.zeros((2, outputs), np.float32)
+        self.clock = np.array(CLOCK_START)
+        self.centre = Centre.none()
+
+    @property
+    def outputs(self) -> int:
+        return self.bias.shape[1]
+
+    @property
+    def rows_learned(self) -> float:
+        return float(self.clock[ROWS])
+
+    def clear(self) -> None:
+        """Forget what was learned, but not the units."""
+        self.cells[:], self.bias[:], self.clock[:] = 0, 0, CLOCK_START
+
+    def _table(self, clock: NDArray[np.float64]) -> Table:
+        return Table(
+            self.cells.ravel(), self.bias.ravel(), self.units.ravel(), clock, self.outputs, self.units.shape[1]
+        )
+
+    def _reading(self) -> int:
+        return AVERAGED if self.rule.average else self.rule.kind
+
+    def scores(self, rows: Rows) -> NDArray[np.float32]:
+        scores = np.empty((rows.n_rows, self.outputs), np.float32)
+        score_rows(self._table(self.clock), self.rule, self._reading(), self.centre.apply(rows), scores)
+        return scores
+
+    def learn(
+        self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, threads: int
+    ) -> None:
+        """Learn the rows in `order`. A row whose weight is `unit_weight` counts once."""
+        if self.centre.slots.size:
+            examples, order = examples.take(order), np.arange(len(order))
+            examples = examples._replace(rows=self.centre.apply(examples.rows))
+        work = len(order) * self.outputs * (1 + examples.rows.nnz // max(examples.rows.n_rows, 1))
+        length = -(-len(order) // (1 + work // _WORK) // batch_size) * batch_size
+        for start in range(0, len(order), max(length, 1)):
+            part = order[start : start + length]
+            if threads > 1 and self.rule.kind < SGD and work > 1 << 16:
+                self._learn_on_threads(examples, part, unit_weight, batch_size, threads)
+            else:
+                self._learn(examples, part, unit_weight, batch_size, self.clock)
+
+    def _learn_on_threads(
+        self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, threads: int
+    ) -> None:
+        """All threads write to the cells without locks. A rare lost update costs less than a lock would."""
+
+        def learn_part(part: NDArray[np.int64]) -> NDArray[np.float64]:
+            clock = self.clock.copy()
+            self._learn(examples, part, unit_weight, batch_size, clock)
+            return clock - self.clock
+
+        self.clock += sum(list(map_ahead(learn_part, np.array_split(order, threads), threads)))
+
+    def _learn(
+        self,
+        examples: Examples,
+        order: NDArray[np.int64],
+        unit_weight: float,
+        batch_size: int,
+        clock: NDArray[np.float64],
+    ) -> None:
+        run: Any = learn_rows
+        arguments: tuple[Any, ...] = ()
+        if batch_size > 1:
+            most = min(self.slots, batch_size * int(np.diff(examples.rows.starts).max()))
+            sums = np.zeros((most, self.outputs), np.float32)
+            gradient = Gradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
+            run, arguments = learn_batches, (batch_size, gradient)
+        while len(order):
+            order = order[run(Work.of(self._table(clock), self.rule, examples, order, unit_weight), *arguments) :]
+            if len(order):
+                self._fold_scale()
+
+    def _fold_scale(self) -> None:
+        """Multiply the common scale into the cells, before it gets too small for their precision."""
+        first, second, clock = self.cells[:, 0], self.cells[:, 1], self.clock
+        second -= np.float32(clock[SUMMED_SCALE]) * first
+        first *= np.float32(clock[SCALE])
+        clock[PENALTY_DUE] *= clock[SCALE]
+        clock[SCALE], clock[SUMMED_SCALE], clock[SQUARED_NORM] = 1, 0, np.square(first, dtype=np.float64).sum()
+
+    def form(self) -> LinearForm:
+        """The weights of the features as they come, without centre or units."""
+        weights = np.empty((self.slots, self.outputs), np.float32)
+        read_weights(self._table(self.clock), self.rule, self._reading(), weights)
+        return LinearForm(weights, self.bias[0] - self._shift(weights))
+
+    def _shift(self, weights: NDArray[np.floating]) -> NDArray[np.float64]:
+        return self.centre.means.astype(np.float64) @ weights[self.centre.slots]
+
+    def confidence(self) -> NDArray[np.float32]:
+        """How much each weight has been learned: AdaGrad's sums of squares, or else the count of rows."""
+        if self.rule.kind < SGD:
+            return self.cells[: self.slots, 1]
+        return np.full((self.slots, self.outputs), self.clock[ROWS], np.float32)
+
+    def assign(self, form: LinearForm, confidence: NDArray[np.float32]) -> None:
+        """Set the cells so that `form` gives this form."""
+        rule, clock = self.rule, self.clock
+        units = self.units[: self.slots] if self.units.shape[1] else np.ones((1, 1), np.float32)
+        first = np.divide(form.weights, units, out=np.zeros(form.weights.shape, np.float32), where=units != 0)
+        if rule.kind == PROXIMAL:
+            stiffness = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * clock[ROWS] * units**2
+            first = -(first * stiffness + np.sign(first) * rule.l1 * clock[ROWS] * units)
+        elif rule.kind >= SGD:
+            clock[PENALTY_DUE] *= clock[SCALE]
+            first += np.sign(first) * clock[PENALTY_DUE] * units
+            clock[SCALE], clock[SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
+            clock[SUMMED_SCALE] = clock[STEPS] * (clock[STEPS] + 1) / 2 * rule.average
+        self.cells[: self.slots, 0], self.cells[: self.slots, 1] = first, confidence if rule.kind < SGD else 0
+        self.bias[0] = form.bias + self._shift(form.weights)
+
+    def widen(self, slots: int) -> None:
+        """Add slots, whose weights and units are 0. Room grows by a share, so that many small batches stay cheap."""
+        if slots > len(self.cells):
+            room = max(slots, len(self.cells) * 5 // 4)
+            check_room(room, self.outputs)
+            self.cells, self.units = (with_rows(table[: self.slots], room) for table in (self.cells, self.units))
+        self.slots = slots
+
+    def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "Weights":
+        """A copy in which former output `k`, or the only one, times `factors[k]`, is output `places[k]`."""
+        new = Weights(self.slots, outputs, self.rule)
+        new.clock, new.centre, new.units = self.clock.copy(), self.centre, self.units[: self.slots].copy()
+        if self.units.shape[1] > 1:
+            new.units = np.zeros((self.slots, outputs), np.float32)
+            new.units[:, places] = self.units[: self.slots]
+        new.cells[:, 0, places] = self.cells[: self.slots, 0] * factors
+        new.cells[:, 1, places] = self.cells[: self.slots, 1] * (factors if self.rule.kind >= SGD else 1)
+        new.bias[0] = (self.bias[0] * factors).min()  # a new class starts as the least likely one
+        new.bias[0, places], new.bias[1, places] = self.bias[0] * factors, self.bias[1]
+        if self.rule.kind >= SGD:
+            new.clock[SQUARED_NORM] = np.square(new.cells[:, 0], dtype=np.float64).sum()
+        return new
+
+    def merge(self, other: "Weights", slots: NDArray[np.integer]) -> None:
+        """Average in a model with the same outputs, whose slot `j` is our `slots[j]`.
+
+        Each weight counts by its confidence, so a model that never saw a feature does not dilute it.
+        """
+        (weights, bias), (their_weights, their_bias) = self.form(), other.form()
+        mine, theirs = self.confidence().copy(), other.confidence()
+        if self.units.shape[1] and other.units.shape[1] == self.units.shape[1]:
+            self.units[slots] = np.where(self.units[slots] != 0, self.units[slots], other.units[: other.slots])
+        elif self.units.shape[1]:
+            self.units[slots] = np.where(self.units[slots] != 0, self.units[slots], 1)
+        share = theirs / np.maximum(mine[slots] + theirs, np.float32(1e-30))
+        weights[slots] += share * (their_weights - weights[slots])
+        mine[slots] += share * (theirs - mine[slots])
+        part = other.clock[ROWS] / max(self.clock[ROWS] + other.clock[ROWS], 1)
+        self.clock[[ROWS, STEPS]] += part * (other.clock - self.clock)[[ROWS, STEPS]]
+        self.bias[1] += part * (other.bias[1] - self.bias[1])
+        self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may map a pickle's arrays read-only, and kernels take these as writable.
+        self.__dict__ = state | {name: np.require(state[name], requirements="W") for name in ("cells", "bias", "clock")}
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "rule": self.rule._asdict(),
+            "cells": pack_cells(self.cells[: self.slots]),
+            "units": self.units[: self.slots],
+            "bias": self.bias,
+            "clock": self.clock,
+            "centre": self.centre._asdict(),
+        }
+
+    @classmethod
+    def restore(cls, state: Section, slots: int, outputs: int) -> "Weights":
+        saved, centre = state.section("rule"), state.section("centre")
+        numbers: dict[str, Any] = {name: saved.number(name, 0) for name in Rule._fields[2:-1]}
+        rule = Rule(
+            saved.integer("kind", 0, 3), saved.integer("loss", 0, 4), **numbers, average=saved.value("average", bool)
+        )
+        check_room(slots, outputs)
+        self = cls(0, outputs, rule)
+        self.slots, self.cells = slots, unpack_cells(state.section("cells"), slots, outputs)
+        self.units = state.array("units", np.float32, (slots, None))
+        if self.units.shape[1] not in (0, 1, outputs):
+            state.refuse("has units of the wrong shape")
+        self.bias = state.array("bias", np.float32, (2, outputs))
+        self.clock = state.array("clock", np.float64, (len(CLOCK_START),))
+        centred = centre.array("slots", np.uint32, (None,), high=slots - 1)
+        self.centre = Centre(centred, centre.array("means", np.float32, centred.shape))
+        return self
+
+
+def with_rows(table: NDArray[Any], rows: int) -> NDArray[Any]:
+    """The table, followed by rows of zeros."""
+    longer = np.zeros((rows, *table.shape[1:]), table.dtype)
+    longer[: len(table)] = table
+    return longer

@@ -1,0 +1,1 @@
+"""From labelled rows to a `Predictor`: `prepare` reads a `Corpus`, and `fit` trains a learner on it."""
