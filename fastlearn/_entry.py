@@ -22,7 +22,7 @@ from fastlearn._data import Batch
 from fastlearn._system import FilePath
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import NumericFeatures
-from fastlearn.inference._predictor import Trained
+from fastlearn.inference._predictor import Predictor
 from fastlearn.model import Model
 from fastlearn.read._outputs import check_output
 from fastlearn.training._fit import Trainer, require_streaming
@@ -46,7 +46,7 @@ def load_model(path: FilePath) -> Model:
         raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
     features, total = NumericFeatures(loaded._columns), float(loaded._class_totals.sum())
     loaded._columns, loaded.n_features_in_ = ColumnIndex.first(features.ids.size), features.ids.size
-    return Model(clone(loaded))._become(Trained(features, loaded, rows=round(total), total_weight=total))
+    return Model(clone(loaded))._become(Predictor(features, loaded, rows=round(total), total_weight=total))
 
 
 def describe(path: FilePath) -> dict[str, Any]:
@@ -134,14 +134,14 @@ def _train_saving(model: Model, trainer: Trainer, files: Files, output: FilePath
     """
     saved = 0
 
-    def save(trained: Trained, rows: int) -> None:
+    def save(predictor: Predictor, rows: int) -> None:
         nonlocal saved
         if rows // every > saved // every:
-            saved, sampled = rows, trained.words
-            trained.learner._fitted = True
-            trained.words = sampled and sampled.copy()  # naming words uses up the sample, which the end needs too
-            model._become(trained).save(output)
-            trained.words = sampled
+            saved, sampled = rows, predictor.words
+            predictor.learner._fitted = True
+            predictor.words = sampled and sampled.copy()  # naming words uses up the sample, which the end needs too
+            model._become(predictor).save(output)
+            predictor.words = sampled
 
     reader = files.open(trainer.budget.threads, live=True)
     if reader.fraction is not None:
@@ -149,12 +149,12 @@ def _train_saving(model: Model, trainer: Trainer, files: Files, output: FilePath
         return
     if trainer.passes not in (None, 1):
         raise ParameterError("With checkpoints, a pipe is learned as it comes, and so in one pass.")
-    trained = None
+    predictor = None
     for batch in _stretches(files.shown(reader), every, trainer.budget.spool // 4):
-        trained = trainer.step(trained, batch, reader.layout)
-        save(trained, trained.rows)
-    assert trained
-    model._become(trained)
+        predictor = trainer.step(predictor, batch, reader.layout)
+        save(predictor, predictor.rows)
+    assert predictor
+    model._become(predictor)
 
 
 def _stretches(batches: Iterator[Batch], every: int, most_bytes: int) -> Iterator[Batch]:

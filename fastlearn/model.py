@@ -33,7 +33,7 @@ from fastlearn.features import Rules, TextFeatures
 from fastlearn.inference import _evaluate as _judging
 from fastlearn.inference import _explain
 from fastlearn.inference._compact import CompactLinear, compact
-from fastlearn.inference._predictor import Trained
+from fastlearn.inference._predictor import Predictor
 from fastlearn.metrics import check_goal
 from fastlearn.read._outputs import check_output
 from fastlearn.read._sources import stored
@@ -186,30 +186,32 @@ class Model(Estimator):
         """
         goal = {"min_precision": min_precision, "min_recall": min_recall, "f_beta": f_beta, "costs": costs}
         check_goal(**goal)  # type: ignore[arg-type]
-        trained = self._state
-        position = _judging.class_position(trained, target)
-        found = _judging.find_threshold(trained, self._labelled(data, labels, reading), position, goal, self._threads())
-        others = trained.decision.thresholds if trained.decision.multi_label else {}
-        trained.decision = replace(trained.decision, thresholds={**others, position: float(found.threshold)})
+        predictor = self._state
+        position = _judging.class_position(predictor, target)
+        found = _judging.find_threshold(
+            predictor, self._labelled(data, labels, reading), position, goal, self._threads()
+        )
+        others = predictor.decision.thresholds if predictor.decision.multi_label else {}
+        predictor.decision = replace(predictor.decision, thresholds={**others, position: float(found.threshold)})
         return {name: float(value) for name, value in found._asdict().items()}
 
     @reads
     def compact(self) -> "Model":
         """A much smaller model that predicts nearly the same, and cannot learn further."""
-        trained = self._state
-        trained.settle_words()
-        features, learner = compact(trained.features, trained.learner)
-        if learner is not trained.learner:
-            warn_of_threshold(trained, "compacting", self._monitor)
+        predictor = self._state
+        predictor.settle_words()
+        features, learner = compact(predictor.features, predictor.learner)
+        if learner is not predictor.learner:
+            warn_of_threshold(predictor, "compacting", self._monitor)
         small = copy.copy(self)
         small._compress = True
-        return small._become(replace(trained, features=features, learner=learner))
+        return small._become(replace(predictor, features=features, learner=learner))
 
     @reads
     def info(self) -> dict[str, Any]:
         """What the model is, and what it was trained on."""
-        trained = self._state
-        features, learner, names = trained.features, trained.learner, trained.names
+        predictor = self._state
+        features, learner, names = predictor.features, predictor.learner, predictor.names
         settings = {name: value for name, value in learner.get_params(deep=False).items() if name != "n_jobs"}
         return {
             "model": self.model if isinstance(self.model, str) else type(self.model).__name__,
@@ -217,12 +219,12 @@ class Model(Estimator):
             "input": features.kind,
             **(features.rules._asdict() if isinstance(features, TextFeatures) else {}),
             "features": features.ids.size,
-            "rows": trained.rows,
-            "multi_label": trained.decision.multi_label,
+            "rows": predictor.rows,
+            "multi_label": predictor.decision.multi_label,
             "classes": names,
             "class_rows": dict(zip(names, learner._class_totals.tolist(), strict=True)),
-            "thresholds": {names[position]: value for position, value in trained.decision.thresholds.items()},
-            "words": trained.words is not None,
+            "thresholds": {names[position]: value for position, value in predictor.decision.thresholds.items()},
+            "words": predictor.words is not None,
             "compact": isinstance(learner, CompactLinear) or self._compress,
         }
 
@@ -235,13 +237,13 @@ class Model(Estimator):
         write_model_file(path, content, compress=self._compress)
 
     @property
-    def _state(self) -> Trained:
+    def _state(self) -> Predictor:
         self._require_fitted()
         return self._trained
 
     @writes
-    def _become(self, trained: Trained, holdout: dict[str, Any] | None = None) -> "Model":
-        self._trained: Trained = trained
+    def _become(self, predictor: Predictor, holdout: dict[str, Any] | None = None) -> "Model":
+        self._trained: Predictor = predictor
         self._holdout: dict[str, Any] | None = holdout
         self._fitted = True
         return self
@@ -278,16 +280,16 @@ class Model(Estimator):
         )
 
     def _assess(self, inputs: Any) -> Iterable[NDArray[np.float64]]:
-        trained, inputs = self._state, as_inputs(inputs)
+        predictor, inputs = self._state, as_inputs(inputs)
         batch = Batch(inputs)
         if batch.n_rows <= 16:
-            return [trained.probabilities(inputs) if batch.n_rows else np.zeros((0, len(self.classes_)))]
-        parts = list(trained.parts([batch]))
-        return (probabilities for _, probabilities in trained.assess(parts, min(self._threads(), len(parts))))
+            return [predictor.probabilities(inputs) if batch.n_rows else np.zeros((0, len(self.classes_)))]
+        parts = list(predictor.parts([batch]))
+        return (probabilities for _, probabilities in predictor.assess(parts, min(self._threads(), len(parts))))
 
     def _files(self, data: Any, reading: dict[str, Any], labelled: bool = True) -> Files:
-        trained = self._state
-        like = {**trained.layout, "kind": trained.features.kind, "multi_label": trained.decision.multi_label}
+        predictor = self._state
+        like = {**predictor.layout, "kind": predictor.features.kind, "multi_label": predictor.decision.multi_label}
         return Files(data, reading_options(reading), self._monitor, like, labelled)
 
     def _labelled(self, data: Any, labels: Any, reading: dict[str, Any]) -> Iterable[Batch]:
@@ -338,7 +340,7 @@ class Model(Estimator):
 
     def _restore(self, state: Section) -> None:
         self._compress = state.value("compress", bool)
-        self._become(Trained.restore(state), state.value("holdout", dict | None))
+        self._become(Predictor.restore(state), state.value("holdout", dict | None))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags

@@ -5,7 +5,7 @@ from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator, clone, dump_estimator, restore_estimator
 from fastlearn._core._inputs import as_batch, as_inputs, in_parts, join_batches, slice_batch
-from fastlearn._core._label_index import ClassBook, spelling
+from fastlearn._core._label_index import LabelIndex, spelling
 from fastlearn._core._labels import check_class_count, check_weights, class_factors, encode_labels, unite_classes
 from fastlearn._core._linear_form import LinearForm, linear_scores, multiply
 from fastlearn._core._locking import reads, writes

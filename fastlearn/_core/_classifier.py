@@ -27,7 +27,7 @@ from fastlearn._core._labels import (
 from fastlearn._core._linear_form import LinearForm
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import Section
-from fastlearn._data import MAX_WIDTH, Dataset, Examples, InMemory, Rows, check_matrix, is_sparse
+from fastlearn._data import MAX_WIDTH, Dataset, Examples, MemoryDataset, Rows, check_matrix, is_sparse
 from fastlearn.errors import DataError, ParameterError
 
 ClassifierT = TypeVar("ClassifierT", bound="Classifier")
@@ -53,7 +53,7 @@ class Classifier(Estimator):
         self._check_settings()
         rows, classes, codes, weights = self._check_examples(X, y, sample_weight)
         columns = ColumnIndex()
-        data = InMemory(Examples.of(columns.admit(rows), codes, weights), len(classes))
+        data = MemoryDataset(Examples.of(columns.admit(rows), codes, weights), len(classes))
         self._train(data, classes, columns, rows.width)
         self.__dict__.pop("feature_names_in_", None)
         if (names := _column_names(X)) is not None:
@@ -256,7 +256,7 @@ class StreamingClassifier(Classifier):
             examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
             self.n_features_in_ = max(self.n_features_in_, rows.width)
             self._make_room(united)
-        self._continue(InMemory(examples, len(united)), united, whole=False)
+        self._continue(MemoryDataset(examples, len(united)), united, whole=False)
         return self
 
     @writes

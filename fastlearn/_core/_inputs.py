@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core._label_index import ClassBook
+from fastlearn._core._label_index import LabelIndex
 from fastlearn._core._labels import check_weights, encode_labels
 from fastlearn._data import (
     Batch,
@@ -101,7 +101,7 @@ def join_batches(batches: list[Batch]) -> Batch:
         return batches[0]
     parts: list[Any] = [batch.inputs for batch in batches]
     labels: list[Any] = [batch.labels for batch in batches]
-    book = ClassBook()
+    book = LabelIndex()
     codes = np.concatenate([book.encode(some) for some in labels])
     starts = starts_of(np.concatenate([np.diff(some.starts) for some in labels]))
     weights = np.concatenate([np.ones(batch.n_rows) if batch.weights is None else batch.weights for batch in batches])

@@ -10,7 +10,7 @@ from fastlearn._data import Labels
 from fastlearn.errors import DataError
 
 
-class ClassBook:
+class LabelIndex:
     """Gives each label a code when it first comes. A label from a file, "1", is the same as a program's 1."""
 
     def __init__(self, known: NDArray[Any] | None = None) -> None:

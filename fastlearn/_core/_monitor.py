@@ -2,7 +2,7 @@
 
 import warnings
 
-from fastlearn._data import Status
+from fastlearn._data import Progress
 from fastlearn.errors import DataWarning
 
 
@@ -18,5 +18,5 @@ class Monitor:
     def reading(self, rows: int, fraction: float | None) -> None:
         """So many rows, and this share of the input if its size is known, have been read."""
 
-    def learning(self, status: Status) -> None:
+    def learning(self, status: Progress) -> None:
         """The learner has come this far."""

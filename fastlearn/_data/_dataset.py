@@ -77,7 +77,7 @@ def stack_examples(parts: Sequence[Examples]) -> Examples:
     )
 
 
-class Status(NamedTuple):
+class Progress(NamedTuple):
     """How far a learner has come. Loss and accuracy are measured on rows before they were learned."""
 
     fraction: float
@@ -97,7 +97,7 @@ class Dataset(ABC):
     multi_label = False
     #: Whether the rows are known to have a length of at most 1, with each feature weighted on purpose.
     normalised = False
-    listener: Callable[[Status], None] | None = None
+    listener: Callable[[Progress], None] | None = None
 
     @abstractmethod
     def batches(self) -> Iterator[Examples]:
@@ -119,12 +119,12 @@ class Dataset(ABC):
         """What `shuffled` yields last."""
         return deque(self.shuffled(seed), 1)[0]
 
-    def report(self, status: Status) -> None:
+    def report(self, status: Progress) -> None:
         if self.listener:
             self.listener(status)
 
 
-class InMemory(Dataset):
+class MemoryDataset(Dataset):
     """Examples that are all at hand."""
 
     def __init__(self, examples: Examples, n_classes: int, multi_label: bool = False) -> None:

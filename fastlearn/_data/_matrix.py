@@ -110,7 +110,7 @@ def check_matrix(X: Any, non_negative_for: str | None = None) -> Rows:
         rows = X
         lowest = rows.values[rows.starts[0] : rows.starts[-1]].min(initial=0) if non_negative_for else 0
     else:
-        rows = _from_sparse(X) if is_sparse(X) else _from_dense(X)
+        rows = from_sparse(X) if is_sparse(X) else _from_dense(X)
         rows, lowest = _check_entries(rows)
     if non_negative_for and lowest < 0:
         rows = rows.trimmed()
@@ -176,7 +176,7 @@ def _check_indices(indices: NDArray[np.integer], limit: int) -> None:
         raise DataError(f"X is malformed: entry {entry} has index {indices[entry]}, outside 0 to {limit - 1}.")
 
 
-def _from_sparse(X: Any) -> Rows:
+def from_sparse(X: Any) -> Rows:
     _check_shape(X.shape)
     # scipy's conversions trust the indices as much as our kernels do.
     if X.format == "csc":
@@ -210,7 +210,7 @@ def _check_entries(rows: Rows) -> tuple[Rows, int]:
         tidy = rows.to_scipy().copy()
         tidy.sum_duplicates()
         tidy.eliminate_zeros()
-        return _check_entries(_from_sparse(tidy))
+        return _check_entries(from_sparse(tidy))
     return rows, -(signs >> 31)
 
 

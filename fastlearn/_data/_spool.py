@@ -17,14 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import U32, I64In, U32In, kernel
-from fastlearn._data._dataset import Dataset, Examples, InMemory, stack_examples
+from fastlearn._data._dataset import Dataset, Examples, MemoryDataset, stack_examples
 from fastlearn._data._matrix import MAX_WIDTH, Rows, cut_spans, starts_of
 from fastlearn._data._records import decode, encode
 from fastlearn._system import format_size, map_ahead, require_memory, return_free_memory
 from fastlearn.errors import DataError
 
 _PIECE_BITS = 12
-_PIECES = 1 << _PIECE_BITS
+KEY_RANGES = 1 << _PIECE_BITS
 _DRAW_WORDS = 1 << 20
 _STORES_A_TRIM = 4
 
@@ -60,7 +60,7 @@ def row_keys(first_row: int, n_rows: int, seed: int) -> NDArray[np.uint32]:
 def make_run(examples: Examples, keys: NDArray[np.uint32]) -> Run:
     pieces = (keys >> (32 - _PIECE_BITS)).astype(np.uint16)
     words, starts = encode(examples, keys, np.argsort(pieces, kind="stable"))
-    row_starts = starts_of(np.bincount(pieces, minlength=_PIECES))
+    row_starts = starts_of(np.bincount(pieces, minlength=KEY_RANGES))
     return Run(words, starts[row_starts], row_starts, examples.rows.nnz)
 
 
@@ -108,7 +108,7 @@ class Spool:
     def append(self, run: Run) -> None:
         self._held.append(run)
         self.n_rows, self.nnz = self.n_rows + int(run.row_starts[-1]), self.nnz + run.nnz
-        self._held_bytes += 4 * int(run.word_starts[-1]) + 16 * _PIECES
+        self._held_bytes += 4 * int(run.word_starts[-1]) + 16 * KEY_RANGES
         if self._held_bytes <= (self.budget // 3 if self._writing else self.budget):
             return
         runs, self._held, self._held_bytes = self._held, [], 0
@@ -142,7 +142,7 @@ class Spool:
     def draws(self) -> list[_Draw]:
         """A plan to read every row once."""
         runs, draws = self.runs, []
-        starts = sum((run.word_starts for run in runs), np.zeros(_PIECES + 1, np.int64))
+        starts = sum((run.word_starts for run in runs), np.zeros(KEY_RANGES + 1, np.int64))
         for first, stop in cut_spans(starts, _DRAW_WORDS):
             parts = min(len(runs), max(1, (starts[stop] - starts[first]) // (2 * _DRAW_WORDS)))
             draws += [_Draw(first, stop, slice(part, None, parts)) for part in range(parts)]
@@ -174,7 +174,7 @@ class Spool:
                 raise OSError("The temporary file of training rows was cut short.")
 
 
-class Spooled(Dataset):
+class SpooledDataset(Dataset):
     """A spool as a learner sees it: `prepare` gives its rows their final columns and values, on `threads` threads.
 
     Label `code` is class `positions[code]`. The rows lie in the order of `seed` already. `memory` is a user's limit.
@@ -223,7 +223,7 @@ class Spooled(Dataset):
             if as_stored:
                 yield examples, np.arange(examples.rows.n_rows)
             else:
-                yield from InMemory(examples, 0, self.multi_label).shuffled(seed + number)
+                yield from MemoryDataset(examples, 0, self.multi_label).shuffled(seed + number)
 
     def last_shuffled(self, seed: int) -> tuple[Examples, NDArray[np.int64]]:
         return list(self.shuffled(seed, slice(-1, None)))[-1]

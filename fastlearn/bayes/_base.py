@@ -19,7 +19,7 @@ from fastlearn._core import (
     reads,
     writes,
 )
-from fastlearn._data import Dataset, Examples, Rows, Status
+from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn.bayes._table import allocate, dump_table, enlarge, restore_table
 from fastlearn.errors import ParameterError
 
@@ -176,7 +176,7 @@ def reported(data: Dataset, first: float = 0.0, last: float = 1.0) -> Iterator[E
     for examples in data.batches():
         yield examples
         done += examples.rows.n_rows
-        data.report(Status(first + (last - first) * done / max(data.n_rows, 1), done))
+        data.report(Progress(first + (last - first) * done / max(data.n_rows, 1), done))
 
 
 def check_priors(name: str, priors: Any) -> None:

@@ -16,7 +16,7 @@ from fastlearn._core import (
     linear_scores,
     writes,
 )
-from fastlearn._data import Examples, InMemory, Rows, _from_sparse, is_sparse
+from fastlearn._data import Examples, MemoryDataset, Rows, from_sparse, is_sparse
 from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
 from fastlearn.bayes._smoothing import Smoothing
@@ -56,13 +56,13 @@ class DiscreteNB(NaiveBayes):
         scikit-learn's vectorisers leave unsorted, would cost several times as much.
         """
         self._check_settings()
-        rows = _from_sparse(X)
+        rows = from_sparse(X)
         if not rows.nnz:
             return False
         classes, codes = encode_labels(y, rows.n_rows)
         if rows.width > max(_NARROW, rows.nnz // 2) or rows.width * len(classes) > max(_SMALL_TABLE, rows.nnz):
             return False  # a table over every column could be large and mostly empty
-        data = InMemory(Examples.of(rows, codes, check_weights(sample_weight, rows.n_rows)), len(classes))
+        data = MemoryDataset(Examples.of(rows, codes, check_weights(sample_weight, rows.n_rows)), len(classes))
         self._checked = False
         try:
             self._train(data, classes)

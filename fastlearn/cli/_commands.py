@@ -94,10 +94,10 @@ def train(
         from fastlearn._entry import train_with
 
         cluster, options = _cluster(workers, scheduler), options | reading
-        trained = train_with(display, data, output, holdout, checkpoint_every, cluster, options, settings)
-    display.notify(show.saved(output, trained, time.monotonic() - started))
-    if trained.holdout_:
-        show.evaluation({output: trained.holdout_})
+        predictor = train_with(display, data, output, holdout, checkpoint_every, cluster, options, settings)
+    display.notify(show.saved(output, predictor, time.monotonic() - started))
+    if predictor.holdout_:
+        show.evaluation({output: predictor.holdout_})
 
 
 @app.command()

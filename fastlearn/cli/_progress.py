@@ -7,7 +7,7 @@ from typing import Any
 
 from fastlearn._compile import compile_listeners
 from fastlearn._core import Monitor
-from fastlearn._data import Status
+from fastlearn._data import Progress
 from fastlearn._system import check_interrupts, printable
 
 
@@ -52,7 +52,7 @@ class Display(Monitor):
     def reading(self, rows: int, fraction: float | None) -> None:
         self._advance("reading", rows, fraction, "")
 
-    def learning(self, status: Status) -> None:
+    def learning(self, status: Progress) -> None:
         if status.loss is not None:
             self._quality = f"loss {status.loss:.3f}, accuracy {status.accuracy:.1%}"
         self._advance("learning", status.rows, status.fraction, self._quality)

@@ -19,7 +19,7 @@ Lines = list[tuple[str, str]]
 _PATIENCE = 3600  # seconds for which a desk outlasts a client that vanished without a word
 
 
-class Desk:
+class WorkerCache:
     def __init__(self) -> None:
         self.threads = 1
         #: For each lane being read, its rows and bytes so far.
@@ -78,16 +78,16 @@ class Notes(Monitor):
         return [line for line in self.lines if line[0] == "warn"]
 
 
-_desks: dict[str, Desk] = {}
+_desks: dict[str, WorkerCache] = {}
 _lock = threading.Lock()
-_current: ContextVar[Desk] = ContextVar("desk")
+_current: ContextVar[WorkerCache] = ContextVar("desk")
 desk = _current.get
 
 
-def _desk_for(job: str) -> Desk:
+def _desk_for(job: str) -> WorkerCache:
     with _lock:
         if job not in _desks:
-            _desks[job] = Desk()
+            _desks[job] = WorkerCache()
             threading.Thread(target=_remove_when_idle, args=(job,), daemon=True).start()
         return _desks[job]
 

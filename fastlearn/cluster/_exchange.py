@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Examples, Run, Spool, Spooled, _Draw, make_run, row_keys
+from fastlearn._data import Examples, Run, Spool, SpooledDataset, _Draw, make_run, row_keys
 from fastlearn.cluster._cache import desk
 from fastlearn.cluster._partitions import Space, first_row, lane_of, piece_starts
-from fastlearn.cluster._pool import Crew, Future
+from fastlearn.cluster._pool import Future, WorkerPool
 
 
 class Block:
@@ -45,12 +45,12 @@ class _Stretch(Spool):
         return self._whole.read(draw)
 
 
-def own_rows(space: Space, lane: int, pieces: range) -> Spooled:
+def own_rows(space: Space, lane: int, pieces: range) -> SpooledDataset:
     spool = _Stretch(lane_of(space.job, lane).corpus.spool, pieces)
     return _dataset(space, spool, space.positions[lane])
 
 
-def received_rows(space: Space, blocks: Sequence[Block]) -> Spooled:
+def received_rows(space: Space, blocks: Sequence[Block]) -> SpooledDataset:
     spool = Spool(sys.maxsize)  # the blocks are in memory already
     for block in blocks:
         for run in block.runs:
@@ -59,9 +59,9 @@ def received_rows(space: Space, blocks: Sequence[Block]) -> Spooled:
     return _dataset(space, spool, np.arange(len(space.classes)))
 
 
-def _dataset(space: Space, spool: Spool, positions: NDArray[np.integer]) -> Spooled:
+def _dataset(space: Space, spool: Spool, positions: NDArray[np.integer]) -> SpooledDataset:
     """Its class totals are those of all lanes, so that class weights come out the same everywhere."""
-    return Spooled(
+    return SpooledDataset(
         spool,
         lambda rows: space.features.prepare(rows)[0],
         width=space.outline.width,
@@ -75,10 +75,10 @@ def _dataset(space: Space, spool: Spool, positions: NDArray[np.integer]) -> Spoo
     )
 
 
-def exchange(crew: Crew, space: Future, readers: int, wanted: Sequence[range]) -> list[list[Future]]:
+def exchange(pool: WorkerPool, space: Future, readers: int, wanted: Sequence[range]) -> list[list[Future]]:
     """For each range of pieces, a block from each lane that has read."""
     made = {
-        pieces: crew.each(_block, [(space, lane, pieces) for lane in range(readers)])
+        pieces: pool.each(_block, [(space, lane, pieces) for lane in range(readers)])
         for pieces in dict.fromkeys(wanted)
     }
     return [made[pieces] for pieces in wanted]

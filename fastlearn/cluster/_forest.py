@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastlearn._core import draw_seed
-from fastlearn._data import _PIECES
+from fastlearn._data import KEY_RANGES
 from fastlearn.cluster._cache import desk
 from fastlearn.cluster._exchange import Block, exchange, received_rows, split
 from fastlearn.cluster._partitions import Job, Outline, Space
-from fastlearn.cluster._pool import Crew, Future
+from fastlearn.cluster._pool import Future, WorkerPool
 from fastlearn.cluster._shards import Share
 from fastlearn.trees import RandomForestClassifier, bytes_per_entry
 
@@ -22,19 +22,21 @@ def deal(whole: Share, lanes: int) -> list[Share]:
     return whole.interleaved(lanes)
 
 
-def learn(crew: Crew, job: Job, space: Future, outline: Outline) -> Future:
+def learn(pool: WorkerPool, job: Job, space: Future, outline: Outline) -> Future:
     forest: Any = job.trainer.new_learner()
-    lanes = min(crew.lanes, forest.n_estimators)
-    size = (bytes_per_entry(crew.threads) + _BLOCK_BYTES) * outline.nnz + _BYTES_A_ROW * outline.n_rows
-    length = min(max((job.trainer.budget.stated or crew.memory // 2) * _PIECES // size, 1), _PIECES)
-    if length < _PIECES:
-        crew.monitor.notify(f"To bound memory, each worker grows its trees on a random {length / _PIECES:.1%} of rows.")
-    firsts = [(_PIECES - length) * lane // max(lanes - 1, 1) for lane in range(lanes)]
-    blocks = exchange(crew, space, len(job.shares), [range(first, first + length) for first in firsts])
+    lanes = min(pool.lanes, forest.n_estimators)
+    size = (bytes_per_entry(pool.threads) + _BLOCK_BYTES) * outline.nnz + _BYTES_A_ROW * outline.n_rows
+    length = min(max((job.trainer.budget.stated or pool.memory // 2) * KEY_RANGES // size, 1), KEY_RANGES)
+    if length < KEY_RANGES:
+        pool.monitor.notify(
+            f"To bound memory, each worker grows its trees on a random {length / KEY_RANGES:.1%} of rows."
+        )
+    firsts = [(KEY_RANGES - length) * lane // max(lanes - 1, 1) for lane in range(lanes)]
+    blocks = exchange(pool, space, len(job.shares), [range(first, first + length) for first in firsts])
     seeds = np.random.SeedSequence(draw_seed(forest.random_state)).generate_state(lanes).tolist()
     sizes = map(len, split(range(forest.n_estimators), lanes))
-    grown = crew.each(_grow, [(space, n, seed, *own) for n, seed, own in zip(sizes, seeds, blocks, strict=True)])
-    return crew.run(0, _as_asked, space, crew.reduce(_merge, grown))
+    grown = pool.each(_grow, [(space, n, seed, *own) for n, seed, own in zip(sizes, seeds, blocks, strict=True)])
+    return pool.run(0, _as_asked, space, pool.reduce(_merge, grown))
 
 
 def _grow(space: Space, trees: int, seed: int, *blocks: Block) -> Any:

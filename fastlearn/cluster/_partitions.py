@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import ClassBook, Classifier
-from fastlearn._data import _PIECES, Spool
+from fastlearn._core import Classifier, LabelIndex
+from fastlearn._data import KEY_RANGES, Spool
 from fastlearn.cluster._cache import Lines, Notes, desk
 from fastlearn.cluster._shards import Share
 from fastlearn.features import MOST_DOCUMENTS, NumericFeatures, TextFeatures
-from fastlearn.inference._predictor import Trained
+from fastlearn.inference._predictor import Predictor
 from fastlearn.inference._words import Words
 from fastlearn.training._corpus import Corpus
 from fastlearn.training._duplicates import DuplicateCounter
@@ -42,7 +42,7 @@ def first_row(lane: int) -> int:
 
 def piece_starts(spool: Spool) -> NDArray[np.int64]:
     """How many rows come before each piece."""
-    return sum((run.row_starts for run in spool.runs), np.zeros(_PIECES + 1, np.int64))
+    return sum((run.row_starts for run in spool.runs), np.zeros(KEY_RANGES + 1, np.int64))
 
 
 def lane_of(job: Job, lane: int) -> Lane:
@@ -55,7 +55,7 @@ def _read(job: Job, lane: int) -> Lane:
     # Every lane looks at the start of the whole input, as one machine would, and so all choose the same features.
     features, _ = trainer.new_features(iter(job.whole.files(Notes()).open(1)))
     budget = trainer.budget._replace(threads=desk().threads)
-    corpus = Corpus(features, ClassBook(), trainer.new_words(features), budget, trainer.seed)
+    corpus = Corpus(features, LabelIndex(), trainer.new_words(features), budget, trainer.seed)
     corpus.rows = first_row(lane)
     notes = Notes(lane, share.size)
     files = share.files(notes)
@@ -72,7 +72,7 @@ class Census:
     text: tuple[Any, Any] | None
     #: For text, each bucket's documents. For numeric rows, the columns that occur.
     counts: NDArray[np.uint32]
-    books: list[ClassBook]
+    books: list[LabelIndex]
     words: Words | None
     layout: dict[str, Any]
     lane_rows: list[int]
@@ -158,9 +158,9 @@ def settle(job: Job, census: Census) -> Space:
     corpus.rows, corpus.total_weight, corpus.negative = n_rows, census.total_weight, census.negative
     corpus.duplicates = census.duplicates
     corpus.spool.n_rows, corpus.spool.nnz = n_rows, census.nnz
-    trained = Trained(corpus.features, trainer.new_learner(), layout=census.layout)
-    classes, data = trainer._finish_reading(trained, corpus, trainer.is_multi_label(book, census.layout))
-    trained.learner._check_training(data, classes)
+    predictor = Predictor(corpus.features, trainer.new_learner(), layout=census.layout)
+    classes, data = trainer._finish_reading(predictor, corpus, trainer.is_multi_label(book, census.layout))
+    predictor.learner._check_training(data, classes)
 
     mix = book.totals / (book.totals.sum() or 1)
     owns = (np.bincount(own, lane.totals, len(mix)) for own, lane in zip(codes, census.books, strict=True))
@@ -169,15 +169,15 @@ def settle(job: Job, census: Census) -> Space:
     outline = Outline(
         n_rows, census.nnz, data.width, data.multi_label, census.lane_rows, census.piece_starts, skew, lines
     )
-    facts = {name: value for name, value in vars(trained).items() if name not in ("features", "learner", "words")}
+    facts = {name: value for name, value in vars(predictor).items() if name not in ("features", "learner", "words")}
     positions = book.sorted()[1].astype(np.int32)
     by_lane = [positions[own] for own in codes]
     return Space(job, outline, corpus.features, classes, data.class_totals, by_lane, facts)
 
 
-def _one_book(books: list[ClassBook]) -> tuple[ClassBook, list[NDArray[np.int32]]]:
+def _one_book(books: list[LabelIndex]) -> tuple[LabelIndex, list[NDArray[np.int32]]]:
     """A book of all the classes, and its code for each code of each lane."""
-    book, codes = ClassBook(), []
+    book, codes = LabelIndex(), []
     for lane in books:
         codes.append(np.array([book.code(name) for name in lane.names], np.int32))
         book.count(np.bincount(codes[-1], lane.totals).astype(float))
@@ -203,8 +203,8 @@ def words_of(census: Census) -> Words | None:
     return census.words
 
 
-def finish(space: Space, words: Words | None, learner: Classifier) -> Trained:
+def finish(space: Space, words: Words | None, learner: Classifier) -> Predictor:
     """The model. Its words are named here, so that the sample of text stays on the workers."""
-    trained = Trained(space.features, learner, words=words and words.copy(), **space.facts)
-    trained.settle_words()
-    return trained
+    predictor = Predictor(space.features, learner, words=words and words.copy(), **space.facts)
+    predictor.settle_words()
+    return predictor

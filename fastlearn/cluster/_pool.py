@@ -29,7 +29,7 @@ _TICK = 0.5
 _MOST_WARNINGS = 10
 
 
-class Crew:
+class WorkerPool:
     """There are as many lanes as there were workers at the start.
 
     A lane's tasks prefer one worker, which has its rows. Callers give each lane one task at a time: Dask moves tasks
@@ -203,20 +203,20 @@ def _describe_machine(dask_worker: Any) -> tuple[str, int, int, int | None]:
 
 
 @contextlib.contextmanager
-def hire(cluster: Cluster, monitor: Monitor, threads: int | None) -> Iterator[Crew]:
+def connect(cluster: Cluster, monitor: Monitor, threads: int | None) -> Iterator[WorkerPool]:
     """The cluster's workers. What is started or connected here is stopped afterwards."""
     with contextlib.ExitStack() as stack:
         if cluster.workers:
             client, processes = stack.enter_context(local_cluster(cluster.workers))
-            crew = Crew(client, monitor, processes)
+            pool = WorkerPool(client, monitor, processes)
         elif cluster.scheduler is not None:
-            crew = Crew(stack.enter_context(_connect(cluster.scheduler)), monitor)
+            pool = WorkerPool(stack.enter_context(_connect(cluster.scheduler)), monitor)
         else:
-            crew = Crew(_checked(cluster.client), monitor)
-        crew.muster(threads)
-        stack.callback(crew.dismiss)
-        monitor.notify(f"{crew.lanes:,} worker(s), with {crew.threads:,} thread(s) each")
-        yield crew
+            pool = WorkerPool(_checked(cluster.client), monitor)
+        pool.muster(threads)
+        stack.callback(pool.dismiss)
+        monitor.notify(f"{pool.lanes:,} worker(s), with {pool.threads:,} thread(s) each")
+        yield pool
 
 
 def _connect(address: str) -> Any:

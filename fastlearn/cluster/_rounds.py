@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import SAMPLE_ROWS, ColumnIndex, Schedule, default_passes, head_passes
-from fastlearn._data import _PIECES, Dataset, Status
+from fastlearn._data import KEY_RANGES, Dataset, Progress
 from fastlearn.cluster._exchange import Block, exchange, own_rows, received_rows, split
 from fastlearn.cluster._partitions import Job, Outline, Space
-from fastlearn.cluster._pool import Crew, Future
+from fastlearn.cluster._pool import Future, WorkerPool
 from fastlearn.cluster._shards import Share
 from fastlearn.linear import _MOST_TO_EMPHASISE, NBSVM, OnlineLinear, PegasosSVM
 
@@ -45,12 +45,12 @@ class _Plan(NamedTuple):
         passes = passes or default_passes(outline)  # type: ignore[arg-type]
         probe_rows = min(outline.n_rows // 10, SAMPLE_ROWS)
         edge = int(np.searchsorted(outline.piece_starts, outline.n_rows - probe_rows))
-        edge = min(edge, _PIECES - 1) if probe_rows else _PIECES
+        edge = min(edge, KEY_RANGES - 1) if probe_rows else KEY_RANGES
         mixed = outline.skew > _MOST_SKEW or max(outline.lane_rows) * lanes > _MOST_IMBALANCE * outline.n_rows
         entries = outline.nnz // (lanes * max(outline.width, 1))
         fewest = math.ceil(_FEWEST_ROUNDS / passes) if entries < _LITTLE else 1
         rounds = max(min(entries // _ENTRIES_A_FEATURE, _MOST_ROUNDS), fewest) if lanes > 1 else 1
-        return cls(lanes, len(outline.lane_rows), passes, rounds, mixed, range(edge), range(edge, _PIECES))
+        return cls(lanes, len(outline.lane_rows), passes, rounds, mixed, range(edge), range(edge, KEY_RANGES))
 
     def stretches(self, numbers: range, pieces: range, seed: int) -> Iterator[tuple[int, range]]:
         """Each round of these passes: its pass, and its pieces."""
@@ -65,48 +65,50 @@ def deal(whole: Share, lanes: int) -> list[Share]:
     return whole.interleaved(lanes)
 
 
-def learn(crew: Crew, job: Job, space: Future, outline: Outline) -> Future:
+def learn(pool: WorkerPool, job: Job, space: Future, outline: Outline) -> Future:
     new: Any = job.trainer.new_learner()
-    plan, seed = _Plan.of(outline, crew.lanes, new.passes), job.trainer.seed
-    model, done = _prepare(crew, space, outline, plan, new), 0
+    plan, seed = _Plan.of(outline, pool.lanes, new.passes), job.trainer.seed
+    model, done = _prepare(pool, space, outline, plan, new), 0
 
     def go_through(numbers: range, pieces: range) -> None:
         nonlocal model, done
         for number, part in plan.stretches(numbers, pieces, seed):
-            model = _round(crew, space, outline, plan, model, number, part)
+            model = _round(pool, space, outline, plan, model, number, part)
             done += int(outline.piece_starts[part.stop] - outline.piece_starts[part.start])
-            crew.monitor.learning(Status(done / (plan.passes * outline.n_rows), done))
+            pool.monitor.learning(Progress(done / (plan.passes * outline.n_rows), done))
 
     before = head_passes(plan.passes)
     go_through(range(before), plan.head)
-    model = crew.run(0, _probe, space, model, *exchange(crew, space, plan.readers, [plan.probe])[0])
-    go_through(range(before, plan.passes), range(_PIECES))
-    crew.monitor.learning(Status(1.0, done, *crew.result(crew.submit(0, _quality, model)) or ()))
+    model = pool.run(0, _probe, space, model, *exchange(pool, space, plan.readers, [plan.probe])[0])
+    go_through(range(before, plan.passes), range(KEY_RANGES))
+    pool.monitor.learning(Progress(1.0, done, *pool.result(pool.submit(0, _quality, model)) or ()))
     return model
 
 
-def _prepare(crew: Crew, space: Future, outline: Outline, plan: _Plan, new: OnlineLinear) -> Future:
+def _prepare(pool: WorkerPool, space: Future, outline: Outline, plan: _Plan, new: OnlineLinear) -> Future:
     """A model that has learned nothing, but has the units that all lanes are to use."""
     emphasised = getattr(new, "emphasis", 0) and outline.nnz <= _MOST_TO_EMPHASISE
-    sample = plan.head if emphasised else plan.head[: math.ceil(_PIECES * _SAMPLE_ENTRIES / (outline.nnz + 1))]
+    sample = plan.head if emphasised else plan.head[: math.ceil(KEY_RANGES * _SAMPLE_ENTRIES / (outline.nnz + 1))]
     counts = None
     if isinstance(new, NBSVM):
-        counts = crew.reduce(np.add, crew.each(_count, [(space, lane, plan.head) for lane in range(plan.readers)]))
-    return crew.run(0, _start, space, plan, counts, *exchange(crew, space, plan.readers, [sample])[0])
+        counts = pool.reduce(np.add, pool.each(_count, [(space, lane, plan.head) for lane in range(plan.readers)]))
+    return pool.run(0, _start, space, plan, counts, *exchange(pool, space, plan.readers, [sample])[0])
 
 
-def _round(crew: Crew, space: Future, outline: Outline, plan: _Plan, model: Future, number: int, part: range) -> Future:
+def _round(
+    pool: WorkerPool, space: Future, outline: Outline, plan: _Plan, model: Future, number: int, part: range
+) -> Future:
     if not plan.mixed:
-        models = crew.each(_learn_own, [(space, model, number, lane, part) for lane in range(plan.readers)])
-        return crew.reduce(_average, models)
+        models = pool.each(_learn_own, [(space, model, number, lane, part) for lane in range(plan.readers)])
+        return pool.reduce(_average, models)
     models = [model] * plan.lanes
-    steps = math.ceil(outline.nnz * len(part) / (_PIECES * plan.lanes * _EXCHANGED_ENTRIES))
+    steps = math.ceil(outline.nnz * len(part) / (KEY_RANGES * plan.lanes * _EXCHANGED_ENTRIES))
     for step in split(part, steps):
         shares = split(step, plan.lanes)
         turn = number % plan.lanes
-        blocks = exchange(crew, space, plan.readers, shares[turn:] + shares[:turn])
-        models = crew.each(_learn_received, [(space, m, number, *b) for m, b in zip(models, blocks, strict=True)])
-    return crew.reduce(_average, models)
+        blocks = exchange(pool, space, plan.readers, shares[turn:] + shares[:turn])
+        models = pool.each(_learn_received, [(space, m, number, *b) for m, b in zip(models, blocks, strict=True)])
+    return pool.reduce(_average, models)
 
 
 def _weighted(learner: OnlineLinear, data: Dataset) -> Dataset:
@@ -140,12 +142,12 @@ def _start(space: Space, plan: _Plan, counts: NDArray[np.float32] | None, *sampl
     data.nnz = outline.nnz  # which decides whether to emphasise
     if counts is not None:
         learner._counts = counts
-        learner._set_units(data)
+        learner._set_scales(data)
     else:
-        learner._choose_units(Schedule(data, 1, space.job.trainer.seed, True, 1, 0), True)
-        units = learner._weights.units
-        if learner._unit_size and units.any():  # a feature too rare for the sample must still be learned
-            units[units == 0] = np.median(units[units != 0])
+        learner._choose_scales(Schedule(data, 1, space.job.trainer.seed, True, 1, 0), True)
+        scales = learner._weights.scales
+        if learner._scaled_rms and scales.any():  # a feature too rare for the sample must still be learned
+            scales[scales == 0] = np.median(scales[scales != 0])
     rule = learner._rule(
         data, plan.passes * outline.n_rows // (1 if isinstance(learner, PegasosSVM) else plan.lanes) or 1
     )

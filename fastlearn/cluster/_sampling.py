@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import _PIECES, Examples, row_keys, stack_examples
+from fastlearn._data import KEY_RANGES, Examples, row_keys, stack_examples
 from fastlearn.bayes import NaiveBayes, RowSampler
 from fastlearn.cluster._exchange import own_rows
 from fastlearn.cluster._partitions import Job, Outline, Space, first_row, lane_of
-from fastlearn.cluster._pool import Crew, Future
+from fastlearn.cluster._pool import Future, WorkerPool
 from fastlearn.cluster._shards import Share
 
 _ROWS_AT_ONCE = 1 << 20
@@ -25,20 +25,20 @@ def deal(whole: Share, lanes: int) -> list[Share]:
     return whole.in_stretches(lanes)
 
 
-def learn(crew: Crew, job: Job, space: Future, outline: Outline) -> Future:
+def learn(pool: WorkerPool, job: Job, space: Future, outline: Outline) -> Future:
     lanes = range(len(job.shares))
-    counted = crew.reduce(_merge, crew.each(_count, [(space, lane) for lane in lanes]))
+    counted = pool.reduce(_merge, pool.each(_count, [(space, lane) for lane in lanes]))
     if not getattr(job.trainer.new_learner(), "calibrate", False):
         return counted
-    chosen = crew.run(0, _choose_sample, space)
-    return crew.run(0, _calibrate, counted, *crew.each(_sample, [(space, lane, chosen) for lane in lanes]))
+    chosen = pool.run(0, _choose_sample, space)
+    return pool.run(0, _calibrate, counted, *pool.each(_sample, [(space, lane, chosen) for lane in lanes]))
 
 
 def _count(space: Space, lane: int) -> NaiveBayes:
     learner: Any = space.job.trainer.new_learner()
     if hasattr(learner, "calibrate"):
         learner.calibrate = False  # that needs the counts of all lanes
-    data = own_rows(space, lane, range(_PIECES))
+    data = own_rows(space, lane, range(KEY_RANGES))
     totals = lane_of(space.job, lane).corpus.book.totals
     data.class_totals = np.bincount(space.positions[lane], totals, len(space.classes)).astype(float)
     learner._begin(space.classes, space.outline.multi_label)

@@ -8,7 +8,7 @@ from typing import Any
 from fastlearn._core import Monitor
 from fastlearn._data import Batch
 from fastlearn.cluster._cache import Lines, Notes, desk
-from fastlearn.cluster._pool import Crew
+from fastlearn.cluster._pool import WorkerPool
 from fastlearn.errors import ParameterError
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._shards import shards
@@ -50,14 +50,14 @@ class Share:
     def batches(self, monitor: Monitor) -> Iterator[Batch]:
         return self.files(monitor).batches(desk().threads)
 
-    def cut(self, crew: Crew, largest: int = _LARGEST_SHARD) -> "Share":
+    def cut(self, pool: WorkerPool, largest: int = _LARGEST_SHARD) -> "Share":
         """The same rows in shards. A worker looks at each file's head, so that no document comes to the client."""
-        target = min(max(self.size // (crew.lanes * _SHARDS_A_LANE), _SMALLEST_SHARD), largest)
-        tasks = crew.each(_cut, [(None if lane else self, target) for lane in range(crew.lanes)])
-        sources, lines = crew.result(tasks[0])
-        crew.tell(lines)
-        if len(sources) < crew.lanes and self.size > crew.lanes * _SMALLEST_SHARD * _SHARDS_A_LANE:
-            crew.monitor.notify(
+        target = min(max(self.size // (pool.lanes * _SHARDS_A_LANE), _SMALLEST_SHARD), largest)
+        tasks = pool.each(_cut, [(None if lane else self, target) for lane in range(pool.lanes)])
+        sources, lines = pool.result(tasks[0])
+        pool.tell(lines)
+        if len(sources) < pool.lanes and self.size > pool.lanes * _SMALLEST_SHARD * _SHARDS_A_LANE:
+            pool.monitor.notify(
                 f"Only {len(sources)} worker(s) can read: compressed files, quoted cells and row groups cannot be cut."
             )
         return replace(self, sources=sources)

@@ -9,10 +9,10 @@ from fastlearn.cluster import _forest
 from fastlearn.cluster import _partitions as _census
 from fastlearn.cluster import _rounds as _linear
 from fastlearn.cluster import _sampling as _bayes
-from fastlearn.cluster._pool import hire
+from fastlearn.cluster._pool import connect
 from fastlearn.cluster._shards import Share
 from fastlearn.errors import ParameterError
-from fastlearn.inference._predictor import Trained
+from fastlearn.inference._predictor import Predictor
 from fastlearn.linear import OnlineLinear
 from fastlearn.training._fit import Trainer
 from fastlearn.training._recipes import RECIPES
@@ -22,21 +22,21 @@ from fastlearn.trees import RandomForestClassifier
 _METHODS = {OnlineLinear: _linear, NaiveBayes: _bayes, RandomForestClassifier: _forest}
 
 
-def train(cluster: Cluster, trainer: Trainer, files: Files, threads: int | None) -> Trained:
+def train(cluster: Cluster, trainer: Trainer, files: Files, threads: int | None) -> Predictor:
     method = _method_for(trainer.new_learner())
     whole = Share.of(files)
-    with hire(cluster, files.monitor, threads) as crew:
-        whole = whole.cut(crew)
-        job = _census.Job(replace(trainer, monitor=Monitor()), whole, method.deal(whole, crew.lanes))
-        sent = crew.share(job)
-        counted = crew.each(_census.count_lane, [(sent, lane) for lane in range(len(job.shares))], whole.size)
-        census = crew.reduce(_census.join, counted)
-        space, words = crew.run(0, _census.settle, sent, census), crew.run(0, _census.words_of, census)
+    with connect(cluster, files.monitor, threads) as pool:
+        whole = whole.cut(pool)
+        job = _census.Job(replace(trainer, monitor=Monitor()), whole, method.deal(whole, pool.lanes))
+        sent = pool.share(job)
+        counted = pool.each(_census.count_lane, [(sent, lane) for lane in range(len(job.shares))], whole.size)
+        census = pool.reduce(_census.join, counted)
+        space, words = pool.run(0, _census.settle, sent, census), pool.run(0, _census.words_of, census)
         del counted, census
-        outline = crew.result(crew.submit(0, _census.outline_of, space))
-        crew.tell(outline.lines)
-        learner = method.learn(crew, job, space, outline)
-        return crew.result(crew.submit(0, _census.finish, space, words, learner))
+        outline = pool.result(pool.submit(0, _census.outline_of, space))
+        pool.tell(outline.lines)
+        learner = method.learn(pool, job, space, outline)
+        return pool.result(pool.submit(0, _census.finish, space, words, learner))
 
 
 def _method_for(learner: Classifier) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Classifier, Section, check_integer, check_number, draw_seed, softmax
-from fastlearn._data import Dataset, Rows, Status
+from fastlearn._data import Dataset, Progress, Rows
 from fastlearn.ensemble._members import Ensemble, best_classes, check_member, default_member, margins, seeded
 from fastlearn.errors import DataError
 
@@ -69,8 +69,8 @@ class AdaBoostClassifier(Ensemble):
         members: list[Classifier] = []
         votes, errors = [], []
 
-        def report(status: Status) -> None:
-            data.report(Status((len(members) + status.fraction) / self.n_estimators))
+        def report(status: Progress) -> None:
+            data.report(Progress((len(members) + status.fraction) / self.n_estimators))
 
         while len(members) < self.n_estimators:
             member = self._fit_member(
@@ -91,7 +91,7 @@ class AdaBoostClassifier(Ensemble):
         if not members:
             raise DataError(f"{member!r} is no better than chance on these rows, so it cannot be boosted.")
         self.estimators_, self.estimator_weights_, self.estimator_errors_ = members, np.array(votes), np.array(errors)
-        data.report(Status(1.0))
+        data.report(Progress(1.0))
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         """A vote counts for its class, and is shared out against the others."""

@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Classifier, ColumnIndex, Section, clone, dump_estimator, restore_estimator
-from fastlearn._data import Dataset, Examples, InMemory, Rows, Status, check_matrix
+from fastlearn._data import Dataset, Examples, MemoryDataset, Progress, Rows, check_matrix
 from fastlearn.errors import ParameterError
 
 Result = TypeVar("Result")
-Listener = Callable[[Status], None]
+Listener = Callable[[Progress], None]
 
 
 class Ensemble(Classifier):
@@ -44,7 +44,7 @@ class Ensemble(Classifier):
 
     def _fit_member(self, member: Classifier, source: Dataset, examples: Examples, listener: Listener) -> Classifier:
         """Fit the member to examples that were drawn from `source`."""
-        data = InMemory(examples, len(self.classes_))
+        data = MemoryDataset(examples, len(self.classes_))
         data.listener, data.normalised = listener, source.normalised
         member._train(data, self.classes_, copy.copy(self._columns), self.n_features_in_)
         return member
@@ -123,10 +123,10 @@ def run_tasks(tasks: Sequence[Callable[[Listener], Result]], threads: int, data:
     done, stopped = [0.0] * len(tasks), threading.Event()
 
     def report() -> None:
-        data.report(Status(sum(done) / len(tasks)))
+        data.report(Progress(sum(done) / len(tasks)))
 
     def run(position: int) -> Result:
-        def listen(status: Status) -> None:
+        def listen(status: Progress) -> None:
             if stopped.is_set():
                 raise CancelledError
             done[position] = status.fraction
@@ -134,7 +134,7 @@ def run_tasks(tasks: Sequence[Callable[[Listener], Result]], threads: int, data:
                 report()
 
         result = tasks[position](listen)
-        listen(Status(1.0))
+        listen(Progress(1.0))
         return result
 
     if threads == 1:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Classifier, ColumnIndex, Section, check_choice, clone, draw_seed, dump_estimator
-from fastlearn._data import Dataset, Examples, InMemory, Rows, check_matrix
+from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.ensemble._folds import Fold, check_cv, make_folds
 from fastlearn.ensemble._members import (
@@ -146,7 +146,7 @@ class StackingClassifier(Ensemble):
         opinions = np.hstack([np.vstack(results[first : first + len(folds)]) for first in firsts])
         rows = check_matrix(opinions, type(final).__name__ if final._needs_counts else None)
         order = np.concatenate([fold.test for fold in folds])
-        stacked = InMemory(Examples.of(rows, examples.labels[order], examples.weights[order]), n_classes)
+        stacked = MemoryDataset(Examples.of(rows, examples.labels[order], examples.weights[order]), n_classes)
         final._train(stacked, self.classes_, ColumnIndex.first(rows.width), rows.width)
         self.final_estimator_ = final
 

@@ -9,11 +9,11 @@ from fastlearn._core import spelling
 from fastlearn._data import Batch, Texts
 from fastlearn._system import map_ahead
 from fastlearn.errors import DataError
-from fastlearn.inference._predictor import Trained, spelled
+from fastlearn.inference._predictor import Predictor, spelled
 from fastlearn.metrics import Evaluation, choose_threshold
 
 
-def evaluate(models: list[Trained], batches: Iterable[Batch], detailed: bool, threads: int) -> list[Evaluation]:
+def evaluate(models: list[Predictor], batches: Iterable[Batch], detailed: bool, threads: int) -> list[Evaluation]:
     """Each model's evaluation, from one reading of the rows."""
     evaluations = [Evaluation(m.names, multi_label=m.decision.multi_label, detailed=detailed) for m in models]
     parts = max(models, key=lambda model: len(model.names)).parts(batches)
@@ -24,8 +24,8 @@ def evaluate(models: list[Trained], batches: Iterable[Batch], detailed: bool, th
     return evaluations
 
 
-def class_position(trained: Trained, label: Any) -> int:
-    names = trained.names
+def class_position(predictor: Predictor, label: Any) -> int:
+    names = predictor.names
     if spelling(label) not in names:
         listed = ", ".join(map(repr, names[:10])) + ", ..." * (len(names) > 10)
         raise DataError(f"The model has no class {label!r}. It has {listed}.")
@@ -33,11 +33,11 @@ def class_position(trained: Trained, label: Any) -> int:
 
 
 def find_threshold(
-    trained: Trained, batches: Iterable[Batch], position: int, goal: dict[str, Any], threads: int
+    predictor: Predictor, batches: Iterable[Batch], position: int, goal: dict[str, Any], threads: int
 ) -> Any:
     """The threshold on one class's probability that meets the goal on these rows, with its precision and recall."""
-    name, parts = trained.names[position], []
-    for batch, probabilities in trained.assess(batches, threads):
+    name, parts = predictor.names[position], []
+    for batch, probabilities in predictor.assess(batches, threads):
         labels = spelled(batch.labels)
         owners = np.repeat(np.arange(batch.n_rows), np.diff(labels.starts))
         positive = np.bincount(owners[(np.array(labels.names, object) == name)[labels.codes]], minlength=batch.n_rows)

@@ -8,7 +8,7 @@ import numpy as np
 from fastlearn._compile import U8, I64In, U8In, kernel
 from fastlearn._data import Batch, starts_of
 from fastlearn._system import map_ahead, printable
-from fastlearn.inference._predictor import Trained
+from fastlearn.inference._predictor import Predictor
 from fastlearn.model import Model
 from fastlearn.training._sources import Cluster
 
@@ -16,11 +16,11 @@ _ZERO, _POINT, _TAB, _LINE_FEED = b"0.\t\n"
 _WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
-def lines_for(trained: Trained, batch: Batch, top_k: int | None) -> str:
+def lines_for(predictor: Predictor, batch: Batch, top_k: int | None) -> str:
     """A line for each row: label, tab, probability, and so on for each label given or each of the `top_k`."""
-    probabilities = trained.probabilities(batch.inputs)
-    order, counts = trained.decision.ranked(probabilities, top_k)
-    names = [printable(name).encode(errors="surrogatepass") + b"\t" for name in trained.names]
+    probabilities = predictor.probabilities(batch.inputs)
+    order, counts = predictor.decision.ranked(probabilities, top_k)
+    names = [printable(name).encode(errors="surrogatepass") + b"\t" for name in predictor.names]
     lengths = np.array([len(name) for name in names], np.int64)
     given = np.arange(order.shape[1]) < counts[:, None]
     labels = order[given].astype(np.int64)
@@ -52,14 +52,14 @@ def predicted_lines(
     model: Model, data: Any, top_k: int | None, cluster: Cluster, reading: dict[str, Any]
 ) -> Iterator[str]:
     """The lines for some files, in order. What a pipe has sent is answered before more is waited for."""
-    trained, files, threads = model._state, model._files(data, reading, labelled=False), model._threads()
+    predictor, files, threads = model._state, model._files(data, reading, labelled=False), model._threads()
     if cluster:
-        yield from cluster.engine().predict(cluster, trained, files, top_k, model.threads)
+        yield from cluster.engine().predict(cluster, predictor, files, top_k, model.threads)
         return
     reader = files.open(threads)
     batches = files.shown(reader)
     for group in ([batch] for batch in batches) if reader.fraction is None else [batches]:
         alone = isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS
         yield from map_ahead(
-            lambda part: lines_for(trained, part, top_k), trained.parts(group), 1 if alone else threads
+            lambda part: lines_for(predictor, part, top_k), predictor.parts(group), 1 if alone else threads
         )

@@ -20,7 +20,7 @@ _MOST_PROBABILITIES = 1 << 21  # in one batch
 
 
 @dataclass
-class Trained:
+class Predictor:
     features: Features
     learner: Classifier
     decision: Decision = field(default_factory=Decision)
@@ -91,7 +91,7 @@ class Trained:
         }
 
     @classmethod
-    def restore(cls, state: Section) -> "Trained":
+    def restore(cls, state: Section) -> "Predictor":
         features = restore_features(state.section("features"))
         if "compact" in state:
             learner: Any = CompactLinear()

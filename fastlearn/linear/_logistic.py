@@ -110,7 +110,7 @@ class LogisticRegression(OnlineLinear):
     def _is_penalised(self) -> bool:
         return bool(self.l1 or self.l2 or self.C)
 
-    def _has_own_units(self) -> bool:
+    def _scales_each_feature(self) -> bool:
         return self.solver != "sgd" or not self._is_penalised()
 
     def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
@@ -203,15 +203,15 @@ class LogisticRegression(OnlineLinear):
         if self._form is not None:
             weights, form = self._weights, self._form
             weights.rule, self._form = self._rule(None, 0), None
-            if weights.units.shape[1]:
-                units = weights.units[: weights.slots]
-                units[units == 0] = self._unit_size or self._common_unit
+            if weights.scales.shape[1]:
+                scales = weights.scales[: weights.slots]
+                scales[scales == 0] = self._scaled_rms or self._common_scale
             form = LinearForm(with_rows(form.weights, weights.slots), form.bias)
             weights.assign(form, np.full(form.weights.shape, 0.1, np.float32))
 
-    def _choose_units(self, schedule: Schedule, whole: bool) -> None:
-        former = self._weights.form() if self._unit_size is None and self._weights.cells.any() else self._form
-        super()._choose_units(schedule, whole)
+    def _choose_scales(self, schedule: Schedule, whole: bool) -> None:
+        former = self._weights.form() if self._scaled_rms is None and self._weights.cells.any() else self._form
+        super()._choose_scales(schedule, whole)
         self._form = former
         self._go_online()
 

@@ -58,12 +58,12 @@ class NBSVM(OnlineLinear):
         super()._start()
         self._counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
 
-    def _choose_units(self, schedule: Schedule, whole: bool) -> None:
+    def _choose_scales(self, schedule: Schedule, whole: bool) -> None:
         # Ratios that had counted the probe would make its scores too good. A stream counts each batch afterwards.
-        first = self._unit_size is None
+        first = self._scaled_rms is None
         if whole or first:
             self._count(schedule.head() if whole else schedule.data.shuffled(0))
-        self._set_units(schedule.data if first else None)
+        self._set_scales(schedule.data if first else None)
         self._counted = whole or first
 
     def _learn(self, data: Dataset, whole: bool) -> None:
@@ -75,7 +75,7 @@ class NBSVM(OnlineLinear):
         for examples, order in visits:
             add_counts(examples, order, self._counts, np.zeros(0, np.float32))
 
-    def _set_units(self, first_data: Dataset | None = None) -> None:
+    def _set_scales(self, first_data: Dataset | None = None) -> None:
         """Make the units the ratios, times one factor that gives the first data's rows a typical length of 1."""
         counts, weights = self._counts, self._weights
         totals = counts.sum(axis=0, dtype=np.float64) + self.alpha * (np.count_nonzero(counts.any(axis=1)) or 1)
@@ -87,9 +87,9 @@ class NBSVM(OnlineLinear):
             sample = next(first_data.batches()).rows
             sample = sample.slice(0, min(sample.n_rows, 500)).trimmed()
             energy = np.square(ratios[sample.columns]).mean(axis=1) @ np.square(sample.values, dtype=np.float64)
-            self._unit_size = float(np.sqrt(sample.n_rows / energy)) if energy > 0 else 1.0
-        ratios *= np.float32(self._unit_size or 1.0)
-        weights.units = with_rows(ratios, len(weights.cells)) if len(weights.cells) > len(ratios) else ratios
+            self._scaled_rms = float(np.sqrt(sample.n_rows / energy)) if energy > 0 else 1.0
+        ratios *= np.float32(self._scaled_rms or 1.0)
+        weights.scales = with_rows(ratios, len(weights.cells)) if len(weights.cells) > len(ratios) else ratios
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         check_room(2 * self._columns.size, len(self.classes_))
@@ -105,9 +105,9 @@ class NBSVM(OnlineLinear):
         if new is not weights and weights.outputs == 1:
             flipped = positions[0] if new.outputs > 1 else 0
             if new.outputs > 1 or positions[0]:
-                new.units = np.repeat(new.units, new.outputs, axis=1) if new.units.size else new.units
+                new.scales = np.repeat(new.scales, new.outputs, axis=1) if new.scales.size else new.scales
                 new.cells[:, 0, flipped] *= -1
-                new.units[:, flipped : flipped + 1] *= -1
+                new.scales[:, flipped : flipped + 1] *= -1
         return new
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:

@@ -131,7 +131,7 @@ class PegasosSVM(OnlineLinear):
         check_flag("average", self.average)
         check_integer("batch_size", self.batch_size, 1)
 
-    def _has_own_units(self) -> bool:
+    def _scales_each_feature(self) -> bool:
         return self.l2 is None and self.C is None
 
     def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:

@@ -95,7 +95,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Precedent:
+class TrainingSchema:
     """How the training file was read. It settles what a later file leaves open."""
 
     format: str | None = None
@@ -112,7 +112,7 @@ class Precedent:
     some_labels: frozenset[str] = frozenset()
 
     @classmethod
-    def restore(cls, saved: object) -> "Precedent":
+    def restore(cls, saved: object) -> "TrainingSchema":
         """From `Layout.dump`. It comes out of a model file, so an entry that makes no sense is left out."""
         entries = saved if isinstance(saved, Mapping) else {}
 
@@ -147,7 +147,7 @@ class Request:
 
     name: str
     options: ReadOptions
-    like: Precedent
+    like: TrainingSchema
     labelled: bool
 
     def layout(self, format: str, *, lists: bool = False, **fields: Any) -> Layout:

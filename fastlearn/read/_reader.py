@@ -9,7 +9,7 @@ from fastlearn.errors import DataError
 from fastlearn.read._audit import Audit
 from fastlearn.read._input import Input, open_file
 from fastlearn.read._label_checks import check_first_labels
-from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Precedent, Request
+from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Request, TrainingSchema
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._sources import Source, expand
 
@@ -39,7 +39,7 @@ class Reader:
     ) -> None:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
-        self._like = Precedent.restore(like)
+        self._like = TrainingSchema.restore(like)
         self._notify = notify or (lambda line: None)
         self._warn = warn or self._notify
         as_trained = True if self._like.format == "folder" and not labelled else None
@@ -146,6 +146,6 @@ class Reader:
                 source.saved_layout or layout.dump(self._options, batch.labels.names if batch.labels else [])
             )
             if self._like.format is None:  # later files are read like the first
-                self._like = Precedent.restore(self.layout)
+                self._like = TrainingSchema.restore(self.layout)
         if layout.multi_label or (batch.labels is not None and not batch.labels.one_each):
             self.layout["multi_label"] = True

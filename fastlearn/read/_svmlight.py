@@ -12,7 +12,7 @@ from fastlearn.read._audit import Audit
 from fastlearn.read._blocks import Block
 from fastlearn.read._bytes import ByteStream
 from fastlearn.read._input import TextInput
-from fastlearn.read._layout import Layout, Precedent, Request
+from fastlearn.read._layout import Layout, Request, TrainingSchema
 from fastlearn.read._numeric import scan
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._parsed import Parsed, any_in_row
@@ -39,7 +39,7 @@ def load(path: Any, n_features: int | None, multilabel: bool, dtype: np.dtype[An
     pile, labels = _Pile(dtype), []
     for source in expand(path, False):
         with source.open() as file:
-            stream, request = ByteStream(file, source.name), Request(source.name, options, Precedent(), True)
+            stream, request = ByteStream(file, source.name), Request(source.name, options, TrainingSchema(), True)
             opened = TextInput(replace(source, layout=layout), stream, request, False)
             # An entry takes four bytes at least, and pages that are never written to cost nothing.
             pile.reserve(min((source.size or 0) // 4, 1 << 26))

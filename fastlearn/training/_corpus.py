@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import ClassBook
-from fastlearn._data import Batch, Examples, Rows, Run, Spool, Spooled, Texts, make_run, row_keys
+from fastlearn._core import LabelIndex
+from fastlearn._data import Batch, Examples, Rows, Run, Spool, SpooledDataset, Texts, make_run, row_keys
 from fastlearn._system import Budget, map_ahead, return_free_memory
 from fastlearn.features import Features
 from fastlearn.inference._words import Words
@@ -34,7 +34,7 @@ class Corpus:
     """The rows read so far. A share, `holdout`, is kept apart and counts towards nothing but the list of classes."""
 
     def __init__(
-        self, features: Features, book: ClassBook, words: Words | None, budget: Budget, seed: int, holdout: float = 0.0
+        self, features: Features, book: LabelIndex, words: Words | None, budget: Budget, seed: int, holdout: float = 0.0
     ) -> None:
         self.features, self.book, self.words = features, book, words
         self._budget, self._seed, self._holdout = budget, seed, holdout
@@ -91,10 +91,10 @@ class Corpus:
             kept, make_run(kept, keys[~apart]), make_run(examples.take(np.flatnonzero(apart)), keys[apart]), hashes
         )
 
-    def dataset(self, multi_label: bool) -> tuple[NDArray[Any], Spooled]:
+    def dataset(self, multi_label: bool) -> tuple[NDArray[Any], SpooledDataset]:
         """The classes, and the rows for a learner. Features must have been admitted."""
         classes, positions, totals = self.book.sorted()
-        return classes, Spooled(
+        return classes, SpooledDataset(
             self.spool,
             lambda rows: self.features.prepare(rows)[0],
             width=self.features.ids.size,

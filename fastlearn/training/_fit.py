@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import ClassBook, Classifier, Monitor, StreamingClassifier, in_parts, spelling
-from fastlearn._data import Batch, Dataset, InMemory, Labels, Rows, Status, Texts, check_matrix, stack_rows
+from fastlearn._core import Classifier, LabelIndex, Monitor, StreamingClassifier, in_parts, spelling
+from fastlearn._data import Batch, Dataset, Labels, MemoryDataset, Progress, Rows, Texts, check_matrix, stack_rows
 from fastlearn._system import Budget, map_ahead
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.features import Features, NumericFeatures, Rules, TextFeatures
 from fastlearn.inference._compact import CompactLinear
 from fastlearn.inference._decision import Decision
-from fastlearn.inference._predictor import Trained
+from fastlearn.inference._predictor import Predictor
 from fastlearn.inference._words import Words
 from fastlearn.metrics import Evaluation
 from fastlearn.training._corpus import Corpus, examples_of
@@ -49,75 +49,75 @@ class Trainer:
         batches: Iterable[Batch],
         layout: Callable[[], dict[str, Any]] = dict,
         holdout: float = 0.0,
-        watch: Callable[[Trained, int], None] | None = None,
-    ) -> tuple[Trained, dict[str, Any] | None]:
+        watch: Callable[[Predictor, int], None] | None = None,
+    ) -> tuple[Predictor, dict[str, Any] | None]:
         """A new model, and its scores on the rows held out. `watch` is shown the model and its rows as it learns."""
         learner = self.new_learner()
         features, batches = self.new_features(iter(batches))
-        with Corpus(features, ClassBook(), self.new_words(features), self.budget, self.seed, holdout) as corpus:
+        with Corpus(features, LabelIndex(), self.new_words(features), self.budget, self.seed, holdout) as corpus:
             corpus.read(batches)
-            trained = Trained(features, learner, words=corpus.words, layout=layout())
-            classes, data = self._finish_reading(trained, corpus, self.is_multi_label(corpus.book, trained.layout))
-            data.listener = self._listener(trained, watch)
+            predictor = Predictor(features, learner, words=corpus.words, layout=layout())
+            classes, data = self._finish_reading(predictor, corpus, self.is_multi_label(corpus.book, predictor.layout))
+            data.listener = self._listener(predictor, watch)
             learner._train(data, classes)
-            return trained, _evaluate_held_out(trained, corpus) if holdout else None
+            return predictor, _evaluate_held_out(predictor, corpus) if holdout else None
 
-    def update(self, old: Trained, batches: Iterable[Batch], replay: Iterable[Batch] | None) -> Trained:
+    def update(self, old: Predictor, batches: Iterable[Batch], replay: Iterable[Batch] | None) -> Predictor:
         """A copy of the model that has also learned these rows, mixed with some that it has learned before."""
         require_streaming(old.learner)
-        trained = copy.deepcopy(old)
-        learner = require_streaming(trained.learner)
+        predictor = copy.deepcopy(old)
+        learner = require_streaming(predictor.learner)
         if "passes" in learner.get_params() and self.passes is not None:
             learner.set_params(passes=self.passes)
         known, forgets = old.learner.classes_, "passes" in learner.get_params()
-        with Corpus(trained.features, ClassBook(known), trained.words, self.budget, self.seed) as corpus:
+        with Corpus(predictor.features, LabelIndex(known), predictor.words, self.budget, self.seed) as corpus:
             corpus.read(batches)
             if replay is not None and forgets:
                 corpus.read(replay, counted=True)
             elif replay is not None:
                 self.monitor.notify("This model keeps exact counts and forgets nothing, so the replay is not read.")
             self._check_labels(corpus.book, learner._multi_label)
-            classes, data = self._finish_reading(trained, corpus, learner._multi_label)
+            classes, data = self._finish_reading(predictor, corpus, learner._multi_label)
             if forgets:
                 self._warn_of_absent(known, corpus.book.totals[: len(known)], replay is not None)
             warn_of_threshold(old, "this update", self.monitor)
-            trained.decision = _renumbered(trained.decision, known, classes)
-            data.listener = self._listener(trained, None)
+            predictor.decision = _renumbered(predictor.decision, known, classes)
+            data.listener = self._listener(predictor, None)
             learner._continue(data, classes, whole=True)
-        return trained
+        return predictor
 
-    def step(self, trained: Trained | None, batch: Batch, layout: dict[str, Any] | None = None) -> Trained:
+    def step(self, predictor: Predictor | None, batch: Batch, layout: dict[str, Any] | None = None) -> Predictor:
         """Learn one batch at once, with the IDF so far. A model that exists is changed in place."""
-        learner = require_streaming(trained.learner if trained else self.new_learner())
-        features = trained.features if trained else self.features_for(batch.inputs, pieces=False)
-        book = ClassBook(learner.classes_ if trained else None)
+        learner = require_streaming(predictor.learner if predictor else self.new_learner())
+        features = predictor.features if predictor else self.features_for(batch.inputs, pieces=False)
+        book = LabelIndex(learner.classes_ if predictor else None)
         assert batch.labels is not None
         codes = book.encode(batch.labels)
-        multi_label = learner._multi_label if trained else self.is_multi_label(book, layout or {})
+        multi_label = learner._multi_label if predictor else self.is_multi_label(book, layout or {})
         self._check_labels(book, multi_label)
         classes, positions, _ = book.sorted()
         parts = [part.inputs for part in in_parts(Batch(batch.inputs))]
         rows = stack_rows(list(map_ahead(features.extract, parts, min(self.budget.threads, len(parts)))))
         if learner._needs_counts:
             check_matrix(rows, type(learner).__name__)
-        if trained:
-            warn_of_threshold(trained, "this batch", self.monitor)
+        if predictor:
+            warn_of_threshold(predictor, "this batch", self.monitor)
         else:
             learner._begin(classes, multi_label)
-            trained = Trained(features, learner, Decision(multi_label), self.new_words(features), layout or {})
+            predictor = Predictor(features, learner, Decision(multi_label), self.new_words(features), layout or {})
         features.observe(rows)
         self.admit(features, rows, len(classes), multi_label)
         examples = examples_of(batch, features.prepare(rows)[0], positions[codes])
-        data = InMemory(examples, len(classes), multi_label)
+        data = MemoryDataset(examples, len(classes), multi_label)
         data.normalised, known = features.normalised, learner.classes_
         learner._continue(data, classes, whole=False)
-        decision = _renumbered(trained.decision, known, classes)
-        trained.decision = replace(decision, at_least_one=decision.at_least_one and not book.none)
-        trained.rows += batch.n_rows
-        trained.total_weight += float(examples.weights.sum())
-        if trained.words and isinstance(batch.inputs, Texts):
-            trained.words.sample(batch.inputs)
-        return trained
+        decision = _renumbered(predictor.decision, known, classes)
+        predictor.decision = replace(decision, at_least_one=decision.at_least_one and not book.none)
+        predictor.rows += batch.n_rows
+        predictor.total_weight += float(examples.weights.sum())
+        if predictor.words and isinstance(batch.inputs, Texts):
+            predictor.words.sample(batch.inputs)
+        return predictor
 
     def new_features(self, batches: Iterator[Batch]) -> tuple[Features, Iterator[Batch]]:
         """Features that suit the start of the input, and all of the input again."""
@@ -142,7 +142,7 @@ class Trainer:
     def new_words(self, features: Features) -> Words | None:
         return Words() if self.keep_words and features.kind == "text" else None
 
-    def is_multi_label(self, book: ClassBook, layout: dict[str, Any]) -> bool:
+    def is_multi_label(self, book: LabelIndex, layout: dict[str, Any]) -> bool:
         found = book.several or book.none or bool(layout.get("multi_label"))
         multi_label = found if self.multi_label is None else self.multi_label
         self._check_labels(book, multi_label)
@@ -159,28 +159,28 @@ class Trainer:
                 "ones are not. Raise --memory to keep more."
             )
 
-    def _check_labels(self, book: ClassBook, multi_label: bool) -> None:
+    def _check_labels(self, book: LabelIndex, multi_label: bool) -> None:
         if (book.several or book.none) and not multi_label:
             raise DataError(
                 f"Some rows have {'several labels' if book.several else 'no label'}, but this model gives each row "
                 "one. Train with --multi-label (multi_label=True)."
             )
 
-    def _finish_reading(self, trained: Trained, corpus: Corpus, multi_label: bool) -> tuple[NDArray[Any], Dataset]:
+    def _finish_reading(self, predictor: Predictor, corpus: Corpus, multi_label: bool) -> tuple[NDArray[Any], Dataset]:
         if not corpus.spool.n_rows:
             raise DataError("The holdout leaves no rows to learn from.")
-        if corpus.negative and trained.learner._needs_counts:
-            name = type(trained.learner).__name__
+        if corpus.negative and predictor.learner._needs_counts:
+            name = type(predictor.learner).__name__
             raise DataError(f"The data has negative values, and {name} needs counts. Use another model, such as svm.")
         self.admit(corpus.features, None, len(corpus.book.names), multi_label)
         classes, data = corpus.dataset(multi_label)
-        at_least_one = trained.decision.at_least_one and not corpus.book.none
-        trained.decision = replace(trained.decision, multi_label=multi_label, at_least_one=at_least_one)
-        trained.rows += data.n_rows
-        trained.total_weight += corpus.total_weight
+        at_least_one = predictor.decision.at_least_one and not corpus.book.none
+        predictor.decision = replace(predictor.decision, multi_label=multi_label, at_least_one=at_least_one)
+        predictor.rows += data.n_rows
+        predictor.total_weight += corpus.total_weight
         kind = "labels, several to a row" if multi_label else "classes"
         self.monitor.notify(f"{corpus.rows:,} rows, {len(classes):,} {kind}, {data.width:,} features")
-        self._warn_of_duplicates(corpus, trained.learner)
+        self._warn_of_duplicates(corpus, predictor.learner)
         return classes, data
 
     def _warn_of_duplicates(self, corpus: Corpus, learner: Classifier) -> None:
@@ -192,17 +192,19 @@ class Trainer:
                 "scores too good and the probabilities too confident. Unless new data repeats too, remove the copies."
             )
 
-    def _listener(self, trained: Trained, watch: Callable[[Trained, int], None] | None) -> Callable[[Status], None]:
-        trained.curve = []
+    def _listener(
+        self, predictor: Predictor, watch: Callable[[Predictor, int], None] | None
+    ) -> Callable[[Progress], None]:
+        predictor.curve = []
 
-        def listen(status: Status) -> None:
+        def listen(status: Progress) -> None:
             self.monitor.learning(status)
-            if trained.curve and status.rows < trained.curve[-1][0]:  # the learner has started again
-                trained.curve.clear()
+            if predictor.curve and status.rows < predictor.curve[-1][0]:  # the learner has started again
+                predictor.curve.clear()
             if status.accuracy is not None:
-                trained.curve.append((status.rows, status.accuracy))
+                predictor.curve.append((status.rows, status.accuracy))
             if watch:
-                watch(trained, status.rows)
+                watch(predictor, status.rows)
 
         return listen
 
@@ -227,8 +229,8 @@ def require_streaming(learner: Classifier) -> StreamingClassifier:
     return learner
 
 
-def warn_of_threshold(trained: Trained, change: str, monitor: Monitor) -> None:
-    if trained.decision.thresholds:
+def warn_of_threshold(predictor: Predictor, change: str, monitor: Monitor) -> None:
+    if predictor.decision.thresholds:
         monitor.warn(f"The model's threshold was chosen before {change}, and may miss its goal now. Choose it again.")
 
 
@@ -237,11 +239,11 @@ def _renumbered(decision: Decision, known: NDArray[Any], classes: NDArray[Any]) 
     return replace(decision, thresholds={int(places[k]): value for k, value in decision.thresholds.items()})
 
 
-def _evaluate_held_out(trained: Trained, corpus: Corpus) -> dict[str, Any]:
+def _evaluate_held_out(predictor: Predictor, corpus: Corpus) -> dict[str, Any]:
     if not corpus.held_out.n_rows:
         raise DataError(f"The holdout takes none of the {corpus.rows:,} rows. Make it larger.")
-    evaluation = Evaluation(trained.names, multi_label=trained.decision.multi_label)
-    step = (1 << 21) // len(trained.names) + 1
+    evaluation = Evaluation(predictor.names, multi_label=predictor.decision.multi_label)
+    step = (1 << 21) // len(predictor.names) + 1
     for drawn in map(corpus.held_out.read, corpus.held_out.draws()):
         for first in range(0, drawn.rows.n_rows, step):
             examples = drawn.slice(first, min(first + step, drawn.rows.n_rows))
@@ -249,6 +251,6 @@ def _evaluate_held_out(trained: Trained, corpus: Corpus) -> dict[str, Any]:
             truth = Labels(
                 [spelling(corpus.book.names[code]) for code in used], codes.astype(np.int32), examples.label_starts
             )
-            probabilities = trained.probabilities_of(examples.rows)
-            evaluation.add(probabilities, trained.decision(probabilities), truth, weights=examples.weights)
+            probabilities = predictor.probabilities_of(examples.rows)
+            evaluation.add(probabilities, predictor.decision(probabilities), truth, weights=examples.weights)
     return evaluation.summary()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Section, check_integer, check_number, draw_seed, softmax
-from fastlearn._data import Dataset, Examples, Rows, Status
+from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.errors import DataError
 from fastlearn.trees._bins import Binned, bin_columns
@@ -126,12 +126,12 @@ class GradientBoostingClassifier(TreeClassifier):
         run_interruptibly(
             lambda: self._boost(booster, held_out, random, losses.append),
             booster.halt,
-            lambda: data.report(Status(len(losses) / self.n_estimators)),
+            lambda: data.report(Progress(len(losses) / self.n_estimators)),
         )
         self._baseline, self._trees = booster.baseline, Trees.of(booster.trees)
         self.n_estimators_ = len(self._trees) // len(self._baseline)
         self.train_score_ = np.array(losses[: self.n_estimators_])
-        data.report(Status(1.0))
+        data.report(Progress(1.0))
 
     def _rules(self, examples: Examples, exponent: int) -> Rules:
         """The settings, for weights that were divided by 2 to the `exponent`."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number
-from fastlearn._data import Dataset, Examples, Rows, Status
+from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import grow_trees
 from fastlearn.trees._split import Limits
@@ -76,7 +76,7 @@ class GreedyClassifier(TreeClassifier):
             )
 
         return grow_trees(
-            examples, len(self.classes_), limits, seeds, draws, lanes, lambda share: data.report(Status(share))
+            examples, len(self.classes_), limits, seeds, draws, lanes, lambda share: data.report(Progress(share))
         )
 
     def _candidate_share(self, n_columns: int) -> float:

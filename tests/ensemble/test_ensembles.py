@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier as TheirTree
 
 import fastlearn as fl
 from fastlearn._core import dump_estimator, write_model_file
-from fastlearn._data import Examples, InMemory, check_matrix
+from fastlearn._data import Examples, MemoryDataset, check_matrix
 
 
 def counts(classes=3, rows=600):
@@ -107,7 +107,7 @@ def test_a_saved_member_of_another_shape_is_refused(ensemble, tmp_path):
 
 def test_ctrl_c_stops_members_on_other_threads():
     X, y = counts()
-    data = InMemory(Examples.of(check_matrix(X), np.unique(y, return_inverse=True)[1]), 3)
+    data = MemoryDataset(Examples.of(check_matrix(X), np.unique(y, return_inverse=True)[1]), 3)
     data.listener = lambda _: signal.raise_signal(signal.SIGINT)
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):

@@ -34,9 +34,9 @@ def shrink(w, by):
     return np.sign(w) * np.maximum(np.abs(w) - by, 0)
 
 
-def slowly(rule, X, y, sample_weight, start, batch_size, units):
+def slowly(rule, X, y, sample_weight, start, batch_size, scales):
     """Every weight is updated at every step."""
-    X, w, unshrunk = X * units.T, start / units, start / units
+    X, w, unshrunk = X * scales.T, start / scales, start / scales
     z, squares, summed, due = (np.zeros_like(w) for _ in range(4))
     bias, bias_squares = np.zeros(w.shape[1]), np.zeros(w.shape[1])
     for t, first in enumerate(range(0, len(y), batch_size), 1):
@@ -52,7 +52,7 @@ def slowly(rule, X, y, sample_weight, start, batch_size, units):
             w = w - gradient / stiffness
         elif rule.kind == PROXIMAL:
             z += gradient - (stiffness - before) * w
-            w = -shrink(z, rule.l1 * units * batch.stop) / (stiffness + rule.l2 * units**2 * batch.stop)
+            w = -shrink(z, rule.l1 * scales * batch.stop) / (stiffness + rule.l2 * scales**2 * batch.stop)
         elif rule.kind == SGD:
             step = rule.rate * (1 - first / rule.last_row) if rule.last_row else rule.rate / np.sqrt(1 + first / 1000)
             unshrunk = (unshrunk - step * gradient / len(batch)) / (1 + step * rule.l2)
@@ -62,7 +62,7 @@ def slowly(rule, X, y, sample_weight, start, batch_size, units):
             w = (1 - 1 / t) * w - gradient / len(batch) / (rule.l2 * t)
             w *= min(1, rule.radius / np.linalg.norm(w)) if rule.radius else 1
             summed += t * w
-    return (summed / (t * (t + 1) / 2) if rule.average else w) * units, bias
+    return (summed / (t * (t + 1) / 2) if rule.average else w) * scales, bias
 
 
 def rule(kind, loss, **more):
@@ -94,10 +94,10 @@ def problem(outputs):
     return X.astype(np.float32), random.integers(max(outputs, 2), size=ROWS), random.uniform(0.2, 2, ROWS)
 
 
-def quickly(rule, X, y, sample_weight, outputs, batch_size, units=None):
+def quickly(rule, X, y, sample_weight, outputs, batch_size, scales=None):
     weights = Weights(WIDTH, outputs, rule)
-    if units is not None:
-        weights.units = units.astype(np.float32)
+    if scales is not None:
+        weights.scales = scales.astype(np.float32)
     weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(len(y)), 1.0, batch_size, 1)
     return weights
 
@@ -118,9 +118,9 @@ def test_a_lazy_rule_equals_the_dense_one(case, batch_size):
 def test_units_scale_the_features_but_not_the_penalty(case):
     rule, outputs = CASES[case]
     X, y, sample_weight = problem(outputs)
-    units = np.random.default_rng(0).uniform(0.3, 3, (WIDTH, 1))
-    found = quickly(rule, X, y, sample_weight, outputs, 1, units).form().weights
-    wanted = slowly(rule, X, y, sample_weight, np.zeros((WIDTH, outputs)), 1, units)[0]
+    scales = np.random.default_rng(0).uniform(0.3, 3, (WIDTH, 1))
+    found = quickly(rule, X, y, sample_weight, outputs, 1, scales).form().weights
+    wanted = slowly(rule, X, y, sample_weight, np.zeros((WIDTH, outputs)), 1, scales)[0]
     np.testing.assert_allclose(found, wanted, atol=2e-4 * np.abs(wanted).max())
 
 

@@ -14,7 +14,7 @@ import pytest
 import fastlearn as fl
 from fastlearn._core import Monitor
 from fastlearn._system import core_count
-from fastlearn.cluster._pool import Crew, hire
+from fastlearn.cluster._pool import WorkerPool, connect
 from fastlearn.errors import FastlearnError, ParameterError
 from fastlearn.training._sources import Cluster
 
@@ -28,7 +28,7 @@ def command(*arguments, **options):
 
 def kill_during(monkeypatch, client, task, lane, skip=0):
     """Kill a lane's worker as soon as it has been given a task. Returns a list that then holds its process id."""
-    pids, submit, killed, given = client.run(os.getpid), Crew.submit, [], []
+    pids, submit, killed, given = client.run(os.getpid), WorkerPool.submit, [], []
 
     def submit_and_kill(self, to_lane, function, *arguments):
         future = submit(self, to_lane, function, *arguments)
@@ -38,7 +38,7 @@ def kill_during(monkeypatch, client, task, lane, skip=0):
             psutil.Process(killed[0]).kill()
         return future
 
-    monkeypatch.setattr(Crew, "submit", submit_and_kill)
+    monkeypatch.setattr(WorkerPool, "submit", submit_and_kill)
     return killed
 
 
@@ -67,9 +67,9 @@ def test_killing_a_worker_changes_nothing(
 
 
 def test_losing_every_local_worker_is_an_error():
-    with pytest.raises(FastlearnError, match="Every worker has died"), hire(Cluster(1), Monitor(), None) as crew:
-        crew._processes[0].kill()
-        crew.run(0, time.sleep, 60)
+    with pytest.raises(FastlearnError, match="Every worker has died"), connect(Cluster(1), Monitor(), None) as pool:
+        pool._processes[0].kill()
+        pool.run(0, time.sleep, 60)
 
 
 def test_an_unreachable_scheduler_is_named(topics, tmp_path):
@@ -125,10 +125,10 @@ def test_a_local_cluster_listens_on_loopback_only_and_has_no_dashboard(client):
 
 
 def test_workers_share_the_cores(client):
-    with hire(Cluster(client=client), Monitor(), None) as crew:
-        assert (crew.lanes, crew.threads) == (2, 1)
-    with hire(Cluster(1), Monitor(), None) as crew:
-        assert crew.threads == core_count()
+    with connect(Cluster(client=client), Monitor(), None) as pool:
+        assert (pool.lanes, pool.threads) == (2, 1)
+    with connect(Cluster(1), Monitor(), None) as pool:
+        assert pool.threads == core_count()
 
 
 def test_a_job_leaves_nothing_on_the_workers(client, topics):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn._data import Examples, InMemory, check_matrix
+from fastlearn._data import Examples, MemoryDataset, check_matrix
 from fastlearn._system import _machine
 
 
@@ -53,7 +53,7 @@ def test_a_forked_child_fits_after_its_parent_has(words):
 
 
 def train(model, X, y, listener):
-    data = InMemory(Examples.of(check_matrix(X), y), 3)
+    data = MemoryDataset(Examples.of(check_matrix(X), y), 3)
     data.listener = listener
     model._train(data, np.arange(3))
 

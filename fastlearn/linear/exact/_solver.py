@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._core import LinearForm
-from fastlearn._data import Examples, Status
+from fastlearn._data import Examples, Progress
 from fastlearn._system import require_memory
 from fastlearn.errors import ConvergenceWarning, DataError
 from fastlearn.linear.exact._descent import descend, descend_by
@@ -54,7 +54,7 @@ def minimise(
     threads: int,
     seed: int,
     start: LinearForm | None,
-    report: Callable[[Status], None],
+    report: Callable[[Progress], None],
 ) -> Solution:
     """The weights with the least mean loss plus penalties: one column for two classes, else one for each.
 
@@ -81,10 +81,10 @@ def minimise(
         if objective == "accuracy":
             run = _most_accurate(search, first, start is None, restarts, seed, report)
         else:
-            run = search.run(first, lambda done: report(Status(done, rows.n_rows)))
+            run = search.run(first, lambda done: report(Progress(done, rows.n_rows)))
     if run.trouble:
         warnings.warn(f"solver={solver!r} {run.trouble}", ConvergenceWarning, stacklevel=2)
-    report(Status(1.0, rows.n_rows))
+    report(Progress(1.0, rows.n_rows))
     bias = design.bias(run.parameters)
     # A softmax ignores what all its scores share, so the intercepts are given with a mean of 0.
     return Solution(run.parameters[:-1], bias - (bias.mean() if outputs > 1 else 0), run.iterations, run.value)
@@ -111,11 +111,11 @@ class _Search:
     def run(self, parameters: Floats, progress: Callable[[float], None]) -> _Run:
         point = self.objective.at(self.origin)
         diagonal, gradient = self.objective.diagonal(point), self.objective.gradient(point)
-        unit = max(math.sqrt(dot(gradient, gradient / diagonal)), 1e-6)
+        feature_scale = max(math.sqrt(dot(gradient, gradient / diagonal)), 1e-6)
         first = best = last = point if parameters is self.origin else self.objective.at(parameters)
         done, rises = 0.0, 0
         for iterations, (point, slope) in enumerate(self._steps(first, diagonal)):
-            size = math.sqrt(dot(slope, slope / diagonal)) / unit
+            size = math.sqrt(dot(slope, slope / diagonal)) / feature_scale
             if size <= max(self.tol, _ROUNDING):
                 return _Run(point.parameters, point.value, iterations, None)
             rises += not point.value <= last.value * (1 + 1e-12)
@@ -151,13 +151,13 @@ class _Search:
 
 
 def _most_accurate(
-    search: _Search, first: Floats, cold: bool, restarts: int, seed: int, report: Callable[[Status], None]
+    search: _Search, first: Floats, cold: bool, restarts: int, seed: int, report: Callable[[Progress], None]
 ) -> _Run:
     """The best run on the accuracy objective. A `cold` start goes by way of the log loss's optimum."""
     n_rows = len(search.objective.labels)
 
     def progress(stage: int) -> Callable[[float], None]:
-        return lambda done: report(Status((stage + done) / (restarts + 2), n_rows))
+        return lambda done: report(Progress((stage + done) / (restarts + 2), n_rows))
 
     if cold:
         first = search.run(first, progress(0)).parameters

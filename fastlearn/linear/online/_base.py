@@ -21,13 +21,13 @@ from fastlearn._core import (
     default_passes,
     draw_seed,
 )
-from fastlearn._data import Dataset, Examples, Rows, Status
+from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.linear.online._class_counts import add_counts, emphases
 from fastlearn.linear.online._losses import CRAMMER_SINGER, SOFTMAX
 from fastlearn.linear.online._rules import ADAGRAD, Rule
-from fastlearn.linear.online._scaling import Centre, Spread, common_unit
+from fastlearn.linear.online._scaling import Centre, Spread, common_scale
 from fastlearn.linear.online._weights import Weights
 
 _SHORT_RUN = 50_000  # rows
@@ -68,7 +68,7 @@ class OnlineLinear(StreamingClassifier):
         rows = planned_rows + (self._weights.rows_learned if planned_rows else 0)
         return max(min(_SHORT_RUN / max(rows, 1), 1) ** (1 / 3), 0.45)
 
-    def _has_own_units(self) -> bool:
+    def _scales_each_feature(self) -> bool:
         """Whether each feature may have its own unit. A penalty that one common scale applies forbids that."""
         return True
 
@@ -88,8 +88,8 @@ class OnlineLinear(StreamingClassifier):
         self._seed = draw_seed(self.random_state)
         self._rows_seen, self._weight_seen = 0, 0.0
         #: The root mean square that a feature's unit gives it: None before any data, 0 if there is one common unit.
-        self._unit_size: float | None = None
-        self._common_unit = 1.0
+        self._scaled_rms: float | None = None
+        self._common_scale = 1.0
         self._row_length = 1.0  # the rows' mean squared length, as the rule sees them
         self.n_iter_ = 0
         self._weights = Weights(self._columns.size, self._outputs(), self._rule(None, 0))
@@ -100,10 +100,10 @@ class OnlineLinear(StreamingClassifier):
         passes = (self.passes or default_passes(data)) if whole else 1
         schedule = Schedule.plan(data, passes, self._seed + int(weights.rows_learned), self.shuffle, batch_size, whole)
         # Without a penalty, the number of passes is what regularises, and so it may be chosen by the data.
-        may_restart = self._unit_size is None and not self.passes and not data.multi_label
+        may_restart = self._scaled_rms is None and not self.passes and not data.multi_label
         self._rows_seen += data.n_rows
         self._weight_seen += float(data.n_rows if data.multi_label else data.class_totals.sum())
-        self._choose_units(schedule, whole)
+        self._choose_scales(schedule, whole)
         rule = self._rule(data, passes * data.n_rows if whole else 0)
         if rule.kind != weights.rule.kind or rule.average != weights.rule.average:
             raise ParameterError(
@@ -119,7 +119,7 @@ class OnlineLinear(StreamingClassifier):
     def _follow(self, schedule: Schedule, whole: bool, restraint: Restraint | None) -> int | None:
         """Learn and report, unless the `restraint` stops that: then return the passes to start again with."""
         data, weights, batch_size = schedule.data, self._weights, schedule.batch_size
-        unit_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
+        mean_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
         self.n_iter_, total = schedule.passes, schedule.passes * data.n_rows
         # A listener is told, at intervals that double, how the model does on some of the probe.
         sample = schedule.probe_sample(_GLANCE_ROWS) if data.listener and whole else None
@@ -130,12 +130,12 @@ class OnlineLinear(StreamingClassifier):
                 sample, glance_at, restraint = None, total, None
             while len(order):
                 part, order = np.split(order, [max(glance_at - done, 1) if sample else len(order)])
-                weights.learn(examples, part, unit_weight, batch_size, threads)
+                weights.learn(examples, part, mean_weight, batch_size, threads)
                 done, quality = done + len(part), None
                 if sample and done >= glance_at:
                     quality = self._quality_on(sample)
                     glance_at += min(done, total // 5 // batch_size * batch_size + batch_size)
-                data.report(Status(done / total, done, *quality or ()))
+                data.report(Progress(done / total, done, *quality or ()))
             if restraint and (fewer := restraint.fewer_passes(done)):
                 return fewer
         return None
@@ -150,49 +150,49 @@ class OnlineLinear(StreamingClassifier):
         examples = visit[0].take(visit[1])
         calibration.add(self._weights.scores(examples.rows), examples)
 
-    def _choose_units(self, schedule: Schedule, whole: bool) -> None:
+    def _choose_scales(self, schedule: Schedule, whole: bool) -> None:
         """Give a unit to each feature that has none. The first data decides how."""
         data, weights = schedule.data, self._weights
-        first = self._unit_size is None
+        first = self._scaled_rms is None
         if first:
             self._choose_scaling(data)
-        units = weights.units[: weights.slots]
-        if self._unit_size and not first and not units.all():
-            measured = Spread(data.batches(), data.width).units(weights.centre, self._unit_size)[0]
-            np.copyto(units[:, 0], measured, where=units[:, 0] == 0)
-        elif not self._unit_size and units.size and not units[-1, 0]:
-            units[units == 0] = self._common_unit
+        scales = weights.scales[: weights.slots]
+        if self._scaled_rms and not first and not scales.all():
+            measured = Spread(data.batches(), data.width).scales(weights.centre, self._scaled_rms)[0]
+            np.copyto(scales[:, 0], measured, where=scales[:, 0] == 0)
+        elif not self._scaled_rms and scales.size and not scales[-1, 0]:
+            scales[scales == 0] = self._common_scale
         power = getattr(self, "emphasis", 0)
         if (
             power
             and first
             and whole
             and data.nnz <= _MOST_TO_EMPHASISE
-            and self._has_own_units()
-            and not self._unit_size
+            and self._scales_each_feature()
+            and not self._scaled_rms
         ):
             counts, energy = np.zeros((data.width, len(self.classes_)), np.float32), np.zeros(data.width, np.float32)
-            unit_weight = self._weight_seen / self._rows_seen
+            mean_weight = self._weight_seen / self._rows_seen
             for examples, order in schedule.head():
-                add_counts(examples._replace(weights=examples.weights / unit_weight), order, counts, energy)
-            weights.units = np.zeros((len(weights.cells), 1), np.float32)
-            weights.units[: data.width, 0] = self._common_unit * emphases(counts, energy, power)
+                add_counts(examples._replace(weights=examples.weights / mean_weight), order, counts, energy)
+            weights.scales = np.zeros((len(weights.cells), 1), np.float32)
+            weights.scales[: data.width, 0] = self._common_scale * emphases(counts, energy, power)
 
     def _choose_scaling(self, data: Dataset) -> None:
-        weights, common = self._weights, 1.0 if data.normalised else common_unit(next(data.batches()).rows)
-        self._unit_size = 0.0
+        weights, common = self._weights, 1.0 if data.normalised else common_scale(next(data.batches()).rows)
+        self._scaled_rms = 0.0
         if common is None:
             spread = Spread(data.batches(), data.width)
             weights.centre = spread.centre() if self.fit_intercept else Centre.none()
-            if self._has_own_units():
-                weights.units = np.zeros((len(weights.cells), 1), np.float32)
-                weights.units[: data.width, 0], self._unit_size = spread.units(weights.centre)
+            if self._scales_each_feature():
+                weights.scales = np.zeros((len(weights.cells), 1), np.float32)
+                weights.scales[: data.width, 0], self._scaled_rms = spread.scales(weights.centre)
             else:
                 self._row_length = spread.mean_squared_length(weights.centre) or 1.0
-        elif not self._has_own_units():
+        elif not self._scales_each_feature():
             self._row_length = common**-2
         elif common != 1:
-            weights.units, self._common_unit = np.zeros((len(weights.cells), 1), np.float32), common
+            weights.scales, self._common_scale = np.zeros((len(weights.cells), 1), np.float32), common
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         weights = self._laid_out(self._weights, positions)
@@ -255,8 +255,8 @@ class OnlineLinear(StreamingClassifier):
             "passes": self.n_iter_,
             "rows_seen": self._rows_seen,
             "weight_seen": self._weight_seen,
-            "unit_size": self._unit_size,
-            "common_unit": self._common_unit,
+            "unit_size": self._scaled_rms,
+            "common_unit": self._common_scale,
             "row_length": self._row_length,
         }
 
@@ -266,5 +266,5 @@ class OnlineLinear(StreamingClassifier):
         self._calibration = Calibration.restore(state.section("calibration"))
         self._seed, self.n_iter_ = state.integer("seed"), state.integer("passes")
         self._rows_seen, self._weight_seen = state.integer("rows_seen"), state.number("weight_seen", 0)
-        self._unit_size = state.number("unit_size", 0) if "unit_size" in state else None
-        self._common_unit, self._row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)
+        self._scaled_rms = state.number("unit_size", 0) if "unit_size" in state else None
+        self._common_scale, self._row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)

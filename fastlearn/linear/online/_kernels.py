@@ -50,11 +50,11 @@ def _look_ahead(examples: Examples, order: I64In, position: int) -> None:
 
 @inlined
 def _learn_rows(work: Work, kind: Int, many: bool) -> int:
-    table, rule, examples, order, unit_weight, scores, slopes, kept = work
+    table, rule, examples, order, mean_weight, scores, slopes, kept = work
     for position in range(order.size):
         i, following = max(order[position], 0), max(order[min(position + 1, order.size - 1)], 0)  # spares tests for < 0
         _look_ahead(examples, order, position)
-        before, weight = moment(rule, kind, table.clock, 0.0), examples.weights[i] / unit_weight
+        before, weight = moment(rule, kind, table.clock, 0.0), examples.weights[i] / mean_weight
         if many:
             score_many(table, before, examples.rows, i, following, True, scores)
             slopes_many(table, rule, examples, i, weight, scores, slopes)
@@ -109,7 +109,7 @@ class Gradient(NamedTuple):
 @kernel
 def learn_batches(work: Work, batch_size: int, gradient: Gradient) -> int:
     """As `learn_rows`, with one step for each `batch_size` rows."""
-    table, rule, examples, order, unit_weight, scores, slopes, _ = work
+    table, rule, examples, order, mean_weight, scores, slopes, _ = work
     rows = examples.rows
     for first in range(0, order.size, batch_size):
         batch, used = order[first : first + batch_size], 0
@@ -117,9 +117,9 @@ def learn_batches(work: Work, batch_size: int, gradient: Gradient) -> int:
         for i in batch:
             _score(table, before, rows, i, i, True, scores)
             if table.outputs == 1:
-                slopes[0] = slope_one(table, rule, examples, i, examples.weights[i] / unit_weight, scores[0])
+                slopes[0] = slope_one(table, rule, examples, i, examples.weights[i] / mean_weight, scores[0])
             else:
-                slopes_many(table, rule, examples, i, examples.weights[i] / unit_weight, scores, slopes)
+                slopes_many(table, rule, examples, i, examples.weights[i] / mean_weight, scores, slopes)
             for entry in entries(rows, i):
                 j = rows.columns[entry]
                 if not gradient.places[j]:
@@ -159,5 +159,5 @@ def read_weights(table: Table, rule: Rule, kind: int, weights: F32Matrix) -> Non
     now = moment(rule, kind, table.clock, 0.0)
     for j in range(weights.shape[0]):
         for k in range(0, table.outputs, LANES):
-            first, second, unit = class_cells(table, j, k, table.outputs - k)
-            store(weights[j], k, table.outputs - k, read(now, first, second, unit) * unit)
+            first, second, feature_scale = class_cells(table, j, k, table.outputs - k)
+            store(weights[j], k, table.outputs - k, read(now, first, second, feature_scale) * feature_scale)

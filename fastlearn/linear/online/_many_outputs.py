@@ -21,18 +21,18 @@ def _lanes(table: Table, k: Int) -> tuple[Int, Int]:
 def class_cells(table: Table, j: Int, k: Int, count: Int) -> tuple[Vector, Vector, Vector]:
     """Slot `j`'s cells and units, for `count` outputs from `k` on."""
     start = 2 * table.outputs * j + k
-    if table.units_per_slot > 1:
-        unit = load(table.units, table.outputs * j + k, count)
+    if table.scales_per_slot > 1:
+        feature_scale = load(table.scales, table.outputs * j + k, count)
     else:
-        unit = splat(table.units[np.uint64(j)] if table.units_per_slot else np.float32(1))
-    return load(table.cells, start, count), load(table.cells, start + table.outputs, count), unit
+        feature_scale = splat(table.scales[np.uint64(j)] if table.scales_per_slot else np.float32(1))
+    return load(table.cells, start, count), load(table.cells, start + table.outputs, count), feature_scale
 
 
 @inlined
 def _fetch_classes(table: Table, j: Int, numbers: Int) -> None:
     """Start to bring slot `j`'s units, and so many `numbers` of its cells, into the cache."""
-    if table.units_per_slot:
-        prefetch(table.units, table.units_per_slot * j)
+    if table.scales_per_slot:
+        prefetch(table.scales, table.scales_per_slot * j)
     for k in range(0, _FETCHED, LANES):
         if k < numbers - 1:
             prefetch(table.cells, 2 * table.outputs * j + k)
@@ -53,8 +53,8 @@ def score_many(table: Table, now: Moment, rows: Rows, i: Int, following: Int, le
                 near = np.int64(entry) + AHEAD // 4
                 if near < stop or near + beyond < last:
                     _fetch_classes(table, np.int64(rows.columns[np.uint64(near + beyond * (near >= stop))]), numbers)
-            first, second, unit = class_cells(table, np.int64(rows.columns[entry]), k, count)
-            sums += read(now, first, second, unit) * (unit * rows.values[entry])
+            first, second, feature_scale = class_cells(table, np.int64(rows.columns[entry]), k, count)
+            sums += read(now, first, second, feature_scale) * (feature_scale * rows.values[entry])
         store(scores, k, count, sums)
     for k in range(table.outputs):
         scores[k] = finite(scores[k])
@@ -71,8 +71,8 @@ def slopes_many(table: Table, rule: Rule, examples: Examples, i: Int, weight: Fl
 @inlined
 def step_classes(table: Table, now: Moment, j: Int, k: Int, count: Int, gradient: Vector) -> Vector:
     """Move slot `j`'s weights from output `k` on. Return how much the squares of their first numbers grew."""
-    old, second, unit = class_cells(table, j, k, count)
-    first, second = write(now, old, second, unit, gradient)
+    old, second, feature_scale = class_cells(table, j, k, count)
+    first, second = write(now, old, second, feature_scale, gradient)
     store(table.cells, 2 * table.outputs * j + k, count, first)
     store(table.cells, 2 * table.outputs * j + k + table.outputs, count, second)
     return (first - old) * (first + old)

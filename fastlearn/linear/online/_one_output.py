@@ -33,9 +33,9 @@ def _feature_cells(table: Table, rows: Rows, k: Int, stop: Int) -> tuple[Vector,
     """
     count = rows.starts[-1] - k
     value = keep_first(load(rows.values, k, count), stop - k)
-    unit = gather(table.units, rows.columns, k, count) if table.units_per_slot else splat(1)
+    feature_scale = gather(table.scales, rows.columns, k, count) if table.scales_per_slot else splat(1)
     first, second = gather_pairs(table.cells, rows.columns, k, count)
-    return first, second, unit, value
+    return first, second, feature_scale, value
 
 
 @inlined
@@ -43,8 +43,8 @@ def _fetch_features(table: Table, rows: Rows, first: Int) -> None:
     """Start to bring the cells and units of a vector of entries into the cache."""
     first = min(first, rows.columns.size - LANES)
     prefetch_rows(table.cells, 2, rows.columns, first)
-    if table.units_per_slot:
-        prefetch_rows(table.units, 1, rows.columns, first)
+    if table.scales_per_slot:
+        prefetch_rows(table.scales, 1, rows.columns, first)
 
 
 @inlined
@@ -59,12 +59,12 @@ def score_one(table: Table, now: Moment, rows: Rows, i: Int, following: Int, kep
     for k in range(0, size, LANES):
         if large:
             _fetch_features(table, rows, k + ahead + (start if k + ahead < size else rows.starts[following] - size))
-        first, second, unit, value = _feature_cells(table, rows, start + k, stop)
-        sums += read(now, first, second, unit) * (unit * value)
+        first, second, feature_scale, value = _feature_cells(table, rows, start + k, stop)
+        sums += read(now, first, second, feature_scale) * (feature_scale * value)
         if 4 * size <= kept.size:
             store(kept, 4 * k, LANES, first)
             store(kept, 4 * k + LANES, LANES, second)
-            store(kept, 4 * k + 2 * LANES, LANES, unit)
+            store(kept, 4 * k + 2 * LANES, LANES, feature_scale)
             store(kept, 4 * k + 3 * LANES, LANES, value)
     return finite(total(sums) + table.bias[0])
 
@@ -86,10 +86,10 @@ def step_one(table: Table, now: Moment, rows: Rows, i: Int, slope: Float, kept: 
     for k in range(size - LANES, -1, -LANES):
         if 4 * size <= kept.size:
             old, second = load(kept, 4 * k, LANES), load(kept, 4 * k + LANES, LANES)
-            unit, value = load(kept, 4 * k + 2 * LANES, LANES), load(kept, 4 * k + 3 * LANES, LANES)
+            feature_scale, value = load(kept, 4 * k + 2 * LANES, LANES), load(kept, 4 * k + 3 * LANES, LANES)
         else:
-            old, second, unit, value = _feature_cells(table, rows, start + k, stop)
-        first, second = write(now, old, second, unit, slope * value)
+            old, second, feature_scale, value = _feature_cells(table, rows, start + k, stop)
+        first, second = write(now, old, second, feature_scale, slope * value)
         scatter_pairs(table.cells, rows.columns, start + k, rows.starts[-1] - start - k, first, second)
         growth += (first - old) * (first + old)
     return total(growth)

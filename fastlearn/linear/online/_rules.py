@@ -109,23 +109,23 @@ def conclude(rule: Rule, clock: F64, growth: float) -> bool:
 
 
 @inlined
-def read(now: Moment, first: Vector, second: Vector, unit: Vector) -> Vector:
+def read(now: Moment, first: Vector, second: Vector, feature_scale: Vector) -> Vector:
     """The weights in some cells. They multiply features that are first multiplied by `unit`."""
     if now.kind == ADAGRAD:
         return first
     if now.kind == AVERAGED:
         return now.scale * first - now.history * second
-    cut = now.l1 * unit
+    cut = now.l1 * feature_scale
     shrunk = first - clip(first, 0 - cut, cut)
     if now.kind == PROXIMAL:
-        return (0 - shrunk) / (root(second + now.floor) * (1 / now.rate) + now.l2 * unit * unit)
+        return (0 - shrunk) / (root(second + now.floor) * (1 / now.rate) + now.l2 * feature_scale * feature_scale)
     return now.scale * shrunk
 
 
 @inlined
-def write(now: Moment, first: Vector, second: Vector, unit: Vector, gradient: Vector) -> tuple[Vector, Vector]:
+def write(now: Moment, first: Vector, second: Vector, feature_scale: Vector, gradient: Vector) -> tuple[Vector, Vector]:
     """The cells after a step against `gradient`."""
-    gradient = clip(gradient * unit, -_STEEPEST, _STEEPEST)
+    gradient = clip(gradient * feature_scale, -_STEEPEST, _STEEPEST)
     if now.kind >= SGD:
         return first - now.rate * gradient, second - now.history * now.rate * gradient
     squares = second + gradient * gradient
@@ -133,4 +133,4 @@ def write(now: Moment, first: Vector, second: Vector, unit: Vector, gradient: Ve
         return first - now.rate * gradient * inverse_root(squares + now.floor), squares
     # The difference of two roots, in a form that does not cancel.
     stiffening = gradient * gradient / (root(squares + now.floor) + root(second + now.floor)) * (1 / now.rate)
-    return first + gradient - stiffening * read(now, first, second, unit), squares
+    return first + gradient - stiffening * read(now, first, second, feature_scale), squares

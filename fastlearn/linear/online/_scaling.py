@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastlearn._compile import F32, I64, U32, F32In, F64Matrix, U32In, kernel
 from fastlearn._data import Examples, Rows, entries
 
-SMALLEST_UNIT, LARGEST_UNIT = 1e-18, 1e18  # their squares fit in float32
+SMALLEST_SCALE, LARGEST_SCALE = 1e-18, 1e18  # their squares fit in float32
 _SAMPLE_ROWS = 512
 _FEWEST_TO_CENTRE = 10
 
@@ -39,7 +39,7 @@ class Centre(NamedTuple):
         return Rows(starts, columns, values, rows.width)
 
 
-def common_unit(rows: Rows) -> float | None:
+def common_scale(rows: Rows) -> float | None:
     """One unit for all features if the rows are normalised already, and so weighted on purpose; else None."""
     sample = rows.take(np.arange(0, rows.n_rows, rows.n_rows // _SAMPLE_ROWS + 1))
     starts = sample.starts[:-1][np.diff(sample.starts) > 0]
@@ -53,7 +53,7 @@ def common_unit(rows: Rows) -> float | None:
     drowned = np.mean(np.maximum.reduceat(squares, starts) / lengths) > 0.9 or sample.nnz > starts.size * rows.width / 2
     if starts.size < _FEWEST_TO_CENTRE or drowned or lengths.max() > 1.01 * lengths.min():
         return None
-    return float(np.clip(lengths.mean() ** -0.5, SMALLEST_UNIT, LARGEST_UNIT))
+    return float(np.clip(lengths.mean() ** -0.5, SMALLEST_SCALE, LARGEST_SCALE))
 
 
 class Spread:
@@ -75,15 +75,15 @@ class Spread:
     def mean_squared_length(self, centre: Centre) -> float:
         return float(self._about(centre)[1].sum() / self._rows)
 
-    def units(self, centre: Centre, length: float | None = None) -> tuple[NDArray[np.float32], float]:
+    def scales(self, centre: Centre, length: float | None = None) -> tuple[NDArray[np.float32], float]:
         """Units that give each feature's non-zeros a root mean square of `length`, and 0 for a feature with none.
 
         By default the length makes that of a typical row 1. It is returned too.
         """
         counts, squares = self._about(centre)
         length = length or float(max(counts.sum() / self._rows, 1.0) ** -0.5)
-        units = length * np.sqrt(np.divide(counts, squares, out=np.zeros_like(counts), where=squares > 0))
-        return np.where(units > 0, units.clip(SMALLEST_UNIT, LARGEST_UNIT), 0).astype(np.float32), length
+        scales = length * np.sqrt(np.divide(counts, squares, out=np.zeros_like(counts), where=squares > 0))
+        return np.where(scales > 0, scales.clip(SMALLEST_SCALE, LARGEST_SCALE), 0).astype(np.float32), length
 
     def _about(self, centre: Centre) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         counts, squares, slots = self._counts.copy(), self._squares.copy(), centre.slots

@@ -22,10 +22,10 @@ class Table(NamedTuple):
     #: Shape (2, outputs): each intercept, and its summed squared slopes.
     bias: F32
     #: What each feature is multiplied by: shape (slots, units_per_slot), with 0, 1 or `outputs` for each slot.
-    units: F32In
+    scales: F32In
     clock: F64
     outputs: int
-    units_per_slot: int
+    scales_per_slot: int
 
 
 class Work(NamedTuple):
@@ -36,17 +36,17 @@ class Work(NamedTuple):
     examples: Examples
     order: I64In
     #: A row of this weight counts once.
-    unit_weight: float
+    mean_weight: float
     scores: F32
     slopes: F32
     #: What scoring has gathered for a row, so that its step need not gather again.
     kept: F32
 
     @classmethod
-    def of(cls, table: Table, rule: Rule, examples: Examples, order: I64In, unit_weight: float) -> "Work":
+    def of(cls, table: Table, rule: Rule, examples: Examples, order: I64In, mean_weight: float) -> "Work":
         scores, slopes = np.empty((2, table.outputs), np.float32)
         kept = np.empty(4 * _LONGEST_KEPT + LANES, np.float32)
-        return cls(table, rule, examples, order, unit_weight, scores, slopes, kept[-kept.ctypes.data % 64 // 4 :])
+        return cls(table, rule, examples, order, mean_weight, scores, slopes, kept[-kept.ctypes.data % 64 // 4 :])
 
 
 @inlined

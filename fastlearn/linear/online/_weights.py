@@ -44,7 +44,7 @@ class Weights:
         check_room(slots, outputs)
         self.slots, self.rule = slots, rule
         self.cells = np.zeros((slots, 2, outputs), np.float32)  # it may have rows to spare, and so may `units`
-        self.units = np.zeros((slots, 0), np.float32)
+        self.scales = np.zeros((slots, 0), np.float32)
         self.bias = np.zeros((2, outputs), np.float32)
         self.clock = np.array(CLOCK_START)
         self.centre = Centre.none()
@@ -63,7 +63,7 @@ class Weights:
 
     def _table(self, clock: NDArray[np.float64]) -> Table:
         return Table(
-            self.cells.ravel(), self.bias.ravel(), self.units.ravel(), clock, self.outputs, self.units.shape[1]
+            self.cells.ravel(), self.bias.ravel(), self.scales.ravel(), clock, self.outputs, self.scales.shape[1]
         )
 
     def _reading(self) -> int:
@@ -75,7 +75,7 @@ class Weights:
         return scores
 
     def learn(
-        self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, threads: int
+        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, threads: int
     ) -> None:
         """Learn the rows in `order`. A row whose weight is `unit_weight` counts once."""
         if self.centre.slots.size:
@@ -86,18 +86,18 @@ class Weights:
         for start in range(0, len(order), max(length, 1)):
             part = order[start : start + length]
             if threads > 1 and self.rule.kind < SGD and work > 1 << 16:
-                self._learn_on_threads(examples, part, unit_weight, batch_size, threads)
+                self._learn_on_threads(examples, part, mean_weight, batch_size, threads)
             else:
-                self._learn(examples, part, unit_weight, batch_size, self.clock)
+                self._learn(examples, part, mean_weight, batch_size, self.clock)
 
     def _learn_on_threads(
-        self, examples: Examples, order: NDArray[np.int64], unit_weight: float, batch_size: int, threads: int
+        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, threads: int
     ) -> None:
         """All threads write to the cells without locks. A rare lost update costs less than a lock would."""
 
         def learn_part(part: NDArray[np.int64]) -> NDArray[np.float64]:
             clock = self.clock.copy()
-            self._learn(examples, part, unit_weight, batch_size, clock)
+            self._learn(examples, part, mean_weight, batch_size, clock)
             return clock - self.clock
 
         self.clock += sum(list(map_ahead(learn_part, np.array_split(order, threads), threads)))
@@ -106,7 +106,7 @@ class Weights:
         self,
         examples: Examples,
         order: NDArray[np.int64],
-        unit_weight: float,
+        mean_weight: float,
         batch_size: int,
         clock: NDArray[np.float64],
     ) -> None:
@@ -118,7 +118,7 @@ class Weights:
             gradient = Gradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
             run, arguments = learn_batches, (batch_size, gradient)
         while len(order):
-            order = order[run(Work.of(self._table(clock), self.rule, examples, order, unit_weight), *arguments) :]
+            order = order[run(Work.of(self._table(clock), self.rule, examples, order, mean_weight), *arguments) :]
             if len(order):
                 self._fold_scale()
 
@@ -148,14 +148,14 @@ class Weights:
     def assign(self, form: LinearForm, confidence: NDArray[np.float32]) -> None:
         """Set the cells so that `form` gives this form."""
         rule, clock = self.rule, self.clock
-        units = self.units[: self.slots] if self.units.shape[1] else np.ones((1, 1), np.float32)
-        first = np.divide(form.weights, units, out=np.zeros(form.weights.shape, np.float32), where=units != 0)
+        scales = self.scales[: self.slots] if self.scales.shape[1] else np.ones((1, 1), np.float32)
+        first = np.divide(form.weights, scales, out=np.zeros(form.weights.shape, np.float32), where=scales != 0)
         if rule.kind == PROXIMAL:
-            stiffness = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * clock[ROWS] * units**2
-            first = -(first * stiffness + np.sign(first) * rule.l1 * clock[ROWS] * units)
+            stiffness = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * clock[ROWS] * scales**2
+            first = -(first * stiffness + np.sign(first) * rule.l1 * clock[ROWS] * scales)
         elif rule.kind >= SGD:
             clock[PENALTY_DUE] *= clock[SCALE]
-            first += np.sign(first) * clock[PENALTY_DUE] * units
+            first += np.sign(first) * clock[PENALTY_DUE] * scales
             clock[SCALE], clock[SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
             clock[SUMMED_SCALE] = clock[STEPS] * (clock[STEPS] + 1) / 2 * rule.average
         self.cells[: self.slots, 0], self.cells[: self.slots, 1] = first, confidence if rule.kind < SGD else 0
@@ -166,16 +166,16 @@ class Weights:
         if slots > len(self.cells):
             room = max(slots, len(self.cells) * 5 // 4)
             check_room(room, self.outputs)
-            self.cells, self.units = (with_rows(table[: self.slots], room) for table in (self.cells, self.units))
+            self.cells, self.scales = (with_rows(table[: self.slots], room) for table in (self.cells, self.scales))
         self.slots = slots
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "Weights":
         """A copy in which former output `k`, or the only one, times `factors[k]`, is output `places[k]`."""
         new = Weights(self.slots, outputs, self.rule)
-        new.clock, new.centre, new.units = self.clock.copy(), self.centre, self.units[: self.slots].copy()
-        if self.units.shape[1] > 1:
-            new.units = np.zeros((self.slots, outputs), np.float32)
-            new.units[:, places] = self.units[: self.slots]
+        new.clock, new.centre, new.scales = self.clock.copy(), self.centre, self.scales[: self.slots].copy()
+        if self.scales.shape[1] > 1:
+            new.scales = np.zeros((self.slots, outputs), np.float32)
+            new.scales[:, places] = self.scales[: self.slots]
         new.cells[:, 0, places] = self.cells[: self.slots, 0] * factors
         new.cells[:, 1, places] = self.cells[: self.slots, 1] * (factors if self.rule.kind >= SGD else 1)
         new.bias[0] = (self.bias[0] * factors).min()  # a new class starts as the least likely one
@@ -191,10 +191,10 @@ class Weights:
         """
         (weights, bias), (their_weights, their_bias) = self.form(), other.form()
         mine, theirs = self.confidence().copy(), other.confidence()
-        if self.units.shape[1] and other.units.shape[1] == self.units.shape[1]:
-            self.units[slots] = np.where(self.units[slots] != 0, self.units[slots], other.units[: other.slots])
-        elif self.units.shape[1]:
-            self.units[slots] = np.where(self.units[slots] != 0, self.units[slots], 1)
+        if self.scales.shape[1] and other.scales.shape[1] == self.scales.shape[1]:
+            self.scales[slots] = np.where(self.scales[slots] != 0, self.scales[slots], other.scales[: other.slots])
+        elif self.scales.shape[1]:
+            self.scales[slots] = np.where(self.scales[slots] != 0, self.scales[slots], 1)
         share = theirs / np.maximum(mine[slots] + theirs, np.float32(1e-30))
         weights[slots] += share * (their_weights - weights[slots])
         mine[slots] += share * (theirs - mine[slots])
@@ -211,7 +211,7 @@ class Weights:
         return {
             "rule": self.rule._asdict(),
             "cells": pack_cells(self.cells[: self.slots]),
-            "units": self.units[: self.slots],
+            "units": self.scales[: self.slots],
             "bias": self.bias,
             "clock": self.clock,
             "centre": self.centre._asdict(),
@@ -227,8 +227,8 @@ class Weights:
         check_room(slots, outputs)
         self = cls(0, outputs, rule)
         self.slots, self.cells = slots, unpack_cells(state.section("cells"), slots, outputs)
-        self.units = state.array("units", np.float32, (slots, None))
-        if self.units.shape[1] not in (0, 1, outputs):
+        self.scales = state.array("units", np.float32, (slots, None))
+        if self.scales.shape[1] not in (0, 1, outputs):
             state.refuse("has units of the wrong shape")
         self.bias = state.array("bias", np.float32, (2, outputs))
         self.clock = state.array("clock", np.float64, (len(CLOCK_START),))
