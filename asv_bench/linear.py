@@ -20,7 +20,7 @@ L2 = 1e-5
 FLOOR = "one sparse matrix-vector product"
 NOTE = (
     "A whole one-pass `fit`, with its checks and shuffling, on a generated 400,000 × 47,236 float32 TF-IDF matrix with "
-    "85 non-zeros a row; one thread unless stated; scored on 100,000 other rows. `SGDClassifier` runs one epoch with "
+    "85 non-zeros a row; one thread; scored on 100,000 other rows. `SGDClassifier` runs one epoch with "
     "`alpha=1e-5`, which is more accurate here than its default, and Pegasos has the same penalty. scipy's sparse "
     "matrix-vector product over the same matrix is the floor for any pass."
 )
@@ -35,8 +35,8 @@ LEARNERS: dict[str, tuple[Callable[..., Any], str]] = {
 NB = "`MultinomialNB`"
 
 
-def _one_pass(name: str, **settings: Any) -> Any:
-    return LEARNERS[name][0](passes=1, random_state=0, **settings)
+def _one_pass(name: str) -> Any:
+    return LEARNERS[name][0](passes=1, random_state=0)
 
 
 def _one_epoch(loss: str) -> Any:
@@ -55,7 +55,6 @@ def _fit(model: Any, data: Split, repeat: int) -> Run:
     *(Row(name, f'`SGDClassifier(loss="{loss}")`') for name, (_, loss) in LEARNERS.items()),
     Row(NB, "scikit-learn's"),
     *(Row(f"{name}: against the floor", FLOOR, rival=False) for name in [*LEARNERS, NB, "`decision_function`"]),
-    *(Row(f"{name}: `n_jobs=2`", "`n_jobs=1`", rival=False) for name in LEARNERS),
     note=NOTE,
 )
 def track_two_classes() -> Comparisons:
@@ -64,7 +63,7 @@ def track_two_classes() -> Comparisons:
     data = matrix()
     ours = {name: _one_pass(name) for name in LEARNERS} | {NB: fl.MultinomialNB()}
     theirs = {"log_loss": _one_epoch("log_loss"), "hinge": _one_epoch("hinge"), "nb": MultinomialNB()}
-    models = ours | theirs | {f"{name}, threaded": _one_pass(name, n_jobs=2) for name in LEARNERS}
+    models = ours | theirs
     weights = np.ones(data.X.shape[1], np.float32)
     works = {name: functools.partial(model.fit, data.X, data.y) for name, model in models.items()}
     others = {"scoring": lambda: ours["`LinearSVM`"].decision_function(data.X), FLOOR: lambda: data.X @ weights}
@@ -73,7 +72,6 @@ def track_two_classes() -> Comparisons:
     yield from ((runs[name], runs[loss]) for name, (_, loss) in LEARNERS.items())
     yield runs[NB], runs["nb"]
     yield from ((Run(runs[name].seconds), Run(runs[FLOOR].seconds)) for name in [*ours, "scoring"])
-    yield from ((runs[f"{name}, threaded"], runs[name]) for name in LEARNERS)
 
 
 @benchmark(

@@ -4,7 +4,9 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -249,11 +251,58 @@ def test_a_model_of_four_rows_makes_a_small_file(model, tmp_path):
     assert (tmp_path / "m.fl").stat().st_size < 100_000
 
 
+@pytest.fixture
+def on_threads(monkeypatch):
+    """`on_threads(work, *arguments)` is the result, and whether Python's or Numba's threads shared the work."""
+    ran, lanes, submit, set_num_threads = [], [], ThreadPoolExecutor.submit, numba.set_num_threads
+
+    def spy_on_pool(pool, task, *arguments):
+        def noted():
+            if pool._max_workers > 1:
+                ran.append(pool)
+            return task(*arguments)
+
+        return submit(pool, noted)
+
+    def spy_on_numba(count):
+        lanes.append(count)
+        set_num_threads(count)
+
+    def watch(work, *arguments):
+        ran.clear(), lanes.clear()
+        result = work(*arguments)
+        # Each parallel kernel sets its count of threads, and then restores the former one.
+        return result, len(ran) > len(set(ran)) or max(lanes[::2], default=1) > 1
+
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", spy_on_pool)
+    monkeypatch.setattr(numba, "set_num_threads", spy_on_numba)
+    return watch
+
+
+@pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="trees use no more threads than there are cores")
 @each([model for model in MODELS if hasattr(model, "n_jobs")])
-def test_the_same_seed_on_one_and_four_threads_gives_the_same_model(model):
-    X, y = counts()
-    one, four = (clone(model).set_params(n_jobs=n).fit(X, y) for n in (1, 4))
-    assert_array_equal(one.predict_proba(X), four.predict_proba(X))
+@pytest.mark.filterwarnings("ignore::fastlearn.errors.ConvergenceWarning")
+def test_the_same_seed_on_one_and_four_threads_gives_the_same_model(model, on_threads):
+    if is_exact(model):
+        model.set_params(max_iter=10)
+    if isinstance(model, fl.StackingClassifier):  # its default forest has threads of its own
+        forest = quick(fl.RandomForestClassifier(n_jobs=1))
+        model.set_params(estimators=[("nb", fl.MultinomialNB()), ("svm", fl.LinearSVM()), ("forest", forest)])
+    threaded = set()
+    for n_classes in (2, 3):
+        # Small work stays on one thread: up to 2¹⁷ entries in an exact solver, and 2²⁰ in a linear prediction.
+        generator, y = np.random.default_rng(0), np.arange(4000) % n_classes
+        rates = np.where(np.arange(200) % 10 == y[:, None], 0.5, 0.25)
+        X = sparse.csr_matrix(generator.poisson(rates) * generator.uniform(0.5, 1.5, rates.shape))
+        many, answers = sparse.vstack([X] * 8, format="csr"), []
+        for n_jobs in (1, 4):
+            fitted, in_fit = on_threads(clone(model).set_params(n_jobs=n_jobs).fit, X, y)
+            answer, in_predict = on_threads(fitted.predict_proba, many)
+            answers.append(answer)
+            threaded |= {(n_jobs, stage) for stage, shared in (("fit", in_fit), ("predict", in_predict)) if shared}
+        assert_array_equal(*answers)
+    stages = ["fit"] if is_exact(model) else ["predict"] if hasattr(model, "passes") else ["fit", "predict"]
+    assert threaded == {(4, stage) for stage in stages}
 
 
 @each(STREAMING)

@@ -178,9 +178,9 @@ def _learn(space: Space, model: OnlineLinear, number: int, data: Dataset) -> Onl
     return learner
 
 
-def _step_settings(learner: OnlineLinear) -> tuple[float, int, int]:
-    """One thread learns, so that a task gives the same result each time. The others prepare its rows."""
-    return learner._weight_seen / learner._rows_seen or 1.0, getattr(learner, "batch_size", 1), 1
+def _step_settings(learner: OnlineLinear) -> tuple[float, int]:
+    """The weight of a row that counts once, and the rows in a step."""
+    return learner._weight_seen / learner._rows_seen or 1.0, getattr(learner, "batch_size", 1)
 
 
 def _average(one: OnlineLinear, other: OnlineLinear) -> OnlineLinear:

@@ -167,11 +167,6 @@ def test_extreme_values_and_steps_leave_finite_weights(learner):
         np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
-def test_threads_without_locks_lose_little():
-    X, y = sparse_problem(20_000)
-    assert fl.LogisticRegression(n_jobs=2).fit(X, y).score(X, y) > fl.LogisticRegression().fit(X, y).score(X, y) - 0.01
-
-
 def test_a_small_input_gets_more_passes_than_a_large_one():
     assert fl.LinearSVM().fit(*sparse_problem(3000)).n_iter_ == 10
     assert fl.LinearSVM().fit(*sparse_problem(30_000)).n_iter_ == 1

@@ -10,6 +10,8 @@ from fastlearn.linear.online._losses import CRAMMER_SINGER, HINGE, LOG, SOFTMAX,
 from fastlearn.linear.online._rules import ADAGRAD, PEGASOS, PROXIMAL, SGD, Rule
 from fastlearn.linear.online._weights import Weights
 
+pytestmark = pytest.mark.kernels
+
 ROWS, WIDTH = 120, 70
 
 
@@ -96,9 +98,9 @@ def problem(outputs):
 
 def quickly(rule, X, y, sample_weight, outputs, batch_size, scales=None):
     weights = Weights(WIDTH, outputs, rule)
-    if scales is not None:
-        weights.scales = scales.astype(np.float32)
-    weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(len(y)), 1.0, batch_size, 1)
+    if units is not None:
+        weights.units = units.astype(np.float32)
+    weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(len(y)), 1.0, batch_size)
     return weights
 
 
@@ -130,7 +132,7 @@ def test_the_contest_between_classes_follows_its_loss():
     weights = Weights(WIDTH, 5, rule(ADAGRAD, CRAMMER_SINGER))
     weights.cells[:, 0] = start = np.random.default_rng(0).normal(size=(WIDTH, 5)).astype(np.float32)
     X[:, 0] = 0.3
-    weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(ROWS), 1.0, 1, 1)
+    weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(ROWS), 1.0, 1)
     wanted = slowly(weights.rule, X, y, sample_weight, start.astype(float), 1, np.ones((WIDTH, 1)))[0]
     np.testing.assert_allclose(weights.form().weights, wanted, atol=1e-3)
 

@@ -119,7 +119,7 @@ class OnlineLinear(StreamingClassifier):
     def _follow(self, schedule: Schedule, whole: bool, restraint: Restraint | None) -> int | None:
         """Learn and report, unless the `restraint` stops that: then return the passes to start again with."""
         data, weights, batch_size = schedule.data, self._weights, schedule.batch_size
-        mean_weight, threads, done = self._weight_seen / self._rows_seen or 1.0, thread_count(self.n_jobs), 0
+        mean_weight, done = self._weight_seen / self._rows_seen or 1.0, 0
         self.n_iter_, total = schedule.passes, schedule.passes * data.n_rows
         # A listener is told, at intervals that double, how the model does on some of the probe.
         sample = schedule.probe_sample(_GLANCE_ROWS) if data.listener and whole else None
@@ -130,7 +130,7 @@ class OnlineLinear(StreamingClassifier):
                 sample, glance_at, restraint = None, total, None
             while len(order):
                 part, order = np.split(order, [max(glance_at - done, 1) if sample else len(order)])
-                weights.learn(examples, part, mean_weight, batch_size, threads)
+                weights.learn(examples, part, mean_weight, batch_size)
                 done, quality = done + len(part), None
                 if sample and done >= glance_at:
                     quality = self._quality_on(sample)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import LinearForm, Section
 from fastlearn._data import Examples, Rows
-from fastlearn._system import map_ahead, require_memory
+from fastlearn._system import require_memory
 from fastlearn.linear.online._kernels import Gradient, learn_batches, learn_rows, read_weights, score_rows
 from fastlearn.linear.online._packing import pack_cells, unpack_cells
 from fastlearn.linear.online._rules import (
@@ -61,9 +61,9 @@ class Weights:
         """Forget what was learned, but not the units."""
         self.cells[:], self.bias[:], self.clock[:] = 0, 0, CLOCK_START
 
-    def _table(self, clock: NDArray[np.float64]) -> Table:
+    def _table(self) -> Table:
         return Table(
-            self.cells.ravel(), self.bias.ravel(), self.scales.ravel(), clock, self.outputs, self.scales.shape[1]
+            self.cells.ravel(), self.bias.ravel(), self.scales.ravel(), self.clock, self.outputs, self.scales.shape[1]
         )
 
     def _reading(self) -> int:
@@ -71,12 +71,10 @@ class Weights:
 
     def scores(self, rows: Rows) -> NDArray[np.float32]:
         scores = np.empty((rows.n_rows, self.outputs), np.float32)
-        score_rows(self._table(self.clock), self.rule, self._reading(), self.centre.apply(rows), scores)
+        score_rows(self._table(), self.rule, self._reading(), self.centre.apply(rows), scores)
         return scores
 
-    def learn(
-        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, threads: int
-    ) -> None:
+    def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
         """Learn the rows in `order`. A row whose weight is `unit_weight` counts once."""
         if self.centre.slots.size:
             examples, order = examples.take(order), np.arange(len(order))
@@ -84,32 +82,9 @@ class Weights:
         work = len(order) * self.outputs * (1 + examples.rows.nnz // max(examples.rows.n_rows, 1))
         length = -(-len(order) // (1 + work // _WORK) // batch_size) * batch_size
         for start in range(0, len(order), max(length, 1)):
-            part = order[start : start + length]
-            if threads > 1 and self.rule.kind < SGD and work > 1 << 16:
-                self._learn_on_threads(examples, part, mean_weight, batch_size, threads)
-            else:
-                self._learn(examples, part, mean_weight, batch_size, self.clock)
+            self._learn(examples, order[start : start + length], mean_weight, batch_size)
 
-    def _learn_on_threads(
-        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, threads: int
-    ) -> None:
-        """All threads write to the cells without locks. A rare lost update costs less than a lock would."""
-
-        def learn_part(part: NDArray[np.int64]) -> NDArray[np.float64]:
-            clock = self.clock.copy()
-            self._learn(examples, part, mean_weight, batch_size, clock)
-            return clock - self.clock
-
-        self.clock += sum(list(map_ahead(learn_part, np.array_split(order, threads), threads)))
-
-    def _learn(
-        self,
-        examples: Examples,
-        order: NDArray[np.int64],
-        mean_weight: float,
-        batch_size: int,
-        clock: NDArray[np.float64],
-    ) -> None:
+    def _learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
         run: Any = learn_rows
         arguments: tuple[Any, ...] = ()
         if batch_size > 1:
@@ -118,7 +93,7 @@ class Weights:
             gradient = Gradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
             run, arguments = learn_batches, (batch_size, gradient)
         while len(order):
-            order = order[run(Work.of(self._table(clock), self.rule, examples, order, mean_weight), *arguments) :]
+            order = order[run(Work.of(self._table(), self.rule, examples, order, mean_weight), *arguments) :]
             if len(order):
                 self._fold_scale()
 
@@ -133,7 +108,7 @@ class Weights:
     def form(self) -> LinearForm:
         """The weights of the features as they come, without centre or units."""
         weights = np.empty((self.slots, self.outputs), np.float32)
-        read_weights(self._table(self.clock), self.rule, self._reading(), weights)
+        read_weights(self._table(), self.rule, self._reading(), weights)
         return LinearForm(weights, self.bias[0] - self._shift(weights))
 
     def _shift(self, weights: NDArray[np.floating]) -> NDArray[np.float64]:
