@@ -11,6 +11,9 @@ import time
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 import fastlearn as fl
 
@@ -62,8 +65,20 @@ def test_predict_gives_a_line_for_each_line(run, folder):
 def test_evaluate_agrees_with_predict(run, folder):
     predicted = [line.split("\t")[0] for line in run("predict m.fl test.tsv").stdout.splitlines()]
     scores = json.loads(run("evaluate m.fl test.tsv --json").stdout)
-    assert scores["accuracy"] == np.mean(np.array(predicted) == [row[:3] for row in rows(600, 1)]) > 0.89
+    assert scores["accuracy"] == np.mean(np.array(predicted) == [row[:3] for row in rows(600, 1)])
     assert {"rows", "macro_f1", "micro_f1", "precision_at_1", "log_loss", "classes"} <= set(scores)
+
+
+def test_the_model_is_as_accurate_as_scikit_learns(run, folder):
+    # Each of three words is of the row's class 5 times in 6, so nothing beats their majority: (125 + 75) / 216, or
+    # 92.6%. From 600 rows, any learner of words and pairs also fits the "part" numbers, and loses about two points.
+    # So the measure is a peer that learns from the same rows. Other draws of those rows move the gap by half a point.
+    labels, texts = zip(*(row.split("\t") for row in rows(600)), strict=True)
+    peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC()).fit(texts, labels)
+    unseen = list(rows(20_000, 3))  # a standard error of 0.2 points, where that of 600 rows is 1.2
+    theirs = peer.score([row[4:] for row in unseen], [row[:3] for row in unseen])
+    ours = json.loads(run("evaluate m.fl - --json", stdin="label\ttext\n" + "".join(unseen)).stdout)["accuracy"]
+    assert ours > theirs - 0.01
 
 
 def test_settings_reach_the_model_and_a_holdout_is_printed(run):
@@ -86,7 +101,16 @@ def test_update_threshold_compact_and_a_report(run, folder):
 
 
 def test_explain_names_words(run):
-    assert set(BAD) & set(json.loads(run("explain m.fl --json").stdout)["classes"]["neg"][0]["word"].split())
+    def strongest(model):
+        classes = json.loads(run(f"explain {model} --json --top 4").stdout)["classes"]
+        return [[entry["word"] for entry in classes[label]] for label in ("pos", "neg")]
+
+    # "and dull" favours its class by 5 to 1, exactly as "dull" does, so the sample decides which of them leads. And
+    # "dull" shares its weight with its pieces, which are not listed. Without phrases and pieces there is one answer.
+    run("train train.tsv -o words.fl --ngrams 1 --set char_ngrams=0")
+    assert [set(words) for words in strongest("words.fl")] == [set(GOOD), set(BAD)]
+    for phrases, own in zip(strongest("m.fl"), (GOOD, BAD), strict=True):
+        assert [len(set(own) & set(phrase.split())) for phrase in phrases] == [1] * 4
     assert run("explain m.fl", "so dull").stdout.splitlines()[2].endswith("dull")
 
 

@@ -1,5 +1,7 @@
 """The online linear estimators, as their users see them."""
 
+import functools
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -142,12 +144,34 @@ def test_a_stream_may_start_with_few_classes(learner, first):
     assert model.score(X, y) > fresh(learner, passes=1).fit(X, y).score(X, y) - 0.04
 
 
-@pytest.mark.parametrize("learner", [*LEARNERS, fl.LogisticRegression(l2=1e-5), fl.NBSVM()], ids=repr)
-def test_merged_halves_are_as_good_as_either(learner):
-    (X, y), (X_test, y_test) = sparse_problem(classes=3), sparse_problem(classes=3, seed=1)
+@functools.cache
+def merged_accuracies(learner):
+    """Of the worse half's model, of the mean of both halves' scores, and of the merged model."""
+    (X, y), (X_test, y_test) = sparse_problem(classes=3), sparse_problem(40_000, classes=3, seed=1)
     left, right = fresh(learner).fit(X[:3000], y[:3000]), fresh(learner).fit(X[3000:], y[3000:])
     worse = min(left.score(X_test, y_test), right.score(X_test, y_test))
-    assert left.merge(right).score(X_test, y_test) >= worse - 0.005  # a standard error
+    mean = np.mean((left.decision_function(X_test) + right.decision_function(X_test)).argmax(axis=1) == y_test)
+    return worse, mean, left.merge(right).score(X_test, y_test)
+
+
+MERGING = [*LEARNERS, fl.LogisticRegression(l2=1e-5)]
+FAVOURS_NOISE = pytest.mark.xfail(
+    strict=True, reason="NBSVM's confidence grows with a feature's squared ratio, so the more extreme half prevails"
+)
+
+
+@pytest.mark.parametrize("learner", [*MERGING, fl.NBSVM()], ids=repr)
+def test_merged_halves_are_as_good_as_either(learner):
+    worse, _, merged = merged_accuracies(learner)
+    assert merged >= worse
+
+
+@pytest.mark.parametrize("learner", [*MERGING, pytest.param(fl.NBSVM(), marks=FAVOURS_NOISE)], ids=repr)
+def test_merged_halves_are_as_good_as_their_plain_mean(learner):
+    # Both halves have seen every feature about equally, so their plain mean is the right merge: it halves the variance
+    # of the weights, which gains one or two points. The slack is a standard error, √(0.74 × 0.26 / 40,000).
+    _, mean, merged = merged_accuracies(learner)
+    assert merged > mean - 0.0022
 
 
 def test_a_model_that_never_saw_a_feature_does_not_dilute_it():

@@ -1,5 +1,7 @@
 """A cluster gives the model of one machine, or one as good."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -106,16 +108,28 @@ def test_fewer_rows_than_workers_need_still_train(client, tmp_path, write_rows, 
     assert fl.train(path, model=model, client=client, **SMALL).predict(["win a prize"]).tolist() == ["spam"]
 
 
-def test_a_forest_whose_rows_do_not_fit_grows_on_random_shares(client, topics):
+def test_a_forest_whose_rows_do_not_fit_grows_on_random_shares(client, topics, make_rows, write_rows, tmp_path):
     monitor, said = Monitor(), []
     monitor.notify = said.append
     options = {"model": "forest", "n_estimators": 31, "memory": "5MB", "ngrams": 1, **SMALL}
     model = train_with(monitor, topics / "part*.tsv.gz", None, None, None, Cluster(client=client), options, {})
-    scores = model.evaluate(topics / "test.tsv")
-    assert any("a random" in line for line in said)
+    share = float(re.search(r"a random ([\d.]+)% of rows", " ".join(said))[1]) / 100
+    assert share < 0.9
     assert len(model._state.learner.estimators_) == 31
     assert model.info()["rows"] == sum(model.info()["class_rows"].values()) == 8000
-    assert min(topic["precision"] for topic in scores["classes"].values()) > 0.5  # no share lacks a topic
+
+    # A forest's votes lean to the common topics: one machine's, or scikit-learn's, recalls under a fifth of the rarest.
+    # So the measure is one machine's forest on an equal random share.
+    rows = np.array(make_rows(8000))[np.random.default_rng(0).random(8000) < share]
+    alone = fl.train(write_rows(tmp_path / "share.tsv", rows), **options | {"memory": None})
+    truth, unseen = np.array(make_rows(40_000, seed=1)).T
+    ours, theirs = (m.predict_proba(unseen.tolist()) for m in (model, alone))
+    for k, topic in enumerate(model.classes_):
+        recall, peers = (np.mean(votes[truth == topic].argmax(axis=1) == k) for votes in (ours, theirs))
+        assert recall > peers - 0.05  # another seed or share moves a recall by up to 0.03
+    # The mean vote is the topics' mix in the rows learned. The file is sorted, so an unfair share would shift it.
+    # Three standard errors of a share of 6,000 rows are 0.02.
+    np.testing.assert_allclose(ours.mean(axis=0), [0.4, 0.3, 0.2, 0.1], atol=0.02)
 
 
 def test_a_bad_row_in_a_byte_range_is_reported_by_file_and_line(client, topics, tmp_path):
