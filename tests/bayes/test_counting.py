@@ -8,6 +8,8 @@ from scipy.sparse import csr_matrix
 import fastlearn as fl
 from fastlearn._core import clone
 
+pytestmark = pytest.mark.kernels
+
 MODELS = [
     fl.MultinomialNB(alpha="auto"),
     fl.MultinomialNB(class_weight="balanced"),

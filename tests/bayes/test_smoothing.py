@@ -10,6 +10,8 @@ import fastlearn as fl
 from fastlearn._data import Examples, check_matrix
 from fastlearn.bayes._leave_one_out import left_out_likelihoods
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize(("kind", "count", "total"), [(fl.MultinomialNB, [3, 1], 4), (fl.BernoulliNB, [2, 1], 2)])
 def test_probabilities_are_count_plus_alpha_over_total_plus_beta(kind, count, total):

@@ -8,6 +8,8 @@ import fastlearn as fl
 from fastlearn._core import ColumnIndex
 from fastlearn._data import check_matrix, starts_of
 
+pytestmark = pytest.mark.kernels
+
 entries = st.lists(st.lists(st.tuples(st.integers(0, 59), st.integers(-2, 2)), max_size=40), min_size=1, max_size=6)
 
 

@@ -4,6 +4,8 @@ import scipy.sparse as sp
 
 from fastlearn._data import Examples, Spool, _spool, check_matrix, make_run, row_keys, stack_examples
 
+pytestmark = pytest.mark.kernels
+
 ROWS = 3000
 
 

@@ -14,6 +14,8 @@ from fastlearn._data import Texts, as_texts
 from fastlearn.features import Rules, find_spans
 from fastlearn.features._tokens import count_features
 
+pytestmark = pytest.mark.kernels
+
 MASK = 2**64 - 1
 
 

@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 
 import fastlearn as fl
 
+pytestmark = pytest.mark.kernels
+
 WORDS = np.array([f"w{n}" for n in range(3000)])
 random = np.random.default_rng(0)
 TEXTS = [" ".join(WORDS[random.zipf(1.3, random.integers(0, 300)) % 3000]) for _ in range(4000)]

@@ -18,7 +18,7 @@ from fastlearn.errors import ConvergenceWarning
 from fastlearn.linear.exact._design import Design
 from fastlearn.linear.exact._objective import Objective
 
-pytestmark = pytest.mark.filterwarnings("error::fastlearn.errors.ConvergenceWarning")
+pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error::fastlearn.errors.ConvergenceWarning")]
 
 
 def problem(n_classes=2, n_rows=200, width=8):

@@ -10,6 +10,8 @@ import pytest
 
 from fastlearn.errors import DataError, ParameterError
 
+pytestmark = pytest.mark.kernels
+
 
 def test_svmlight_takes_comments_query_ids_disorder_and_repeats(read):
     result = read("# made by a tool\n+1 qid:3 7:2 0:1 7:0.5 # note: 1:2\n\n1.0 2:0 3:1e-2\r\n-1\n1\t4:1\t4:-1")

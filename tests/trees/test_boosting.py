@@ -6,6 +6,8 @@ from sklearn.metrics import log_loss
 
 from fastlearn import DataError, GradientBoostingClassifier, ParameterError
 
+pytestmark = pytest.mark.kernels
+
 
 def test_one_stump_takes_the_newton_step_from_the_prior():
     X, y = np.c_[[0, 0, 0, 0, 2, 2, 2, 2]], [0, 0, 0, 0, 0, 1, 1, 0]

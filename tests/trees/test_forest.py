@@ -8,6 +8,8 @@ from sklearn import ensemble as theirs
 from fastlearn import DataError, ParameterError, RandomForestClassifier
 from fastlearn.trees import _grow_forest as _plant
 
+pytestmark = pytest.mark.kernels
+
 
 def forest(trees=20, **settings):
     return RandomForestClassifier(trees, **{"random_state": 0, "n_jobs": 1, **settings})
