@@ -4,7 +4,7 @@ PROFILE ?= full
 ONLY ?=
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-generic test-installed lint bench
 .PRECIOUS: .venv/.installed-%
 
 demo: .venv/.installed
@@ -17,6 +17,13 @@ demo: .venv/.installed
 
 test: .venv/.installed-test
 	$(BIN)/python -m pytest -n 2 --doctest-modules tests fastlearn data_gen
+
+# The kernels as compiled for the plainest processor of this architecture: on x86-64, one without AVX.
+test-generic: .venv/.installed-test
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$(CURDIR)/build/generic-kernels" $(BIN)/python -m pytest -n 2 -m kernels
+
+test-installed: .venv/.installed-ci
+	.ci/installed
 
 lint: .venv/.installed-lint .venv/.installed-test
 	$(BIN)/ruff check .
