@@ -45,8 +45,9 @@ def files(tmp_path_factory):
     small.unlink(), large.unlink()
 
 
-# Keeping the text, or the spool, would take about a byte for each further byte of input.
-ALLOWED = 0.15 * SMALL * (COPIES - 1)
+# Keeping the text, or the spool, would take a byte or more for each further byte of input. This is 36 MB: the
+# allocator alone moves the peak by 15.
+ALLOWED = 0.3 * SMALL * (COPIES - 1)
 
 
 @pytest.mark.parametrize("piped", [False, True], ids=["file", "pipe"])
