@@ -1,7 +1,7 @@
-"""The training matrix with a bin's number in place of each entry, for histograms. Zeros stay implicit.
+"""The training matrix with each non-zero replaced by the number of its histogram bin.
 
-A feature's positive values form one *ray* of bins and its negative values another, each from the outermost value
-towards zero. So the far side of any split is the first few bins of a ray.
+A feature's positive and negative values are binned as two separate groups, each ordered from its most extreme value
+towards zero. So the far side of any split (the side without zero) is the first few bins of one group.
 """
 
 from typing import NamedTuple
@@ -31,34 +31,34 @@ class Bins(NamedTuple):
 
 
 class Binned(NamedTuple):
-    """Row `i` is in the bins `cells[starts[i]:starts[i + 1]]`."""
+    """Row `i` is in the bins `bin_ids[starts[i]:starts[i + 1]]`."""
 
     starts: I64
-    cells: U32
-    #: 0 for the first bin of a ray, else 1.
-    follows: F32
+    bin_ids: U32
+    #: 0 for the first bin of a group, and 1 for a bin that continues the group.
+    continues: F32
     features: I32
     thresholds: F32
     columns: SortedColumns
 
 
 def bin_columns(columns: SortedColumns, n_rows: int, max_bins: int, min_leaf: int) -> Binned:
-    """Bin every ray with at least `min_leaf` entries; the others can make no split."""
+    """Bin every group that has at least `min_leaf` entries. A smaller one cannot make a split."""
     parts, lengths = [], np.zeros(n_rows, np.int64)
     for first, stop in column_spans(columns) or [(0, 0)]:
-        room = columns.starts[stop] - columns.starts[first]
-        part = Bins._make(np.empty(room, kind) for kind in (np.int32, np.float32, np.int64, np.int64))
+        capacity = columns.starts[stop] - columns.starts[first]
+        part = Bins._make(np.empty(capacity, kind) for kind in (np.int32, np.float32, np.int64, np.int64))
         count = _cut_columns(columns, first, stop, -(-n_rows // max_bins), max_bins, min_leaf, part)
         parts.append(Bins._make(array[:count].copy() for array in part))
         _scatter(columns.entries, parts[-1], 0, lengths, np.empty(0, np.uint32))
     starts = starts_of(lengths)
-    cursors, cells = starts[:-1].copy(), np.empty(starts[-1], np.uint32)
+    cursors, bin_ids = starts[:-1].copy(), np.empty(starts[-1], np.uint32)
     for part, number in zip(parts, starts_of(np.array([part.features.size for part in parts])), strict=False):
-        _scatter(columns.entries, part, number, cursors, cells)
+        _scatter(columns.entries, part, number, cursors, bin_ids)
     features = np.concatenate([part.features for part in parts])
     thresholds = np.concatenate([part.thresholds for part in parts])
-    follows = np.diff(2 * features.astype(np.int64) + (thresholds < 0), prepend=-1) == 0
-    return Binned(starts, cells, follows.astype(np.float32), features, thresholds, columns)
+    continues = np.diff(2 * features.astype(np.int64) + (thresholds < 0), prepend=-1) == 0
+    return Binned(starts, bin_ids, continues.astype(np.float32), features, thresholds, columns)
 
 
 @inlined
@@ -81,14 +81,14 @@ def _cut_columns(
     for feature in range(first, stop):
         offset = columns.starts[feature]
         column = columns.entries[offset : columns.starts[feature + 1]]
-        least = 1 if _count_values(column) <= min(max_bins, column.size // 4) else quantile
+        min_size = 1 if _count_values(column) <= min(max_bins, column.size // 4) else quantile
         negatives = count_below(column, ZERO_KEY)
         for start, length, step in ((column.size - 1, column.size - negatives, -1), (0, negatives, 1)):
             binned = 0
             for moved in range(min_leaf, length + 1):
                 last, opening = start + (moved - 1) * step, start + binned * step
                 key, next_key = key_of(column[last]), key_of(column[last + step]) if moved < length else ZERO_KEY
-                if key != next_key and (moved - binned >= least or moved == length):
+                if key != next_key and (moved - binned >= min_size or moved == length):
                     bins.features[count], bins.thresholds[count] = feature, threshold_between(key, next_key)
                     bins.firsts[count], bins.stops[count] = offset + min(opening, last), offset + max(opening, last) + 1
                     count, binned = count + 1, moved
@@ -96,10 +96,10 @@ def _cut_columns(
 
 
 @kernel
-def _scatter(entries: U64, bins: Bins, first_number: int, cursors: I64, cells: U32) -> None:
-    """Advance each row's cursor for each of its bins, after writing the bin's number there unless `cells` is empty."""
+def _scatter(entries: U64, bins: Bins, first_number: int, cursors: I64, bin_ids: U32) -> None:
+    """Append each bin's number to its rows, at their `cursors`. If `bin_ids` is empty, only advance the cursors."""
     for b in range(bins.features.size):
         for entry in entries[bins.firsts[b] : bins.stops[b]]:
-            if cells.size:
-                cells[cursors[row_of(entry)]] = first_number + b
+            if bin_ids.size:
+                bin_ids[cursors[row_of(entry)]] = first_number + b
             cursors[row_of(entry)] += 1

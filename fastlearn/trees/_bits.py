@@ -4,38 +4,29 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
 
-from fastlearn._compile import U64, inlined
+from fastlearn._compile import U64, inlined, operation
 
 ONE = np.uint64(1)
 
 
-@intrinsic
-def lowest_bit(_context: Any, word: Any) -> Any:
+@operation(types.uint64, "int")
+def lowest_bit(builder: Any, word: Any) -> Any:
     """The position of the lowest set bit of a uint64 that is not 0."""
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
-
-    return types.uint64(types.uint64), generate
+    return builder.cttz(word, cgutils.true_bit)
 
 
-@intrinsic
-def bit_count(_context: Any, word: Any) -> Any:
+@operation(types.uint64, "int")
+def bit_count(builder: Any, word: Any) -> Any:
     """How many bits of a uint64 are set."""
-    return types.uint64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+    return builder.ctpop(word)
 
 
-@intrinsic
-def atomic_add(_context: Any, array: Any, amount: Any) -> Any:
-    """Add to the first cell of an int64 array that threads share, and return what it held before."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cell = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", cell, arguments[1], "monotonic")
-
-    return types.int64(array, types.int64), generate
+@operation(types.int64, "array", "int")
+def atomic_add(builder: Any, array: Any, amount: Any) -> Any:
+    """Add to the first element of an int64 array that threads share, and return its previous value."""
+    return builder.atomic_rmw("add", array, amount, "monotonic")
 
 
 @inlined

@@ -15,7 +15,7 @@ from fastlearn.trees._bins import Binned, bin_columns
 from fastlearn.trees._greedy import TreeClassifier
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import scale_weights
-from fastlearn.trees._newton_tree import Rules, Slopes, Workspace, grow_newton_tree
+from fastlearn.trees._newton_tree import BoostingParams, LossDerivatives, Workspace, grow_newton_tree
 from fastlearn.trees._sorted import sort_columns
 from fastlearn.trees._threads import lane_count, run_interruptibly
 from fastlearn.trees._trees import Trees, empty_nodes
@@ -30,17 +30,17 @@ class GradientBoostingClassifier(TreeClassifier):
     A round adds one tree for two classes, and otherwise one for each class.
 
     Args:
-        n_estimators: The most rounds.
-        learning_rate: What each tree is shrunk by.
-        max_leaf_nodes: The most leaves in a tree. The leaf that gains most is split first.
-        max_depth: The most tests on the way to a leaf.
-        min_samples_leaf: The fewest rows in a leaf. None is one in 200 rows, but from 1 to 20.
+        n_estimators: The maximum number of boosting rounds.
+        learning_rate: The factor that multiplies each tree's values.
+        max_leaf_nodes: The maximum number of leaves in a tree. The leaf with the highest gain is split first.
+        max_depth: The maximum depth of a tree.
+        min_samples_leaf: The minimum number of rows in a leaf. None means rows / 200, clipped to between 1 and 20.
         l2_regularization: Added to a leaf's summed second derivatives, which shrinks its value.
-        max_bins: About the most thresholds that are tried for one feature.
-        subsample: The share of the rows that each round draws, without replacement.
-        n_iter_no_change: Stop when so many rounds have not lowered the loss on held-out rows by `tol`, and keep the
-            rounds up to the last that did. None holds out no rows.
-        validation_fraction: The share of each class that is held out for that.
+        max_bins: The approximate maximum number of thresholds tried for one feature.
+        subsample: The fraction of the rows that each round draws, without replacement.
+        n_iter_no_change: Stop when this many rounds have not lowered the validation loss by `tol`, and keep the rounds
+            up to the last that did. None turns early stopping off.
+        validation_fraction: The fraction of each class that is held out for early stopping.
         tol: See `n_iter_no_change`.
         class_weight: None, "balanced", or a dict of label: weight.
         n_jobs: Threads, for the classes' trees and for predicting; -1 is every core.
@@ -115,14 +115,13 @@ class GradientBoostingClassifier(TreeClassifier):
             examples = examples.take(np.flatnonzero(examples.weights))
         held_out = self._hold_out(examples, random)
         examples = examples._replace(weights=examples.weights - held_out)
-        rules = self._rules(examples, exponent)
+        params = self._tree_params(examples, exponent)
         columns = sort_columns(examples.rows, lane_count(self.n_jobs, data.width))
-        booster = _Booster(
-            bin_columns(columns, held_out.size, self.max_bins, rules.min_leaf), examples, n_classes, rules
-        )
-        booster.make_room(lane_count(self.n_jobs, len(booster.baseline)))
+        binned = bin_columns(columns, held_out.size, self.max_bins, params.min_leaf)
+        booster = _Booster(binned, examples, n_classes, params)
+        booster.allocate(lane_count(self.n_jobs, len(booster.baseline)))
         losses: list[float] = []
-        grow_newton_tree.compile()  # type: ignore[attr-defined]  # here, where Ctrl-C is heard
+        grow_newton_tree.compile()  # type: ignore[attr-defined]  # on this thread, which receives Ctrl-C
         run_interruptibly(
             lambda: self._boost(booster, held_out, random, losses.append),
             booster.halt,
@@ -133,12 +132,12 @@ class GradientBoostingClassifier(TreeClassifier):
         self.train_score_ = np.array(losses[: self.n_estimators_])
         data.report(Progress(1.0))
 
-    def _rules(self, examples: Examples, exponent: int) -> Rules:
+    def _tree_params(self, examples: Examples, exponent: int) -> BoostingParams:
         """The settings, for weights that were divided by 2 to the `exponent`."""
         weights = examples.weights[examples.weights > 0]
         min_leaf = self.min_samples_leaf or min(max(weights.size // 200, 1), 20)
         max_depth = min(self.max_depth or weights.size, weights.size)
-        return Rules(
+        return BoostingParams(
             max_leaves=min(self.max_leaf_nodes, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)),
             max_depth=max_depth,
             min_leaf=min_leaf,
@@ -215,8 +214,8 @@ class GradientBoostingClassifier(TreeClassifier):
 class _Booster:
     """The trees so far, and the scores that they give the training rows: one for two classes, else one for each."""
 
-    def __init__(self, binned: Binned, examples: Examples, n_classes: int, rules: Rules) -> None:
-        self.examples, self._binned, self._rules = examples, binned, rules
+    def __init__(self, binned: Binned, examples: Examples, n_classes: int, params: BoostingParams) -> None:
+        self.examples, self._binned, self._params = examples, binned, params
         totals = examples.class_totals(n_classes)
         priors = np.log(np.maximum(totals / totals.sum(), 1e-15))
         self.baseline = priors if n_classes > 2 else priors[1:] - priors[0]
@@ -226,9 +225,9 @@ class _Booster:
         self._probabilities = softmax(self._scores.T)
         self._idle: SimpleQueue[Workspace] = SimpleQueue()
 
-    def make_room(self, threads: int) -> None:
-        """Allocate the histograms for so many trees at once."""
-        n_bins, max_leaves = self._binned.features.size, self._rules.max_leaves
+    def allocate(self, threads: int) -> None:
+        """Allocate the histograms for growing one tree on each thread."""
+        n_bins, max_leaves = self._binned.features.size, self._params.max_leaves
         require_memory(
             24.0 * n_bins * max_leaves * threads,
             "Boosting's histograms",
@@ -245,15 +244,15 @@ class _Booster:
         return -np.log(np.maximum(self._probabilities[np.arange(weights.size), self.examples.labels], 1e-300))
 
     def _grow(self, column: int, weights: NDArray[np.float64]) -> Nodes:
-        n_scores = len(self.baseline)
+        n_scores, scores = len(self.baseline), self._scores[column]
         label = column if n_scores > 1 else 1
         probabilities = np.ascontiguousarray(self._probabilities[:, label])
         # All the classes' trees step at once, which Friedman's factor K / (K - 1) allows for.
         hessians = probabilities * (1 - probabilities) * (n_scores / max(n_scores - 1, 1))
-        slopes = Slopes(probabilities - (self.examples.labels == label), hessians, weights)
-        out, work = empty_nodes(2 * self._rules.max_leaves, 2 * self._rules.max_leaves), self._idle.get()
+        derivatives = LossDerivatives(probabilities - (self.examples.labels == label), hessians, weights)
+        out, work = empty_nodes(2 * self._params.max_leaves, 2 * self._params.max_leaves), self._idle.get()
         try:
-            size = grow_newton_tree(self._binned, slopes, self._rules, work, out, self._scores[column], self.halt)
+            size = grow_newton_tree(self._binned, derivatives, self._params, work, out, scores, self.halt)
         finally:
             self._idle.put(work)
         tree = Nodes._make(array[:size] for array in out)

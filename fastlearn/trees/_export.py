@@ -45,7 +45,7 @@ def draw_tree(
 
 
 def _heights(tree: Trees) -> list[int]:
-    """The nodes on the longest way from each node to a leaf."""
+    """For each node, the number of nodes on its longest path to a leaf."""
     jumps = tree.nodes.jumps.tolist()
     heights = [1] * len(jumps)
     for node in np.flatnonzero(tree.nodes.features >= 0)[::-1].tolist():

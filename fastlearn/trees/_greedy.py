@@ -1,4 +1,4 @@
-"""What a decision tree and a forest share: their limits, and predicting from the class shares at leaves."""
+"""What a decision tree and a forest share: their limits, and predicting from the class frequencies at the leaves."""
 
 import math
 from numbers import Integral
@@ -24,7 +24,7 @@ class TreeClassifier(Classifier):
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each feature's share of what the splits gained."""
+        """Each feature's fraction of the total gain of all splits."""
         self._require_fitted()
         return self._columns.expand(self._importances(), self.n_features_in_)
 
@@ -36,7 +36,7 @@ class TreeClassifier(Classifier):
 
 
 class GreedyClassifier(TreeClassifier):
-    """Trees whose splits each lower an impurity as far as they can."""
+    """Trees in which each split is the one that lowers the impurity most."""
 
     criterion: str
     max_depth: int | None
@@ -59,7 +59,7 @@ class GreedyClassifier(TreeClassifier):
             check_count_or_share("max_features", self.max_features, 1)
 
     def _grow(
-        self, data: Dataset, examples: Examples, seeds: NDArray[np.uint64], draws: int = 0, lanes: int = 1
+        self, data: Dataset, examples: Examples, seeds: NDArray[np.uint64], draws: int = 0, threads: int = 1
     ) -> list[Nodes]:
         def rows(limit: float) -> int:
             return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * data.n_rows), _NO_LIMIT)
@@ -76,7 +76,7 @@ class GreedyClassifier(TreeClassifier):
             )
 
         return grow_trees(
-            examples, len(self.classes_), limits, seeds, draws, lanes, lambda share: data.report(Progress(share))
+            examples, len(self.classes_), limits, seeds, draws, threads, lambda share: data.report(Progress(share))
         )
 
     def _candidate_share(self, n_columns: int) -> float:
@@ -99,7 +99,7 @@ class GreedyClassifier(TreeClassifier):
 
 
 def check_count_or_share(name: str, value: Any, low: int) -> None:
-    """`value` is a whole number of at least `low`, or a float that gives a share."""
+    """Check that `value` is an integer of at least `low`, or a fraction in (0, 1]."""
     if isinstance(value, Integral):
         check_integer(name, value, low)
     else:

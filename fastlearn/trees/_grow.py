@@ -1,8 +1,8 @@
 """Growing one tree, depth first and without recursion.
 
-Splits on text are lopsided: a few rows have the word. A split costs only what those rows cost, since they are moved
-aside and subtracted, and growth carries on with the rest. Once a subtree is so small that passing over whole columns
-would be mostly waste, the columns are *narrowed* to its rows.
+Splits on text are unbalanced, because few rows have any given word. Those rows are moved aside and subtracted from the
+node's class counts, so a split costs time only for them. When a subtree is so small that scanning whole columns would
+be mostly waste, the columns are *narrowed*: copied with only the entries of that subtree's rows.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from fastlearn.trees._split import (
     Node,
     Ranks,
     Sample,
-    Search,
+    SplitBuffers,
     best_split,
     split_off,
     term,
@@ -30,12 +30,12 @@ from fastlearn.trees._split import (
 
 ABSENT = 0xFFFFFFFF  # the place of a row that is not in the sample
 NARROWING = 4  # columns are narrowed to no more than a quarter of their entries, which bounds the memory
-# Costs, in units of passing over one entry of a column.
-_CARD_COST = 32
+# Costs, relative to scanning one entry of a column.
+_CANDIDATE_COST = 32
 _NARROWING_COST = 7
 
 
-class Training(NamedTuple):
+class TrainingData(NamedTuple):
     """What all the trees of a forest share."""
 
     rows: Rows
@@ -45,16 +45,16 @@ class Training(NamedTuple):
     ranks: Ranks
     #: The features that occur, with those that have ranks first.
     features: U32
-    #: Each row's entries in columns without ranks.
+    #: Each row's number of entries in sparse columns, which have no ranks.
     lengths: U32
     n_classes: int
 
 
 class Nodes(NamedTuple):
-    """Trees in preorder. A node's near child is the next node, and its far child is `jumps` nodes further on.
+    """Trees in preorder. A node's *near* child is the next node, and its *far* child is `jumps` nodes further on.
 
-    A row goes far if its value lies on the other side of the threshold than zero does. A leaf has feature -1, and
-    `sizes` pairs of a class and a value.
+    The near child takes the side of the threshold that contains zero, and so every row that lacks the feature. A leaf
+    has feature -1, and owns the next `sizes[node]` (class, value) pairs of `classes` and `values`.
     """
 
     features: I32
@@ -66,25 +66,25 @@ class Nodes(NamedTuple):
     values: F64
 
 
-class Scope(NamedTuple):
-    """The candidate columns of a subtree: its cards, the entries of its rows, and where its narrowed entries end."""
+class CandidateRange(NamedTuple):
+    """A subtree's part of `SplitBuffers.candidates`, their number of entries, and where they end in `narrowed`."""
 
-    first_card: int
-    stop_card: int
+    first: int
+    stop: int
     n_entries: int
     stop_entry: int
 
 
-class Tally(NamedTuple):
-    """The classes that a node had when it was last counted, and their rows and weights now."""
+class ClassStats(NamedTuple):
+    """The classes that a node had when it was last counted, and each class's current row count and total weight."""
 
     classes: U32
     counts: I64
     totals: F64
 
 
-class Room(NamedTuple):
-    """The rest of one lane's working memory. `cursors` is all zero between uses."""
+class GrowBuffers(NamedTuple):
+    """One thread's stack of pending nodes, and buffers for narrowing. `cursors` is all zero between uses."""
 
     pending: I64Matrix
     cursors: U32
@@ -114,129 +114,131 @@ def draw_sample(weights: F64In, draws: int, random: U64, sample: Sample) -> int:
 
 
 @inlined
-def _recount(data: Training, weights: F64, rows: U32, tally: Tally, n_present: int) -> tuple[int, int, float]:
-    """Tally the rows afresh. Returns their number of classes, their entries and their weight."""
+def _recount(data: TrainingData, weights: F64, rows: U32, stats: ClassStats, n_present: int) -> tuple[int, int, float]:
+    """Recompute `stats` from the rows. Returns their number of classes, number of entries and total weight."""
     for k in range(n_present):
-        tally.counts[tally.classes[k]] = tally.totals[tally.classes[k]] = 0
+        stats.counts[stats.classes[k]] = stats.totals[stats.classes[k]] = 0
     n_present, n_entries, weight = 0, 0, 0.0
     for k in range(rows.size):
         label = np.uint32(data.labels[rows[k]])
-        tally.classes[n_present] = label
-        n_present += tally.counts[label] == 0
-        tally.counts[label] += 1
-        tally.totals[label] += weights[rows[k]]
+        stats.classes[n_present] = label
+        n_present += stats.counts[label] == 0
+        stats.counts[label] += 1
+        stats.totals[label] += weights[rows[k]]
         weight += weights[rows[k]]
         n_entries += data.lengths[rows[k]]
     return n_present, n_entries, weight
 
 
 @inlined
-def _subtract(data: Training, weights: F64, rows: U32, tally: Tally) -> int:
-    """Take the rows out of the tally. Returns their entries."""
+def _subtract(data: TrainingData, weights: F64, rows: U32, stats: ClassStats) -> int:
+    """Subtract the rows from `stats`. Returns their number of entries."""
     n_entries = 0
     for k in range(rows.size):
         label = np.uint32(data.labels[rows[k]])
-        tally.counts[label] -= 1
-        tally.totals[label] -= weights[rows[k]]
+        stats.counts[label] -= 1
+        stats.totals[label] -= weights[rows[k]]
         n_entries += data.lengths[rows[k]]
     return n_entries
 
 
 @inlined
-def _summarise(tally: Tally, n_present: int, entropy: bool) -> tuple[float, float, int]:
-    """The tally's weight, its sum of terms, and the rows of its commonest class."""
-    weight, terms, most = 0.0, 0.0, 0
+def _summarise(stats: ClassStats, n_present: int, entropy: bool) -> tuple[float, float, int]:
+    """The total weight, the sum of `term` over the classes, and the row count of the majority class."""
+    weight, terms, majority = 0.0, 0.0, 0
     for k in range(n_present):
-        label = tally.classes[k]
-        if tally.counts[label]:
-            weight += tally.totals[label]
-            terms += term(tally.totals[label], entropy)
-            most = max(most, tally.counts[label])
-    return weight, terms, most
+        label = stats.classes[k]
+        if stats.counts[label]:
+            weight += stats.totals[label]
+            terms += term(stats.totals[label], entropy)
+            majority = max(majority, stats.counts[label])
+    return weight, terms, majority
 
 
 @inlined
-def _narrowing_pays(scope: Scope, n_entries: int, splits: float, share: float) -> bool:
-    """Whether narrowing to `n_entries` costs less than it saves over so many splits."""
-    passed = scope.n_entries + _CARD_COST * (scope.stop_card - scope.first_card)
+def _narrowing_pays(active: CandidateRange, n_entries: int, splits: float, share: float) -> bool:
+    """Whether narrowing to `n_entries` costs less than it saves over the expected number of `splits`."""
+    passed = active.n_entries + _CANDIDATE_COST * (active.stop - active.first)
     share = max(share, 1 / (n_entries + 1))  # a tiny node draws until it meets one of its few features
-    return n_entries * NARROWING < scope.n_entries and splits * share * passed > _NARROWING_COST * n_entries
+    return n_entries * NARROWING < active.n_entries and splits * share * passed > _NARROWING_COST * n_entries
 
 
 @inlined
-def _write_whole(card: U32, feature: int, data: Training) -> None:
-    """Make the card stand for a feature's whole column."""
-    card[FEATURE], card[RANKED] = feature, data.ranks.places[feature] + 1
-    card[FIRST], card[STOP] = data.columns.starts[feature], data.columns.starts[feature + 1]
+def _set_whole_column(candidate: U32, feature: int, data: TrainingData) -> None:
+    """Point the candidate at the feature's whole column."""
+    candidate[FEATURE], candidate[RANKED] = feature, data.ranks.places[feature] + 1
+    candidate[FIRST], candidate[STOP] = data.columns.starts[feature], data.columns.starts[feature + 1]
 
 
 @kernel
-def _narrow(data: Training, rows: U32, outer: Scope, search: Search, room: Room) -> Scope:
-    """Add cards and sorted entries for the rows' columns, after those of the `outer` scope."""
-    cards, cursors, matrix, places = search.cards, room.cursors, data.rows, data.ranks.places
-    card = outer.stop_card
+def _narrow(
+    data: TrainingData, rows: U32, outer: CandidateRange, scratch: SplitBuffers, buffers: GrowBuffers
+) -> CandidateRange:
+    """Append candidates and sorted entries for just these rows, after those of the `outer` range."""
+    candidates, cursors, matrix, places = scratch.candidates, buffers.cursors, data.rows, data.ranks.places
+    candidate = outer.stop
     for feature in data.features[: data.ranks.table.shape[1]]:
-        _write_whole(cards[card], feature, data)
-        card += 1
-    first_narrowed = card
+        _set_whole_column(candidates[candidate], feature, data)
+        candidate += 1
+    first_narrowed = candidate
     for row in rows:
         for k in entries(matrix, row):
-            feature = cards[np.uint64(card), FEATURE] = matrix.columns[k]
+            feature = candidates[np.uint64(candidate), FEATURE] = matrix.columns[k]
             is_narrowed = places[feature] < 0
-            card += is_narrowed & (cursors[feature] == 0)
+            candidate += is_narrowed & (cursors[feature] == 0)
             cursors[feature] += is_narrowed
     stop = outer.stop_entry
-    for new in range(first_narrowed, card):
-        feature = cards[new, FEATURE]
-        cards[new, FIRST], cards[new, STOP], cards[new, RANKED] = stop, stop + cursors[feature], 0
+    for new in range(first_narrowed, candidate):
+        feature = candidates[new, FEATURE]
+        candidates[new, FIRST], candidates[new, STOP], candidates[new, RANKED] = stop, stop + cursors[feature], 0
         cursors[feature], stop = stop, stop + cursors[feature]
     for row in rows:
         for k in entries(matrix, row):
             feature = matrix.columns[k]
-            search.narrowed[cursors[feature]] = make_entry(matrix.values[k], row)  # with ranks: to the unused cell 0
+            scratch.narrowed[cursors[feature]] = make_entry(matrix.values[k], row)  # dense ones go to unused index 0
             cursors[feature] += places[feature] < 0
-    for new in range(first_narrowed, card):
-        cursors[cards[new, FEATURE]] = 0
-        sort_column(search.narrowed[cards[new, FIRST] : cards[new, STOP]], search.found, room.digits)
-    return Scope(outer.stop_card, card, stop - outer.stop_entry, stop)
+    for new in range(first_narrowed, candidate):
+        cursors[candidates[new, FEATURE]] = 0
+        sort_column(scratch.narrowed[candidates[new, FIRST] : candidates[new, STOP]], scratch.found, buffers.digits)
+    return CandidateRange(outer.stop, candidate, stop - outer.stop_entry, stop)
 
 
 @inlined
-def _deal(data: Training, search: Search) -> Scope:
-    """Put a card for every column in place, from a random one on, so that each tree has other runs."""
+def _list_candidates(data: TrainingData, scratch: SplitBuffers) -> CandidateRange:
+    """Make every column a candidate, rotated by a random offset so that each tree draws different runs of them."""
     n_entries, count = 0, data.features.size
-    cut = np.int64(random_below(search.random, count))
+    cut = np.int64(random_below(scratch.random, count))
     for position, feature in enumerate(data.features):
-        card = position + cut - count * (position + cut >= count)
-        _write_whole(search.cards[card], feature, data)
-        if not search.cards[card, RANKED]:
+        candidate = position + cut - count * (position + cut >= count)
+        _set_whole_column(scratch.candidates[candidate], feature, data)
+        if not scratch.candidates[candidate, RANKED]:
             n_entries += data.columns.starts[feature + 1] - data.columns.starts[feature]
-    return Scope(0, data.features.size, n_entries, 1)
+    return CandidateRange(0, data.features.size, n_entries, 1)
 
 
 @inlined
-def _push(pending: I64, first: int, stop: int, depth: int, parent: int, scope: Scope) -> None:
+def _push(pending: I64, first: int, stop: int, depth: int, parent: int, active: CandidateRange) -> None:
     pending[0], pending[1], pending[2], pending[3] = first, stop, depth, parent
-    pending[4], pending[5], pending[6], pending[7] = scope
+    pending[4], pending[5], pending[6], pending[7] = active
 
 
 @inlined
-def _write_leaf(out: Nodes, node: int, pair: int, tally: Tally, n_present: int) -> None:
+def _write_leaf(out: Nodes, node: int, pair: int, stats: ClassStats, n_present: int) -> None:
     out.features[node], out.sizes[node] = -1, n_present
     out.thresholds[node] = out.jumps[node] = out.gains[node] = 0
     for k in range(n_present):
-        out.classes[pair + k], out.values[pair + k] = tally.classes[k], tally.totals[tally.classes[k]]
+        out.classes[pair + k], out.values[pair + k] = stats.classes[k], stats.totals[stats.classes[k]]
 
 
 @kernel
 def grow_tree(
-    data: Training,
+    data: TrainingData,
     limits: Limits,
     sample: Sample,
     size: int,
-    search: Search,
-    tally: Tally,
-    room: Room,
+    scratch: SplitBuffers,
+    stats: ClassStats,
+    buffers: GrowBuffers,
     out: Nodes,
     at: int,
     pair: int,
@@ -244,47 +246,48 @@ def grow_tree(
 ) -> tuple[int, int]:
     """Write a tree for `sample.order[:size]` at node `at` and at `pair` of `out`, and return where both end.
 
-    Leaves hold their classes' weights, and gains are shares of the root's weight. Gives up if `halt[0]` is set.
+    Leaves hold their classes' weights, and gains are divided by the root's weight. Stops early if `halt[0]` is set.
     """
-    order, weights, root, salt = sample.order, sample.weights, at, search.random[0]
-    n_present, _, root_weight = _recount(data, weights, order[:size], tally, 0)
-    _push(room.pending[0], 0, size, 0, -1, _deal(data, search))
+    order, weights, root, salt = sample.order, sample.weights, at, scratch.random[0]
+    n_present, _, root_weight = _recount(data, weights, order[:size], stats, 0)
+    _push(buffers.pending[0], 0, size, 0, -1, _list_candidates(data, scratch))
     n_pending = 1
     while n_pending:
         n_pending -= 1
-        item = room.pending[n_pending]
+        item = buffers.pending[n_pending]
         first, stop, depth, parent = item[0], item[1], item[2], item[3]
-        scope = Scope(item[4], item[5], item[6], item[7])
+        active = CandidateRange(item[4], item[5], item[6], item[7])
         if parent >= 0:
             out.jumps[parent] = at - parent
-        n_present, n_entries, counted = _recount(data, weights, order[first:stop], tally, n_present)
+        n_present, n_entries, counted = _recount(data, weights, order[first:stop], stats, n_present)
         while depth < limits.max_depth and stop - first >= limits.min_split and not atomic_add(halt, 0):
-            weight, terms, most = _summarise(tally, n_present, limits.entropy)
+            weight, terms, majority = _summarise(stats, n_present, limits.entropy)
             if weight < counted / 2:  # rounding errors of the heavy rows that have left would swamp the light ones
-                n_present, n_entries, counted = _recount(data, weights, order[first:stop], tally, n_present)
-                weight, terms, most = _summarise(tally, n_present, limits.entropy)
-            if most == stop - first:
+                n_present, n_entries, counted = _recount(data, weights, order[first:stop], stats, n_present)
+                weight, terms, majority = _summarise(stats, n_present, limits.entropy)
+            if majority == stop - first:
                 break
-            splits = min((stop - first - most + 1) // 2, 1 << min(limits.max_depth - depth, 40))
-            needed = scope.stop_card + min(scope.stop_card - scope.first_card, n_entries + data.ranks.table.shape[1])
-            if needed < len(search.cards) and _narrowing_pays(scope, n_entries, splits / limits.min_leaf, limits.share):
-                scope = _narrow(data, order[first:stop], scope, search, room)
+            splits = min((stop - first - majority + 1) // 2, 1 << min(limits.max_depth - depth, 40))
+            needed = active.stop + min(active.stop - active.first, n_entries + data.ranks.table.shape[1])
+            fits = needed < len(scratch.candidates)
+            if fits and _narrowing_pays(active, n_entries, splits / limits.min_leaf, limits.share):
+                active = _narrow(data, order[first:stop], active, scratch, buffers)
             lightest = limits.min_leaf_weight * root_weight
-            node = Node(first, stop, scope.first_card, scope.stop_card, weight, terms, lightest)
-            luck = mix(salt + np.uint64(at - root))
+            node = Node(first, stop, active.first, active.stop, weight, terms, lightest)
+            priority = mix(salt + np.uint64(at - root))
             gain, threshold, feature, n_found = best_split(
-                data.columns, data.ranks, data.labels, sample, node, limits, search, luck
+                data.columns, data.ranks, data.labels, sample, node, limits, scratch, priority
             )
             if feature < 0 or gain / root_weight < limits.min_gain - 1e-12:
                 break
             out.features[at], out.thresholds[at], out.gains[at] = feature, threshold, gain / root_weight
             out.sizes[at] = 0
-            middle = split_off(search.found[:n_found], threshold, order, sample.places, first, stop)
-            n_entries -= _subtract(data, weights, order[middle:stop], tally)
-            _push(room.pending[n_pending], middle, stop, depth + 1, at, scope)
+            middle = split_off(scratch.found[:n_found], threshold, order, sample.places, first, stop)
+            n_entries -= _subtract(data, weights, order[middle:stop], stats)
+            _push(buffers.pending[n_pending], middle, stop, depth + 1, at, active)
             n_pending, at, stop, depth = n_pending + 1, at + 1, middle, depth + 1
-        n_present = _recount(data, weights, order[first:stop], tally, n_present)[0]
-        _write_leaf(out, at, pair, tally, n_present)
+        n_present = _recount(data, weights, order[first:stop], stats, n_present)[0]
+        _write_leaf(out, at, pair, stats, n_present)
         at, pair = at + 1, pair + n_present
-    _recount(data, weights, order[:0], tally, n_present)
+    _recount(data, weights, order[:0], stats, n_present)
     return at, pair

@@ -1,4 +1,4 @@
-"""Growing many trees at once. Each lane takes the next tree when it is free; a tree depends on its seed alone."""
+"""Growing many trees at once. Each thread takes the next tree when it is free; a tree depends only on its seed."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,37 +11,37 @@ from fastlearn._compile import I64, I64Matrix, U32In, U64In, U64Matrix, kernel
 from fastlearn._data import Examples
 from fastlearn._system import require_memory
 from fastlearn.trees._bits import atomic_add
-from fastlearn.trees._grow import NARROWING, Nodes, Room, Tally, Training, draw_sample, grow_tree
-from fastlearn.trees._sorted import STEP, SortedColumns, row_of, sort_columns, with_row
-from fastlearn.trees._split import Limits, Ranks, Sample, Search
-from fastlearn.trees._threads import lanes_of, run_interruptibly
+from fastlearn.trees._grow import NARROWING, ClassStats, GrowBuffers, Nodes, TrainingData, draw_sample, grow_tree
+from fastlearn.trees._sorted import ENTRIES_PER_CALL, SortedColumns, row_of, sort_columns, with_row
+from fastlearn.trees._split import Limits, Ranks, Sample, SplitBuffers
+from fastlearn.trees._threads import on_threads, run_interruptibly
 from fastlearn.trees._trees import cut_nodes, empty_nodes
 
-_DENSE = 2  # a column has ranks if one row in this many has an entry
-_SPARE_NODES = 1 << 17  # a lane's room beyond one tree of the largest possible size
+_DENSE = 2  # a column is dense, and gets ranks, if at least one row in this many has an entry
+_SPARE_NODES = 1 << 17  # each thread's output holds one tree of the largest possible size, plus this many nodes
 ADVICE = "Train on a sample of the rows or on fewer features, or use a linear model, which streams."
 
 
-class Plan(NamedTuple):
-    """The trees to grow, and the lanes' shared counters, each an array of one cell."""
+class ForestPlan(NamedTuple):
+    """The trees to grow. `taken` (trees started) and `halt` are one-element arrays that the threads share."""
 
     seeds: U64In
     #: The size of a bootstrap sample, or 0 for all rows.
     draws: int
-    most_nodes: int
+    max_nodes: int
     taken: I64
     halt: I64
     #: For each tree that has been grown: its first node, its last plus one, and the same for its leaves' pairs.
     spans: I64Matrix
 
 
-def bytes_per_entry(lanes: int) -> int:
-    """The rows, the sorted columns, their ranks, and each lane's narrowed columns."""
-    return 8 + 8 + 8 + 3 * lanes
+def bytes_per_entry(threads: int) -> int:
+    """The memory for each non-zero: in the rows, the sorted columns, the ranks, and each thread's narrowed columns."""
+    return 8 + 8 + 8 + 3 * threads
 
 
 def scale_weights(examples: Examples) -> tuple[Examples, int]:
-    """The examples with weights whose squares neither overflow nor vanish, and the power of two that divided them."""
+    """Divide the weights by 2**exponent, so that their squares stay in range. Returns the examples and exponent."""
     exponent = int(np.frexp(examples.weights.max())[1])
     weights = np.ldexp(examples.weights, -exponent)
     return examples._replace(weights=np.where(weights > 1e-100, weights, 0.0)), exponent
@@ -53,16 +53,16 @@ def grow_trees(
     limits: Callable[[int], Limits],
     seeds: NDArray[np.uint64],
     draws: int,
-    lanes: int,
+    threads: int,
     report: Callable[[float], None],
 ) -> list[Nodes]:
-    """A tree for each seed. `limits` is told how many columns occur; `report`, the share of the trees grown."""
-    data = _prepare(examples, n_classes, lanes)
-    rules = limits(data.features.size)
-    most_nodes = min(2 * examples.rows.n_rows, 2 << min(rules.max_depth, 40))
-    room = min(most_nodes * seeds.size, most_nodes + _SPARE_NODES)
+    """Grow a tree for each seed. `limits` is called with the number of non-empty columns."""
+    data = _prepare(examples, n_classes, threads)
+    tree_limits = limits(data.features.size)
+    max_nodes = min(2 * examples.rows.n_rows, 2 << min(tree_limits.max_depth, 40))
+    nodes = min(max_nodes * seeds.size, max_nodes + _SPARE_NODES)
     pairs = examples.rows.n_rows + min(examples.rows.n_rows * (seeds.size - 1), _SPARE_NODES)
-    out = empty_nodes(lanes * room, lanes * pairs)
+    out = empty_nodes(threads * nodes, threads * pairs)
     trees: list[Nodes] = []
 
     def report_more(grown: int) -> None:
@@ -70,8 +70,8 @@ def grow_trees(
 
     while len(trees) < seeds.size:
         left = seeds[len(trees) :]
-        plan = Plan(left, draws, most_nodes, np.zeros(1, int), np.zeros(1, int), np.zeros((left.size, 4), int))
-        trees += _grow_some(data, rules, plan, out, lanes, report_more)
+        plan = ForestPlan(left, draws, max_nodes, np.zeros(1, int), np.zeros(1, int), np.zeros((left.size, 4), int))
+        trees += _grow_some(data, tree_limits, plan, out, threads, report_more)
         size = sum(array.nbytes for array in trees[0]) * seeds.size
         require_memory(2.5 * size, "The trees", "Lower n_estimators or max_depth, or raise min_samples_leaf.")
     report(1.0)
@@ -79,12 +79,12 @@ def grow_trees(
 
 
 def _grow_some(
-    data: Training, limits: Limits, plan: Plan, out: Nodes, lanes: int, report: Callable[[int], None]
+    data: TrainingData, limits: Limits, plan: ForestPlan, out: Nodes, threads: int, report: Callable[[int], None]
 ) -> list[Nodes]:
-    """The plan's first trees: as many as `out` has room for."""
-    with lanes_of(_grow_lane, _grow_lanes, lanes) as grow:
+    """Grow as many of the plan's first trees as fit in `out`."""
+    with on_threads(_grow_serial, _grow_parallel, threads) as grow:
         run_interruptibly(
-            lambda: grow(lanes, data, limits, plan, out),
+            lambda: grow(threads, data, limits, plan, out),
             plan.halt,
             lambda: report(int(np.count_nonzero(plan.spans[:, 1]))),
         )
@@ -94,7 +94,7 @@ def _grow_some(
     return [cut_nodes(out, *span) for span in spans.tolist()]
 
 
-def _prepare(examples: Examples, n_classes: int, threads: int) -> Training:
+def _prepare(examples: Examples, n_classes: int, threads: int) -> TrainingData:
     rows = examples.rows
     columns = sort_columns(rows, threads)
     sizes = np.diff(columns.starts)
@@ -105,12 +105,12 @@ def _prepare(examples: Examples, n_classes: int, threads: int) -> Training:
     ranks = Ranks(np.full(rows.width, -1, np.int32), table, np.cumsum(sizes > 0, dtype=np.uint32))
     ranks.places[dense] = np.arange(dense.size)
     lengths = np.diff(rows.starts)
-    step = max(1, STEP // rows.n_rows)
+    step = max(1, ENTRIES_PER_CALL // rows.n_rows)
     for first in range(0, dense.size, step):
         _fill_ranks(columns, dense[first : first + step], first, ranks.table, lengths)
     features = np.concatenate([dense, np.flatnonzero(~is_dense & (sizes > 0)).astype(np.uint32)])
     lengths = lengths.astype(np.uint32)
-    return Training(rows, examples.labels, examples.weights, columns, ranks, features, lengths, n_classes)
+    return TrainingData(rows, examples.labels, examples.weights, columns, ranks, features, lengths, n_classes)
 
 
 @kernel
@@ -124,22 +124,22 @@ def _fill_ranks(columns: SortedColumns, features: U32In, first: int, table: U64M
 
 
 @kernel(allocates=True)
-def _grow_lane(lane: int, lanes: int, data: Training, limits: Limits, plan: Plan, out: Nodes) -> None:
-    """Take trees from the plan and grow them, for as long as this lane's part of `out` is sure to hold one more."""
+def _grow_serial(thread: int, threads: int, data: TrainingData, limits: Limits, plan: ForestPlan, out: Nodes) -> None:
+    """Take trees from the plan and grow them, for as long as this thread's part of `out` is sure to hold one more."""
     n, k = data.labels.size + 1, data.n_classes + 1
     narrowed = data.columns.entries.size // (NARROWING - 1) + 2
     sample = Sample(np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.float64))
-    tally = Tally(np.empty(k, np.uint32), np.zeros(k, np.int64), np.zeros(k, np.float64))
-    room = Room(
+    stats = ClassStats(np.empty(k, np.uint32), np.zeros(k, np.int64), np.zeros(k, np.float64))
+    buffers = GrowBuffers(
         np.empty((min(n, limits.max_depth + 1), 8), np.int64),
         np.zeros(data.rows.width, np.uint32),
         np.empty(256, np.int64),
     )
-    search = Search(
+    scratch = SplitBuffers(
         np.empty((4 * data.features.size, 4), np.uint32),
         np.empty(narrowed, np.uint64),
         np.empty(n, np.uint64),
-        tally.totals,
+        stats.totals,
         np.zeros(data.n_classes, np.float64),
         np.empty(k, np.uint32),
         np.empty(n, np.uint64),
@@ -147,24 +147,24 @@ def _grow_lane(lane: int, lanes: int, data: Training, limits: Limits, plan: Plan
         np.zeros(n // 64 + 1, np.uint64),
         np.empty(n // 64 + 1, np.uint32),
         np.zeros(n // 4096 + 1, np.uint64),
-        np.empty(16, np.uint64),  # one number, on a cache line that no other lane writes
+        np.empty(16, np.uint64),  # one number, on a cache line that no other thread writes
     )
-    nodes, pairs = out.features.size // lanes, out.values.size // lanes
-    at, pair = lane * nodes, lane * pairs
-    while at + plan.most_nodes <= (lane + 1) * nodes and pair + n - 1 <= (lane + 1) * pairs and not plan.halt[0]:
+    nodes, pairs = out.features.size // threads, out.values.size // threads
+    at, pair = thread * nodes, thread * pairs
+    while at + plan.max_nodes <= (thread + 1) * nodes and pair + n - 1 <= (thread + 1) * pairs and not plan.halt[0]:
         tree = atomic_add(plan.taken, 1)
         if tree >= plan.seeds.size:
             break
-        search.random[0] = plan.seeds[tree]
-        size = draw_sample(data.weights, plan.draws, search.random, sample)
+        scratch.random[0] = plan.seeds[tree]
+        size = draw_sample(data.weights, plan.draws, scratch.random, sample)
         span = plan.spans[tree]
         span[0], span[2] = at, pair
-        at, pair = grow_tree(data, limits, sample, size, search, tally, room, out, at, pair, plan.halt)
+        at, pair = grow_tree(data, limits, sample, size, scratch, stats, buffers, out, at, pair, plan.halt)
         span[1], span[3] = at, pair
 
 
 @kernel(parallel=True)
-def _grow_lanes(count: int, lanes: int, data: Training, limits: Limits, plan: Plan, out: Nodes) -> None:
-    boxed = [(lanes, data, limits, plan, out)]  # prange cannot take in tuples of tuples, but it can a list
-    for lane in prange(count):
-        _grow_lane(np.int64(lane), *boxed[0])  # type: ignore[arg-type]
+def _grow_parallel(count: int, threads: int, data: TrainingData, limits: Limits, plan: ForestPlan, out: Nodes) -> None:
+    boxed = [(threads, data, limits, plan, out)]  # prange cannot take in tuples of tuples, but it can a list
+    for thread in prange(count):
+        _grow_serial(np.int64(thread), *boxed[0])  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """The training matrix by columns, each sorted by value once, so that no node of a tree sorts again.
 
-An *entry* is 64 bits: above, a *key* that orders as the value does; below, the row.
+An entry is a uint64. Its high 32 bits are a key that sorts in the same order as the value, and the rest are the row.
 """
 
 from itertools import pairwise
@@ -14,7 +14,7 @@ from fastlearn._system import map_ahead
 from fastlearn.errors import DataError
 
 ZERO_KEY = 1 << 31
-STEP = 1 << 22  # entries for one kernel call, which Ctrl-C has to wait for
+ENTRIES_PER_CALL = 1 << 22  # bounded, because Ctrl-C waits for a running kernel
 _MAX_ROWS, _MAX_ENTRIES = 1 << 29, 1 << 31
 _SHORT = 24  # up to this many entries, insertion sort beats radix sort
 
@@ -33,11 +33,11 @@ def sort_columns(rows: Rows, threads: int) -> SortedColumns:
             f"{rows.nnz:,}. Train on a sample, or use a linear model, which streams."
         )
     lengths = np.zeros(rows.width, np.int64)
-    for first, stop in rows.cuts(STEP):
+    for first, stop in rows.cuts(ENTRIES_PER_CALL):
         _count(rows, first, stop, lengths)
     columns = SortedColumns(starts_of(lengths), np.empty(rows.nnz, np.uint64))
     cursors = columns.starts[:-1].copy()
-    for first, stop in rows.cuts(STEP):
+    for first, stop in rows.cuts(ENTRIES_PER_CALL):
         _transpose(rows, first, stop, cursors, columns.entries)
 
     def sort(span: tuple[int, int]) -> None:
@@ -50,7 +50,7 @@ def sort_columns(rows: Rows, threads: int) -> SortedColumns:
 
 def column_spans(columns: SortedColumns) -> list[tuple[int, int]]:
     """Ranges of columns, each with a bounded number of entries."""
-    edges = np.searchsorted(columns.starts, np.arange(0, columns.entries.size, STEP // 8))
+    edges = np.searchsorted(columns.starts, np.arange(0, columns.entries.size, ENTRIES_PER_CALL // 8))
     return list(pairwise(np.unique([*edges, columns.starts.size - 1]).tolist()))
 
 
@@ -106,7 +106,7 @@ def count_below(column: U64, key: int) -> int:
 
 @inlined
 def sort_column(column: U64, spare: U64, counts: I64) -> None:
-    """Sort entries by key, in place. `spare` is as long, and `counts` has 256 cells."""
+    """Sort entries by key, in place. `spare` is as long, and `counts` has 256 elements."""
     if column.size > _SHORT:
         _radix_sort(column, spare, counts)
         return

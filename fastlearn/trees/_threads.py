@@ -1,10 +1,10 @@
-"""Running a kernel on several *lanes* at once: by Numba's `prange` where that is safe, else on Python's threads."""
+"""Running a kernel on several threads: by Numba's `prange` where that is safe, and otherwise on Python's threads."""
 
 import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -25,37 +25,32 @@ def lane_count(n_jobs: int | None, tasks: int) -> int:
 
 
 @contextmanager
-def lanes_of(serial: Any, parallel: Any, lanes: int) -> Iterator[Callable[..., None]]:
-    """A function of some arguments that calls the kernel `serial(lane, *arguments)` for all lanes at once.
+def on_threads(serial: Any, parallel: Any, threads: int) -> Iterator[Callable[..., object]]:
+    """Yield a function `run(*arguments)` that calls the kernel `serial(thread, *arguments)` on all threads at once.
 
-    The kernel `parallel(lanes, *arguments)` does that by `prange`. Both are compiled here, where Ctrl-C is heard.
+    `parallel(threads, *arguments)` must do the same by `prange`. Both compile on this thread, which receives Ctrl-C.
     """
     global _launcher
     serial.compile()
-    if lanes == 1:
+    if threads == 1:
         yield partial(serial, 0)
-    elif _may_be_forked() or lanes > numba.config.NUMBA_NUM_THREADS or not _PRANGE.acquire(blocking=False):
-        with ThreadPoolExecutor(lanes, thread_name_prefix="fastlearn") as pool:
-            yield lambda *arguments: _finish([pool.submit(serial, lane, *arguments) for lane in range(lanes)])
+    elif _may_be_forked() or threads > numba.config.NUMBA_NUM_THREADS or not _PRANGE.acquire(blocking=False):
+        with ThreadPoolExecutor(threads, thread_name_prefix="fastlearn") as pool:
+            yield lambda *arguments: list(pool.map(lambda thread: serial(thread, *arguments), range(threads)))
     else:
         try:
             _launcher = os.getpid()
             parallel.compile()
-            yield partial(_call_parallel, parallel, lanes)
+            yield partial(_call_parallel, parallel, threads)
         finally:
             _PRANGE.release()
 
 
-def _finish(futures: list[Future[None]]) -> None:
-    for future in futures:
-        future.result()
-
-
-def _call_parallel(parallel: Callable[..., None], lanes: int, *arguments: Any) -> None:
+def _call_parallel(parallel: Callable[..., None], threads: int, *arguments: Any) -> None:
     before = numba.get_num_threads()
-    numba.set_num_threads(lanes)
+    numba.set_num_threads(threads)
     try:
-        parallel(lanes, *arguments)
+        parallel(threads, *arguments)
     finally:
         numba.set_num_threads(before)
 
@@ -71,8 +66,8 @@ def _may_be_forked() -> bool:
     return _launcher is None
 
 
-def run_interruptibly(work: Callable[[], None], halt: NDArray[np.int64], tick: Callable[[], None]) -> None:
-    """Do `work` on another thread, so that this one hears Ctrl-C, and `tick` meanwhile.
+def run_interruptibly(work: Callable[[], object], halt: NDArray[np.int64], tick: Callable[[], None]) -> None:
+    """Do `work` on another thread, so that this one can receive Ctrl-C, and call `tick` meanwhile.
 
     On any exception `halt[0]` is set, which the work's kernels watch.
     """

@@ -19,19 +19,20 @@ class DecisionTreeClassifier(GreedyClassifier):
     """A tree of `feature <= threshold` tests, each chosen to lower the impurity of the classes the most.
 
     Thresholds lie halfway between neighbouring values, so a test of a word's count against 0.5 asks whether the word
-    is present. A leaf predicts the class shares of its training rows.
+    is present. A leaf predicts the class frequencies of its training rows.
 
     Args:
         criterion: "gini", or "entropy" (also called "log_loss") for the information gain in bits.
-        max_depth: The most tests on the way to a leaf.
-        min_samples_split: The fewest rows in a node that is split; a float is a share of all rows.
-        min_samples_leaf: The fewest rows in a leaf; a float is a share of all rows.
-        min_weight_fraction_leaf: The least share of all weight in a leaf.
-        max_features: Candidate features at a node: a number, a share, "sqrt", "log2", or None for all. Only columns
-            that hold a non-zero count as features.
-        min_impurity_decrease: The least gain of a split, times its node's share of all weight.
+        max_depth: The maximum depth of the tree.
+        min_samples_split: The minimum number of rows needed to split a node; a float is a fraction of all rows.
+        min_samples_leaf: The minimum number of rows in a leaf; a float is a fraction of all rows.
+        min_weight_fraction_leaf: The minimum fraction of the total sample weight in a leaf.
+        max_features: How many features to try at a node: a number, a fraction, "sqrt", "log2", or None for all.
+            Columns that are all zero do not count.
+        min_impurity_decrease: Split a node only if its decrease in impurity, times its fraction of the total sample
+            weight, is at least this.
         class_weight: None, "balanced", or a dict of label: weight.
-        random_state: Decides the candidates, and between equally good splits.
+        random_state: Seeds the choice of features to try, and breaks ties between equally good splits.
 
     >>> tree = DecisionTreeClassifier().fit([[0, 1], [0, 3], [2, 1], [4, 3]], ["ham", "ham", "spam", "spam"])
     >>> tree.predict([[3, 0]]).tolist()
@@ -67,7 +68,7 @@ class DecisionTreeClassifier(GreedyClassifier):
         return self._trees.reached(rows, 1)[0]
 
     def get_depth(self) -> int:
-        """The most tests on the way to any leaf."""
+        """The number of splits on the longest path from the root to a leaf."""
         self._require_fitted()
         return max(node_depths(self._trees.nodes))
 

@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 from fastlearn._core import ColumnIndex, Section
 from fastlearn._data import Rows, starts_of
 from fastlearn.trees._grow import Nodes
-from fastlearn.trees._sorted import STEP
-from fastlearn.trees._threads import lane_count, lanes_of
-from fastlearn.trees._walk import Leaves, Paths, walk_lane, walk_lanes
+from fastlearn.trees._sorted import ENTRIES_PER_CALL
+from fastlearn.trees._threads import lane_count, on_threads
+from fastlearn.trees._walk import Leaves, Splits, walk_parallel, walk_serial
 
 _WALKS = 1 << 20  # rows times trees in one kernel call, which bounds its memory and the wait for Ctrl-C
-_WALKS_FOR_A_LANE = 1 << 14  # fewer do not repay waking a thread
+_WALKS_PER_THREAD = 1 << 14  # with fewer, waking a thread costs more than it saves
 _NODE_TYPES = (np.int32, np.float32, np.int32, np.float32, np.int32)
 
 
 def empty_nodes(n_nodes: int, n_pairs: int) -> Nodes:
-    return Nodes._make(
-        [*(np.empty(n_nodes, kind) for kind in _NODE_TYPES), np.empty(n_pairs, np.int32), np.empty(n_pairs)]
-    )
+    per_node = [np.empty(n_nodes, kind) for kind in _NODE_TYPES]
+    return Nodes._make([*per_node, np.empty(n_pairs, np.int32), np.empty(n_pairs)])
 
 
 def cut_nodes(nodes: Nodes, first: int, stop: int, first_pair: int, stop_pair: int) -> Nodes:
@@ -64,9 +63,8 @@ class Trees:
         """The features that some node tests, and each node's number among them."""
         tested, features = ColumnIndex(), self.nodes.features.view(np.uint32)
         tested.add(features[self.nodes.features >= 0])
-        return tested, np.concatenate(
-            [tested.find(part) for part in np.array_split(features, 1 + (features.size >> 16))]
-        )
+        parts = np.array_split(features, 1 + (features.size >> 16))
+        return tested, np.concatenate([tested.find(part) for part in parts])
 
     def leaves(self, vote: bool) -> Leaves:
         return Leaves(self.pair_starts, self.nodes.classes, self.nodes.values, vote)
@@ -87,20 +85,20 @@ class Trees:
     ) -> Iterator[NDArray[np.int32]]:
         tested, features = self._tested
         roots = self.bounds[:-1][trees]
-        paths = Paths(roots, features, self.nodes.thresholds, self.nodes.jumps)
+        splits = Splits(roots, features, self.nodes.thresholds, self.nodes.jumps)
         for first, stop in _steps(rows, max(_WALKS // roots.size, 256)):
             part = tested.translate(rows.slice(first, stop))
-            lanes = lane_count(n_jobs, part.n_rows * roots.size // _WALKS_FOR_A_LANE)
-            edges = np.arange(lanes + 1) * part.n_rows // lanes
+            threads = lane_count(n_jobs, part.n_rows * roots.size // _WALKS_PER_THREAD)
+            edges = np.arange(threads + 1) * part.n_rows // threads
             reached = np.full((roots.size, part.n_rows), -1, np.int32)
-            with lanes_of(walk_lane, walk_lanes, lanes) as walk:
-                walk(edges, paths, self.leaves(vote), part, reached, sums[first:])
+            with on_threads(walk_serial, walk_parallel, threads) as walk:
+                walk(edges, splits, self.leaves(vote), part, reached, sums[first:])
             if reached[-1].min(initial=0) < 0:  # prange swallows the exception
                 raise MemoryError("There is not enough memory to predict. Use fewer threads.")
             yield reached
 
     def importances(self, n_slots: int, each_tree_alike: bool) -> NDArray[np.float64]:
-        """Each slot's share of the gains of all splits."""
+        """Each slot's fraction of the total gain. With `each_tree_alike`, each tree's gains are normalised first."""
         gains = self.nodes.gains.astype(np.float64)
         if each_tree_alike:
             totals = np.add.reduceat(gains, self.bounds[:-1])
@@ -148,18 +146,17 @@ class Trees:
         return bool((parents == 1).all())
 
 
-def _steps(rows: Rows, most_rows: int) -> Iterator[tuple[int, int]]:
+def _steps(rows: Rows, max_rows: int) -> Iterator[tuple[int, int]]:
     """Ranges of rows, bounded both in number and in entries. There is one even if there are no rows."""
-    for first, stop in rows.cuts(STEP):
-        for start in range(first, max(stop, 1), most_rows):
-            yield start, min(start + most_rows, stop)
+    for first, stop in rows.cuts(ENTRIES_PER_CALL):
+        for start in range(first, max(stop, 1), max_rows):
+            yield start, min(start + max_rows, stop)
 
 
 def node_depths(tree: Nodes) -> list[int]:
     """The depth of each node of one tree."""
     depths = [0] * tree.features.size
-    for node, jump in zip(
-        np.flatnonzero(tree.features >= 0).tolist(), tree.jumps[tree.features >= 0].tolist(), strict=True
-    ):
+    inner = np.flatnonzero(tree.features >= 0)
+    for node, jump in zip(inner.tolist(), tree.jumps[inner].tolist(), strict=True):
         depths[node + 1] = depths[node + jump] = depths[node] + 1
     return depths

@@ -1,8 +1,8 @@
-"""Sending rows down trees, 64 rows at a time.
+"""Finding the leaf that each row reaches in each tree.
 
-On text a row passes a hundred nodes whose word it lacks. With a bit for each row of a block, one AND tells that all
-the rows at a node lack its word, and only those that have it are looked at. In a dense table every row has
-every column, so there rows go down a level at a time, without a branch, which is several times faster.
+A row of text passes about a hundred nodes whose word it lacks. So sparse rows go down in blocks of 64, with a bitmap
+for each column: one AND finds the rows at a node that have its word, and only those are compared with the threshold.
+Dense rows go down one level at a time, without a branch, which is several times faster for them.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,7 @@ _DENSE = 4  # rows are dense if they have one column in this many
 _TABLE = 1 << 17  # values of dense rows that go down a tree together
 
 
-class Paths(NamedTuple):
+class Splits(NamedTuple):
     """The inner nodes of some trees, as in `Nodes`, with features numbered as the walked rows' columns are."""
 
     roots: I64In
@@ -53,8 +53,8 @@ class Leaves(NamedTuple):
     vote: bool
 
 
-class Block(NamedTuple):
-    """Some rows by columns: a bit for each row that has column `j`, and their values from `values[firsts[j]]` on."""
+class BitmapBlock(NamedTuple):
+    """Up to 64 rows, by column. `present[j]` marks those with column `j`, whose values start at `firsts[j]`."""
 
     present: U64
     firsts: U32
@@ -63,7 +63,7 @@ class Block(NamedTuple):
 
 
 @inlined
-def _load(rows: Rows, first: int, stop: int, block: Block) -> int:
+def _load(rows: Rows, first: int, stop: int, block: BitmapBlock) -> int:
     """Fill an empty block with rows `first:stop`. Returns how many columns they have."""
     n_columns = np.uint64(0)
     for i in range(first, stop):
@@ -83,8 +83,8 @@ def _load(rows: Rows, first: int, stop: int, block: Block) -> int:
 
 
 @inlined
-def _going_far(block: Block, feature: np.uint32, threshold: float, having: np.uint64) -> np.uint64:
-    """Those of the rows `having` the feature whose value lies on the other side of the threshold than zero."""
+def _going_far(block: BitmapBlock, feature: np.uint32, threshold: float, having: np.uint64) -> np.uint64:
+    """The bitmap of the rows, among those `having` the feature, that go to the far child."""
     present, first, above, left = block.present[feature], block.firsts[feature], np.uint64(0), having
     while left:
         bit = lowest_bit(left)
@@ -94,26 +94,26 @@ def _going_far(block: Block, feature: np.uint32, threshold: float, having: np.ui
 
 
 @inlined
-def _fetch(paths: Paths, node: Int) -> None:
-    prefetch(paths.features, node)
-    prefetch(paths.thresholds, node)
-    prefetch(paths.jumps, node)
+def _prefetch(splits: Splits, node: Int) -> None:
+    prefetch(splits.features, node)
+    prefetch(splits.thresholds, node)
+    prefetch(splits.jumps, node)
 
 
 @inlined
-def _descend(paths: Paths, root: int, block: Block, n_rows: int, nodes: U64, masks: U64, leaves: I32In) -> None:
+def _descend(splits: Splits, root: int, block: BitmapBlock, n_rows: int, nodes: U64, masks: U64, leaves: I32In) -> None:
     """Fill `leaves` with the node, counted from the root, that each row of the block ends in."""
     nodes[0], masks[0], n_pending = root, ~np.uint64(0) >> np.uint64(BLOCK - n_rows), 1
     while n_pending:
         n_pending -= 1
         node, here = nodes[n_pending], masks[n_pending]
-        while paths.features[node] >= 0:
-            feature = np.uint32(paths.features[node])
+        while splits.features[node] >= 0:
+            feature = np.uint32(splits.features[node])
             having = here & block.present[feature]
             if having:
-                far_node = node + np.uint64(paths.jumps[node])
-                _fetch(paths, far_node)
-                far = _going_far(block, feature, paths.thresholds[node], having)
+                far_node = node + np.uint64(splits.jumps[node])
+                _prefetch(splits, far_node)
+                far = _going_far(block, feature, splits.thresholds[node], having)
                 nodes[n_pending], masks[n_pending] = far_node, far
                 n_pending += (far != 0) & (far != here)
                 node, here = (far_node, far) if far == here else (node + ONE, here ^ far)
@@ -143,11 +143,11 @@ def add_leaves(roots: I64In, leaves: Leaves, reached: I32Matrix, first: int, sto
 
 
 @kernel(allocates=True)
-def _walk_sparse(paths: Paths, rows: Rows, first_row: int, stop_row: int, reached: I32Matrix) -> None:
+def _walk_sparse(splits: Splits, rows: Rows, first_row: int, stop_row: int, reached: I32Matrix) -> None:
     most = 0
     for first in range(first_row, stop_row, BLOCK):
         most = max(most, rows.starts[min(first + BLOCK, stop_row)] - rows.starts[first])
-    block = Block(
+    block = BitmapBlock(
         np.zeros(rows.width, np.uint64),
         np.empty(rows.width, np.uint32),
         np.empty(most, np.float32),
@@ -157,16 +157,16 @@ def _walk_sparse(paths: Paths, rows: Rows, first_row: int, stop_row: int, reache
     for first in range(first_row, stop_row, BLOCK):
         stop = min(first + BLOCK, stop_row)
         n_columns = _load(rows, first, stop, block)
-        for tree in range(paths.roots.size):
-            _descend(paths, paths.roots[tree], block, stop - first, nodes, masks, reached[tree, first:stop])
+        for tree in range(splits.roots.size):
+            _descend(splits, splits.roots[tree], block, stop - first, nodes, masks, reached[tree, first:stop])
         for k in range(n_columns):
             block.present[block.columns[k]] = 0
 
 
 @inlined
-def _descend_by_levels(paths: Paths, root: int, table: F32Matrix, nodes: U32, rows: U32, leaves: I32In) -> None:
+def _descend_by_levels(splits: Splits, root: int, table: F32Matrix, nodes: U32, rows: U32, leaves: I32In) -> None:
     """As `_descend`, for the rows of a table."""
-    features, thresholds, jumps = paths.features[root:], paths.thresholds[root:], paths.jumps[root:]
+    features, thresholds, jumps = splits.features[root:], splits.thresholds[root:], splits.jumps[root:]
     for i in range(leaves.size):
         nodes[i], rows[i] = 0, i
     going = np.uint64(leaves.size)
@@ -181,7 +181,7 @@ def _descend_by_levels(paths: Paths, root: int, table: F32Matrix, nodes: U32, ro
 
 
 @kernel(allocates=True)
-def _walk_dense(paths: Paths, rows: Rows, first_row: int, stop_row: int, reached: I32Matrix) -> None:
+def _walk_dense(splits: Splits, rows: Rows, first_row: int, stop_row: int, reached: I32Matrix) -> None:
     size = max(min(_TABLE // (rows.width + 2), stop_row - first_row), 1)
     nodes, going = np.empty(size, np.uint32), np.empty(size, np.uint32)
     for first in range(first_row, stop_row, size):
@@ -190,28 +190,28 @@ def _walk_dense(paths: Paths, rows: Rows, first_row: int, stop_row: int, reached
         for i in range(first, stop):
             for k in entries(rows, i):
                 table[i - first, rows.columns[k]] = rows.values[k]
-        for tree in range(paths.roots.size):
-            _descend_by_levels(paths, paths.roots[tree], table, nodes, going, reached[tree, first:stop])
+        for tree in range(splits.roots.size):
+            _descend_by_levels(splits, splits.roots[tree], table, nodes, going, reached[tree, first:stop])
 
 
 @kernel(allocates=True)
-def walk_lane(
-    lane: int, edges: I64, paths: Paths, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
+def walk_serial(
+    thread: int, edges: I64, splits: Splits, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
 ) -> None:
-    """For the lane's rows, `edges[lane]:edges[lane + 1]`, fill `reached`; and add to `sums`, unless that is empty."""
-    first, stop = edges[lane], edges[lane + 1]
+    """For the rows `edges[thread]:edges[thread + 1]`, fill `reached`; and add to `sums`, unless that is empty."""
+    first, stop = edges[thread], edges[thread + 1]
     if _DENSE * (rows.starts[stop] - rows.starts[first]) > (stop - first) * rows.width:
-        _walk_dense(paths, rows, first, stop, reached)
+        _walk_dense(splits, rows, first, stop, reached)
     else:
-        _walk_sparse(paths, rows, first, stop, reached)
+        _walk_sparse(splits, rows, first, stop, reached)
     if sums.size:
-        add_leaves(paths.roots, leaves, reached, first, stop, sums)
+        add_leaves(splits.roots, leaves, reached, first, stop, sums)
 
 
 @kernel(parallel=True)
-def walk_lanes(
-    lanes: int, edges: I64, paths: Paths, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
+def walk_parallel(
+    threads: int, edges: I64, splits: Splits, leaves: Leaves, rows: Rows, reached: I32Matrix, sums: F64Matrix
 ) -> None:
-    boxed = [(edges, paths, leaves, rows, reached, sums)]  # prange cannot take in such tuples, but it can a list
-    for lane in prange(lanes):
-        walk_lane(np.int64(lane), *boxed[0])  # type: ignore[arg-type]
+    boxed = [(edges, splits, leaves, rows, reached, sums)]  # prange cannot take in such tuples, but it can a list
+    for thread in prange(threads):
+        walk_serial(np.int64(thread), *boxed[0])  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import ensemble as theirs
 
 from fastlearn import DataError, ParameterError, RandomForestClassifier
-from fastlearn.trees import _grow_forest as _plant
+from fastlearn.trees import _grow_forest
 
 pytestmark = pytest.mark.kernels
 
@@ -44,7 +44,7 @@ def test_another_seed_gives_another_forest(words):
 def test_the_forest_does_not_depend_on_how_many_trees_fit_in_the_buffer(words, monkeypatch):
     X, y, *_ = words
     roomy = forest().fit(X, y)
-    monkeypatch.setattr(_plant, "_SPARE_NODES", 0)
+    monkeypatch.setattr(_grow_forest, "_SPARE_NODES", 0)
     assert all(map(np.array_equal, roomy._trees.nodes, forest(n_jobs=2).fit(X, y)._trees.nodes))
 
 
