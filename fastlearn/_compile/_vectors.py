@@ -1,7 +1,7 @@
-"""Sixteen float32 numbers at a time, for kernels.
+"""SIMD vectors of sixteen float32 numbers, for kernels. A *lane* is one of the sixteen positions.
 
-These are LLVM's generic vectors: one register with AVX-512, two with AVX2, four with NEON. A `count` below 16 masks
-the later lanes, which then read as 0 and touch no memory. Arrays are addressed flat, whatever their shape.
+These are LLVM's generic vectors: one register with AVX-512, two with AVX2, four with NEON. A `count` below 16 masks the
+later lanes, which then read as 0 and touch no memory. Arrays are addressed flat, whatever their shape.
 """
 
 import math
@@ -95,7 +95,7 @@ def _convert(context: Any, builder: Any, role: str, kind: Any, value: Any) -> An
 
 
 def operation(result: Any, *parameters: str) -> Callable[[Callable[..., Any]], Any]:
-    """Make a kernel function of `emit(builder, *arguments)`.
+    """Turn `emit(builder, *arguments)`, which emits LLVM code, into a function that kernels can call.
 
     Each of `parameters` says how an argument reaches `emit`: "array" as the address of its first element, "int" and
     "float" as 64 bits, and "vector" as a vector, which a number is repeated to fill.
@@ -158,7 +158,7 @@ def store(builder: Any, array: Any, start: Any, count: Any, vector: Any) -> None
 
 
 def addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, count: Any) -> Callable[..., Any]:
-    """What emits a lane's address, for `count` of at least 1. A masked lane has the first lane's.
+    """Return a function that emits a lane's address. `count` is at least 1; masked lanes get the first's address.
 
     Sixteen plain loads and stores take half the time of AVX-512's gather and scatter, and every processor has them.
     """

@@ -17,5 +17,5 @@ def check_penalty(estimator: Any) -> None:
 
 
 def stated_l2(estimator: Any, rows: float) -> float | None:
-    """The L2 penalty that the settings give for this much summed sample weight, if they give one."""
+    """The L2 penalty that `l2` or `C` specifies, or None. `rows` is the summed sample weight."""
     return estimator.l2 if estimator.C is None else 1 / (estimator.C * (rows or 1.0))

@@ -26,7 +26,7 @@ def loss_of(loss, scores, label):
     return by_output.get(loss, np.maximum(0, 1 - margins) ** 2 / 2).sum()
 
 
-def numerical_slopes(loss, scores, label):
+def numerical_derivatives(loss, scores, label):
     """By central differences, so that the tests do not share the kernels' derivatives."""
     steps = 1e-7 * np.eye(len(scores))
     return np.array([loss_of(loss, scores + h, label) - loss_of(loss, scores - h, label) for h in steps]) / 2e-7
@@ -44,10 +44,10 @@ def slowly(rule, X, y, sample_weight, start, batch_size, scales):
     for t, first in enumerate(range(0, len(y), batch_size), 1):
         batch, gradient = range(first, min(first + batch_size, len(y))), np.zeros_like(w)
         for i in batch:
-            slopes = sample_weight[i] * numerical_slopes(rule.loss, X[i] @ w + bias, y[i])
-            gradient += np.outer(X[i], slopes)
-            bias_squares += slopes**2
-            bias -= rule.bias_rate * slopes / np.sqrt(bias_squares + rule.floor)
+            derivatives = sample_weight[i] * numerical_derivatives(rule.loss, X[i] @ w + bias, y[i])
+            gradient += np.outer(X[i], derivatives)
+            bias_squares += derivatives**2
+            bias -= rule.bias_rate * derivatives / np.sqrt(bias_squares + rule.floor)
         before, squares = np.sqrt(squares + rule.floor) / rule.rate, squares + gradient**2
         stiffness = np.sqrt(squares + rule.floor) / rule.rate
         if rule.kind == ADAGRAD:
@@ -98,8 +98,8 @@ def problem(outputs):
 
 def quickly(rule, X, y, sample_weight, outputs, batch_size, scales=None):
     weights = Weights(WIDTH, outputs, rule)
-    if units is not None:
-        weights.units = units.astype(np.float32)
+    if scales is not None:
+        weights.scales = scales.astype(np.float32)
     weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(len(y)), 1.0, batch_size)
     return weights
 

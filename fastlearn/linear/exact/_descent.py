@@ -12,24 +12,24 @@ _MEMORY = 10  # a step must improve on the worst of this many last values
 
 
 def descend_by(objective: Objective, point: Point, step: float) -> Iterator[tuple[Point, Floats]]:
-    """Each point of w <- w - step × gradient, with its steepest slope."""
+    """Yield each iterate of w <- w - step × gradient, with its subgradient."""
     while True:
         gradient = objective.gradient(point)
-        yield point, objective.steepest(point, gradient)
+        yield point, objective.subgradient(point, gradient)
         point = objective.at(objective.shrink(point.parameters - step * gradient, step))
 
 
 def descend(objective: Objective, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
-    """Each point, with its steepest slope, until no step gains.
+    """Yield each iterate with its subgradient, until no step lowers the objective.
 
-    Steps are in units of `diagonal`, so the columns' scales do not matter. Each starts from the curvature along the
-    last one (Barzilai and Borwein) and is halved until it gains enough. Such steps go much faster if the value may
-    rise now and then (Grippo, Lampariello and Lucidi).
+    Steps are divided by `diagonal`, so the columns' scales do not matter. Each starts at the Barzilai-Borwein step size
+    and is halved until it gains enough. The line search is non-monotone (Grippo, Lampariello and Lucidi): it lets the
+    objective rise now and then, which makes such steps much faster.
     """
     step, gradient = 1.0, objective.gradient(point)
     recent = deque([point.value], _MEMORY)
     while True:
-        yield point, objective.steepest(point, gradient)
+        yield point, objective.subgradient(point, gradient)
         for _ in range(100):
             steps = step / diagonal
             trial = objective.at(objective.shrink(point.parameters - steps * gradient, steps))

@@ -11,15 +11,15 @@ from fastlearn._data import Rows, entries
 
 Floats = NDArray[np.float64]
 
-_LEAST_SHARE = 1 << 17  # fewer multiplications than this are not worth handing to a thread
-_MOST_SHARE = 1 << 25  # Ctrl-C waits for a running kernel
+_MIN_CHUNK = 1 << 17  # fewer multiplications than this are not worth handing to a thread
+_MAX_CHUNK = 1 << 25  # Ctrl-C waits for a running kernel
 
 
 class Design:
     """The matrix [X - means, 1]. Parameters have a row for each of X's columns, and a last row for the intercept.
 
-    Taking off the means, which is never done to X itself, only moves the intercept. It spares the solvers the long,
-    narrow valley that a column far from zero makes with it.
+    The centring is implicit, so X stays sparse, and it changes only the intercept. Without it, a column far from zero
+    is nearly collinear with the intercept, which slows the solvers.
 
     X is held by rows and by columns, so that each number in a product is one thread's sum: the result does not
     depend on how many threads there are.
@@ -35,7 +35,7 @@ class Design:
         _moments(self._columns, weights, moments)
         self.means = moments[0] if intercept and centre else np.zeros(rows.width)
         #: The weighted mean square of each column. Rounding must not make that of a constant column negative.
-        self.spreads = np.append(np.maximum(moments[1] - self.means**2, 1e-12 * moments[1]), 1.0)[:, None]
+        self.mean_squares = np.append(np.maximum(moments[1] - self.means**2, 1e-12 * moments[1]), 1.0)[:, None]
         self._centred = bool(self.means.any())
 
     def times(self, parameters: Floats) -> Floats:
@@ -44,17 +44,17 @@ class Design:
         self._multiply(self._rows, parameters, self.bias(parameters), scores)
         return scores
 
-    def transposed_times(self, slopes: Floats) -> Floats:
-        """The gradient in the parameters, from the gradient in the scores."""
-        gradient = np.empty((self._rows.width + 1, slopes.shape[1]))
-        self._multiply(self._columns, slopes, np.zeros(slopes.shape[1]), gradient)
-        gradient[-1] = slopes.sum(axis=0) if self.intercept else 0
+    def transposed_times(self, derivatives: Floats) -> Floats:
+        """The gradient with respect to the parameters, from the loss's derivatives with respect to the scores."""
+        gradient = np.empty((self._rows.width + 1, derivatives.shape[1]))
+        self._multiply(self._columns, derivatives, np.zeros(derivatives.shape[1]), gradient)
+        gradient[-1] = derivatives.sum(axis=0) if self.intercept else 0
         if self._centred:
             gradient[:-1] -= self.means[:, None] * gradient[-1]
         return gradient
 
     def bias(self, parameters: Floats) -> Floats:
-        """The intercept for X as it is."""
+        """The intercept for the uncentred X."""
         return parameters[-1] - np.einsum("j,jk", self.means, parameters[:-1]) if self._centred else parameters[-1]
 
     def parameters(self, weights: NDArray[np.floating], bias: NDArray[np.floating]) -> Floats:
@@ -71,8 +71,8 @@ class Design:
 
         key = (matrix is self._rows, len(bias))
         if key not in self._cuts:
-            share = np.clip((matrix.nnz + matrix.n_rows) * len(bias) // self._threads + 1, _LEAST_SHARE, _MOST_SHARE)
-            self._cuts[key] = matrix.cuts(int(share) // len(bias) + 1)
+            chunk = np.clip((matrix.nnz + matrix.n_rows) * len(bias) // self._threads + 1, _MIN_CHUNK, _MAX_CHUNK)
+            self._cuts[key] = matrix.cuts(int(chunk) // len(bias) + 1)
         cuts = self._cuts[key]
         list((self._pool.map if self._threads > 1 and len(cuts) > 1 else map)(multiply_part, cuts))
 

@@ -17,7 +17,7 @@ from fastlearn.linear.exact._design import Design, Floats
 
 
 class Point(NamedTuple):
-    """Parameters, and what they make of each row."""
+    """Parameters, with the objective's value there and the per-row terms of its derivatives."""
 
     parameters: Floats
     value: float
@@ -26,7 +26,7 @@ class Point(NamedTuple):
     #: The derivative of -log P(label) in the scores.
     errors: Floats
     #: What each row's `errors` are multiplied by in the gradient.
-    shares: Floats
+    row_factors: Floats
 
 
 @dataclass(frozen=True)
@@ -42,25 +42,25 @@ class Objective:
     def at(self, parameters: Floats) -> Point:
         scores = self.design.times(parameters)
         losses, probabilities, errors = (_two_classes if scores.shape[1] == 1 else _many_classes)(scores, self.labels)
-        shares = self.weights
+        row_factors = self.weights
         if self.accuracy:
-            shares, losses = shares * np.exp(-losses), -np.expm1(-losses)
+            row_factors, losses = row_factors * np.exp(-losses), -np.expm1(-losses)
         value = dot(self.weights, losses) + self.l2 / 2 * dot(parameters[:-1], parameters[:-1])
         if self.l1:
             value += self.l1 * np.abs(parameters[:-1]).sum()
-        return Point(parameters, value, probabilities, errors, shares[:, None])
+        return Point(parameters, value, probabilities, errors, row_factors[:, None])
 
     def gradient(self, point: Point) -> Floats:
         """The gradient of all but the L1 term."""
-        return self._with_ridge(point.shares * point.errors, point.parameters)
+        return self._with_l2(point.row_factors * point.errors, point.parameters)
 
-    def steepest(self, point: Point, gradient: Floats) -> Floats:
-        """The shortest subgradient of the whole objective, which is zero exactly at a minimum."""
+    def subgradient(self, point: Point, gradient: Floats) -> Floats:
+        """The minimum-norm subgradient of the whole objective, which is zero exactly at a minimum."""
         if not self.l1:
             return gradient
-        weights, slopes = point.parameters[:-1], gradient[:-1]
-        pull = np.where(weights == 0, np.clip(-slopes, -self.l1, self.l1), self.l1 * np.sign(weights))
-        return np.vstack([slopes + pull, gradient[-1]])
+        weights, smooth = point.parameters[:-1], gradient[:-1]
+        pull = np.where(weights == 0, np.clip(-smooth, -self.l1, self.l1), self.l1 * np.sign(weights))
+        return np.vstack([smooth + pull, gradient[-1]])
 
     def hessian(self, point: Point, convex: bool, damping: float = 0.0) -> Callable[[Floats], Floats]:
         """The product with the Hessian plus `damping` times its diagonal.
@@ -70,22 +70,22 @@ class Objective:
         extra = damping * self.diagonal(point) if damping else None
         probabilities, errors = point.probabilities, point.errors
         binary = probabilities.shape[1] == 1
-        curvatures = point.shares * probabilities * (1 - probabilities if binary else 1)
+        curvatures = point.row_factors * probabilities * (1 - probabilities if binary else 1)
 
         def product(direction: Floats) -> Floats:
             changes = self.design.times(direction)
-            slopes = curvatures * (changes if binary else changes - _row_dots(probabilities, changes))
+            derivatives = curvatures * (changes if binary else changes - _row_dots(probabilities, changes))
             if self.accuracy and not convex:
-                slopes -= point.shares * _row_dots(errors, changes) * errors
-            result = self._with_ridge(slopes, direction)
+                derivatives -= point.row_factors * _row_dots(errors, changes) * errors
+            result = self._with_l2(derivatives, direction)
             return result if extra is None else result + extra * direction
 
         return product
 
     def diagonal(self, point: Point, share: float = 1.0) -> Floats:
         """An estimate of the Hessian's diagonal, in which the loss counts by `share`. It is never zero."""
-        curvatures = (point.shares * point.probabilities * (1 - point.probabilities)).sum(axis=0)
-        diagonal = self.design.spreads * np.maximum(curvatures, 1e-10)
+        curvatures = (point.row_factors * point.probabilities * (1 - point.probabilities)).sum(axis=0)
+        diagonal = self.design.mean_squares * np.maximum(curvatures, 1e-10)
         diagonal[:-1] = share * diagonal[:-1] + self.l2
         diagonal[diagonal == 0] = 1
         return diagonal
@@ -97,8 +97,8 @@ class Objective:
             parameters[:-1] -= np.clip(parameters[:-1], -reach, reach)
         return parameters
 
-    def _with_ridge(self, slopes: Floats, parameters: Floats) -> Floats:
-        gradient = self.design.transposed_times(slopes)
+    def _with_l2(self, derivatives: Floats, parameters: Floats) -> Floats:
+        gradient = self.design.transposed_times(derivatives)
         _add_multiple(gradient[:-1].reshape(-1), self.l2, parameters[:-1].reshape(-1))
         return gradient
 

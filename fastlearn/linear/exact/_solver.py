@@ -19,8 +19,8 @@ from fastlearn.linear.exact._newton import newton, proximal_newton
 from fastlearn.linear.exact._objective import Objective, Point, dot
 
 _TABLES = 12  # about how many arrays of the parameters' size, and of the scores', a solver holds at once
-_ROUNDING = 1e-13  # below this share of its first size, a gradient is rounding error
-_STALL = 1e-6  # below this share of its first size, a gradient may be too small for any step to show a gain
+_ROUNDING = 1e-13  # below this fraction of its initial norm, a gradient is rounding error
+_STALL = 1e-6  # below this fraction of its initial norm, a gradient may be too small for any step to show a gain
 
 
 class Solution(NamedTuple):
@@ -30,12 +30,12 @@ class Solution(NamedTuple):
     objective: float
 
 
-class _Run(NamedTuple):
+class _RunResult(NamedTuple):
     parameters: Floats
     value: float
     iterations: int
     #: Why this may not be a minimum, if it may not.
-    trouble: str | None
+    warning: str | None
 
 
 def minimise(
@@ -58,9 +58,9 @@ def minimise(
 ) -> Solution:
     """The weights with the least mean loss plus penalties: one column for two classes, else one for each.
 
-    A run ends when the gradient is `tol` times that of the model which knows only the classes' shares. The accuracy
+    A run stops when the gradient's norm falls below `tol` times its norm for an intercept-only model. The accuracy
     objective has local minima, so it is run from `start` or else the log loss's optimum, and from `restarts` random
-    points. `step` fixes the step of "gd"; None finds each one by backtracking.
+    points. `step` fixes the step size of "gd"; None finds each one by backtracking.
     """
     rows, outputs = examples.rows, 1 if n_classes == 2 else n_classes
     require_memory(
@@ -76,14 +76,14 @@ def minimise(
         design = Design(rows, weights, intercept=fit_intercept, centre=step is None, pool=pool, threads=threads)
         goal = Objective(design, examples.labels, weights, l1, l2)
         origin = design.parameters(np.zeros((0, outputs)), _log_odds(examples, n_classes))
-        search = _Search(goal, origin, solver, step, max_iter, tol)
+        minimiser = _Minimiser(goal, origin, solver, step, max_iter, tol)
         first = origin if start is None else design.parameters(*start)
         if objective == "accuracy":
-            run = _most_accurate(search, first, start is None, restarts, seed, report)
+            run = _most_accurate(minimiser, first, start is None, restarts, seed, report)
         else:
-            run = search.run(first, lambda done: report(Progress(done, rows.n_rows)))
-    if run.trouble:
-        warnings.warn(f"solver={solver!r} {run.trouble}", ConvergenceWarning, stacklevel=2)
+            run = minimiser.run(first, lambda done: report(Progress(done, rows.n_rows)))
+    if run.warning:
+        warnings.warn(f"solver={solver!r} {run.warning}", ConvergenceWarning, stacklevel=2)
     report(Progress(1.0, rows.n_rows))
     bias = design.bias(run.parameters)
     # A softmax ignores what all its scores share, so the intercepts are given with a mean of 0.
@@ -98,7 +98,7 @@ def _log_odds(examples: Examples, n_classes: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Search:
+class _Minimiser:
     """A solver with its settings. Gradients are measured against the one at `origin`."""
 
     objective: Objective
@@ -108,24 +108,24 @@ class _Search:
     max_iter: int
     tol: float
 
-    def run(self, parameters: Floats, progress: Callable[[float], None]) -> _Run:
+    def run(self, parameters: Floats, progress: Callable[[float], None]) -> _RunResult:
         point = self.objective.at(self.origin)
         diagonal, gradient = self.objective.diagonal(point), self.objective.gradient(point)
-        feature_scale = max(math.sqrt(dot(gradient, gradient / diagonal)), 1e-6)
+        initial_norm = max(math.sqrt(dot(gradient, gradient / diagonal)), 1e-6)
         first = best = last = point if parameters is self.origin else self.objective.at(parameters)
         done, rises = 0.0, 0
-        for iterations, (point, slope) in enumerate(self._steps(first, diagonal)):
-            size = math.sqrt(dot(slope, slope / diagonal)) / feature_scale
-            if size <= max(self.tol, _ROUNDING):
-                return _Run(point.parameters, point.value, iterations, None)
+        for iterations, (point, subgradient) in enumerate(self._steps(first, diagonal)):
+            norm = math.sqrt(dot(subgradient, subgradient / diagonal)) / initial_norm
+            if norm <= max(self.tol, _ROUNDING):
+                return _RunResult(point.parameters, point.value, iterations, None)
             rises += not point.value <= last.value * (1 + 1e-12)
             best, last = point if point.value < best.value else best, point
             if iterations == self.max_iter or not math.isfinite(point.value):
                 break
-            done = max(done, iterations / self.max_iter, math.log(size) / math.log(min(max(self.tol, _ROUNDING), 0.5)))
+            done = max(done, iterations / self.max_iter, math.log(norm) / math.log(min(max(self.tol, _ROUNDING), 0.5)))
             progress(min(done, 1.0))
-        trouble = self._trouble(iterations, size, rises, diverged=not last.value <= 100 * first.value)
-        return _Run(best.parameters, best.value, iterations, trouble)
+        warning = self._warning(iterations, norm, rises, diverged=not last.value <= 100 * first.value)
+        return _RunResult(best.parameters, best.value, iterations, warning)
 
     def _steps(self, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
         if self.step is not None:
@@ -134,45 +134,48 @@ class _Search:
             return descend(self.objective, point, diagonal)
         return proximal_newton(self.objective, point, diagonal) if self.objective.l1 else newton(self.objective, point)
 
-    def _trouble(self, iterations: int, size: float, rises: int, diverged: bool) -> str | None:
+    def _warning(self, iterations: int, norm: float, rises: int, diverged: bool) -> str | None:
         if self.step is not None and rises:
             return (
                 f"{'diverges' if diverged else 'oscillates'} with a step of {self.step:g}: the objective rose in "
                 f"{rises} of {iterations} iterations. The best point is kept. Lower learning_rate, or leave it out "
                 "to have each step found by backtracking."
             )
-        if iterations < self.max_iter and size <= _STALL:
+        if iterations < self.max_iter and norm <= _STALL:
             return None
         advice = "Raise max_iter or tol" if iterations == self.max_iter else "No step gains any more: raise l2 or tol"
+        if self.solver == "gd":
+            advice += ", or use the solver newton"
         return (
-            f"did not converge: after {iterations} iterations the gradient is {size:.2g} of its first size, and tol is "
-            f"{self.tol:g}. {advice}{', or use the solver newton' * (self.solver == 'gd')}."
+            f"did not converge: after {iterations} iterations the gradient is {norm:.2g} of its first size, and tol is "
+            f"{self.tol:g}. {advice}."
         )
 
 
 def _most_accurate(
-    search: _Search, first: Floats, cold: bool, restarts: int, seed: int, report: Callable[[Progress], None]
-) -> _Run:
-    """The best run on the accuracy objective. A `cold` start goes by way of the log loss's optimum."""
-    n_rows = len(search.objective.labels)
+    minimiser: _Minimiser, first: Floats, cold: bool, restarts: int, seed: int, report: Callable[[Progress], None]
+) -> _RunResult:
+    """The best run on the accuracy objective. A `cold` start first minimises the log loss."""
+    n_rows = len(minimiser.objective.labels)
 
     def progress(stage: int) -> Callable[[float], None]:
         return lambda done: report(Progress((stage + done) / (restarts + 2), n_rows))
 
     if cold:
-        first = search.run(first, progress(0)).parameters
-    search = replace(search, objective=replace(search.objective, accuracy=True))
-    best, generator = search.run(first, progress(1)), np.random.default_rng(seed)
+        first = minimiser.run(first, progress(0)).parameters
+    minimiser = replace(minimiser, objective=replace(minimiser.objective, accuracy=True))
+    best, generator = minimiser.run(first, progress(1)), np.random.default_rng(seed)
     for stage in range(2, restarts + 2):
-        run = search.run(search.origin + _random_move(search.objective, first.shape, generator), progress(stage))
+        start = minimiser.origin + _random_offset(minimiser.objective, first.shape, generator)
+        run = minimiser.run(start, progress(stage))
         best = run if run.value < best.value else best
     return best
 
 
-def _random_move(objective: Objective, shape: tuple[int, ...], generator: np.random.Generator) -> Floats:
-    """Weights that give every column an equal say, and scores of about ±3: short of where the gradient vanishes."""
-    spreads = objective.design.spreads
-    varies = spreads > 1e-11 * np.append(objective.design.means, 0)[:, None] ** 2
-    move = np.where(varies, 3 * generator.standard_normal(shape) / np.sqrt(spreads * varies.sum()), 0)
-    move[-1] *= objective.design.intercept
-    return move
+def _random_offset(objective: Objective, shape: tuple[int, ...], generator: np.random.Generator) -> Floats:
+    """Random weights under which all columns count equally and scores are about ±3, where gradients do not vanish."""
+    mean_squares = objective.design.mean_squares
+    varies = mean_squares > 1e-11 * np.append(objective.design.means, 0)[:, None] ** 2
+    offset = np.where(varies, 3 * generator.standard_normal(shape) / np.sqrt(mean_squares * varies.sum()), 0)
+    offset[-1] *= objective.design.intercept
+    return offset

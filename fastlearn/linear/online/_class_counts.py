@@ -1,4 +1,4 @@
-"""Units from class counts, which make a learner move faster on the features that tell classes apart."""
+"""Feature scales from class counts, which make a learner move faster on the features that tell classes apart."""
 
 import math
 
@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from fastlearn._compile import F32, F64, F32Matrix, F32MatrixIn, F64In, I64In, kernel, prefetch
 from fastlearn._data import Examples, entries
 
-_PRIOR_ROWS = 2.0  # each feature is taken to occur in this many more rows, of the usual mix of classes
+_PRIOR_ROWS = 2.0  # each feature is taken to occur in this many more rows, with the overall class distribution
 _LEAST_DIVERGENCE = 0.003
 
 
 @kernel
-def add_counts(examples: Examples, order: I64In, counts: F32Matrix, energy: F32) -> None:
+def add_counts(examples: Examples, order: I64In, counts: F32Matrix, squares: F32) -> None:
     """For the rows in `order`, count each feature with a positive value in the row's classes.
 
-    Also add its square to its `energy`, unless that is empty.
+    Also add each value's square to its feature's element of `squares`, unless that array is empty.
     """
     rows, classes = examples.rows, counts.shape[1]
     for i in order:
@@ -26,15 +26,15 @@ def add_counts(examples: Examples, order: I64In, counts: F32Matrix, energy: F32)
                 ahead = rows.columns[min(np.int64(k) + 16, np.int64(rows.columns.size - 1))]
                 prefetch(counts, np.int64(ahead) * classes + label)
                 counts[rows.columns[k], np.uint32(label)] += weight * (rows.values[k] > 0)
-        if energy.size:
+        if squares.size:
             for k in entries(rows, i):
-                energy[rows.columns[k]] += rows.values[k] * rows.values[k]
+                squares[rows.columns[k]] += rows.values[k] * rows.values[k]
 
 
-def emphases(counts: NDArray[np.float32], energy: NDArray[np.float32], power: float) -> NDArray[np.float32]:
-    """A factor for each feature: a `power` of how far its mix of classes diverges from the usual mix.
+def emphases(counts: NDArray[np.float32], squares: NDArray[np.float32], power: float) -> NDArray[np.float32]:
+    """A scale for each feature: a `power` of the KL divergence of its class distribution from the overall one.
 
-    The factors leave the rows' mean squared length as it was.
+    The scales are normalised so that the rows' mean squared norm does not change.
     """
     totals = np.zeros(counts.shape[1])
     _add_columns(counts, totals)
@@ -43,8 +43,8 @@ def emphases(counts: NDArray[np.float32], energy: NDArray[np.float32], power: fl
     _fill_divergences(counts, shares, factors)
     factors *= np.float32(1 / max(-shares @ np.log(shares), 1e-6))
     factors = (factors.clip(0, 1) + np.float32(_LEAST_DIVERGENCE)) ** np.float32(power)
-    after = float(np.sum(energy * factors**2, dtype=np.float64))
-    return factors * np.float32(math.sqrt(energy.sum(dtype=np.float64) / after) if 0 < after < math.inf else 1)
+    after = float(np.sum(squares * factors**2, dtype=np.float64))
+    return factors * np.float32(math.sqrt(squares.sum(dtype=np.float64) / after) if 0 < after < math.inf else 1)
 
 
 @kernel
@@ -57,7 +57,7 @@ def _add_columns(counts: F32MatrixIn, totals: F64) -> None:
 
 @kernel
 def _fill_divergences(counts: F32MatrixIn, shares: F64In, divergences: F32) -> None:
-    """Fill in the Kullback-Leibler divergence from `shares` of each feature's smoothed mix of classes."""
+    """Fill in the Kullback-Leibler divergence from `shares` of each feature's smoothed class distribution."""
     for j in range(counts.shape[0]):
         total = _PRIOR_ROWS
         for k in range(shares.size):
@@ -72,7 +72,7 @@ def _fill_divergences(counts: F32MatrixIn, shares: F64In, divergences: F32) -> N
 
 
 def log_count_ratios(counts: NDArray[np.float32], totals: NDArray[np.float64], alpha: float) -> NDArray[np.float32]:
-    """For some features, the log of their share in each class over their share in the rest; one column for two.
+    """NBSVM's log(P(feature | class) / P(feature | other classes)), with a single column for two classes.
 
     `totals` holds each class's smoothed sum over all features.
     """

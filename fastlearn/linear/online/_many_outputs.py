@@ -1,50 +1,52 @@
-"""Scoring and learning a row with several outputs. A vector's lanes are sixteen classes of one feature."""
+"""Scoring and learning a row with several outputs. The SIMD lanes hold sixteen classes of one feature."""
 
 import numpy as np
 
 from fastlearn._compile import F32, LANES, Float, Int, Vector, any_lane, inlined, load, prefetch, splat, store, total
 from fastlearn._data import Examples, Rows, entries
-from fastlearn.linear.online._losses import fill_slopes
-from fastlearn.linear.online._rules import ADAGRAD, Moment, Rule, read, write
-from fastlearn.linear.online._table import AHEAD, CACHED, Table, finite, step_intercept
+from fastlearn.linear.online._losses import fill_derivatives
+from fastlearn.linear.online._rules import ADAGRAD, Rule, StepParams, apply_gradient, weights_of
+from fastlearn.linear.online._table import AHEAD, CACHED, WeightTable, finite, step_intercept
 
-_FETCHED = 64  # the most numbers asked for of one slot
+_FETCHED = 64  # at most this many numbers of one slot are prefetched
 
 
 @inlined
-def _lanes(table: Table, k: Int) -> tuple[Int, Int]:
-    """The first output and the count of the vector for outputs from `k` on. The last one overlaps, to be full."""
+def _lanes(table: WeightTable, k: Int) -> tuple[Int, Int]:
+    """The start and lane count of the vector for outputs from `k` on. The last overlaps its neighbour, to be full."""
     return max(min(k, table.outputs - LANES), 0), min(table.outputs, LANES)
 
 
 @inlined
-def class_cells(table: Table, j: Int, k: Int, count: Int) -> tuple[Vector, Vector, Vector]:
-    """Slot `j`'s cells and units, for `count` outputs from `k` on."""
+def class_state(table: WeightTable, j: Int, k: Int, count: Int) -> tuple[Vector, Vector, Vector]:
+    """Slot `j`'s two state numbers and feature scales, for `count` outputs from `k` on."""
     start = 2 * table.outputs * j + k
     if table.scales_per_slot > 1:
         feature_scale = load(table.scales, table.outputs * j + k, count)
     else:
         feature_scale = splat(table.scales[np.uint64(j)] if table.scales_per_slot else np.float32(1))
-    return load(table.cells, start, count), load(table.cells, start + table.outputs, count), feature_scale
+    return load(table.state, start, count), load(table.state, start + table.outputs, count), feature_scale
 
 
 @inlined
-def _fetch_classes(table: Table, j: Int, numbers: Int) -> None:
-    """Start to bring slot `j`'s units, and so many `numbers` of its cells, into the cache."""
+def _prefetch_classes(table: WeightTable, j: Int, numbers: Int) -> None:
+    """Prefetch slot `j`'s feature scales and the first `numbers` of its state."""
     if table.scales_per_slot:
         prefetch(table.scales, table.scales_per_slot * j)
     for k in range(0, _FETCHED, LANES):
         if k < numbers - 1:
-            prefetch(table.cells, 2 * table.outputs * j + k)
-    prefetch(table.cells, 2 * table.outputs * j + min(numbers, _FETCHED) - 1)
+            prefetch(table.state, 2 * table.outputs * j + k)
+    prefetch(table.state, 2 * table.outputs * j + min(numbers, _FETCHED) - 1)
 
 
 @inlined
-def score_many(table: Table, now: Moment, rows: Rows, i: Int, following: Int, learning: bool, scores: F32) -> None:
-    """Fill `scores` for row `i`. A large table's cells are fetched ahead, on into the `following` row."""
-    large, stop = table.cells.size > CACHED, rows.starts[i + 1]
+def score_many(
+    table: WeightTable, params: StepParams, rows: Rows, i: Int, following: Int, learning: bool, scores: F32
+) -> None:
+    """Fill `scores` for row `i`. A large table is prefetched, on into the `following` row."""
+    large, stop = table.state.size > CACHED, rows.starts[i + 1]
     beyond, last = rows.starts[following] - stop, rows.starts[following + 1]
-    numbers = table.outputs * (2 if learning or now.kind != ADAGRAD else 1)
+    numbers = table.outputs * (2 if learning or params.kind != ADAGRAD else 1)
     for vector in range(0, table.outputs, LANES):
         k, count = _lanes(table, vector)
         sums = load(table.bias, k, count)
@@ -52,42 +54,45 @@ def score_many(table: Table, now: Moment, rows: Rows, i: Int, following: Int, le
             if large and not vector:
                 near = np.int64(entry) + AHEAD // 4
                 if near < stop or near + beyond < last:
-                    _fetch_classes(table, np.int64(rows.columns[np.uint64(near + beyond * (near >= stop))]), numbers)
-            first, second, feature_scale = class_cells(table, np.int64(rows.columns[entry]), k, count)
-            sums += read(now, first, second, feature_scale) * (feature_scale * rows.values[entry])
+                    _prefetch_classes(table, np.int64(rows.columns[np.uint64(near + beyond * (near >= stop))]), numbers)
+            first, second, feature_scale = class_state(table, np.int64(rows.columns[entry]), k, count)
+            sums += weights_of(params, first, second, feature_scale) * (feature_scale * rows.values[entry])
         store(scores, k, count, sums)
     for k in range(table.outputs):
         scores[k] = finite(scores[k])
 
 
 @inlined
-def slopes_many(table: Table, rule: Rule, examples: Examples, i: Int, weight: Float, scores: F32, slopes: F32) -> None:
-    """Fill `slopes` for row `i`, and move the intercepts."""
-    fill_slopes(rule.loss, scores, examples.labels[examples.label_starts[i] : examples.label_starts[i + 1]], slopes)
+def derivatives_many(
+    table: WeightTable, rule: Rule, examples: Examples, i: Int, weight: Float, scores: F32, derivatives: F32
+) -> None:
+    """Fill `derivatives` for row `i`, and move the intercepts."""
+    labels = examples.labels[examples.label_starts[i] : examples.label_starts[i + 1]]
+    fill_derivatives(rule.loss, scores, labels, derivatives)
     for k in range(table.outputs):
-        slopes[k] = step_intercept(table, rule, k, weight, slopes[k])
+        derivatives[k] = step_intercept(table, rule, k, weight, derivatives[k])
 
 
 @inlined
-def step_classes(table: Table, now: Moment, j: Int, k: Int, count: Int, gradient: Vector) -> Vector:
-    """Move slot `j`'s weights from output `k` on. Return how much the squares of their first numbers grew."""
-    old, second, feature_scale = class_cells(table, j, k, count)
-    first, second = write(now, old, second, feature_scale, gradient)
-    store(table.cells, 2 * table.outputs * j + k, count, first)
-    store(table.cells, 2 * table.outputs * j + k + table.outputs, count, second)
+def step_classes(table: WeightTable, params: StepParams, j: Int, k: Int, count: Int, gradient: Vector) -> Vector:
+    """Update slot `j`'s weights from output `k` on. Return the growth in the squares of their first state numbers."""
+    old, second, feature_scale = class_state(table, j, k, count)
+    first, second = apply_gradient(params, old, second, feature_scale, gradient)
+    store(table.state, 2 * table.outputs * j + k, count, first)
+    store(table.state, 2 * table.outputs * j + k + table.outputs, count, second)
     return (first - old) * (first + old)
 
 
 @inlined
-def step_many(table: Table, now: Moment, rows: Rows, i: int, slopes: F32) -> float:
-    """Move the weights of row `i`'s features against its `slopes`, using them up. Return the squared norm's growth."""
+def step_many(table: WeightTable, params: StepParams, rows: Rows, i: int, derivatives: F32) -> float:
+    """Update the weights of row `i`'s features, and zero `derivatives`. Return the growth in the squared norm."""
     growth = splat(0)
     for vector in range(0, table.outputs, LANES):
         k, count = _lanes(table, vector)
-        some = load(slopes, k, count)
-        store(slopes, k, count, 0)  # so that a vector which overlaps this one moves nothing twice
+        some = load(derivatives, k, count)
+        store(derivatives, k, count, 0)  # so that a vector which overlaps this one moves nothing twice
         if any_lane(some):
             for entry in entries(rows, i):
                 j = np.int64(rows.columns[entry])
-                growth += step_classes(table, now, j, k, count, some * rows.values[entry])
+                growth += step_classes(table, params, j, k, count, some * rows.values[entry])
     return total(growth)

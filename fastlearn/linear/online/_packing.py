@@ -1,4 +1,4 @@
-"""Cells for the model file. With many classes most cells are never touched, and those take one bit each."""
+"""The optimiser state in a model file. With many classes most weights are never updated, and those take one bit."""
 
 from typing import Any
 
@@ -9,33 +9,33 @@ from fastlearn._compile import F32, U8, F32In, Int, U8In, kernel
 from fastlearn._core import Section
 
 
-def pack_cells(cells: NDArray[np.float32]) -> dict[str, Any]:
-    """Cells of shape (slots, 2, outputs) as a bit for each, and the two numbers of those that are not zero."""
-    sample = cells[:: len(cells) // 1000 + 1]
+def pack_state(state: NDArray[np.float32]) -> dict[str, Any]:
+    """Store state of shape (slots, 2, outputs) as a bit for each weight, plus the pairs that are not zero."""
+    sample = state[:: len(state) // 1000 + 1]
     if 2 * np.count_nonzero(sample) >= sample.size:  # too full to be worth a copy
-        return {"all": cells}
-    used, pairs = np.empty(cells.size // 2, np.uint8), np.empty(cells.size + 2, np.float32)
-    size = _pack(cells.reshape(-1), cells.shape[2], used, pairs)
+        return {"all": state}
+    used, pairs = np.empty(state.size // 2, np.uint8), np.empty(state.size + 2, np.float32)
+    size = _pack(state.reshape(-1), state.shape[2], used, pairs)
     return {"used": np.packbits(used), "pairs": pairs[:size]}
 
 
-def unpack_cells(state: Section, slots: int, outputs: int) -> NDArray[np.float32]:
-    if "all" in state:
-        return state.array("all", np.float32, (slots, 2, outputs))
-    used = np.unpackbits(state.array("used", np.uint8, (-(-slots * outputs // 8),)), count=slots * outputs)
-    pairs = state.array("pairs", np.float32, (2 * int(np.count_nonzero(used)),))
-    cells = np.zeros((slots, 2, outputs), np.float32)
+def unpack_state(saved: Section, slots: int, outputs: int) -> NDArray[np.float32]:
+    if "all" in saved:
+        return saved.array("all", np.float32, (slots, 2, outputs))
+    used = np.unpackbits(saved.array("used", np.uint8, (-(-slots * outputs // 8),)), count=slots * outputs)
+    pairs = saved.array("pairs", np.float32, (2 * int(np.count_nonzero(used)),))
+    state = np.zeros((slots, 2, outputs), np.float32)
     if pairs.size:
-        _unpack(used, pairs, outputs, cells.reshape(-1))
-    return cells
+        _unpack(used, pairs, outputs, state.reshape(-1))
+    return state
 
 
 @kernel
-def _pack(cells: F32In, outputs: int, used: U8, pairs: F32) -> Int:
+def _pack(state: F32In, outputs: int, used: U8, pairs: F32) -> Int:
     """Fill `used` and `pairs`, which has a pair to spare, and return how many numbers that took."""
     size = np.uint64(0)
     for j in range(used.size // outputs):
-        first, second, flags = cells[2 * outputs * j :], cells[2 * outputs * j + outputs :], used[outputs * j :]
+        first, second, flags = state[2 * outputs * j :], state[2 * outputs * j + outputs :], used[outputs * j :]
         for k in range(outputs):
             pairs[size], pairs[size + np.uint64(1)] = first[k], second[k]
             flags[k] = (first[k] != 0) | (second[k] != 0)
@@ -44,11 +44,11 @@ def _pack(cells: F32In, outputs: int, used: U8, pairs: F32) -> Int:
 
 
 @kernel
-def _unpack(used: U8In, pairs: F32In, outputs: int, cells: F32) -> None:
-    """Fill `cells`."""
+def _unpack(used: U8In, pairs: F32In, outputs: int, state: F32) -> None:
+    """Fill `state` from what `_pack` wrote."""
     size, last = np.uint64(0), np.uint64(pairs.size - 2)
     for j in range(used.size // outputs):
-        first, second, flags = cells[2 * outputs * j :], cells[2 * outputs * j + outputs :], used[outputs * j :]
+        first, second, flags = state[2 * outputs * j :], state[2 * outputs * j + outputs :], used[outputs * j :]
         for k in range(outputs):
             place = min(size, last)
             first[k], second[k] = pairs[place] * flags[k], pairs[place + np.uint64(1)] * flags[k]

@@ -1,14 +1,14 @@
-"""The update rules. Each keeps two numbers, a *cell*, for every weight, and needs only the cells of the row at hand.
+"""The update rules. Each keeps two numbers of *state* for every weight, and a step touches only the row's features.
 
-| rule     | cell                                | weight                                                     |
-|----------|-------------------------------------|------------------------------------------------------------|
-| ADAGRAD  | w, and G, its summed squared slopes | w                                                          |
-| PROXIMAL | z, G                                | -shrink(z, l1 t) / (sqrt(G + floor) / rate + l2 t)         |
-| SGD      | v, unused                           | scale x shrink(v, the L1 penalty due so far)               |
-| PEGASOS  | v, c                                | scale x v; its average is (summed scale x v - c) / total   |
+| rule     | state                                  | weight                                                   |
+|----------|----------------------------------------|----------------------------------------------------------|
+| ADAGRAD  | w, and G, its summed squared gradients | w                                                        |
+| PROXIMAL | z, G                                   | -shrink(z, l1 t) / (sqrt(G + floor) / rate + l2 t)       |
+| SGD      | v, unused                              | scale x shrink(v, the L1 penalty due so far)             |
+| PEGASOS  | v, c                                   | scale x v; its average is (summed scale x v - c) / total |
 
-PROXIMAL is AdaGrad in the form of FTRL-Proximal (McMahan, 2011), which it equals when there is no penalty.
-The formulas work on vectors, whose lanes may be a row's features or a feature's classes.
+`shrink` is soft thresholding, and t counts the rows learned. PROXIMAL is FTRL-Proximal (McMahan, 2011), which equals
+AdaGrad when there is no penalty. The formulas work on SIMD vectors of a row's features or of a feature's classes.
 """
 
 import math
@@ -19,17 +19,17 @@ import numpy as np
 from fastlearn._compile import F64, Vector, clip, inlined, inverse_root, root
 
 ADAGRAD, PROXIMAL, SGD, PEGASOS = range(4)
-AVERAGED = 4  # a way to read PEGASOS cells
+AVERAGED = 4  # not a rule: reads the averaged weights from PEGASOS state
 
-# The clock: what a rule keeps for all weights together.
+# The elements of `scalars`: the state that all weights share, through which penalties are applied lazily.
 ROWS, STEPS, SCALE, PENALTY_DUE, SUMMED_SCALE, SQUARED_NORM = range(6)
-CLOCK_START = (0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
+INITIAL_SCALARS = (0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
-_STEEPEST = 1e15  # a gradient is cut here, so that sums of its square stay finite
+_MAX_GRADIENT = 1e15  # gradients are clipped to this, so that sums of its square stay finite
 
 
 class Rule(NamedTuple):
-    """How to learn."""
+    """An update rule, a loss, and their hyperparameters."""
 
     kind: int
     loss: int
@@ -39,7 +39,7 @@ class Rule(NamedTuple):
     bias_rate: float
     l1: float = 0.0
     l2: float = 0.0
-    #: With several outputs, one whose slope is smaller than this is left alone.
+    #: With several outputs, skip the update of one whose loss derivative is smaller than this.
     negligible: float = 0.0
     #: SGD's step falls to 0 between these two counts of rows; if they are equal, it falls as 1 / sqrt(rows).
     first_row: float = 0.0
@@ -49,8 +49,8 @@ class Rule(NamedTuple):
     average: bool = False
 
 
-class Moment(NamedTuple):
-    """The numbers that a rule's formulas need now."""
+class StepParams(NamedTuple):
+    """The coefficients of a rule's formulas at the current step, in float32."""
 
     kind: int
     rate: np.float32
@@ -62,75 +62,78 @@ class Moment(NamedTuple):
 
 
 @inlined
-def moment(rule: Rule, kind: int, clock: F64, step: float) -> Moment:
+def step_params(rule: Rule, kind: int, scalars: F64, step: float) -> StepParams:
     """For SGD and PEGASOS, `step` is the step size of the update to come."""
-    rate, l1, scale, history = rule.rate, rule.l1 * clock[ROWS], clock[SCALE], clock[SUMMED_SCALE]
+    rate, l1, scale, history = rule.rate, rule.l1 * scalars[ROWS], scalars[SCALE], scalars[SUMMED_SCALE]
     if kind >= SGD:
-        rate, l1 = step / scale, clock[PENALTY_DUE]
+        rate, l1 = step / scale, scalars[PENALTY_DUE]
     if kind == AVERAGED:
-        history = 2 / max(clock[STEPS] * (clock[STEPS] + 1), 1.0)  # step t counts t times in the average
-        scale = clock[SUMMED_SCALE] * history
+        history = 2 / max(scalars[STEPS] * (scalars[STEPS] + 1), 1.0)  # step t counts t times in the average
+        scale = scalars[SUMMED_SCALE] * history
     single = np.float32
-    l2 = rule.l2 * clock[ROWS]
-    return Moment(kind, single(rate), single(rule.floor), single(l1), single(l2), single(scale), single(history))
+    l2 = rule.l2 * scalars[ROWS]
+    return StepParams(kind, single(rate), single(rule.floor), single(l1), single(l2), single(scale), single(history))
 
 
 @inlined
-def advance(rule: Rule, kind: int, clock: F64, rows: int) -> float:
-    """Move the clock on by one step over some rows, which applies the penalties. Return that step's size."""
-    step, before = 0.0, clock[ROWS]
-    clock[ROWS] += rows
-    clock[STEPS] += 1
+def begin_step(rule: Rule, kind: int, scalars: F64, rows: int) -> float:
+    """Count one step over `rows` rows in `scalars`, and apply its penalties there. Return the step size."""
+    step, before = 0.0, scalars[ROWS]
+    scalars[ROWS] += rows
+    scalars[STEPS] += 1
     if kind == SGD:
         if rule.last_row > rule.first_row:
             step = rule.rate * max(rule.last_row - before, 0.0) / (rule.last_row - rule.first_row)
         else:
             step = rule.rate / math.sqrt(1 + before / 1000)
         step /= 1 + step * rule.l2
-        clock[SCALE] *= 1 - step * rule.l2
-        clock[PENALTY_DUE] += step * rule.l1 / clock[SCALE]
+        scalars[SCALE] *= 1 - step * rule.l2
+        scalars[PENALTY_DUE] += step * rule.l1 / scalars[SCALE]
     elif kind == PEGASOS:
-        step = 1 / (rule.l2 * clock[STEPS])
-        if clock[STEPS] > 1:  # the first step multiplies zeros by 0
-            clock[SCALE] *= 1 - 1 / clock[STEPS]
+        step = 1 / (rule.l2 * scalars[STEPS])
+        if scalars[STEPS] > 1:  # the first step multiplies zeros by 0
+            scalars[SCALE] *= 1 - 1 / scalars[STEPS]
     return step / rows
 
 
 @inlined
-def conclude(rule: Rule, clock: F64, growth: float) -> bool:
-    """End a step in which the cells' squared norm grew by `growth`. Return whether the cells are still precise."""
+def end_step(rule: Rule, scalars: F64, growth: float) -> bool:
+    """End a step that grew the state's squared norm by `growth`. Return False if the state now needs rescaling."""
     if rule.kind == PEGASOS:
-        clock[SQUARED_NORM] += growth
-        if rule.radius and clock[SCALE] ** 2 * clock[SQUARED_NORM] > rule.radius**2:
-            clock[SCALE] = rule.radius / math.sqrt(clock[SQUARED_NORM])
+        scalars[SQUARED_NORM] += growth
+        if rule.radius and scalars[SCALE] ** 2 * scalars[SQUARED_NORM] > rule.radius**2:
+            scalars[SCALE] = rule.radius / math.sqrt(scalars[SQUARED_NORM])
         if rule.average:
-            clock[SUMMED_SCALE] += clock[STEPS] * clock[SCALE]
-    return clock[SCALE] > 1e-12 and clock[SUMMED_SCALE] < 300 * clock[SCALE] * clock[STEPS] ** 2
+            scalars[SUMMED_SCALE] += scalars[STEPS] * scalars[SCALE]
+    return scalars[SCALE] > 1e-12 and scalars[SUMMED_SCALE] < 300 * scalars[SCALE] * scalars[STEPS] ** 2
 
 
 @inlined
-def read(now: Moment, first: Vector, second: Vector, feature_scale: Vector) -> Vector:
-    """The weights in some cells. They multiply features that are first multiplied by `unit`."""
-    if now.kind == ADAGRAD:
+def weights_of(params: StepParams, first: Vector, second: Vector, feature_scale: Vector) -> Vector:
+    """The weights that the state `(first, second)` stands for. They apply to features times `feature_scale`."""
+    if params.kind == ADAGRAD:
         return first
-    if now.kind == AVERAGED:
-        return now.scale * first - now.history * second
-    cut = now.l1 * feature_scale
+    if params.kind == AVERAGED:
+        return params.scale * first - params.history * second
+    cut = params.l1 * feature_scale
     shrunk = first - clip(first, 0 - cut, cut)
-    if now.kind == PROXIMAL:
-        return (0 - shrunk) / (root(second + now.floor) * (1 / now.rate) + now.l2 * feature_scale * feature_scale)
-    return now.scale * shrunk
+    if params.kind == PROXIMAL:
+        inverse_rate = root(second + params.floor) * (1 / params.rate)
+        return (0 - shrunk) / (inverse_rate + params.l2 * feature_scale * feature_scale)
+    return params.scale * shrunk
 
 
 @inlined
-def write(now: Moment, first: Vector, second: Vector, feature_scale: Vector, gradient: Vector) -> tuple[Vector, Vector]:
-    """The cells after a step against `gradient`."""
-    gradient = clip(gradient * feature_scale, -_STEEPEST, _STEEPEST)
-    if now.kind >= SGD:
-        return first - now.rate * gradient, second - now.history * now.rate * gradient
+def apply_gradient(
+    params: StepParams, first: Vector, second: Vector, feature_scale: Vector, gradient: Vector
+) -> tuple[Vector, Vector]:
+    """The state after a step against `gradient`."""
+    gradient = clip(gradient * feature_scale, -_MAX_GRADIENT, _MAX_GRADIENT)
+    if params.kind >= SGD:
+        return first - params.rate * gradient, second - params.history * params.rate * gradient
     squares = second + gradient * gradient
-    if now.kind == ADAGRAD:
-        return first - now.rate * gradient * inverse_root(squares + now.floor), squares
-    # The difference of two roots, in a form that does not cancel.
-    stiffening = gradient * gradient / (root(squares + now.floor) + root(second + now.floor)) * (1 / now.rate)
-    return first + gradient - stiffening * read(now, first, second, feature_scale), squares
+    if params.kind == ADAGRAD:
+        return first - params.rate * gradient * inverse_root(squares + params.floor), squares
+    # FTRL's sigma is a difference of two square roots, written here in a form that avoids cancellation.
+    sigma = gradient * gradient / (root(squares + params.floor) + root(second + params.floor)) * (1 / params.rate)
+    return first + gradient - sigma * weights_of(params, first, second, feature_scale), squares

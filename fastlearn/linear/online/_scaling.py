@@ -1,4 +1,4 @@
-"""Units for the features, so that one step size suits TF-IDF, raw counts and unscaled measurements alike."""
+"""Feature scaling and centring, so that one step size suits TF-IDF, raw counts and unscaled measurements alike."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _FEWEST_TO_CENTRE = 10
 
 
 class Centre(NamedTuple):
-    """What is subtracted from the few features that lie far from zero."""
+    """The means to subtract from the few features that lie far from zero."""
 
     slots: NDArray[np.uint32]
     means: NDArray[np.float32]
@@ -27,12 +27,9 @@ class Centre(NamedTuple):
     def apply(self, rows: Rows) -> Rows:
         if not self.slots.size:
             return rows
-        room = rows.nnz + rows.n_rows * self.slots.size
-        starts, columns, values = (
-            np.empty(rows.n_rows + 1, np.int64),
-            np.empty(room, np.uint32),
-            np.empty(room, np.float32),
-        )
+        capacity = rows.nnz + rows.n_rows * self.slots.size
+        starts = np.empty(rows.n_rows + 1, np.int64)
+        columns, values = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
         places = np.zeros(int(self.slots.max()) + 2, np.uint32)
         places[self.slots] = np.arange(1, self.slots.size + 1)
         _centre(rows, self.slots, self.means, places, starts, columns, values)
@@ -40,7 +37,7 @@ class Centre(NamedTuple):
 
 
 def common_scale(rows: Rows) -> float | None:
-    """One unit for all features if the rows are normalised already, and so weighted on purpose; else None."""
+    """One scale for all features if the rows are already normalised, since their weighting is deliberate; else None."""
     sample = rows.take(np.arange(0, rows.n_rows, rows.n_rows // _SAMPLE_ROWS + 1))
     starts = sample.starts[:-1][np.diff(sample.starts) > 0]
     if not starts.size:
@@ -57,7 +54,7 @@ def common_scale(rows: Rows) -> float | None:
 
 
 class Spread:
-    """How large each feature's values are."""
+    """Each feature's count of non-zeros, sum and sum of squares."""
 
     def __init__(self, batches: Iterable[Examples], width: int) -> None:
         moments, self._rows = np.zeros((width, 3)), 0
@@ -67,25 +64,25 @@ class Spread:
         self._counts, self._sums, self._squares = moments.T
 
     def centre(self) -> Centre:
-        """For the features whose mean is larger than their standard deviation."""
+        """The centring for the features whose mean is larger than their standard deviation."""
         means = self._sums / self._rows
         slots = np.flatnonzero((2 * means**2 > self._squares / self._rows) & (self._rows >= _FEWEST_TO_CENTRE))
         return Centre(slots.astype(np.uint32), means[slots].astype(np.float32))
 
     def mean_squared_length(self, centre: Centre) -> float:
-        return float(self._about(centre)[1].sum() / self._rows)
+        return float(self._centred_moments(centre)[1].sum() / self._rows)
 
     def scales(self, centre: Centre, length: float | None = None) -> tuple[NDArray[np.float32], float]:
-        """Units that give each feature's non-zeros a root mean square of `length`, and 0 for a feature with none.
+        """Feature scales that give each feature's non-zeros a root mean square of `length`; 0 if it has no non-zeros.
 
-        By default the length makes that of a typical row 1. It is returned too.
+        The default `length` gives a typical row a norm of 1. The length used is returned too.
         """
-        counts, squares = self._about(centre)
+        counts, squares = self._centred_moments(centre)
         length = length or float(max(counts.sum() / self._rows, 1.0) ** -0.5)
         scales = length * np.sqrt(np.divide(counts, squares, out=np.zeros_like(counts), where=squares > 0))
         return np.where(scales > 0, scales.clip(SMALLEST_SCALE, LARGEST_SCALE), 0).astype(np.float32), length
 
-    def _about(self, centre: Centre) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _centred_moments(self, centre: Centre) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         counts, squares, slots = self._counts.copy(), self._squares.copy(), centre.slots
         means = centre.means.astype(np.float64)
         centred = squares[slots] - 2 * means * self._sums[slots] + self._rows * means**2

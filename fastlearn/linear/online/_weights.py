@@ -1,4 +1,4 @@
-"""An online linear model's state: its cells, and all that is done to them other than choosing the rule."""
+"""An online linear model's weights and optimiser state: scoring, learning, growing, merging and saving."""
 
 from typing import Any
 
@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from fastlearn._core import LinearForm, Section
 from fastlearn._data import Examples, Rows
 from fastlearn._system import require_memory
-from fastlearn.linear.online._kernels import Gradient, learn_batches, learn_rows, read_weights, score_rows
-from fastlearn.linear.online._packing import pack_cells, unpack_cells
+from fastlearn.linear.online._kernels import BatchGradient, learn_batches, learn_rows, read_weights, score_rows
+from fastlearn.linear.online._packing import pack_state, unpack_state
 from fastlearn.linear.online._rules import (
     AVERAGED,
-    CLOCK_START,
+    INITIAL_SCALARS,
     PENALTY_DUE,
     PROXIMAL,
     ROWS,
@@ -24,7 +24,7 @@ from fastlearn.linear.online._rules import (
     Rule,
 )
 from fastlearn.linear.online._scaling import Centre
-from fastlearn.linear.online._table import Table, Work
+from fastlearn.linear.online._table import LearningTask, WeightTable
 
 _WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
 
@@ -38,15 +38,18 @@ def check_room(slots: int, outputs: int) -> None:
 
 
 class Weights:
-    """Scores are `((x - centre) * units) @ cells' weights + bias`. No units means 1 for every feature."""
+    """Scores are `((x - centre) * scales) @ w + bias`, where `rule` derives w from the optimiser state in `cells`.
+
+    If `scales` has no columns, every feature's scale is 1.
+    """
 
     def __init__(self, slots: int, outputs: int, rule: Rule) -> None:
         check_room(slots, outputs)
         self.slots, self.rule = slots, rule
-        self.cells = np.zeros((slots, 2, outputs), np.float32)  # it may have rows to spare, and so may `units`
+        self.cells = np.zeros((slots, 2, outputs), np.float32)  # this and `scales` may have spare rows
         self.scales = np.zeros((slots, 0), np.float32)
         self.bias = np.zeros((2, outputs), np.float32)
-        self.clock = np.array(CLOCK_START)
+        self.clock = np.array(INITIAL_SCALARS)
         self.centre = Centre.none()
 
     @property
@@ -58,24 +61,23 @@ class Weights:
         return float(self.clock[ROWS])
 
     def clear(self) -> None:
-        """Forget what was learned, but not the units."""
-        self.cells[:], self.bias[:], self.clock[:] = 0, 0, CLOCK_START
+        """Forget what was learned, but not the feature scales."""
+        self.cells[:], self.bias[:], self.clock[:] = 0, 0, INITIAL_SCALARS
 
-    def _table(self) -> Table:
-        return Table(
-            self.cells.ravel(), self.bias.ravel(), self.scales.ravel(), self.clock, self.outputs, self.scales.shape[1]
-        )
+    def _table(self) -> WeightTable:
+        flat = self.cells.ravel(), self.bias.ravel(), self.scales.ravel()
+        return WeightTable(*flat, self.clock, self.outputs, self.scales.shape[1])
 
-    def _reading(self) -> int:
+    def _read_kind(self) -> int:
         return AVERAGED if self.rule.average else self.rule.kind
 
     def scores(self, rows: Rows) -> NDArray[np.float32]:
         scores = np.empty((rows.n_rows, self.outputs), np.float32)
-        score_rows(self._table(), self.rule, self._reading(), self.centre.apply(rows), scores)
+        score_rows(self._table(), self.rule, self._read_kind(), self.centre.apply(rows), scores)
         return scores
 
     def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
-        """Learn the rows in `order`. A row whose weight is `unit_weight` counts once."""
+        """Learn the rows in `order`. A row whose weight is `mean_weight` counts once."""
         if self.centre.slots.size:
             examples, order = examples.take(order), np.arange(len(order))
             examples = examples._replace(rows=self.centre.apply(examples.rows))
@@ -90,15 +92,16 @@ class Weights:
         if batch_size > 1:
             most = min(self.slots, batch_size * int(np.diff(examples.rows.starts).max()))
             sums = np.zeros((most, self.outputs), np.float32)
-            gradient = Gradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
+            gradient = BatchGradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
             run, arguments = learn_batches, (batch_size, gradient)
         while len(order):
-            order = order[run(Work.of(self._table(), self.rule, examples, order, mean_weight), *arguments) :]
+            task = LearningTask.of(self._table(), self.rule, examples, order, mean_weight)
+            order = order[run(task, *arguments) :]
             if len(order):
                 self._fold_scale()
 
     def _fold_scale(self) -> None:
-        """Multiply the common scale into the cells, before it gets too small for their precision."""
+        """Multiply the lazy L2 scale into the state, before it becomes so small that float32 loses precision."""
         first, second, clock = self.cells[:, 0], self.cells[:, 1], self.clock
         second -= np.float32(clock[SUMMED_SCALE]) * first
         first *= np.float32(clock[SCALE])
@@ -106,28 +109,28 @@ class Weights:
         clock[SCALE], clock[SUMMED_SCALE], clock[SQUARED_NORM] = 1, 0, np.square(first, dtype=np.float64).sum()
 
     def form(self) -> LinearForm:
-        """The weights of the features as they come, without centre or units."""
+        """The weights and intercepts for the raw features, with the centring and scaling folded in."""
         weights = np.empty((self.slots, self.outputs), np.float32)
-        read_weights(self._table(), self.rule, self._reading(), weights)
+        read_weights(self._table(), self.rule, self._read_kind(), weights)
         return LinearForm(weights, self.bias[0] - self._shift(weights))
 
     def _shift(self, weights: NDArray[np.floating]) -> NDArray[np.float64]:
         return self.centre.means.astype(np.float64) @ weights[self.centre.slots]
 
     def confidence(self) -> NDArray[np.float32]:
-        """How much each weight has been learned: AdaGrad's sums of squares, or else the count of rows."""
+        """How much evidence each weight rests on: AdaGrad's summed squared gradients, or else the number of rows."""
         if self.rule.kind < SGD:
             return self.cells[: self.slots, 1]
         return np.full((self.slots, self.outputs), self.clock[ROWS], np.float32)
 
     def assign(self, form: LinearForm, confidence: NDArray[np.float32]) -> None:
-        """Set the cells so that `form` gives this form."""
+        """Set the state so that `self.form()` returns `form`."""
         rule, clock = self.rule, self.clock
         scales = self.scales[: self.slots] if self.scales.shape[1] else np.ones((1, 1), np.float32)
         first = np.divide(form.weights, scales, out=np.zeros(form.weights.shape, np.float32), where=scales != 0)
         if rule.kind == PROXIMAL:
-            stiffness = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * clock[ROWS] * scales**2
-            first = -(first * stiffness + np.sign(first) * rule.l1 * clock[ROWS] * scales)
+            inverse_rate = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * clock[ROWS] * scales**2
+            first = -(first * inverse_rate + np.sign(first) * rule.l1 * clock[ROWS] * scales)
         elif rule.kind >= SGD:
             clock[PENALTY_DUE] *= clock[SCALE]
             first += np.sign(first) * clock[PENALTY_DUE] * scales
@@ -137,11 +140,11 @@ class Weights:
         self.bias[0] = form.bias + self._shift(form.weights)
 
     def widen(self, slots: int) -> None:
-        """Add slots, whose weights and units are 0. Room grows by a share, so that many small batches stay cheap."""
+        """Add slots with weights and scales of 0. Capacity grows geometrically, so that small batches stay cheap."""
         if slots > len(self.cells):
-            room = max(slots, len(self.cells) * 5 // 4)
-            check_room(room, self.outputs)
-            self.cells, self.scales = (with_rows(table[: self.slots], room) for table in (self.cells, self.scales))
+            capacity = max(slots, len(self.cells) * 5 // 4)
+            check_room(capacity, self.outputs)
+            self.cells, self.scales = (with_rows(table[: self.slots], capacity) for table in (self.cells, self.scales))
         self.slots = slots
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "Weights":
@@ -185,7 +188,7 @@ class Weights:
     def dump(self) -> dict[str, Any]:
         return {
             "rule": self.rule._asdict(),
-            "cells": pack_cells(self.cells[: self.slots]),
+            "cells": pack_state(self.cells[: self.slots]),
             "units": self.scales[: self.slots],
             "bias": self.bias,
             "clock": self.clock,
@@ -201,12 +204,12 @@ class Weights:
         )
         check_room(slots, outputs)
         self = cls(0, outputs, rule)
-        self.slots, self.cells = slots, unpack_cells(state.section("cells"), slots, outputs)
+        self.slots, self.cells = slots, unpack_state(state.section("cells"), slots, outputs)
         self.scales = state.array("units", np.float32, (slots, None))
         if self.scales.shape[1] not in (0, 1, outputs):
-            state.refuse("has units of the wrong shape")
+            state.refuse("has feature scales of the wrong shape")
         self.bias = state.array("bias", np.float32, (2, outputs))
-        self.clock = state.array("clock", np.float64, (len(CLOCK_START),))
+        self.clock = state.array("clock", np.float64, (len(INITIAL_SCALARS),))
         centred = centre.array("slots", np.uint32, (None,), high=slots - 1)
         self.centre = Centre(centred, centre.array("means", np.float32, centred.shape))
         return self
