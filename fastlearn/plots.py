@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["calibration", "confusion", "learning_curve", "lift", "precision_recall", "roc", "thresholds"]
 
 _GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": ":", "linewidth": 1, "zorder": 1}
-_UNIT = (-0.02, 1.02)
+_ZERO_TO_ONE = (-0.02, 1.02)
 _LONGEST_NAME = 40
 _MOST_NUMBERED_CELLS = 40  # across a confusion matrix
 
@@ -45,7 +45,7 @@ def precision_recall(
     >>> precision_recall([0, 1, 1], {"old": [0.5, 0.4, 0.9], "new": [0.1, 0.4, 0.9]}).get_xlabel()
     'Recall'
     """
-    ax = _axes(ax, xlabel="Recall", ylabel="Precision", xlim=_UNIT, ylim=_UNIT)
+    ax = _axes(ax, xlabel="Recall", ylabel="Precision", xlim=_ZERO_TO_ONE, ylim=_ZERO_TO_ONE)
     for model, scores in _models(y_score, name):
         rows = _targets.read_ranking(y_true, scores, pos_label, sample_weight, labels)
         precision, recall, _ = _curves.precision_recall_curve(*rows[:2], sample_weight=rows[2])
@@ -71,7 +71,7 @@ def roc(
     >>> roc([0, 1, 1], [0.5, 0.4, 0.9], name="svm").get_legend().get_texts()[0].get_text()
     'svm: AUC 0.500'
     """
-    ax = _axes(ax, xlabel="False positive rate", ylabel="True positive rate", xlim=_UNIT, ylim=_UNIT)
+    ax = _axes(ax, xlabel="False positive rate", ylabel="True positive rate", xlim=_ZERO_TO_ONE, ylim=_ZERO_TO_ONE)
     ax.plot([0, 1], [0, 1], **_GUIDE)
     for model, scores in _models(y_score, name):
         rows = _targets.read_ranking(y_true, scores, pos_label, sample_weight, labels)
@@ -98,12 +98,12 @@ def lift(
     'Lift over the other model'
     """
 
-    def counts(scores: Any) -> _sweep.Sweep:
-        return _sweep.sweep(*_targets.read_ranking(y_true, scores, pos_label, sample_weight, labels))
+    def counts(scores: Any) -> _sweep.ThresholdCounts:
+        return _sweep.threshold_counts(*_targets.read_ranking(y_true, scores, pos_label, sample_weight, labels))
 
     other = None if against is None else counts(against)
     title = "Lift over chance" if other is None else "Lift over the other model"
-    ax = _axes(ax, xlabel="Fraction taken, from the top", ylabel=title, xlim=_UNIT)
+    ax = _axes(ax, xlabel="Fraction taken, from the top", ylabel=title, xlim=_ZERO_TO_ONE)
     ax.axhline(1, **_GUIDE)
     for model, scores in _models(y_score, name):
         ax.plot(*_curves.lift_of(counts(scores), other, steps), label=_entry(model))
@@ -125,7 +125,7 @@ def thresholds(
     >>> thresholds([0, 1, 1], [0.5, 0.4, 0.9]).get_xlabel()
     'Threshold'
     """
-    ax = _axes(ax, xlabel="Threshold", ylabel="Precision and recall", ylim=_UNIT)
+    ax = _axes(ax, xlabel="Threshold", ylabel="Precision and recall", ylim=_ZERO_TO_ONE)
     for model, scores in _models(y_score, name):
         rows = _targets.read_ranking(y_true, scores, pos_label, sample_weight, labels)
         precision, recall, cuts = _curves.precision_recall_curve(*rows[:2], sample_weight=rows[2])
@@ -219,7 +219,7 @@ def confusion(
     tables = np.array([confusion_matrix(y_true, y, labels=shown, sample_weight=weights) for y in models.values()])
     shares = _ratios.ratio(tables, np.array([[support.get(label, 0)] for label in shown]))
     ax = _axes(ax, xlabel="Predicted", ylabel="True", xlim=(-0.5, len(shown) - 0.5), ylim=(len(shown) - 0.5, -0.5))
-    _draw_cells(ax, shares, 100 * shares if normalize else tables, "%" * normalize)
+    _draw_cells(ax, shares, 100 * shares if normalize else tables, "%" if normalize else "")
     _name_cells(ax, shown)
     for n, model in enumerate(models):
         ax.plot([], [], "s", color=f"C{n}", label=_entry(model))
@@ -285,15 +285,8 @@ def _draw_cells(ax: "Axes", shares: Any, numbers: Any, unit: str) -> None:
         colours.append(to_rgba(f"C{n}", depth))
         if size * n_models <= _MOST_NUMBERED_CELLS:
             number, font = numbers[n, row, column], None if size * n_models <= 8 else "x-small"
-            ax.text(
-                (left + right) / 2,
-                row,
-                _short(number) + unit,
-                ha="center",
-                va="center",
-                size=font,
-                color="white" if depth > 0.75 else None,
-            )
+            ink = "white" if depth > 0.75 else None
+            ax.text((left + right) / 2, row, _short(number) + unit, ha="center", va="center", size=font, color=ink)
     ax.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0), autolim=False)
 
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from fastlearn._core import LinearForm, check_number
 from fastlearn._data import Examples, Rows
 from fastlearn.bayes._base import derived
-from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
+from fastlearn.bayes._discrete import DiscreteNB, require_memory_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_bernoulli
-from fastlearn.bayes._tally import Tally, add_examples
+from fastlearn.bayes._table import Floats
+from fastlearn.bayes._tally import CountTable, add_examples
 from fastlearn.errors import ParameterError
 
-Floats = NDArray[np.float64]
 Positions = NDArray[np.int64]
 
 
@@ -31,7 +31,7 @@ class PresenceNB(DiscreteNB):
         """The row and slot of each feature that is present, some more than once."""
         # A feature is present if a Poisson variable with this mean is not zero, so the work follows the non-zeros.
         rates = np.minimum(-self._log_odds_and_absence()[1], 40)
-        require_room_to_sample(rates.sum(axis=0)[labels].sum())
+        require_memory_to_sample(rates.sum(axis=0)[labels].sum())
         rows, slots = [], []
         for label in np.unique(labels):
             own = np.flatnonzero(labels == label)
@@ -55,10 +55,10 @@ class PresenceNB(DiscreteNB):
         return np.float32(min(self.binarize or 0, 3e38))
 
     def _count(self, examples: Examples) -> None:
-        add_examples(examples, Tally(self._table, np.zeros(len(self.classes_)), self._threshold), self._checked)
+        add_examples(examples, CountTable(self._table, np.zeros(len(self.classes_)), self._threshold), self._checked)
 
     def _prepared(self, rows: Rows) -> Rows:
-        """Ones and zeros. The zeros stay as entries, which a product does not mind."""
+        """The binarised rows. Zeros stay as stored entries, which does not affect a product."""
         rows = rows.trimmed()
         return rows._replace(values=(rows.values > self._threshold).astype(np.float32))
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fastlearn.bayes._table import Floats
 
 
 def class_information(present: Floats, totals: Floats) -> Floats:

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from fastlearn._core import Section, check_integer
 from fastlearn._data import Examples
-from fastlearn.bayes._discrete import DiscreteNB, require_room_to_sample
+from fastlearn.bayes._discrete import DiscreteNB, require_memory_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_multinomial
-from fastlearn.bayes._tally import Tally, add_examples
+from fastlearn.bayes._tally import CountTable, add_examples
 
 
 class CountingNB(DiscreteNB):
@@ -34,7 +34,7 @@ class CountingNB(DiscreteNB):
         generator, labels = self._draw_classes(n_samples, random_state)
         usual = np.divide(self._lengths, self._class_totals, out=np.zeros_like(self._lengths), where=self._lengths > 0)
         means = usual[labels] if length is None else np.full(n_samples, float(length))
-        require_room_to_sample(means.sum())
+        require_memory_to_sample(means.sum())
         rows = np.repeat(np.arange(n_samples), generator.poisson(means) if length is None else length)
         slots, owners, counts = np.zeros(len(rows), np.int64), labels[rows], self._weighted_counts()
         for label in np.unique(owners):
@@ -51,7 +51,7 @@ class CountingNB(DiscreteNB):
         self._lengths = np.bincount(positions, self._lengths, len(self.classes_)).astype(np.float64)
 
     def _count(self, examples: Examples) -> None:
-        self._n_entries += add_examples(examples, Tally(self._table, self._lengths, np.float32(-1)), self._checked)
+        self._n_entries += add_examples(examples, CountTable(self._table, self._lengths, np.float32(-1)), self._checked)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         super()._merge(other, positions, slots)
@@ -62,8 +62,8 @@ class CountingNB(DiscreteNB):
         return alpha * max(int(self._active().sum()), 1)
 
     def _smoothing_for(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> Smoothing:
-        unit = self._lengths.sum() / self._n_entries if self._n_entries else 1.0
-        return learn_multinomial(counts, totals, self._implied_beta(1), unit)
+        increment = self._lengths.sum() / self._n_entries if self._n_entries else 1.0
+        return learn_multinomial(counts, totals, self._implied_beta(1), increment)
 
     def _to_log_shares(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> NDArray[np.float64]:
         """Turn `counts`, in place, into log((count + α) / (total + β)), or 0 for a slot that is ignored."""

@@ -26,7 +26,7 @@ from fastlearn.errors import ParameterError
 
 DiscreteT = TypeVar("DiscreteT", bound="DiscreteNB")
 
-_SMALL_TABLE = 1 << 25  # cells
+_SMALL_TABLE = 1 << 25  # elements
 _NARROW = 1 << 12  # a matrix up to this wide is not taken for a hashed one, however many of its columns are empty
 
 
@@ -50,7 +50,7 @@ class DiscreteNB(NaiveBayes):
         return super().fit(X, y, sample_weight)
 
     def _fit_unchecked(self, X: Any, y: Any, sample_weight: Any) -> bool:
-        """Fit in one sweep over an ordinary CSR matrix, or return False with nothing changed.
+        """Fit in one pass over an ordinary CSR matrix, or return False with nothing changed.
 
         Counting is so cheap that checking beforehand would add half to it, and sorting each row's columns, which
         scikit-learn's vectorisers leave unsorted, would cost several times as much.
@@ -134,7 +134,7 @@ class DiscreteNB(NaiveBayes):
 
     @derived
     def _active(self) -> NDArray[np.bool_]:
-        """Which slots the model speaks of. It ignores the others."""
+        """Which slots count as features of the model. It ignores the others."""
         seen = self._statistics @ np.ones(len(self.classes_)) > 0
         return seen | self._counts_every_column(int(seen.sum()))
 
@@ -195,5 +195,5 @@ class DiscreteNB(NaiveBayes):
         return tags
 
 
-def require_room_to_sample(draws: float) -> None:
+def require_memory_to_sample(draws: float) -> None:
     require_memory(64.0 * draws, f"A sample of about {draws:,.0f} values", "Draw fewer rows at a time.")

@@ -10,9 +10,8 @@ from fastlearn._core import LinearForm, Section, check_choice, check_number, lin
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
+from fastlearn.bayes._table import Floats
 from fastlearn.errors import ParameterError
-
-Floats = NDArray[np.float64]
 
 # The statistics of a feature's non-zero values in a class: their weight, mean, and summed squared deviation.
 WEIGHT, MEAN, SQUARES = range(3)
@@ -38,7 +37,7 @@ class _Densities(NamedTuple):
 
     means: F64MatrixIn
     #: 1 / (2 × variance).
-    sharpness: F64MatrixIn
+    half_precisions: F64MatrixIn
     base: F64In
     far_slots: I64In
     #: For each slot, 1 + its position in `far_slots`, or 0.
@@ -48,14 +47,13 @@ class _Densities(NamedTuple):
 class GaussianNB(NaiveBayes):
     """Naive Bayes for measurements: within a class, each feature has a normal distribution. Sparse input stays sparse.
 
-    Parameters
-    ----------
-    priors : the classes' probabilities, in place of their shares of the rows.
-    var_smoothing : this share of the largest feature's variance is added to every variance.
-    variance : "per_class", or "shared" for one variance for each feature, which makes the model linear.
-    prior_rows : 0 gives the maximum likelihood estimates. More gives the MAP estimates under a conjugate prior that
-        is worth this many rows in each class, with the feature's mean and variance over all classes.
-    class_weight : a dict of label: weight, or "balanced".
+    Args:
+        priors: The classes' prior probabilities. By default they are the class frequencies.
+        var_smoothing: This fraction of the largest feature variance is added to every variance.
+        variance: "per_class", or "shared" for one variance for each feature, which makes the model linear.
+        prior_rows: 0 gives the maximum likelihood estimates. More gives the MAP estimates under a conjugate prior that
+            is worth this many rows in each class, with the feature's mean and variance over all classes.
+        class_weight: None, "balanced", or a dict of label: weight.
 
     >>> model = GaussianNB().fit([[1.0], [3.0], [10.0], [14.0]], ["low", "low", "high", "high"])
     >>> model.theta_.tolist(), model.var_.round(3).tolist()
@@ -132,9 +130,9 @@ class GaussianNB(NaiveBayes):
         _add_moments(examples.rows, examples.labels, examples.weights, table)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
-        cells = np.ix_(slots, positions)
-        mine, theirs = np.moveaxis(self._table[cells], -1, 0), np.moveaxis(other._table[: len(slots)], -1, 0)
-        self._table[cells] = np.stack(_pooled(*mine, *theirs), axis=-1)
+        index = np.ix_(slots, positions)
+        mine, theirs = np.moveaxis(self._table[index], -1, 0), np.moveaxis(other._table[: len(slots)], -1, 0)
+        self._table[index] = np.stack(_pooled(*mine, *theirs), axis=-1)
 
     @derived
     def _normals(self) -> _Normals:
@@ -144,33 +142,33 @@ class GaussianNB(NaiveBayes):
         _, means, squares = _pooled(weights, means, squares, zeros, 0.0, 0.0)
         totals, squares = self.class_count_, squares * self._class_factors()
         total = totals.sum() or 1.0
-        centres = (means * totals).sum(axis=1, keepdims=True) / total
-        spreads = (squares + (means - centres) ** 2 * totals).sum(axis=1, keepdims=True) / total
-        totals, means, squares = _pooled(totals, means, squares, self.prior_rows, centres, self.prior_rows * spreads)
+        # Each feature's mean and variance over all classes.
+        mean = (means * totals).sum(axis=1, keepdims=True) / total
+        variance = (squares + (means - mean) ** 2 * totals).sum(axis=1, keepdims=True) / total
+        totals, means, squares = _pooled(totals, means, squares, self.prior_rows, mean, self.prior_rows * variance)
         if self.variance == "shared":
             totals, squares = totals.sum(), np.broadcast_to(squares.sum(axis=1, keepdims=True), squares.shape)
-        epsilon = self.var_smoothing * float(spreads.max(initial=0))
+        epsilon = self.var_smoothing * float(variance.max(initial=0))
         variances = np.maximum(squares / np.where(totals > 0, totals, 1) + epsilon, 1e-100)
-        return _Normals(means, variances, epsilon, (spreads > 1e-26 * centres**2)[:, 0])
+        return _Normals(means, variances, epsilon, (variance > 1e-26 * mean**2)[:, 0])
 
     @derived
     def _densities(self) -> _Densities:
         means, variances, _, varies = self._normals()
-        sharpness = varies[:, None] / (2 * variances)
-        at_zero = sharpness * means**2
+        half_precisions = varies[:, None] / (2 * variances)
+        at_zero = half_precisions * means**2
         far = (at_zero > _FAR).any(axis=1)
         base = self.class_log_prior_ - np.log(2 * np.pi * variances[varies]).sum(axis=0) / 2 - at_zero[~far].sum(axis=0)
-        return _Densities(
-            np.ascontiguousarray(means), sharpness, base, np.flatnonzero(far), np.where(far, np.cumsum(far), 0)
-        )
+        far_numbers = np.where(far, np.cumsum(far), 0)
+        return _Densities(np.ascontiguousarray(means), half_precisions, base, np.flatnonzero(far), far_numbers)
 
     @derived
     def _form(self) -> LinearForm:
         """The scores under a shared variance, less the terms that all classes have in common."""
         means, variances, _, varies = self._normals()
-        centres = means[:, [np.argmax(self._class_totals)]]
-        weights = (means - centres) / variances * varies[:, None]
-        bias = self.class_log_prior_ - (weights * (means + centres)).sum(axis=0) / 2
+        reference = means[:, [np.argmax(self._class_totals)]]
+        weights = (means - reference) / variances * varies[:, None]
+        bias = self.class_log_prior_ - (weights * (means + reference)).sum(axis=0) / 2
         return LinearForm(contrast(weights), contrast(bias))
 
     def _linear_form(self) -> LinearForm | None:
@@ -207,18 +205,18 @@ def _add_moments(rows: Rows, labels: I32In, weights: F64In, table: F64Matrix) ->
         first, weight = np.uint64(3 * labels[i]), weights[i]
         if weight > 0:
             for k in entries(rows, i):
-                cell = table[rows.columns[k], first:]
-                before, gap = cell[WEIGHT], rows.values[k] - cell[MEAN]
+                stats = table[rows.columns[k], first:]
+                before, gap = stats[WEIGHT], rows.values[k] - stats[MEAN]
                 move = gap * (weight / (before + weight))
-                cell[WEIGHT] += weight
-                cell[MEAN] += move
-                cell[SQUARES] += before * gap * move
+                stats[WEIGHT] += weight
+                stats[MEAN] += move
+                stats[SQUARES] += before * gap * move
 
 
 @kernel
 def _log_densities(rows: Rows, densities: _Densities, last_rows: I64, scores: F64Matrix) -> None:
     """Fill `scores`. `last_rows` notes the row in which each far slot last had a value."""
-    means, sharpness, base, far_slots, far_numbers = densities
+    means, half_precisions, base, far_slots, far_numbers = densities
     for i in range(scores.shape[0]):
         for c in range(base.size):
             scores[i, c] = base[c]
@@ -226,8 +224,9 @@ def _log_densities(rows: Rows, densities: _Densities, last_rows: I64, scores: F6
             j, value = rows.columns[k], rows.values[k]
             last_rows[far_numbers[j]], near = i, far_numbers[j] == 0
             for c in range(base.size):
-                scores[i, c] -= sharpness[j, c] * ((value - means[j, c]) ** 2 - (means[j, c] ** 2 if near else 0.0))
+                in_base = means[j, c] ** 2 if near else 0.0
+                scores[i, c] -= half_precisions[j, c] * ((value - means[j, c]) ** 2 - in_base)
         for number in range(far_slots.size):
             if last_rows[number + 1] != i:
                 for c in range(base.size):
-                    scores[i, c] -= sharpness[far_slots[number], c] * means[far_slots[number], c] ** 2
+                    scores[i, c] -= half_precisions[far_slots[number], c] * means[far_slots[number], c] ** 2

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fastlearn.bayes._table import Floats
 
 
 class Smoothing(NamedTuple):
@@ -17,13 +16,13 @@ class Smoothing(NamedTuple):
     beta: float
 
 
-def learn_multinomial(counts: Floats, totals: Floats, n_features: float, unit: float) -> Smoothing:
-    """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `unit`."""
+def learn_multinomial(counts: Floats, totals: Floats, n_features: float, increment: float) -> Smoothing:
+    """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `increment`."""
     if not totals.any():
         return Smoothing(1.0, n_features)
-    cells, classes = _left_out(counts, unit), _left_out(totals, unit)
-    (alpha,) = _maximise(lambda alpha: cells(alpha) - classes(alpha * n_features), 1)
-    return Smoothing(alpha * unit, alpha * unit * n_features)
+    features, classes = _left_out(counts, increment), _left_out(totals, increment)
+    (alpha,) = _maximise(lambda alpha: features(alpha) - classes(alpha * n_features), 1)
+    return Smoothing(alpha * increment, alpha * increment * n_features)
 
 
 def learn_bernoulli(present: Floats, totals: Floats) -> Smoothing:
@@ -35,9 +34,9 @@ def learn_bernoulli(present: Floats, totals: Floats) -> Smoothing:
     return Smoothing(alpha, alpha + rest)
 
 
-def _left_out(counts: Floats, unit: float = 1.0) -> Callable[[Floats], Floats]:
-    """The function a -> Σ count × log(count - 1 + a)."""
-    counts = counts[counts > 0] / unit
+def _left_out(counts: Floats, increment: float = 1.0) -> Callable[[Floats], Floats]:
+    """The function a -> Σ count × log(count - 1 + a), with counts measured in `increment`s."""
+    counts = counts[counts > 0] / increment
     rest = np.maximum(counts - 1, 0)
     # Counts that agree to four binary digits share a term, which turns millions of terms into hundreds.
     bins = rest.astype(np.float32).view(np.int32) >> 19
@@ -49,8 +48,8 @@ def _left_out(counts: Floats, unit: float = 1.0) -> Callable[[Floats], Floats]:
 def _maximise(function: Callable[..., Floats], n_arguments: int) -> list[float]:
     """The best arguments from about 1e-7 to 1e7, to 0.1%, by ever finer grids over their logarithms."""
     best = np.zeros(n_arguments)
-    for reach in 12.0 / 4.0 ** np.arange(7):
-        axes = best[:, None] + np.linspace(-reach, reach, 17)
+    for radius in 12.0 / 4.0 ** np.arange(7):
+        axes = best[:, None] + np.linspace(-radius, radius, 17)
         values = function(*np.meshgrid(*np.exp(axes), indexing="ij", sparse=True))
         # Among values that only rounding tells apart, the choice must not depend on that rounding.
         place = np.argmax(values >= values.max() - 1e-11 * (1 + abs(values.max())))

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from fastlearn._core import Section
 from fastlearn._system import require_memory
 
+Floats = NDArray[np.float64]
+
 _COPIES = 3  # prediction derives a second table of the same size, by way of a third
 
 
-def allocate(shape: tuple[int, ...]) -> NDArray[np.float64]:
+def allocate(shape: tuple[int, ...]) -> Floats:
     """Zeros for `shape[0]` slots and `shape[1]` classes, if they fit in memory."""
     require_memory(
         8.0 * _COPIES * math.prod(shape),
@@ -22,28 +24,26 @@ def allocate(shape: tuple[int, ...]) -> NDArray[np.float64]:
     return np.zeros(shape)
 
 
-def enlarge(
-    table: NDArray[np.float64], slots: int, classes: int, positions: NDArray[np.integer]
-) -> NDArray[np.float64]:
+def enlarge(table: Floats, slots: int, classes: int, positions: NDArray[np.integer]) -> Floats:
     """A table with room for `slots` and `classes`, in which former class `k` is at `positions[k]`.
 
     It keeps slots to spare, so that a stream which brings new features in every batch is rarely copied.
     """
     if slots <= len(table) and classes == table.shape[1]:
         return table
-    room = max(slots, len(table) * 3 // 2) if slots > len(table) else len(table)
-    larger = allocate((room, classes, *table.shape[2:]))
+    capacity = max(slots, len(table) * 3 // 2) if slots > len(table) else len(table)
+    larger = allocate((capacity, classes, *table.shape[2:]))
     larger[: len(table), positions if classes > table.shape[1] else slice(None)] = table
     return larger
 
 
-def dump_table(table: NDArray[np.float64]) -> dict[str, Any]:
-    """The cells that are not zero, each after its distance from the last, in the narrowest types that lose nothing."""
+def dump_table(table: Floats) -> dict[str, Any]:
+    """The non-zero elements and the gaps between their positions, in the narrowest types that lose nothing."""
     places = np.flatnonzero(table != 0)
     return {"gaps": _narrowed(np.diff(places, prepend=-1)), "values": _narrowed(table.reshape(-1)[places])}
 
 
-def restore_table(state: Section, shape: tuple[int, ...], low: float | None = 0) -> NDArray[np.float64]:
+def restore_table(state: Section, shape: tuple[int, ...], low: float | None = 0) -> Floats:
     """The table that `dump_table` described."""
     size = math.prod(shape)
     gaps = state.array("gaps", state.value("gaps", np.ndarray).dtype, (None,), low=1, high=size)

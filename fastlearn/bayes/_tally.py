@@ -28,7 +28,7 @@ from fastlearn._compile import (
 )
 from fastlearn._data import Examples, Rows, entries
 
-_AHEAD = 1024  # entries: these are fetched from memory while earlier ones are counted
+_AHEAD = 1024  # the prefetch distance, in entries
 _LARGEST = 0x7F7FFFFF  # the largest float32; negative numbers, infinity and NaN all have higher bit patterns
 
 
@@ -36,7 +36,7 @@ class IrregularError(Exception):
     """An unchecked matrix needs `check_matrix`, either to be tidied or to be refused."""
 
 
-class Tally(NamedTuple):
+class CountTable(NamedTuple):
     #: By slot and class.
     counts: F64Matrix
     #: The sum of each class's counts.
@@ -45,8 +45,8 @@ class Tally(NamedTuple):
     threshold: np.float32
 
 
-def add_examples(examples: Examples, tally: Tally, checked: bool) -> float:
-    """Add the examples to the tally, and return the weighted number of their entries.
+def add_examples(examples: Examples, table: CountTable, checked: bool) -> float:
+    """Add the examples to the table, and return their weighted number of non-zeros.
 
     Unless the rows are `checked`, only their `starts` are trusted.
     """
@@ -54,11 +54,11 @@ def add_examples(examples: Examples, tally: Tally, checked: bool) -> float:
     if not rows.nnz:
         return 0.0
     last_rows = np.zeros(0 if checked else rows.width, np.int32)
-    lengths = np.zeros((len(tally.lengths), LANES))
-    n_entries = _add(examples, tally, lengths, last_rows)
+    lengths = np.zeros((len(table.lengths), LANES))
+    n_entries = _add(examples, table, lengths, last_rows)
     if n_entries < 0:
         raise IrregularError
-    tally.lengths[:] += lengths.sum(axis=1)
+    table.lengths[:] += lengths.sum(axis=1)
     return n_entries
 
 
@@ -73,11 +73,9 @@ def _add_vector(builder: Any, table: Any, width: Any, rows: Any, start: Any, cou
     builder.store(added, listed)  # reading a lane back is cheaper than extracting it
     listed, address = builder.bitcast(listed, table.type), addresses(builder, weight.type, table, rows, start, count)
     for lane in range(LANES):
-        cell, amount = (
-            address(lane, width),
-            builder.load_atomic(builder.gep(listed, [start.type(lane)]), "monotonic", 8),
-        )
-        builder.store(builder.fadd(builder.load(cell), amount), cell)
+        target = address(lane, width)
+        amount = builder.load_atomic(builder.gep(listed, [start.type(lane)]), "monotonic", 8)
+        builder.store(builder.fadd(builder.load(target), amount), target)
 
 
 @operation(types.UniTuple(types.boolean, 2), "array", "int", "int", "int", "int", "vector")
@@ -99,15 +97,15 @@ def _inspect(builder: Any, columns: Any, start: Any, count: Any, own: Any, width
 
 
 @kernel
-def _add(examples: Examples, tally: Tally, lengths: F64Matrix, last_rows: I32) -> float:
-    """Add to the tally's counts, and by lane to `lengths`.
+def _add(examples: Examples, table: CountTable, lengths: F64Matrix, last_rows: I32) -> float:
+    """Add to `table.counts`, and to `lengths`, which keeps a partial sum for each class and SIMD lane.
 
-    With a `last_rows` cell for each column, check the entries on the way, and return -1 on a fault.
+    If `last_rows` has an element for each column, check the entries on the way, and return -1 on a fault.
     """
     rows, labels, _, weights = examples
     n_entries, end = 0.0, rows.starts[-1]
     for i in range(labels.size):
-        counts, length = tally.counts[0, labels[i] :], lengths[labels[i]]
+        counts, length = table.counts[0, labels[i] :], lengths[labels[i]]
         stop, weight, unsorted = rows.starts[i + 1], weights[i], False
         for k in range(rows.starts[i], stop, LANES):
             prefetch(rows.columns, k + _AHEAD)
@@ -119,8 +117,8 @@ def _add(examples: Examples, tally: Tally, lengths: F64Matrix, last_rows: I32) -
                 if faulty:
                     return -1.0
             # The next rows' columns get 0, since a test for the row's end is often mispredicted.
-            values = keep_first(values if tally.threshold < 0 else above(values, tally.threshold), stop - k)
-            _add_vector(counts, tally.counts.shape[1], rows.columns, k, end - k, weight, values, length)
+            values = keep_first(values if table.threshold < 0 else above(values, table.threshold), stop - k)
+            _add_vector(counts, table.counts.shape[1], rows.columns, k, end - k, weight, values, length)
         if unsorted and _has_repeats(rows, i, last_rows):
             return -1.0
         n_entries += weight * (stop - rows.starts[i])

@@ -30,9 +30,9 @@ def normalise(texts: Texts) -> Texts:
     if texts.data[texts.offsets[0] : texts.offsets[-1]].max(initial=0) < 0x80:
         return texts
     offsets = np.zeros(len(texts) + 1, np.int64)
-    room = 2 * texts.n_bytes + 2 * _SPARE
-    while not _normalise(texts.data, texts.offsets, *_table(), data := np.empty(room, np.uint8), offsets):
-        room *= 3
+    capacity = 2 * texts.n_bytes + 2 * _SPARE
+    while not _normalise(texts.data, texts.offsets, *_table(), data := np.empty(capacity, np.uint8), offsets):
+        capacity *= 3
     return Texts(data, offsets)
 
 

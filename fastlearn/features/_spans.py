@@ -11,7 +11,7 @@ from fastlearn._compile import I64, I64In, U8In, inlined, kernel
 from fastlearn._data import Texts
 from fastlearn.features._bytes import SYMBOLS
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
-from fastlearn.features._tokens import Rules, Scratch, glyph_run_bucket, is_glyph, list_ngrams, list_pieces, split
+from fastlearn.features._tokens import Rules, Scratch, glyph_run_bucket, is_glyph, list_char_ngrams, list_ngrams, split
 
 _GAP = re.compile(f"[^a-z0-9{re.escape(SYMBOLS.decode())}\x80-\U0010ffff]+")
 _LONGEST_NAME = 100
@@ -24,18 +24,14 @@ class Spans(NamedTuple):
     buckets: NDArray[np.int64]
     begins: NDArray[np.int64]
     ends: NDArray[np.int64]
-    #: 1 where the feature is only a piece of that word.
+    #: 1 where the feature is a character n-gram of that word.
     pieces: NDArray[np.int64]
 
     def name(self, occurrence: int) -> str:
         """The word or phrase as the tokeniser saw it."""
         begin = self.begins[occurrence]
-        text = (
-            self.data[begin : min(self.ends[occurrence], begin + 4 * _LONGEST_NAME)]
-            .tobytes()
-            .lower()
-            .decode(errors="ignore")
-        )
+        end = min(self.ends[occurrence], begin + 4 * _LONGEST_NAME)
+        text = self.data[begin:end].tobytes().lower().decode(errors="ignore")
         return unicodedata.normalize("NFC", _GAP.sub(_tidy_gap, text))[:_LONGEST_NAME]
 
 
@@ -44,24 +40,24 @@ def _tidy_gap(gap: re.Match[str]) -> str:
 
 
 def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = None) -> Spans:
-    """Where the `wanted` buckets, or all, occur. A piece of a word has the span of the whole word."""
+    """Where the `wanted` buckets, or all, occur. A character n-gram has the span of its whole word."""
     texts = normalise(texts)
     flags = np.full(1 << rules.bits, wanted is None)
     flags[wanted if wanted is not None else []] = True
     scratch, bitmap = Scratch.for_documents(texts, rules), np.packbits(flags, bitorder="little")
-    size, room = texts.n_bytes // 8 + 1, np.empty(0, np.int64)
-    while 4 * size > room.size:
-        room = np.empty(4 * size, np.int64)
-        size = _find(texts.data, texts.offsets, rules, scratch, bitmap, room)
-    return Spans(texts.data, *room[: 4 * size].reshape(-1, 4).T)
+    size, found = texts.n_bytes // 8 + 1, np.empty(0, np.int64)
+    while 4 * size > found.size:
+        found = np.empty(4 * size, np.int64)
+        size = _find(texts.data, texts.offsets, rules, scratch, bitmap, found)
+    return Spans(texts.data, *found[: 4 * size].reshape(-1, 4).T)
 
 
 @inlined
-def _note(bucket: int, begin: int, end: int, piece: int, bitmap: U8In, found: I64, size: int) -> int:
+def _note(bucket: int, begin: int, end: int, partial: int, bitmap: U8In, found: I64, size: int) -> int:
     if not bitmap[bucket >> 3] >> (bucket & 7) & 1:
         return size
     if 4 * size < found.size:
-        found[4 * size], found[4 * size + 1], found[4 * size + 2], found[4 * size + 3] = bucket, begin, end, piece
+        found[4 * size], found[4 * size + 1], found[4 * size + 2], found[4 * size + 3] = bucket, begin, end, partial
     return size + 1
 
 
@@ -82,6 +78,6 @@ def _find(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, bitmap: U8
             if run > rules.ngrams:
                 bucket = glyph_run_bucket(scratch, t, rules)
                 size = _note(bucket, base + begins[t - rules.ngrams], base + ends[t], 0, bitmap, found, size)
-            for k in range(list_pieces(scratch, t, rules, 0) if rules.char_ngrams else 0):
+            for k in range(list_char_ngrams(scratch, t, rules, 0) if rules.char_ngrams else 0):
                 size = _note(scratch.buckets[k], base + begins[t], base + ends[t], 1, bitmap, found, size)
     return size

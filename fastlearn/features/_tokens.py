@@ -13,17 +13,17 @@ from fastlearn.features._normalise import GLYPH_MARKER, normalise
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _JOIN = np.uint64(0xC2B2AE3D27D4EB4F)
 _SPREAD = np.uint64(0xD6E8FEB86659FD93)
-_PIECE = np.uint64(0x165667B19E3779F9)
+_CHAR_NGRAM_SEED = np.uint64(0x165667B19E3779F9)
 _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
-_SPARSITY = 8  # cells in the table of a document's features, for each
+_SPARSITY = 8  # the hash table of a document's features is this many times their number
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
 class Rules(NamedTuple):
-    """Which features a document has."""
+    """The tokeniser's settings: the longest word n-gram, the character n-grams, and the bits of the hash."""
 
     ngrams: int
-    #: The length of the pieces of words, in characters; 0 for none.
+    #: The length of the character n-grams taken from each word; 0 for none.
     char_ngrams: int
     bits: int
 
@@ -39,7 +39,7 @@ class Rules(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room for one document: its text in lower case, its tokens' spans and hashes, and its features' buckets."""
+    """Buffers for one document: its text in lower case, its tokens' spans and hashes, and its features' buckets."""
 
     text: U8
     begins: U32
@@ -47,7 +47,7 @@ class Scratch(NamedTuple):
     words: U64
     grams: U64
     buckets: U32
-    #: An open hash table of entries' positions plus 1. A cell whose entry belongs to an earlier row is free.
+    #: An open-addressing hash table of entries' positions plus 1. An element that points into an earlier row is free.
     table: U32
 
     @classmethod
@@ -72,12 +72,9 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
     parts: list[Rows] = []
     guess = texts.n_bytes * (rules.ngrams + 3 * (rules.char_ngrams > 0)) // 4
     while True:
-        room = min(guess, 1 << 30) + min(scratch.buckets.size, (1 << rules.bits) + 1)
-        starts, columns, counts = (
-            np.empty(len(texts) + 1, np.int64),
-            np.empty(room, np.uint32),
-            np.empty(room, np.float32),
-        )
+        capacity = min(guess, 1 << 30) + min(scratch.buckets.size, (1 << rules.bits) + 1)
+        starts = np.empty(len(texts) + 1, np.int64)
+        columns, counts = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
         done = _count(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
         parts.append(Rows(starts[: done + 1], columns[: starts[done]], counts[: starts[done]], 1 << rules.bits))
         if done == len(texts):
@@ -172,7 +169,7 @@ def glyph_run_bucket(scratch: Scratch, t: int, rules: Rules) -> int:
 
 @inlined
 def _list_glyph_runs(scratch: Scratch, tokens: int, rules: Rules, size: int) -> int:
-    """Append the n-grams of glyphs alone that are one longer than the others, since a glyph is less than a word."""
+    """Append each run of `ngrams + 1` glyphs (such as Chinese characters), since a glyph says less than a word."""
     run = 0
     for t in range(tokens):
         run = run + 1 if is_glyph(scratch, t) else 0
@@ -183,7 +180,7 @@ def _list_glyph_runs(scratch: Scratch, tokens: int, rules: Rules, size: int) -> 
 
 
 @inlined
-def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
+def list_char_ngrams(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
     """Append the character n-grams of a word that has a space added at each end."""
     text, before, after = scratch.text, np.int64(scratch.begins[t]) - 1, np.int64(scratch.ends[t])
     if after - before <= 2 or is_glyph(scratch, t):
@@ -191,7 +188,7 @@ def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
     for first in range(before, after + 1):
         if first > before and text[first] & 0xC0 == 0x80:
             continue
-        state, characters = _PIECE, 0
+        state, characters = _CHAR_NGRAM_SEED, 0
         for position in range(first, after + 1):
             state = _absorb(state, np.uint64(text[position] if before < position < after else 0x20))
             if not before < position < after - 1 or text[position + 1] & 0xC0 != 0x80:
@@ -204,19 +201,19 @@ def list_pieces(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
 
 
 @inlined
-def _tally(buckets: U32, table: U32, columns: U32, counts: F32, start: int) -> Int:
-    """Append each distinct bucket and its count from entry `start` on, and return the new end. Uses up `buckets`.
+def _count_buckets(buckets: U32, table: U32, columns: U32, counts: F32, start: int) -> Int:
+    """Append each distinct bucket and its count from entry `start` on, and return the new end. Overwrites `buckets`.
 
-    Most buckets find their cell free, and are dealt with in a first sweep that has no branch.
+    A first, branch-free pass handles the buckets whose place in the table is free. A second probes for the others.
     """
-    cells = 64
-    while cells < min(_SPARSITY * buckets.size, table.size):
-        cells *= 2
-    mask, first, size, left = np.uint64(cells - 1), np.uint64(start), np.uint64(start), np.uint64(0)
+    table_size = 64
+    while table_size < min(_SPARSITY * buckets.size, table.size):
+        table_size *= 2
+    mask, first, size, left = np.uint64(table_size - 1), np.uint64(start), np.uint64(start), np.uint64(0)
     for k in range(buckets.size):
         bucket = buckets[k]
         known = np.uint64(table[bucket & mask])
-        table[bucket & mask] = min(known - _ONE - first, size - first) + first + _ONE  # a free cell wraps round
+        table[bucket & mask] = min(known - _ONE - first, size - first) + first + _ONE  # wraps round if it is free
         columns[size] = buckets[left] = bucket
         size += np.uint64(known <= first)
         left += np.uint64(known > first)
@@ -224,13 +221,13 @@ def _tally(buckets: U32, table: U32, columns: U32, counts: F32, start: int) -> I
     for k in range(ones.size):
         ones[k] = 1
     for bucket in buckets[: np.int64(left)]:
-        cell = bucket & mask
-        while table[cell] > first and columns[table[cell] - _ONE] != bucket:
-            cell = (cell + _ONE) & mask
-        if table[cell] > first:
-            counts[table[cell] - _ONE] += np.float32(1)
+        index = bucket & mask
+        while table[index] > first and columns[table[index] - _ONE] != bucket:
+            index = (index + _ONE) & mask
+        if table[index] > first:
+            counts[table[index] - _ONE] += np.float32(1)
         else:
-            columns[size], counts[size], table[cell] = bucket, 1, size + _ONE
+            columns[size], counts[size], table[index] = bucket, 1, size + _ONE
             size += _ONE
     return np.int64(size)
 
@@ -248,8 +245,8 @@ def _count(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I
         if highest >= 0x80:
             size = _list_glyph_runs(scratch, tokens, rules, size)
         for t in range(tokens if rules.char_ngrams else 0):
-            size = list_pieces(scratch, t, rules, size)
+            size = list_char_ngrams(scratch, t, rules, size)
         if starts[i] + min(size, 1 << rules.bits) >= columns.size:
             return i
-        starts[i + 1] = _tally(scratch.buckets[:size], scratch.table, columns, counts, starts[i])
+        starts[i + 1] = _count_buckets(scratch.buckets[:size], scratch.table, columns, counts, starts[i])
     return offsets.size - 1

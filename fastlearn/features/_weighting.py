@@ -1,10 +1,10 @@
-"""From counts to TF-IDF values, by a table that has a *cell* for each bucket.
+"""From counts to TF-IDF values, by a lookup table with one element for each hash bucket.
 
-There are three kinds of table. The smaller a table is, the less an entry waits for its cell.
+There are three kinds of table, because a smaller one causes fewer cache misses. An element holds:
 
 - `FREQUENCIES`: the bucket's exact document frequency.
-- `SLOTS`: its *level*, which is that frequency rounded, in the low byte; above that, its slot plus 1, or 0 for none.
-- `LEVELS`: that one byte, where each bucket is its own slot.
+- `SLOTS`: its *level* (that frequency, quantised) in the low byte; above that, its slot plus 1, or 0 for none.
+- `LEVELS`: only the level, for a model in which each bucket is its own slot.
 """
 
 import math
@@ -44,7 +44,7 @@ NO_NORM, L1, L2 = range(3)
 FREQUENCIES, SLOTS, LEVELS = range(3)
 LEVEL_BITS = 8
 _DROPPED_BITS, _ONE_AS_LEVEL = 20, 127 << 3  # of a float32, whose exponent and 3 more bits make a level
-_AHEAD = 96  # entries between asking for a bucket's cell and using it
+_AHEAD = 96  # the prefetch distance, in entries
 
 
 class Weighting(NamedTuple):
@@ -64,20 +64,20 @@ def levels(frequencies: NDArray[np.uint32]) -> NDArray[np.uint32]:
 
 
 def weigh(
-    rows: Rows, weighting: Weighting, documents: int, kind: int, cells: NDArray[Any]
+    rows: Rows, weighting: Weighting, documents: int, kind: int, table: NDArray[Any]
 ) -> tuple[Rows, NDArray[np.float32]]:
-    """Turn counts into values, in the rows' own arrays. Also returns the share of each row that the table knows.
+    """Turn counts into values, in place. Also returns each row's known fraction (of its squared norm).
 
     With `SLOTS`, columns become slots, and a bucket with none is dropped. It still counts in the row's length, just as
     it did in the training rows before it was learned.
     """
-    work = _Work(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.n_rows, np.float32))
-    (_by_frequencies, _by_slots, _by_levels)[kind](work, cells, 1 + math.log(1 + documents), weighting)
-    return rows._replace(starts=work.starts), work.known
+    task = _WeightingTask(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.n_rows, np.float32))
+    (_by_frequencies, _by_slots, _by_levels)[kind](task, table, 1 + math.log(1 + documents), weighting)
+    return rows._replace(starts=task.starts), task.known
 
 
-class _Work(NamedTuple):
-    """A CSR matrix to rewrite, and room for each row's known share."""
+class _WeightingTask(NamedTuple):
+    """A CSR matrix to rewrite, and an output for each row's known fraction."""
 
     starts: I64
     columns: U32
@@ -86,11 +86,11 @@ class _Work(NamedTuple):
 
 
 @inlined
-def _look_up(kind: Int, cells: Any, columns: U32, k: Int, count: Int) -> tuple[Vector, Vector]:
+def _look_up(kind: Int, table: Any, columns: U32, k: Int, count: Int) -> tuple[Vector, Vector]:
     """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
     if columns.size >= LANES:
-        prefetch_rows(cells, 1, columns, min(k + _AHEAD, columns.size - LANES))
-    found = gather_cells(cells, columns, k, count)
+        prefetch_rows(table, 1, columns, min(k + _AHEAD, columns.size - LANES))
+    found = gather_cells(table, columns, k, count)
     if kind == FREQUENCIES:
         return as_numbers(found) + 1, splat(1)
     known = as_numbers(found) - (0xFF if kind == SLOTS else 0)
@@ -98,17 +98,16 @@ def _look_up(kind: Int, cells: Any, columns: U32, k: Int, count: Int) -> tuple[V
 
 
 @operation(VECTOR, "vector")
-def _unrounded(builder: Any, cells: Any) -> Any:
-    """The reverse of `levels`, for each cell's low byte."""
-    level = builder.and_(builder.bitcast(cells, INTEGERS), INTEGERS(0xFF))
-    return builder.bitcast(
-        builder.shl(builder.add(level, INTEGERS(_ONE_AS_LEVEL)), INTEGERS(_DROPPED_BITS)), cells.type
-    )
+def _unrounded(builder: Any, found: Any) -> Any:
+    """The reverse of `levels`, for each lane's low byte."""
+    level = builder.and_(builder.bitcast(found, INTEGERS), INTEGERS(0xFF))
+    bits = builder.shl(builder.add(level, INTEGERS(_ONE_AS_LEVEL)), INTEGERS(_DROPPED_BITS))
+    return builder.bitcast(bits, found.type)
 
 
 @inlined
-def _weigh(work: _Work, kind: Int, cells: Any, rarest: float, weighting: Weighting) -> None:
-    starts, columns, values, known = work
+def _weigh(task: _WeightingTask, kind: Int, table: Any, max_idf: float, weighting: Weighting) -> None:
+    starts, columns, values, known = task
     start = starts[0]
     for i in range(known.size):
         stop = starts[i + 1]
@@ -120,8 +119,8 @@ def _weigh(work: _Work, kind: Int, cells: Any, rarest: float, weighting: Weighti
             elif weighting.counts == BINARY:
                 value = clip(value, 0, 1)
             if weighting.idf or kind != FREQUENCIES:
-                frequency, is_known = _look_up(kind, cells, columns, k, stop - k)
-                value *= rarest - log(frequency) if weighting.idf else splat(1)
+                frequency, is_known = _look_up(kind, table, columns, k, stop - k)
+                value *= max_idf - log(frequency) if weighting.idf else splat(1)
             store(values, k, stop - k, value)
             sums += value
             squares += value * value
@@ -133,7 +132,7 @@ def _weigh(work: _Work, kind: Int, cells: Any, rarest: float, weighting: Weighti
         if kind == SLOTS:
             size = np.uint64(starts[i])
             for entry in range(np.uint64(start), np.uint64(stop)):
-                slot = cells[columns[entry]] >> LEVEL_BITS
+                slot = table[columns[entry]] >> LEVEL_BITS
                 columns[size], values[size] = slot - 1, values[entry]
                 size += np.uint64(slot != 0)
             starts[i + 1] = size
@@ -141,16 +140,16 @@ def _weigh(work: _Work, kind: Int, cells: Any, rarest: float, weighting: Weighti
 
 
 @kernel
-def _by_frequencies(work: _Work, cells: U32In, rarest: float, weighting: Weighting) -> None:
-    """Rewrite `work`. `rarest` is the IDF of a feature that no document has."""
-    _weigh(work, FREQUENCIES, cells, rarest, weighting)
+def _by_frequencies(task: _WeightingTask, table: U32In, max_idf: float, weighting: Weighting) -> None:
+    """Rewrite `task`. `max_idf` is the IDF of a feature that no document has."""
+    _weigh(task, FREQUENCIES, table, max_idf, weighting)
 
 
 @kernel
-def _by_slots(work: _Work, cells: U32In, rarest: float, weighting: Weighting) -> None:
-    _weigh(work, SLOTS, cells, rarest, weighting)
+def _by_slots(task: _WeightingTask, table: U32In, max_idf: float, weighting: Weighting) -> None:
+    _weigh(task, SLOTS, table, max_idf, weighting)
 
 
 @kernel
-def _by_levels(work: _Work, cells: U8In, rarest: float, weighting: Weighting) -> None:
-    _weigh(work, LEVELS, cells, rarest, weighting)
+def _by_levels(task: _WeightingTask, table: U8In, max_idf: float, weighting: Weighting) -> None:
+    _weigh(task, LEVELS, table, max_idf, weighting)

@@ -11,7 +11,7 @@ import numpy as np
 from fastlearn._core import check_integer
 from fastlearn.metrics._inputs import warn_undefined
 from fastlearn.metrics._ratios import Floats, ratio
-from fastlearn.metrics._sweep import Sweep, sweep
+from fastlearn.metrics._sweep import ThresholdCounts, threshold_counts
 from fastlearn.metrics._targets import read_ranking
 
 
@@ -26,13 +26,10 @@ def precision_recall_curve(
     >>> [part.tolist() for part in precision_recall_curve([1, 0, 0, 1], [0.1, 0.4, 0.4, 0.8])]
     [[0.5, 0.3333333333333333, 1.0, 1.0], [1.0, 0.5, 0.5, 0.0], [0.1, 0.4, 0.8]]
     """
-    counts = sweep(*read_ranking(y_true, y_score, pos_label, sample_weight))
-    if drop_intermediate and len(counts.hits) > 2:
-        counts = _keep(counts, np.diff(counts.hits[:-1]), np.diff(counts.hits[1:]))
-    if not counts.hits[-1]:
-        warn_undefined("No row is positive, so recall counts as 1 at every threshold.")
-    recall = ratio(counts.hits, counts.hits[-1], 1.0)
-    return np.append(counts.precision[::-1], 1.0), np.append(recall[::-1], 0.0), counts.thresholds[::-1]
+    counts = threshold_counts(*read_ranking(y_true, y_score, pos_label, sample_weight))
+    if drop_intermediate and len(counts.tps) > 2:
+        counts = _keep(counts, np.diff(counts.tps[:-1]), np.diff(counts.tps[1:]))
+    return np.append(counts.precision[::-1], 1.0), np.append(_recall(counts)[::-1], 0.0), counts.thresholds[::-1]
 
 
 def interpolated_precision(
@@ -43,12 +40,10 @@ def interpolated_precision(
     >>> [part.tolist() for part in interpolated_precision([0, 1, 0, 1, 0], [5, 4, 3, 2, 1])]
     [[0.5, 0.5, 0.5], [0.0, 0.5, 1.0]]
     """
-    counts = sweep(*read_ranking(y_true, y_score, pos_label, sample_weight))
-    if not counts.hits[-1]:
-        warn_undefined("No row is positive, so recall counts as 1 at every threshold.")
+    counts = threshold_counts(*read_ranking(y_true, y_score, pos_label, sample_weight))
     best = np.maximum.accumulate(counts.precision[::-1])[::-1]
-    first = np.append(True, np.diff(counts.hits) > 0)
-    return best[first], ratio(counts.hits[first], counts.hits[-1], 1.0)
+    first = np.append(True, np.diff(counts.tps) > 0)
+    return best[first], _recall(counts)[first]
 
 
 def precision_at_recall_levels(
@@ -77,11 +72,11 @@ def roc_curve(
     >>> [part.tolist() for part in roc_curve([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8])]
     [[0.0, 0.0, 0.5, 1.0], [0.0, 0.5, 1.0, 1.0], [inf, 0.8, 0.4, 0.1]]
     """
-    counts = sweep(*read_ranking(y_true, y_score, pos_label, sample_weight))
-    if drop_intermediate and len(counts.hits) > 2:
-        counts = _keep(counts, np.diff(counts.hits, 2), np.diff(counts.false_alarms, 2))
+    counts = threshold_counts(*read_ranking(y_true, y_score, pos_label, sample_weight))
+    if drop_intermediate and len(counts.tps) > 2:
+        counts = _keep(counts, np.diff(counts.tps, 2), np.diff(counts.fps, 2))
     rates = []
-    for kind, passed in (("negative", counts.false_alarms), ("positive", counts.hits)):
+    for kind, passed in (("negative", counts.fps), ("positive", counts.tps)):
         if not passed[-1]:
             warn_undefined(f"No row is {kind}, so the rate of {kind} rows that pass is NaN.")
         rates.append(ratio(np.append(0.0, passed), passed[-1], np.nan))
@@ -106,23 +101,29 @@ def lift_curve(
     >>> [part.tolist() for part in lift_curve([1, 0, 1, 0], [4, 3, 2, 1], steps=4)]
     [[0.25, 0.5, 0.75, 1.0], [2.0, 1.0, 1.3333333333333333, 1.0]]
     """
-    other = None if against is None else sweep(*read_ranking(y_true, against, pos_label, sample_weight))
-    return lift_of(sweep(*read_ranking(y_true, y_score, pos_label, sample_weight)), other, steps)
+    other = None if against is None else threshold_counts(*read_ranking(y_true, against, pos_label, sample_weight))
+    return lift_of(threshold_counts(*read_ranking(y_true, y_score, pos_label, sample_weight)), other, steps)
 
 
-def lift_of(counts: Sweep, other: Sweep | None, steps: int) -> tuple[Floats, Floats]:
+def lift_of(counts: ThresholdCounts, other: ThresholdCounts | None, steps: int) -> tuple[Floats, Floats]:
     check_integer("steps", steps, 1, 10**7)
     fractions = np.arange(1, steps + 1) / steps
-    if not counts.hits[-1]:
+    if not counts.tps[-1]:
         warn_undefined("No row is positive, so lift is NaN.")
         return fractions, np.full(steps, np.nan)
-    cuts = np.arange(1, steps + 1) * (counts.hits[-1] + counts.false_alarms[-1]) / steps
-    found = counts.hits_within(cuts)
-    expected = fractions * counts.hits[-1] if other is None else other.hits_within(cuts)
+    cuts = np.arange(1, steps + 1) * (counts.tps[-1] + counts.fps[-1]) / steps
+    found = counts.tps_in_top(cuts)
+    expected = fractions * counts.tps[-1] if other is None else other.tps_in_top(cuts)
     return fractions, np.where(found + expected > 0, ratio(found, expected, np.inf), 1.0)
 
 
-def _keep(counts: Sweep, one: Floats, other: Floats) -> Sweep:
+def _recall(counts: ThresholdCounts) -> Floats:
+    if not counts.tps[-1]:
+        warn_undefined("No row is positive, so recall counts as 1 at every threshold.")
+    return ratio(counts.tps, counts.tps[-1], 1.0)
+
+
+def _keep(counts: ThresholdCounts, one: Floats, other: Floats) -> ThresholdCounts:
     """Both ends, and the points between them at which either change is not 0."""
     kept = np.concatenate([[True], (one != 0) | (other != 0), [True]])
-    return Sweep(*(column[kept] for column in counts))
+    return ThresholdCounts(*(column[kept] for column in counts))

@@ -15,8 +15,8 @@ from fastlearn.metrics._targets import Target, find_positive, read_labels, read_
 _AVERAGES = (None, "binary", "micro", "macro", "weighted", "samples")
 
 
-class _Tally(NamedTuple):
-    """For each class or each row: the labels rightly given, all those given, and all the true ones."""
+class _LabelCounts(NamedTuple):
+    """For each class or each row: the number of true positives, of predicted labels, and of true labels."""
 
     hits: NDArray[Any]
     predicted: NDArray[Any]
@@ -24,7 +24,7 @@ class _Tally(NamedTuple):
 
 
 def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None) -> float:
-    """The share of rows that are right, or without `normalize` their number. With several labels, all must be right.
+    """The fraction of rows that are right, or without `normalize` their number. A multi-label row must match exactly.
 
     >>> accuracy_score(["ham", "spam", "ham", "ham"], ["ham", "spam", "spam", "ham"])
     0.75
@@ -34,8 +34,8 @@ def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_w
     if true.starts is None:
         right = true.codes == predicted.codes
     else:
-        tally = _by_row(true, predicted, np.arange(len(true.classes)))
-        right = (tally.hits == tally.predicted) & (tally.hits == tally.support)
+        counts = _by_row(true, predicted, np.arange(len(true.classes)))
+        right = (counts.hits == counts.predicted) & (counts.hits == counts.support)
     if normalize:
         return float(np.average(right, weights=weights))
     return float(right.sum() if weights is None else weights[right].sum())
@@ -44,7 +44,7 @@ def accuracy_score(y_true: Any, y_pred: Any, *, normalize: bool = True, sample_w
 def confusion_matrix(
     y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: Any = None, normalize: str | None = None
 ) -> NDArray[Any]:
-    """Cell `[i, j]` counts the rows of class `i` that are given class `j`, in the order of `labels` or else sorted.
+    """Cell `[i, j]` counts the rows of class `i` predicted as class `j`, in the order of `labels` or else sorted.
 
     `normalize` divides by the sum of each row ("true"), of each column ("pred") or of the table ("all").
 
@@ -87,7 +87,7 @@ def precision_recall_fscore_support(
     (1.0, 0.3333333333333333, 0.5, None)
     """
     scorer = _Scorer(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    return scorer.score(0), scorer.score(np.inf), scorer.score(beta), scorer.tally.support if average is None else None
+    return scorer.score(0), scorer.score(np.inf), scorer.score(beta), scorer.counts.support if average is None else None
 
 
 def precision_score(
@@ -100,7 +100,7 @@ def precision_score(
     sample_weight: Any = None,
     zero_division: float | str = "warn",
 ) -> Any:
-    """Of the rows given a class, the share that have it. The settings are those of `precision_recall_fscore_support`.
+    """The precision, tp / (tp + fp). The settings are those of `precision_recall_fscore_support`.
 
     >>> precision_score(["ham", "spam", "ham"], ["ham", "spam", "spam"], pos_label="spam")
     0.5
@@ -118,7 +118,7 @@ def recall_score(
     sample_weight: Any = None,
     zero_division: float | str = "warn",
 ) -> Any:
-    """Of the rows that have a class, the share given it. The settings are those of `precision_recall_fscore_support`.
+    """The recall, tp / (tp + fn). The settings are those of `precision_recall_fscore_support`.
 
     >>> recall_score(["ham", "spam", "ham"], ["ham", "spam", "spam"], average=None).tolist()
     [0.5, 1.0]
@@ -188,8 +188,8 @@ def weighted_loss(
     chosen = np.arange(len(true.classes))
     if len(chosen) and (true.starts is None or pos_label is not None):
         chosen = chosen[chosen == find_positive(true.classes, pos_label)]
-    tally = _by_row(true, predicted, chosen)
-    losses = fn_cost * (tally.support - tally.hits) + fp_cost * (tally.predicted - tally.hits)
+    counts = _by_row(true, predicted, chosen)
+    losses = fn_cost * (counts.support - counts.hits) + fp_cost * (counts.predicted - counts.hits)
     if normalize:
         return float(np.average(losses, weights=weights))
     return float(losses.sum() if weights is None else (losses * weights).sum())
@@ -223,18 +223,18 @@ class _Scorer:
         if average == "samples":
             if true.starts is None:
                 raise ParameterError("average='samples' needs several labels a row. Use accuracy_score.")
-            self.tally, self.shares = _by_row(true, predicted, chosen), weights
+            self.counts, self.shares = _by_row(true, predicted, chosen), weights
             return
-        self.tally = _by_class(true, predicted, chosen, weights)
-        self.shares = self.tally.support if average == "weighted" else None
+        self.counts = _by_class(true, predicted, chosen, weights)
+        self.shares = self.counts.support if average == "weighted" else None
         if average == "micro":
-            self.tally = _Tally(*(counts.sum(keepdims=True) for counts in self.tally))
+            self.counts = _LabelCounts(*(column.sum(keepdims=True) for column in self.counts))
 
     def score(self, beta: float) -> Any:
         """F-beta, which is the precision at 0 and the recall at infinity."""
         if beta != np.inf:
             check_number("beta", beta, 0, 1e100)
-        scores = f_score(*self.tally, beta, otherwise=np.nan)
+        scores = f_score(*self.counts, beta, otherwise=np.nan)
         undefined = np.isnan(scores)
         if self.zero_division == "warn" and undefined.any():
             name = {0: "Precision", np.inf: "Recall"}.get(beta, "The F-score")
@@ -265,16 +265,16 @@ def _found(true: Target, predicted: Target) -> NDArray[np.bool_]:
     return np.isin(ours, theirs, assume_unique=True)
 
 
-def _by_class(true: Target, predicted: Target, chosen: NDArray[np.integer], weights: Floats | None) -> _Tally:
+def _by_class(true: Target, predicted: Target, chosen: NDArray[np.integer], weights: Floats | None) -> _LabelCounts:
     def count(target: Target, kept: Any = slice(None)) -> NDArray[Any]:
         terms = None if weights is None else weights[target.owners[kept]]
         return np.bincount(target.codes[kept], terms, len(true.classes))[chosen]
 
-    return _Tally(count(true, _found(true, predicted)), count(predicted), count(true))
+    return _LabelCounts(count(true, _found(true, predicted)), count(predicted), count(true))
 
 
-def _by_row(true: Target, predicted: Target, chosen: NDArray[np.integer]) -> _Tally:
+def _by_row(true: Target, predicted: Target, chosen: NDArray[np.integer]) -> _LabelCounts:
     def count(target: Target, kept: Any = True) -> NDArray[Any]:
         return np.bincount(target.owners[np.isin(target.codes, chosen) & kept], minlength=true.n_rows)
 
-    return _Tally(count(true, _found(true, predicted)), count(predicted), count(true))
+    return _LabelCounts(count(true, _found(true, predicted)), count(predicted), count(true))

@@ -12,7 +12,7 @@ MAX_TEXT = 500
 MAX_PAIRS = 250_000
 
 _BINS = 1 << 14
-_REACH = 40.0  # the log-odds at which a float64 probability has become 1
+_MAX_LOG_ODDS = 40.0  # the log-odds at which a float64 probability has become 1
 
 
 class ScoreHistogram:
@@ -24,15 +24,15 @@ class ScoreHistogram:
     def add(self, probabilities: Floats, positive: NDArray[np.bool_], weights: Floats) -> None:
         with np.errstate(divide="ignore"):
             log_odds = np.log(probabilities / (1 - np.minimum(probabilities, 1)))
-        bins = np.clip((log_odds + _REACH) * (_BINS / (2 * _REACH)), 0, _BINS - 1).astype(np.intp) + _BINS * positive
-        self.weights += np.bincount(bins.ravel(), np.broadcast_to(weights, bins.shape).ravel(), 2 * _BINS).reshape(
-            2, -1
-        )
+        bins = np.clip((log_odds + _MAX_LOG_ODDS) * (_BINS / (2 * _MAX_LOG_ODDS)), 0, _BINS - 1).astype(np.intp)
+        bins = bins + _BINS * positive
+        sums = np.bincount(bins.ravel(), np.broadcast_to(weights, bins.shape).ravel(), 2 * _BINS)
+        self.weights += sums.reshape(2, -1)
 
     def as_rows(self) -> tuple[NDArray[np.bool_], Floats, Floats]:
         """Labels, log-odds and weights of a few rows that have the same curves as all the rows added."""
         positive, bins = np.nonzero(self.weights)
-        return positive == 1, (bins + 0.5) * (2 * _REACH / _BINS) - _REACH, self.weights[positive, bins]
+        return positive == 1, (bins + 0.5) * (2 * _MAX_LOG_ODDS / _BINS) - _MAX_LOG_ODDS, self.weights[positive, bins]
 
 
 class Confusions:

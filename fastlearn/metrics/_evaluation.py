@@ -10,12 +10,12 @@ from fastlearn._core import check_class_count, check_weights
 from fastlearn._data import Labels
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
-from fastlearn.metrics._ratios import Floats, calibration_gap, calibration_sums, f_score, ratio, surprise
+from fastlearn.metrics._ratios import Floats, calibration_gap, calibration_sums, f_score, negative_log, ratio
 
 EDGES = np.linspace(0, 1, 11)
 
-# The rows of `Evaluation.counts`: the weight of rows that have a label, that are given it, that do both, and that
-# have it and no other.
+# The rows of `Evaluation.counts`. For each label, the weight of the rows that truly have it, that are predicted to have
+# it, that are both (true positives), and that have it as their only label.
 SUPPORT, PREDICTED, HITS, ALONE = range(4)
 
 
@@ -34,7 +34,7 @@ class Evaluation:
         self.confusions = Confusions()
         self.mistakes: list[Mistake] = []
         #: One for each of two classes; otherwise one that pools every pair of a row and a class.
-        self.histograms = [ScoreHistogram() for _ in range(1 + self.binary if detailed else 0)]
+        self.histograms = [ScoreHistogram() for _ in range(2 if self.binary else 1) if detailed]
 
     @property
     def binary(self) -> bool:
@@ -63,11 +63,11 @@ class Evaluation:
 
         self._count(SUPPORT, labels, weights[owners])
         self._count(ALONE, labels, (weights * (n_labels == 1))[owners])
-        judge = self._judge_sets if self.multi_label else self._judge_classes
-        right, losses = judge(probabilities, predicted, actual, weights)
+        add_predictions = self._add_multi_label if self.multi_label else self._add_single_label
+        right, losses = add_predictions(probabilities, predicted, actual, weights)
         right &= n_unknown == 0
         self._right += float(weights[right].sum())
-        self._loss += float((weights * (losses + n_unknown * surprise(0.0))).sum())
+        self._loss += float((weights * (losses + n_unknown * negative_log(0.0))).sum())
         top = np.arange(n_rows), probabilities.argmax(axis=1)
         self.calibration += calibration_sums(probabilities[top], actual[top], weights, EDGES)
 
@@ -129,7 +129,9 @@ class Evaluation:
             scores = dict.fromkeys(("macro_f1", "micro_f1", "precision_at_1", "log_loss"), 0.0)
             return {"label": None, "accuracy": 1.0, **scores}
         best, shares = int(support.argmax()), np.minimum(support / total, 1)
-        losses = shares * surprise(shares) + self.multi_label * (1 - shares) * surprise(1 - shares)
+        losses = shares * negative_log(shares)
+        if self.multi_label:
+            losses += (1 - shares) * negative_log(1 - shares)
         return {
             "label": names[best],
             "accuracy": float(alone[best]) / total,
@@ -166,7 +168,7 @@ class Evaluation:
     def _count(self, kind: int, labels: NDArray[np.integer], weights: Floats) -> None:
         self.counts[kind] += np.bincount(labels, weights, self.counts.shape[1])
 
-    def _judge_classes(
+    def _add_single_label(
         self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
     ) -> tuple[NDArray[np.bool_], Floats]:
         """Count the predictions. Returns which rows are right, and their log loss, as far as known labels go."""
@@ -174,16 +176,16 @@ class Evaluation:
         right, true = actual[rows, predicted], (rows, actual.argmax(axis=1))
         self._count(PREDICTED, predicted, weights)
         self._count(HITS, predicted, weights * right)
-        return right, surprise(probabilities[true]) * actual[true]
+        return right, negative_log(probabilities[true]) * actual[true]
 
-    def _judge_sets(
+    def _add_multi_label(
         self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
     ) -> tuple[NDArray[np.bool_], Floats]:
-        """As `_judge_classes`, for several labels a row: each class is a yes or a no, and their losses add up."""
+        """As `_add_single_label`, for several labels a row: each class is a yes or a no, and their losses add up."""
         rows, labels = np.nonzero(predicted)
         self._count(PREDICTED, labels, weights[rows])
         self._count(HITS, labels, weights[rows] * actual[rows, labels])
-        losses = surprise(np.where(actual, probabilities, 1 - probabilities)).sum(axis=1)
+        losses = negative_log(np.where(actual, probabilities, 1 - probabilities)).sum(axis=1)
         return (predicted == actual).all(axis=1), losses
 
     def _add_curves(self, probabilities: Floats, actual: NDArray[np.bool_], weights: Floats, unknown: float) -> None:

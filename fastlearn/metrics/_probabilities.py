@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import check_choice, check_integer
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight, warn_undefined
-from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, surprise
+from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, negative_log
 from fastlearn.metrics._targets import Target, as_table, name_columns, read_ranking, read_target
 
 
@@ -28,7 +28,7 @@ def log_loss(
     if true.starts is None and not np.allclose(probabilities.sum(axis=1), 1, rtol=epsilon**0.5):
         warn_undefined("The rows of y_proba do not sum to 1. Pass probabilities.")
     owners = true.owners
-    loss = float((weights[owners] * surprise(probabilities[owners, true.codes], epsilon)).sum())
+    loss = float((weights[owners] * negative_log(probabilities[owners, true.codes], epsilon)).sum())
     return loss / float(weights.sum()) if normalize else loss
 
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from fastlearn._core import check_choice, check_integer, check_number
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.metrics._inputs import check_sample_weight, check_scores, warn_undefined
+from fastlearn.metrics._inputs import check_scores, warn_undefined
 from fastlearn.metrics._ratios import Floats
-from fastlearn.metrics._sweep import Sweep, sweep
-from fastlearn.metrics._targets import Target, as_table, name_columns, read_ranking, read_target
+from fastlearn.metrics._sweep import ThresholdCounts, threshold_counts
+from fastlearn.metrics._targets import as_table, read_ranking, read_scores
 
 Area = Callable[[NDArray[np.bool_], Floats, Floats | None], float]
 
@@ -57,7 +57,7 @@ def roc_auc_score(
     check_choice("multi_class", multi_class, ("ovr", "ovo"))
     check_number("max_fpr", max_fpr, 0, 1, above=True, optional=True)
     area = partial(roc_area, max_fpr=max_fpr)
-    true, scores, weights = _read(y_true, y_score, sample_weight, labels)
+    true, scores, weights = read_scores(y_true, y_score, sample_weight, labels)
     if scores.ndim == 1:
         if len(true.classes) > 2:
             raise DataError(f"y_true has {len(true.classes):,} classes, so y_score needs a column for each.")
@@ -87,7 +87,7 @@ def average_precision_score(
     0.75
     """
     check_choice("average", average, _AVERAGES)
-    true, scores, weights = _read(y_true, y_score, sample_weight, labels)
+    true, scores, weights = read_scores(y_true, y_score, sample_weight, labels)
     if true.starts is None and (scores.ndim == 1 or scores.shape[1] == 2 or pos_label is not None):
         return precision_area(*read_ranking(y_true, scores, pos_label, weights, labels))
     if pos_label not in (None, 1):
@@ -98,7 +98,7 @@ def average_precision_score(
 def precision_at_k(
     y_true: Any, y_score: Any, *, k: int, pos_label: Any = None, labels: Any = None, sample_weight: Any = None
 ) -> float:
-    """The share of the top `k` that are right.
+    """The fraction of the top `k` that are right.
 
     With one score a row, they are the top `k` rows, of which a row of weight 3 is three. With a column for each of
     `labels`, they are the top `k` classes of every row. Ties at the cut count as in a random order, on average.
@@ -113,7 +113,7 @@ def precision_at_k(
 def recall_at_k(
     y_true: Any, y_score: Any, *, k: int, pos_label: Any = None, labels: Any = None, sample_weight: Any = None
 ) -> float:
-    """The share of all positives, or of all true labels, that are in the top `k` as `precision_at_k` defines it.
+    """The fraction of all positives, or of all true labels, that are in the top `k` as `precision_at_k` defines it.
 
     >>> recall_at_k(["a", "b", "c", "c"], [[3, 2, 1], [3, 2, 1], [3, 2, 1], [1, 2, 3]], k=2)
     0.75
@@ -132,18 +132,17 @@ def roc_area(
         warn_undefined("Only one class is present in y_true, so the ROC AUC is NaN.")
         return np.nan
     if weights is None and max_fpr is None:
-        return (
-            _pairs_in_order(np.sort(scores[positive]), np.sort(scores[~positive])) / int(n_positive) / int(n_negative)
-        )
-    return _partial_area(sweep(positive, scores, weights), max_fpr or 1.0)
+        pairs = _pairs_in_order(np.sort(scores[positive]), np.sort(scores[~positive]))
+        return pairs / int(n_positive) / int(n_negative)
+    return _partial_area(threshold_counts(positive, scores, weights), max_fpr or 1.0)
 
 
 def precision_area(positive: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> float:
-    counts = sweep(positive, scores, weights)
-    if not counts.hits[-1]:
+    counts = threshold_counts(positive, scores, weights)
+    if not counts.tps[-1]:
         warn_undefined("No row is positive, so the average precision counts as 0.")
         return 0.0
-    return float((np.diff(counts.hits, prepend=0.0) * counts.precision).sum() / counts.hits[-1])
+    return float((np.diff(counts.tps, prepend=0.0) * counts.precision).sum() / counts.tps[-1])
 
 
 def _pairs_in_order(positives: Floats, negatives: Floats) -> float:
@@ -152,21 +151,13 @@ def _pairs_in_order(positives: Floats, negatives: Floats) -> float:
     return (int(below.sum()) + int(not_above.sum())) / 2
 
 
-def _partial_area(counts: Sweep, max_fpr: float) -> float:
+def _partial_area(counts: ThresholdCounts, max_fpr: float) -> float:
     """The area up to `max_fpr`, with McClish's scaling, which changes nothing at 1."""
-    x, y = np.append(0.0, counts.false_alarms) / counts.false_alarms[-1], np.append(0.0, counts.hits) / counts.hits[-1]
+    x, y = np.append(0.0, counts.fps) / counts.fps[-1], np.append(0.0, counts.tps) / counts.tps[-1]
     stop = int(np.searchsorted(x, max_fpr))
     end = np.interp(max_fpr, x[stop - 1 : stop + 1], y[stop - 1 : stop + 1])
     area, chance = auc(np.append(x[:stop], max_fpr), np.append(y[:stop], end)), max_fpr**2 / 2
     return (1 + (area - chance) / (max_fpr - chance)) / 2
-
-
-def _read(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> tuple[Target, Floats, Floats | None]:
-    true = read_target(y_true, "y_true")
-    scores = check_scores(y_score, true.n_rows, dimensions=(1, 2) if true.starts is None else (2,))
-    if scores.ndim == 2:
-        true = name_columns(true, scores.shape[1], labels)
-    return true, scores, check_sample_weight(sample_weight, true.n_rows)
 
 
 def _average_columns(area: Area, table: NDArray[np.bool_], scores: Floats, weights: Floats | None, average: Any) -> Any:
@@ -195,9 +186,8 @@ def _average_pairs(area: Area, codes: NDArray[Any], scores: Floats, weights: Flo
     areas, shares = [], []
     for pair in combinations(members, 2):
         rows = np.concatenate([members[k] for k in pair])
-        areas.append(
-            sum(area(codes[rows] == k, scores[rows, k], None if weights is None else weights[rows]) for k in pair) / 2
-        )
+        pair_weights = None if weights is None else weights[rows]
+        areas.append(sum(area(codes[rows] == k, scores[rows, k], pair_weights) for k in pair) / 2)
         shares.append(support[list(pair)].sum())
     return float(np.average(areas, weights=shares if average == "weighted" else None))
 
@@ -205,10 +195,10 @@ def _average_pairs(area: Area, codes: NDArray[Any], scores: Floats, weights: Flo
 def _top_k(y_true: Any, y_score: Any, k: int, pos_label: Any, labels: Any, sample_weight: Any) -> tuple[float, ...]:
     """The hits in the top `k` of every ranked list, the number of those lists, and all their positives."""
     check_integer("k", k, 1)
-    true, scores, weights = _read(y_true, y_score, sample_weight, labels)
+    true, scores, weights = read_scores(y_true, y_score, sample_weight, labels)
     if scores.ndim == 1 or pos_label is not None:
-        counts = sweep(*read_ranking(y_true, scores, pos_label, weights, labels))
-        return float(counts.hits_within(k)), 1.0, float(counts.hits[-1])
+        counts = threshold_counts(*read_ranking(y_true, scores, pos_label, weights, labels))
+        return float(counts.tps_in_top(k)), 1.0, float(counts.tps[-1])
     table, k = as_table(true), min(k, scores.shape[1])
     weights = np.ones(len(table)) if weights is None else weights
     cut = np.partition(scores, -k, axis=1)[:, -k, None]

@@ -17,14 +17,14 @@ def ratio(part: Any, whole: Any, otherwise: float = 0.0) -> Floats:
 
 
 def f_score(hits: Any, predicted: Any, support: Any, beta: float = 1.0, otherwise: float = 0.0) -> Floats:
-    """F-beta from the counts of rows that are rightly given a class, that are given it, and that have it."""
+    """F-beta from the numbers of true positives (`hits`), of predicted positives, and of actual positives."""
     if beta == np.inf:
         return ratio(hits, support, otherwise)
     return ratio((1 + beta**2) * hits, beta**2 * support + predicted, otherwise)
 
 
-def surprise(probabilities: Any, epsilon: float = EPSILON) -> Floats:
-    """The log loss of outcomes that were given these probabilities."""
+def negative_log(probabilities: Any, epsilon: float = EPSILON) -> Floats:
+    """-log p, with p clipped away from 0 and 1: the log loss of an outcome that was given probability p."""
     return -np.log(np.clip(probabilities, epsilon, 1 - epsilon))
 
 

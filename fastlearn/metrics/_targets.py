@@ -81,7 +81,7 @@ def name_columns(true: Target, n_columns: int, labels: Any) -> Target:
             raise ParameterError("labels must be sorted, like an estimator's classes_ and the columns of its scores.")
         true = true.among(classes)
     if len(true.classes) != n_columns:
-        advice = " If some are absent from y_true, pass labels=classes_." * (labels is None and not true.is_table)
+        advice = "" if labels is not None or true.is_table else " If some are absent from y_true, pass labels=classes_."
         raise DataError(f"There are {len(true.classes):,} classes, but the scores have {n_columns:,} columns.{advice}")
     return true
 
@@ -108,6 +108,14 @@ def find_positive(classes: NDArray[Any], pos_label: Any) -> int:
     return -1
 
 
+def read_scores(y_true: Any, y_score: Any, sample_weight: Any, labels: Any) -> tuple[Target, Floats, Floats | None]:
+    true = read_target(y_true, "y_true")
+    scores = check_scores(y_score, true.n_rows, dimensions=(1, 2) if true.starts is None else (2,))
+    if scores.ndim == 2:
+        true = name_columns(true, scores.shape[1], labels)
+    return true, scores, check_sample_weight(sample_weight, true.n_rows)
+
+
 def read_ranking(
     y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any, labels: Any = None
 ) -> tuple[NDArray[np.bool_], Floats, Floats | None]:
@@ -115,25 +123,22 @@ def read_ranking(
 
     A table of scores gives the column of `pos_label` or of the greater of two classes; otherwise all its cells pooled.
     """
-    true = read_target(y_true, "y_true")
-    scores = check_scores(y_score, true.n_rows, dimensions=(1, 2) if true.starts is None else (2,))
-    weights = check_sample_weight(sample_weight, true.n_rows)
+    true, scores, weights = read_scores(y_true, y_score, sample_weight, labels)
     if scores.ndim == 1:
         classes = true.classes if labels is None else read_labels(labels, true.classes)[0]
         true = true if labels is None else true.among(classes)
         return true.codes == find_positive(classes, pos_label), scores, weights
-    table = as_table(true := name_columns(true, scores.shape[1], labels))
+    table = as_table(true)
     if pos_label is None and (scores.shape[1] != 2 or true.starts is not None):
         return table.ravel(), scores.ravel(), None if weights is None else np.repeat(weights, scores.shape[1])
     if (column := find_positive(true.classes, pos_label)) < 0:
-        raise ParameterError(
-            f"pos_label={pos_label!r} has no column. It should be one of {_listed(true.classes.tolist())}."
-        )
+        names = _listed(true.classes.tolist())
+        raise ParameterError(f"pos_label={pos_label!r} has no column. It should be one of {names}.")
     return table[:, column], scores[:, column], weights
 
 
 def _listed(names: list[Any]) -> str:
-    return ", ".join(map(repr, names[:6])) + ", …" * (len(names) > 6)
+    return ", ".join(map(repr, names[:6])) + (", …" if len(names) > 6 else "")
 
 
 def _encode(y: Any, name: str) -> tuple[NDArray[Any], NDArray[np.int32]]:

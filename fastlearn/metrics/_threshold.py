@@ -9,7 +9,7 @@ from fastlearn._core import check_number
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight
 from fastlearn.metrics._ratios import f_score
-from fastlearn.metrics._sweep import Sweep, sweep
+from fastlearn.metrics._sweep import ThresholdCounts, threshold_counts
 
 
 class Choice(NamedTuple):
@@ -45,11 +45,11 @@ def choose_threshold(
     if positive.ndim != 1 or not np.isin(positive, (0, 1)).all():
         raise DataError("is_positive must hold True or False for each row.")
     scores = check_probabilities(probabilities, len(positive), "probabilities", dimensions=(1,))
-    counts = sweep(positive.astype(bool), scores, check_sample_weight(weights, len(scores)))
-    total = counts.hits[-1]
+    counts = threshold_counts(positive.astype(bool), scores, check_sample_weight(weights, len(scores)))
+    total = counts.tps[-1]
     if not total:
         raise DataError("No row has this class, so no threshold can be chosen for it.")
-    precision, recall = counts.precision, counts.hits / total
+    precision, recall = counts.precision, counts.tps / total
     if min_precision is not None:
         if precision.max() < min_precision:
             raise _out_of_reach(min_precision, _choice(counts, _last_best(precision)))
@@ -57,9 +57,9 @@ def choose_threshold(
     if min_recall is not None:
         return _choice(counts, _last_best(np.where(recall >= min_recall, precision, -1)))
     if f_beta is not None:
-        return _choice(counts, int(np.argmax(f_score(counts.hits, counts.hits + counts.false_alarms, total, f_beta))))
+        return _choice(counts, int(np.argmax(f_score(counts.tps, counts.tps + counts.fps, total, f_beta))))
     assert costs is not None
-    savings = costs[0] * counts.hits - costs[1] * counts.false_alarms  # against never giving the class
+    savings = costs[0] * counts.tps - costs[1] * counts.fps  # against never giving the class
     if savings.max() < 0:
         highest = float(counts.thresholds[0])
         return Choice(max((highest + 1) / 2, math.nextafter(highest, 2)), 0.0, 0.0)
@@ -89,13 +89,13 @@ def _last_best(values: Any) -> int:
     return len(values) - 1 - int(np.argmax(values[::-1]))
 
 
-def _choice(counts: Sweep, position: int) -> Choice:
+def _choice(counts: ThresholdCounts, position: int) -> Choice:
     threshold = float(counts.thresholds[position])
     if position + 1 < len(counts.thresholds):
         below = float(counts.thresholds[position + 1])
         threshold = max((threshold + below) / 2, math.nextafter(below, 2))
-    hits = float(counts.hits[position])
-    return Choice(threshold, hits / (hits + float(counts.false_alarms[position])), hits / float(counts.hits[-1]))
+    tps = float(counts.tps[position])
+    return Choice(threshold, tps / (tps + float(counts.fps[position])), tps / float(counts.tps[-1]))
 
 
 def _out_of_reach(target: float, best: Choice) -> DataError:

@@ -65,9 +65,8 @@ def curve_plots(evaluations: dict[str, Evaluation]) -> list[Plot]:
                 plot(positive, scores, ax=ax, name=_legend_name(name, evaluations), sample_weight=weights)
             if plot is plots.precision_recall:
                 for colour, evaluation in enumerate(evaluations.values()):
-                    ax.plot(
-                        *_operating_point(evaluation, focus), "o", color=f"C{colour}", markeredgecolor="white", ms=8
-                    )
+                    recall, precision = _operating_point(evaluation, focus)
+                    ax.plot(recall, precision, "o", color=f"C{colour}", markeredgecolor="white", ms=8)
             if by_probability:
                 ax.set_xlim(-0.02, 1.02)
             return Plot(title, caption, _svg(ax))
@@ -139,7 +138,7 @@ def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
             sample_weight=np.append(weights, evaluation.counts[HITS, right]),
         )
         ax.spines[:].set(visible=True, color="0.88")
-        part = f"The {MAX_CONFUSED} most confused of {n_classes:,} classes. " * (n_classes > MAX_CONFUSED)
+        part = f"The {MAX_CONFUSED} most confused of {n_classes:,} classes. " if n_classes > MAX_CONFUSED else ""
         return Plot(title, f"{part}Rows, shaded by share of the true class.", _svg(ax, bbox_inches="tight"))
 
 

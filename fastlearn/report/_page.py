@@ -76,9 +76,8 @@ def write_report(
         (tag("section", tag("h2", title), sections[title], id=anchor) for title, anchor in anchors.items()),
     )
     style = Markup(files("fastlearn.report").joinpath("page.css").read_text("utf-8"))
-    page = render(
-        [Markup(_HEAD), tag("title", " against ".join(evaluations), " on ", data_name), tag("style", style), body]
-    )
+    page_title = tag("title", " against ".join(evaluations), " on ", data_name)
+    page = render([Markup(_HEAD), page_title, tag("style", style), body])
     with write_atomically(path) as stream:
         stream.write(f"{page}\n</html>\n".encode())
 
@@ -87,13 +86,13 @@ def _colour(model: int) -> str:
     return f"--colour:{COLOURS[model % len(COLOURS)]}"
 
 
-def _own(text: str) -> Markup:
+def _bdi(text: str) -> Markup:
     """A label or a word, whose writing direction does not spill into its neighbours."""
     return tag("bdi", printable(text, _LONGEST_LABEL))
 
 
 def _key(name: str, model: int) -> Markup:
-    return tag("span.key", _own(name), style=_colour(model))
+    return tag("span.key", _bdi(name), style=_colour(model))
 
 
 def _bar(share: float, model: int, text: str = "") -> Markup:
@@ -102,12 +101,12 @@ def _bar(share: float, model: int, text: str = "") -> Markup:
 
 def _header(summaries: dict[str, Summary], data_name: str, anchors: dict[str, str]) -> Content:
     first = next(iter(summaries.values()))
-    names = [[" against " * (model > 0), _key(name, model)] for model, name in enumerate(summaries)]
-    classes = plural(len(first["classes"]), "class", "classes") + ", several to a row" * first["multi_label"]
+    names = [[" against " if model else "", _key(name, model)] for model, name in enumerate(summaries)]
+    classes = plural(len(first["classes"]), "class", "classes") + (", several to a row" if first["multi_label"] else "")
     facts = tag("p", f"{plural(first['rows'], 'row', 'rows')} and {classes}. ", baseline_note(first))
     links = tag("nav", (tag("a", title, href=f"#{anchor}") for title, anchor in anchors.items()))
     notes = filter(None, (unknown_note(name, summary) for name, summary in summaries.items()))
-    heading = tag("div", tag("h1", names, " on ", _own(data_name)), facts)
+    heading = tag("div", tag("h1", names, " on ", _bdi(data_name)), facts)
     return [tag("header", heading, links), (tag("p.warning", note) for note in notes)]
 
 
@@ -118,7 +117,7 @@ def _scores(summaries: dict[str, Summary]) -> Content:
             tag(
                 "div.value",
                 tag("b", score.show(summary)),
-                tag("small", _own(short_name(name))) if len(models) > 1 else None,
+                tag("small", _bdi(short_name(name))) if len(models) > 1 else None,
                 style=_colour(model),
             )
             for model, (name, summary) in enumerate(summaries.items())
@@ -150,7 +149,7 @@ def _curves(evaluations: dict[str, Evaluation], learning: dict[str, list[tuple[i
     if not curves:
         note = "The other curves need both positive and negative rows, and this data has only one kind."
     elif focus is not None:
-        note = ['The positive class is "', _own(focus), '".']
+        note = ['The positive class is "', _bdi(focus), '".']
     figures = [*curves, _figures.calibration_plot(evaluations)]
     if _matrix_among_curves(evaluations):
         figures.append(_figures.confusion_plot(models[0], 0, "Confusion matrix"))
@@ -171,16 +170,16 @@ def _confusions(evaluations: dict[str, Evaluation]) -> list[Content]:
     matrices = [_figure(_figures.confusion_plot(models[model], model, title)) for model, title in enumerate(titles)]
     note = tag("p", "Which classes are taken for which.")
     if all(len(evaluation.positions) <= 4 for evaluation in models):
-        return [note, tag("div.grid.pairs" + ".small" * all(map(_figures.fits_small, models)), matrices)]
+        small = all(map(_figures.fits_small, models))
+        return [note, tag("div.grid.pairs.small" if small else "div.grid.pairs", matrices)]
     return [note, [tag("div.grid.side", *pair) for pair in zip(matrices, map(_commonest, models), strict=True)]]
 
 
 def _commonest(evaluation: Evaluation) -> Markup:
     names, rows = list(evaluation.positions), []
-    for true, predicted, weight in zip(
-        *(column[: min(len(names), 10)] for column in evaluation.confusions.pairs()), strict=True
-    ):
-        pair = tag("td", _own(names[true]), tag("div.wrong", "→\N{NO-BREAK SPACE}", _own(names[predicted])))
+    heaviest = (column[: min(len(names), 10)] for column in evaluation.confusions.pairs())
+    for true, predicted, weight in zip(*heaviest, strict=True):
+        pair = tag("td", _bdi(names[true]), tag("div.wrong", "→\N{NO-BREAK SPACE}", _bdi(names[predicted])))
         share = f"{weight / evaluation.counts[SUPPORT, true]:.0%}"
         rows.append([pair, tag("td.number", count(weight), tag("div.quiet", share))])
     header = [tag("th", "true → predicted"), tag("th.number", "rows, share")]
@@ -191,12 +190,12 @@ def _classes(summaries: dict[str, Summary], words: TopWords) -> list[Content]:
     results = class_results(list(summaries.values()))
     order = sorted(results, key=lambda label: (-results[label][0]["support"], results[label][0].get("f1", 0)))
     titles = [tag("th.number", title) for _ in summaries for title in CLASS_SCORES.values()]
-    words_title = "top words" + f" of {next(iter(summaries))}" * (len(summaries) > 1)
+    words_title = f"top words of {next(iter(summaries))}" if len(summaries) > 1 else "top words"
     header: list[Content] = [
         [tag("th", "class"), tag("th.number", "support"), titles, tag("th", words_title) if words else None]
     ]
     if len(summaries) > 1:
-        names = [tag("th.key", _own(name), colspan="3", style=_colour(model)) for model, name in enumerate(summaries)]
+        names = [tag("th.key", _bdi(name), colspan="3", style=_colour(model)) for model, name in enumerate(summaries)]
         header.insert(0, [tag("th", colspan="2"), names])
     rows = [_class_row(label, results[label], words) for label in order[:MAX_CLASS_ROWS]]
     note = "The largest first, and of equals the weakest."
@@ -206,12 +205,12 @@ def _classes(summaries: dict[str, Summary], words: TopWords) -> list[Content]:
 
 
 def _class_row(label: str, results: list[Summary], words: TopWords) -> Content:
-    cells = [tag("td.label", _own(label)), tag("td.number", count(results[0]["support"]))]
+    cells = [tag("td.label", _bdi(label)), tag("td.number", count(results[0]["support"]))]
     for model, result in enumerate(results):
         cells += [_bar(result.get(key, 0), model, percent(result.get(key))) for key in CLASS_SCORES]
     if words:
         shown = words.get(label, [])[: 5 if len(results) == 1 else 3]
-        cells.append(tag("td", ([tag("span.word", _own(word), title=f"{weight:.3g}"), " "] for word, weight in shown)))
+        cells.append(tag("td", ([tag("span.word", _bdi(word), title=f"{weight:.3g}"), " "] for word, weight in shown)))
     return cells
 
 
@@ -220,11 +219,11 @@ def _word_cards(words: TopWords, names: list[str]) -> list[Content]:
     for label, found in words.items():
         top = max(abs(weight) for _, weight in found) or 1.0
         rows = [
-            [tag("td", _own(word)), _bar(abs(weight) / top, 0), tag("td.number.quiet", f"{weight:#.3g}")]
+            [tag("td", _bdi(word)), _bar(abs(weight) / top, 0), tag("td.number.quiet", f"{weight:#.3g}")]
             for word, weight in found[:15]
         ]
-        cards.append(tag("div.card", tag("h3", _own(label or "Importances")), table([], rows, "words")))
-    model = _own(names[0]) if len(names) > 1 else "the model"
+        cards.append(tag("div.card", tag("h3", _bdi(label or "Importances")), table([], rows, "words")))
+    model = _bdi(names[0]) if len(names) > 1 else "the model"
     note = ["What weighs most in ", model, ", over all classes." if list(words) == [""] else ", for each class."]
     return [tag("p", note), tag("div.grid", cards)] if cards else []
 
@@ -232,11 +231,12 @@ def _word_cards(words: TopWords, names: list[str]) -> list[Content]:
 def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
     note = "The most confident first. Look here for wrong labels in the data, too."
     several = any(evaluation.multi_label for evaluation in evaluations.values())
-    parts: list[Content] = [tag("p", note, " Labels in red were missed or wrongly given." * several)]
+    parts: list[Content] = [tag("p", note, " Labels in red were missed or wrongly given." if several else "")]
     for model, (name, evaluation) in enumerate(evaluations.items()):
         has_text = any(mistake.text is not None for mistake in evaluation.mistakes)
         header = [tag("th.number", "row"), tag("th", "true"), tag("th", "predicted"), tag("th.number", "confidence")]
-        header += [tag("th", "text")] * has_text
+        if has_text:
+            header.append(tag("th", "text"))
         rows = [
             [
                 tag("td.number.quiet", f"{mistake.row:,}"),
@@ -254,6 +254,6 @@ def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
 
 def _label_cell(labels: list[str], others: list[str]) -> Markup:
     """The labels, with those that are not among `others` marked."""
-    shown = [tag("div" if label in others else "div.wrong", _own(label)) for label in labels[:20]]
+    shown = [tag("div" if label in others else "div.wrong", _bdi(label)) for label in labels[:20]]
     more = tag("div.quiet", f"and {len(labels) - 20:,} more") if len(labels) > 20 else None
     return tag("td.label", shown or tag("span.quiet", "none"), more)

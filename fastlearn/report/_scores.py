@@ -33,13 +33,13 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
     ranked = several or any(abs(summary["precision_at_1"] - summary["accuracy"]) > 1e-9 for summary in summaries)
     scores = [
         Score("accuracy", "accuracy", "rows with all their labels right" if several else "rows given the right class"),
-        several and Score("micro_f1", "micro-F1", "F1 over all the labels given and missed"),
+        Score("micro_f1", "micro-F1", "F1 over all the labels given and missed") if several else None,
         Score("macro_f1", "macro-F1", "the mean F1 of the classes"),
-        ranked and Score("precision_at_1", "precision at 1", "rows whose likeliest class is right"),
+        Score("precision_at_1", "precision at 1", "rows whose likeliest class is right") if ranked else None,
         Score("log_loss", "log loss", "the cost of misplaced confidence", False),
         Score("calibration_error", "calibration error", "how far confidence is from accuracy", False),
     ]
-    return [score for score in scores if isinstance(score, Score)]
+    return [score for score in scores if score is not None]
 
 
 def class_results(summaries: list[Summary]) -> dict[str, list[Summary]]:
@@ -65,8 +65,8 @@ def plural(number: int, one: str, many: str) -> str:
 
 def short_name(name: str) -> str:
     """A model's name for a tight place. Paths differ at their ends, so a long one loses its start."""
-    room = 18 if name.isascii() else 12
-    return name if len(name) <= room else "…" + name[1 - room :]
+    width = 18 if name.isascii() else 12
+    return name if len(name) <= width else "…" + name[1 - width :]
 
 
 def baseline_note(summary: Summary) -> str:
@@ -81,6 +81,6 @@ def unknown_note(name: str, summary: Summary) -> str:
     labels = summary["unknown_labels"]
     if not labels:
         return ""
-    shown = ", ".join(f'"{printable(label, 40)}"' for label in labels[:5]) + ", …" * (len(labels) > 5)
+    shown = ", ".join(f'"{printable(label, 40)}"' for label in labels[:5]) + (", …" if len(labels) > 5 else "")
     errors = plural(len(labels), "label, which counts as an error", "labels, which count as errors")
     return f"{printable(name)} was not trained on {errors}: {shown}."

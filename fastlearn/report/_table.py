@@ -36,9 +36,9 @@ def _class_table(summaries: dict[str, Summary]) -> list[str]:
     for label, results in class_results(list(summaries.values())).items():
         scores = [percent(result.get(key)) for result in results for key in CLASS_SCORES]
         rows.append([printable(label), count(results[0]["support"]), *scores])
-    if len(summaries) == 1:
-        return _lay_out(header, rows, _widths([header, *rows]))
     widths, size, titles = _widths([header, *rows]), len(CLASS_SCORES), []
+    if len(summaries) == 1:
+        return _lay_out(header, rows, widths)
     for start, name in zip(range(2, len(header), size), map(printable, summaries), strict=True):
         span = sum(widths[start : start + size]) + len(_GAP) * (size - 1)
         widths[start] += max(cell_len(name) - span, 0)
