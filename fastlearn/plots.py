@@ -17,7 +17,8 @@ from rich.cells import cell_len, set_cell_size
 from fastlearn._core import check_flag, check_integer
 from fastlearn._system import printable
 from fastlearn.errors import DataError, FastlearnError
-from fastlearn.metrics import _curves, _inputs, _probabilities, _ranking, _ratios, _sweep, _targets, confusion_matrix
+from fastlearn.metrics import _curves, _inputs, _probabilities, _ranking, _ratios, _targets, confusion_matrix
+from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,8 +99,8 @@ def lift(
     'Lift over the other model'
     """
 
-    def counts(scores: Any) -> _sweep.ThresholdCounts:
-        return _sweep.threshold_counts(*_targets.read_ranking(y_true, scores, pos_label, sample_weight, labels))
+    def counts(scores: Any) -> ThresholdCounts:
+        return threshold_counts(*_targets.read_ranking(y_true, scores, pos_label, sample_weight, labels))
 
     other = None if against is None else counts(against)
     title = "Lift over chance" if other is None else "Lift over the other model"

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from fastlearn._core import LinearForm, check_number
 from fastlearn._data import Examples, Rows
 from fastlearn.bayes._base import derived
+from fastlearn.bayes._count_kernel import CountTable, add_examples
 from fastlearn.bayes._discrete import DiscreteNB, require_memory_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_bernoulli
 from fastlearn.bayes._table import Floats
-from fastlearn.bayes._tally import CountTable, add_examples
 from fastlearn.errors import ParameterError
 
 Positions = NDArray[np.int64]

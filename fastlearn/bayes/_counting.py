@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from fastlearn._core import Section, check_integer
 from fastlearn._data import Examples
+from fastlearn.bayes._count_kernel import CountTable, add_examples
 from fastlearn.bayes._discrete import DiscreteNB, require_memory_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_multinomial
-from fastlearn.bayes._tally import CountTable, add_examples
 
 
 class CountingNB(DiscreteNB):

@@ -19,9 +19,9 @@ from fastlearn._core import (
 from fastlearn._data import Examples, MemoryDataset, Rows, from_sparse, is_sparse
 from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
+from fastlearn.bayes._count_kernel import IrregularError
 from fastlearn.bayes._smoothing import Smoothing
 from fastlearn.bayes._table import allocate
-from fastlearn.bayes._tally import IrregularError
 from fastlearn.errors import ParameterError
 
 DiscreteT = TypeVar("DiscreteT", bound="DiscreteNB")

@@ -11,8 +11,8 @@ import numpy as np
 from fastlearn._core import check_integer
 from fastlearn.metrics._inputs import warn_undefined
 from fastlearn.metrics._ratios import Floats, ratio
-from fastlearn.metrics._sweep import ThresholdCounts, threshold_counts
 from fastlearn.metrics._targets import read_ranking
+from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 
 
 def precision_recall_curve(

@@ -12,8 +12,8 @@ from fastlearn._core import check_choice, check_integer, check_number
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_scores, warn_undefined
 from fastlearn.metrics._ratios import Floats
-from fastlearn.metrics._sweep import ThresholdCounts, threshold_counts
 from fastlearn.metrics._targets import as_table, read_ranking, read_scores
+from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 
 Area = Callable[[NDArray[np.bool_], Floats, Floats | None], float]
 

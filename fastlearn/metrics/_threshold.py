@@ -9,7 +9,7 @@ from fastlearn._core import check_number
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight
 from fastlearn.metrics._ratios import f_score
-from fastlearn.metrics._sweep import ThresholdCounts, threshold_counts
+from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 
 
 class Choice(NamedTuple):
