@@ -12,7 +12,7 @@ from fastlearn.cluster._pool import WorkerPool
 from fastlearn.errors import ParameterError
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._shards import shards
-from fastlearn.read._sources import Source
+from fastlearn.read.stream._sources import Source
 from fastlearn.training._sources import Files
 
 _SHARDS_A_LANE = 32  # enough that the lanes come out even, and that each has rows from all over a sorted file

@@ -75,7 +75,7 @@ def load_svmlight(
 
     from fastlearn._core import check_flag, check_integer
     from fastlearn._data import MAX_WIDTH
-    from fastlearn.read._svmlight import load
+    from fastlearn.read._load_svmlight import load
 
     check_integer("n_features", n_features, 1, MAX_WIDTH, optional=True)
     check_flag("multilabel", multilabel)

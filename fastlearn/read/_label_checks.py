@@ -10,8 +10,8 @@ import numpy as np
 from fastlearn._data import Batch, Labels, Texts
 from fastlearn._system import printable
 from fastlearn.errors import DataError
-from fastlearn.read._columns import LABEL_NAMES, Sample, fold, is_number
 from fastlearn.read._layout import Layout, Request
+from fastlearn.read.detect._columns import LABEL_NAMES, Sample, fold, is_number
 
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
 _MOST_NAMES = 20_000  # labels beyond these are not compared with one another

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from fastlearn._system import FilePath, check_file_name
 from fastlearn.errors import ParameterError
-from fastlearn.read._sources import Source
+from fastlearn.read.stream._sources import Source
 
 
 def check_output(path: FilePath, sources: Iterable[Source] = (), others: Iterable[FilePath] = ()) -> None:

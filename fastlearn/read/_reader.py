@@ -6,12 +6,12 @@ from typing import Any
 
 from fastlearn._data import Batch
 from fastlearn.errors import DataError
-from fastlearn.read._audit import Audit
-from fastlearn.read._input import Input, open_file
 from fastlearn.read._label_checks import check_first_labels
 from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Request, TrainingSchema
 from fastlearn.read._options import ReadOptions
-from fastlearn.read._sources import Source, expand
+from fastlearn.read._row_checks import Audit
+from fastlearn.read.formats._input import Input, open_file
+from fastlearn.read.stream._sources import Source, expand
 
 _MOST_NOTES = 5
 
@@ -91,7 +91,7 @@ class Reader:
     def open(self, source: Source) -> Iterator[Input]:
         """One of `sources`, with its layout detected."""
         if source.documents is not None:
-            from fastlearn.read._folder import FolderInput
+            from fastlearn.read.formats._folder import FolderInput
 
             yield FolderInput(source, self._request(source))
             return

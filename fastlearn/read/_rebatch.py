@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastlearn._data import Labels, Rows, Texts
-from fastlearn.read._parsed import join_inputs
 from fastlearn.read._reader import Reader
+from fastlearn.read.formats._parsed import join_inputs
 
 
 def rebatch(reader: Reader, size: int, warn: Callable[[str], None]) -> Iterator[tuple[Any, Any]]:

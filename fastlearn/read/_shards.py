@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any
 
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read._input import Input, TextInput
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
-from fastlearn.read._sources import Source
+from fastlearn.read.formats._input import Input, TextInput
+from fastlearn.read.stream._sources import Source
 
 
 def shards(

@@ -80,7 +80,7 @@ def rows():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("fastlearn.read._blocks.BLOCK_BYTES", 200)
-    monkeypatch.setattr("fastlearn.read._blocks._WORTH_A_KERNEL", 400)
-    monkeypatch.setattr("fastlearn.read._bytes.CHUNK_BYTES", 100)
-    monkeypatch.setattr("fastlearn.read._detect._HEAD_BYTES", 400)
+    monkeypatch.setattr("fastlearn.read.stream._blocks.BLOCK_BYTES", 200)
+    monkeypatch.setattr("fastlearn.read.stream._blocks._WORTH_A_KERNEL", 400)
+    monkeypatch.setattr("fastlearn.read.stream._compression.CHUNK_BYTES", 100)
+    monkeypatch.setattr("fastlearn.read.detect._format._HEAD_BYTES", 400)

@@ -12,11 +12,11 @@ import pyarrow.json
 
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.errors import DataError
-from fastlearn.read._arrow import as_cell, flag_missing_labels, parse_columns
-from fastlearn.read._blocks import Block
-from fastlearn.read._columns import Table, fold
 from fastlearn.read._layout import Layout, Request
-from fastlearn.read._parsed import Parsed, make_labels, spell
+from fastlearn.read.detect._columns import Table, fold
+from fastlearn.read.formats._arrow import as_cell, flag_missing_labels, parse_columns
+from fastlearn.read.formats._parsed import Parsed, make_labels, spell
+from fastlearn.read.stream._blocks import Block
 
 _SAMPLE_ROWS = 1000
 _MOST_KEYS = 1000

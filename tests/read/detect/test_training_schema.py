@@ -152,7 +152,7 @@ from fastlearn.read._reader import Reader
 before = set(sys.modules)
 (batch,) = Reader("-", ReadOptions(), labelled=False, like={"kind": "text"})
 assert list(batch.inputs) == ["a dull, overlong café"]
-assert not {"pyarrow", "scipy.sparse", "fastlearn.read._scan"} & set(sys.modules)
+assert not {"pyarrow", "scipy.sparse", "fastlearn.read.stream._scan"} & set(sys.modules)
 assert not [name for name in set(sys.modules) - before if name.startswith("numba")]
 """
     subprocess.run([sys.executable, "-c", script], input="a dull, overlong café\n".encode(), check=True)

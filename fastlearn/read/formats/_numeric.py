@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from fastlearn._data import Batch, Rows
 from fastlearn._system import printable
-from fastlearn.read import _numeric_kernels as kernels
-from fastlearn.read._blocks import Block, count_byte
 from fastlearn.read._layout import Layout
-from fastlearn.read._numeric_kernels import Output
-from fastlearn.read._parsed import Parsed, any_in_row, make_labels
+from fastlearn.read.formats import _numeric_kernels as kernels
+from fastlearn.read.formats._numeric_kernels import Output
+from fastlearn.read.formats._parsed import Parsed, any_in_row, make_labels
+from fastlearn.read.stream._blocks import Block, count_byte
 
 _IF_NOT = "If this file is not {format}, pass --format."
 _FLAWS = {

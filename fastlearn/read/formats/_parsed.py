@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import Batch, Labels, Rows, Texts, stack_rows, starts_of
-from fastlearn.read._blocks import Block
+from fastlearn.read.stream._blocks import Block
 
 
 class Fault(NamedTuple):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastlearn._data import Batch, Texts
-from fastlearn.read._blocks import Block
 from fastlearn.read._layout import Layout
-from fastlearn.read._parsed import Parsed
+from fastlearn.read.formats._parsed import Parsed
+from fastlearn.read.stream._blocks import Block
 
 
 def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:

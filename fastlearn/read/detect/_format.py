@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read._blocks import Block, looks_binary
-from fastlearn.read._columns import TEXT_NAMES, Sample, count_known_names, fold
 from fastlearn.read._layout import NUMERIC_FORMATS, Layout, Request
+from fastlearn.read.detect._columns import TEXT_NAMES, Sample, count_known_names, fold
+from fastlearn.read.stream._blocks import Block, looks_binary
 
 _HEAD_BYTES, _HEAD_LINES, _MOST_HEAD_BYTES = 1 << 20, 50, 1 << 25
 _SNIFFED_LINES = 200
@@ -71,11 +71,11 @@ def detect(request: Request, head: bytes) -> Layout | None:
             raise DataError(f"{request.name}: this is binary data, not text. If it is text, pass --format.")
         format = _sniff(request, lines) if request.labelled else _sniff_unlabelled(request, lines)
     if format in ("csv", "tsv"):
-        from fastlearn.read._dialect import detect_table
+        from fastlearn.read.detect._dialect import detect_table
 
         return detect_table(request, head)
     if format == "jsonl":
-        from fastlearn.read._jsonl import detect_keys
+        from fastlearn.read.formats._jsonl import detect_keys
 
         return detect_keys(request, head)
     if format == "text" and request.labelled:

@@ -14,8 +14,8 @@ from typing import Any
 
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read._detect import DATA_EXTENSIONS
 from fastlearn.read._layout import Layout, extension
+from fastlearn.read.detect._format import DATA_EXTENSIONS
 
 
 @dataclass(frozen=True)

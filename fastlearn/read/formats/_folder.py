@@ -8,12 +8,12 @@ import numpy as np
 from fastlearn._data import Batch, Texts
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read import _blocks
-from fastlearn.read._bytes import ByteStream
-from fastlearn.read._input import Input
 from fastlearn.read._layout import Layout, Request
-from fastlearn.read._parsed import Parsed, make_labels
-from fastlearn.read._sources import Source
+from fastlearn.read.formats._input import Input
+from fastlearn.read.formats._parsed import Parsed, make_labels
+from fastlearn.read.stream import _blocks
+from fastlearn.read.stream._compression import ByteStream
+from fastlearn.read.stream._sources import Source
 
 
 class FolderInput(Input):

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from fastlearn.errors import DataError
-from fastlearn.read._cells import Cells, split
-from fastlearn.read._columns import Sample, Table, count_known_names
-from fastlearn.read._header import TITLE_ROWS, commonest, find_header
 from fastlearn.read._layout import Layout, Request
-from fastlearn.read._parsed import spell
-from fastlearn.read._scan import QUOTE
+from fastlearn.read.detect._columns import Sample, Table, count_known_names
+from fastlearn.read.detect._header import TITLE_ROWS, commonest, find_header
+from fastlearn.read.formats._parsed import spell
+from fastlearn.read.stream._cells import Cells, split
+from fastlearn.read.stream._scan import QUOTE
 
 _SAMPLE_ROWS = 1000
 _EXCEL_HINT = re.compile(rb'"?sep=([\t,;|])"?[\t,;|]*\r?\n')

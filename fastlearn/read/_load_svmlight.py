@@ -8,15 +8,15 @@ import numpy as np
 
 from fastlearn._data import Rows
 from fastlearn._system import core_count, map_ahead
-from fastlearn.read._audit import Audit
-from fastlearn.read._blocks import Block
-from fastlearn.read._bytes import ByteStream
-from fastlearn.read._input import TextInput
 from fastlearn.read._layout import Layout, Request, TrainingSchema
-from fastlearn.read._numeric import scan
 from fastlearn.read._options import ReadOptions
-from fastlearn.read._parsed import Parsed, any_in_row
-from fastlearn.read._sources import expand
+from fastlearn.read._row_checks import Audit
+from fastlearn.read.formats._input import TextInput
+from fastlearn.read.formats._numeric import scan
+from fastlearn.read.formats._parsed import Parsed, any_in_row
+from fastlearn.read.stream._blocks import Block
+from fastlearn.read.stream._compression import ByteStream
+from fastlearn.read.stream._sources import expand
 
 
 def load(path: Any, n_features: int | None, multilabel: bool, dtype: np.dtype[Any]) -> tuple[Any, Any]:

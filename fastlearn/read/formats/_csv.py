@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from fastlearn._data import Batch
 from fastlearn._system import printable
-from fastlearn.read._blocks import MAX_ROW_BYTES, Block
-from fastlearn.read._cells import NEVER_CLOSES, TEXT_AFTER_QUOTE, Cells, split
-from fastlearn.read._dialect import choose_quotes
 from fastlearn.read._layout import Layout
-from fastlearn.read._parsed import Parsed, make_labels, spell
-from fastlearn.read._scan import QUOTE, distinct_spans
+from fastlearn.read.detect._dialect import choose_quotes
+from fastlearn.read.formats._parsed import Parsed, make_labels, spell
+from fastlearn.read.stream._blocks import MAX_ROW_BYTES, Block
+from fastlearn.read.stream._cells import NEVER_CLOSES, TEXT_AFTER_QUOTE, Cells, split
+from fastlearn.read.stream._scan import QUOTE, distinct_spans
 
 _IF_PLAIN = 'If " is plain text in this file, pass --no-quotes.'
 

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from fastlearn.read._columns import TEXT_NAMES, Sample, expected_names, fold, is_number, sure_names
 from fastlearn.read._layout import Request
+from fastlearn.read.detect._columns import TEXT_NAMES, Sample, expected_names, fold, is_number, sure_names
 
 TITLE_ROWS = 20
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn.errors import DataError
-from fastlearn.read._bytes import PAUSE
+from fastlearn.read.stream._compression import PAUSE
 
 BLOCK_BYTES = 4_000_000
 MAX_ROW_BYTES = 1 << 28
@@ -157,7 +157,7 @@ class Decoder:
             return Block(data, line)
         self._checked += len(data)
         if self._checked > _WORTH_A_KERNEL and self.encoding == "utf-8" and data.endswith(b"\n"):
-            from fastlearn.read._utf8 import is_utf8
+            from fastlearn.read.stream._utf8 import is_utf8
 
             if is_utf8(data):
                 return Block(data, line)

@@ -4,10 +4,10 @@ import numpy as np
 
 from fastlearn._compile import I32, I64, U8, U8In, inlined, kernel
 from fastlearn._data import Batch, Texts
-from fastlearn.read._blocks import Block, count_byte
 from fastlearn.read._layout import Layout
-from fastlearn.read._parsed import Parsed, any_in_row, make_labels
-from fastlearn.read._scan import NEWLINE, append, byte_at, byte_values, distinct_spans, find, is_blank
+from fastlearn.read.formats._parsed import Parsed, any_in_row, make_labels
+from fastlearn.read.stream._blocks import Block, count_byte
+from fastlearn.read.stream._scan import NEWLINE, append, byte_at, byte_values, distinct_spans, find, is_blank
 
 _PREFIX = np.frombuffer(b"__label__", np.uint8).copy()
 (_UNDERSCORE,) = byte_values(b"_")

@@ -10,15 +10,15 @@ import numpy as np
 
 from fastlearn._system import map_ahead
 from fastlearn.errors import DataError
-from fastlearn.read._blocks import Block, Decoder, from_line
-from fastlearn.read._bytes import CHUNK_BYTES, ByteStream
-from fastlearn.read._detect import detect, refuse_binary, take_head
 from fastlearn.read._layout import Layout, Request
-from fastlearn.read._parsed import Parsed
-from fastlearn.read._sources import Source
+from fastlearn.read.detect._format import detect, refuse_binary, take_head
+from fastlearn.read.formats._parsed import Parsed
+from fastlearn.read.stream._blocks import Block, Decoder, from_line
+from fastlearn.read.stream._compression import CHUNK_BYTES, ByteStream
+from fastlearn.read.stream._sources import Source
 
 # The module whose `parse` takes a block of each format that has one row a line. Each is imported only when needed.
-_LINE_PARSERS = {"text": "_plain", "fasttext": "_fasttext", "jsonl": "_jsonl", "svmlight": "_numeric", "vw": "_numeric"}
+_LINE_PARSERS = {"text": "_text", "fasttext": "_fasttext", "jsonl": "_jsonl", "svmlight": "_numeric", "vw": "_numeric"}
 
 
 class Input:
@@ -56,7 +56,7 @@ def open_file(source: Source, request: Request, live: bool, stack: contextlib.Ex
         limit = len(source.span)
     stream = ByteStream(file, source.name, live=live, limit=limit)
     if format == "parquet" or (format is None and stream.is_parquet):
-        from fastlearn.read._parquet import ParquetInput
+        from fastlearn.read.formats._parquet import ParquetInput
 
         return ParquetInput(source, stream, request, stack)
     return TextInput(source, stream, request, live)
@@ -107,10 +107,10 @@ class TextInput(Input):
         if self.layout is None:
             return iter(())
         if self.layout.format in ("csv", "tsv"):
-            from fastlearn.read._delimited import parse_blocks
+            from fastlearn.read.formats._csv import parse_blocks
 
             return parse_blocks(self.blocks(), self.layout, self._request.labelled)
-        module = import_module(f"fastlearn.read.{_LINE_PARSERS[self.layout.format]}")
+        module = import_module(f"fastlearn.read.formats.{_LINE_PARSERS[self.layout.format]}")
         parse = functools.partial(module.parse, layout=self.layout, labelled=self._request.labelled)
         # Working ahead would hold back the rows of a live pipe, and gains nothing where parsing is a mere copy.
         return map_ahead(parse, self.blocks(), 1 if self._live or self.layout.format == "text" else threads)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._compile import F64, I32, I64, U8, U32, U8In, inlined, kernel
-from fastlearn.read._scan import (
+from fastlearn.read.stream._scan import (
     FNV_PRIME,
     FNV_START,
     GOLDEN,

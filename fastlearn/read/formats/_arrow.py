@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from fastlearn._data import Batch, Texts, starts_of
-from fastlearn.read._blocks import Block
 from fastlearn.read._layout import Layout
-from fastlearn.read._parsed import Parsed, make_labels, spell
+from fastlearn.read.formats._parsed import Parsed, make_labels, spell
+from fastlearn.read.stream._blocks import Block
 
 
 def as_cell(value: Any) -> str:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fastlearn._data import Batch, Texts
 from fastlearn.errors import DataError
-from fastlearn.read._input import Input
 from fastlearn.read._label_checks import LabelWatch
 from fastlearn.read._options import ReadOptions
-from fastlearn.read._parsed import Parsed, keep_rows
+from fastlearn.read.formats._input import Input
+from fastlearn.read.formats._parsed import Parsed, keep_rows
 
 
 class Audit:

@@ -11,14 +11,14 @@ import pyarrow.parquet as pq
 
 from fastlearn._system import printable
 from fastlearn.errors import DataError
-from fastlearn.read import _blocks
-from fastlearn.read._arrow import as_cell, is_list, parse_columns
-from fastlearn.read._bytes import ByteStream
-from fastlearn.read._columns import Table
-from fastlearn.read._input import Input
 from fastlearn.read._layout import Layout, Request
-from fastlearn.read._parsed import Parsed
-from fastlearn.read._sources import Source
+from fastlearn.read.detect._columns import Table
+from fastlearn.read.formats._arrow import as_cell, is_list, parse_columns
+from fastlearn.read.formats._input import Input
+from fastlearn.read.formats._parsed import Parsed
+from fastlearn.read.stream import _blocks
+from fastlearn.read.stream._compression import ByteStream
+from fastlearn.read.stream._sources import Source
 
 _SAMPLE_ROWS = 200
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import I32, I64, U8, I32In, U8In, inlined, kernel
 from fastlearn._data import Texts
-from fastlearn.read._scan import NEWLINE, QUOTE, RETURN, append, byte_at, find, is_blank
+from fastlearn.read.stream._scan import NEWLINE, QUOTE, RETURN, append, byte_at, find, is_blank
 
 SOUND, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
 _NEVER = 1 << 62
