@@ -24,7 +24,7 @@ from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import NumericFeatures
 from fastlearn.inference._predictor import Predictor
 from fastlearn.model import Model
-from fastlearn.read._outputs import check_output
+from fastlearn.read import check_output
 from fastlearn.training._fit import Trainer, require_streaming
 from fastlearn.training._sources import READING_OPTIONS, Cluster, Files, reading_options
 

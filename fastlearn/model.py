@@ -35,8 +35,7 @@ from fastlearn.inference import _explain
 from fastlearn.inference._compact import CompactLinear, compact
 from fastlearn.inference._predictor import Predictor
 from fastlearn.metrics import check_goal
-from fastlearn.read._outputs import check_output
-from fastlearn.read.stream._sources import stored
+from fastlearn.read import check_output, stored
 from fastlearn.training._fit import Trainer, warn_of_threshold
 from fastlearn.training._recipes import make_learner, recipe_for
 from fastlearn.training._sources import Cluster, Files, reading_options

@@ -48,7 +48,7 @@ def _load(path: str, display: "Display", **settings: Any) -> "Model":
 
 
 def _check_output(path: str, sources: Any = (), others: Any = ()) -> None:
-    from fastlearn.read._outputs import check_output
+    from fastlearn.read import check_output
 
     check_output(path, sources, others)
 

@@ -10,9 +10,7 @@ from fastlearn._data import Batch
 from fastlearn.cluster._cache import Lines, Notes, desk
 from fastlearn.cluster._pool import WorkerPool
 from fastlearn.errors import ParameterError
-from fastlearn.read._options import ReadOptions
-from fastlearn.read._shards import shards
-from fastlearn.read.stream._sources import Source
+from fastlearn.read import ReadOptions, Source, shards
 from fastlearn.training._sources import Files
 
 _SHARDS_A_LANE = 32  # enough that the lanes come out even, and that each has rows from all over a sorted file

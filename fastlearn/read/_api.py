@@ -1,16 +1,24 @@
-"""The public readers. They import the machinery when called, so that importing the options stays quick."""
-
-from __future__ import annotations
+"""The public readers: any labelled files as batches, and a whole svmlight file as one matrix."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, cast
 
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastlearn._core import check_flag, check_integer
+from fastlearn._data import MAX_WIDTH, Labels, Rows, Texts
+from fastlearn._system import core_count, map_ahead
 from fastlearn.errors import DataWarning, ParameterError
+from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn.read._options import Column, ReadOptions
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+from fastlearn.read._reader import Reader
+from fastlearn.read._row_checks import RowChecker
+from fastlearn.read.formats import ParsedBatch, TextInput, any_in_row, join_inputs, parse_svmlight
+from fastlearn.read.stream import ByteStream, LineBlock, expand_sources
 
 
 def read_batches(
@@ -43,10 +51,6 @@ def read_batches(
     ['a fine film', 'a dull one'] ['pos', 'neg']
     ['superb'] ['pos']
     """
-    from fastlearn._core import check_integer
-    from fastlearn.read._reader import Reader
-    from fastlearn.read._rebatch import rebatch
-
     check_integer("batch_size", batch_size, 1)
     options = ReadOptions(
         format, label, text, delimiter, header, quotes, encoding, multi_label, label_separator, skip_bad_rows
@@ -56,6 +60,47 @@ def read_batches(
 
 def _warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def rebatch(reader: Reader, size: int, warn: Callable[[str], None]) -> Iterator[tuple[Any, Any]]:
+    """A reader's batches, cut to an exact number of rows and put in the forms that users handle."""
+    inputs: list[Any] = []
+    labels: list[Labels] = []
+    held, width, warned = 0, 1, False
+    for batch in reader:
+        assert batch.labels is not None
+        if batch.weights is not None and not warned:
+            warn("These rows have importances, which read_batches leaves out. fastlearn.train uses them.")
+            warned = True
+        start = 0
+        while start < batch.n_rows:
+            stop = min(batch.n_rows, start + size - held)
+            if isinstance(batch.inputs, Texts):
+                inputs.append(batch.inputs[start:stop])
+            else:
+                width = max(width, batch.inputs.width)
+                inputs.append(batch.inputs.slice(start, stop)._replace(width=width))
+            starts = batch.labels.starts[start : stop + 1]
+            labels.append(Labels(batch.labels.names, batch.labels.codes[starts[0] : starts[-1]], starts - starts[0]))
+            held, start = held + stop - start, stop
+            if held == size:
+                yield _for_users(inputs, labels, reader.layout["multi_label"])
+                inputs, labels, held = [], [], 0
+    if held:
+        yield _for_users(inputs, labels, reader.layout["multi_label"])
+
+
+def _for_users(inputs: list[Any], labels: list[Labels], multi_label: bool) -> tuple[Any, Any]:
+    joined = join_inputs(inputs)
+    names = [list(map(part.names.__getitem__, part.codes.tolist())) for part in labels]
+    targets: Any
+    if multi_label:
+        targets = [
+            flat[a:b] for flat, part in zip(names, labels, strict=True) for a, b in pairwise(part.starts.tolist())
+        ]
+    else:
+        targets = np.concatenate([np.array(flat, object) for flat in names])
+    return joined.to_scipy() if isinstance(joined, Rows) else joined, targets
 
 
 def load_svmlight(
@@ -71,14 +116,63 @@ def load_svmlight(
     >>> X.toarray().tolist(), y.tolist()
     ([[0.0, 0.5, 0.0, 2.0], [0.0, 0.0, 1.0, 0.0]], [1.0, -1.0])
     """
-    import numpy as np
-
-    from fastlearn._core import check_flag, check_integer
-    from fastlearn._data import MAX_WIDTH
-    from fastlearn.read._load_svmlight import load
-
     check_integer("n_features", n_features, 1, MAX_WIDTH, optional=True)
     check_flag("multilabel", multilabel)
     if dtype not in (np.float32, np.float64, "float32", "float64", float):
         raise ParameterError(f"dtype must be float32 or float64; got {dtype!r}.")
-    return load(path, n_features, bool(multilabel), np.dtype(dtype))
+    multilabel, dtype = bool(multilabel), np.dtype(dtype)
+    options = ReadOptions(format="svmlight", multi_label=multilabel)
+    layout, checker = Layout("svmlight", multi_label=multilabel), RowChecker(options, can_skip=False)
+
+    def parse(block: LineBlock) -> tuple[ParsedBatch, Any]:
+        parsed, out = parse_svmlight(block, layout, True, dtype)
+        rows = cast(Rows, parsed.batch.inputs)
+        if n_features is not None and rows.width > n_features:
+            beyond = any_in_row(rows.columns >= n_features, rows.starts)
+            parsed.flag(beyond, "", f"this row has a feature id of {n_features} or more, beyond n_features.")
+        if multilabel:
+            labels = out.labels.tolist()
+            return parsed, [tuple(sorted(labels[a:b])) for a, b in pairwise(out.label_starts.tolist())]
+        parsed.flag(np.diff(out.label_starts) > 1, "", "this row has several labels. Pass multilabel=True.")
+        return parsed, out.labels.copy()
+
+    matrix, labels = _MatrixBuilder(dtype), []
+    for source in expand_sources(path, False):
+        with source.open() as file:
+            stream, context = ByteStream(file, source.name), ReadContext(source.name, options, TrainingSchema(), True)
+            opened = TextInput(replace(source, layout=layout), stream, context, False)
+            # An entry takes four bytes at least, and pages that are never written to cost nothing.
+            matrix.reserve(min((source.size or 0) // 4, 1 << 26))
+            for parsed, y in map_ahead(parse, opened.blocks(), core_count()):
+                checker.valid_rows(parsed, opened)
+                matrix.add(parsed.batch.inputs)
+                labels.append(y)
+    y = [row for part in labels for row in part] if multilabel else np.concatenate([np.empty(0), *labels])
+    return matrix.finish(n_features).to_scipy(), y
+
+
+class _MatrixBuilder:
+    """Copies rows into one growing matrix as they come, so that each block's memory can be reused for the next."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._columns, self._values = np.empty(0, np.uint32), np.empty(0, dtype)
+        self._starts = [np.zeros(1, np.int64)]
+        self._size, self._width = 0, 1
+
+    def reserve(self, entries: int) -> None:
+        if self._size + entries > self._columns.size:
+            room, old = 2 * self._size + entries, (self._columns[: self._size], self._values[: self._size])
+            self._columns, self._values = (np.empty(room, array.dtype) for array in old)
+            self._columns[: self._size], self._values[: self._size] = old
+
+    def add(self, rows: Any) -> None:
+        self.reserve(rows.nnz)
+        stop = self._size + rows.nnz
+        self._columns[self._size : stop], self._values[self._size : stop] = rows.columns, rows.values
+        self._starts.append(rows.starts[1:] + self._size)
+        self._size, self._width = stop, max(self._width, rows.width)
+
+    def finish(self, width: int | None) -> Rows:
+        for array in (self._columns, self._values):
+            array.resize(self._size, refcheck=False)  # in place; nothing else points into it
+        return Rows(np.concatenate(self._starts), self._columns, self._values, width or self._width)

@@ -7,37 +7,31 @@ from typing import Any
 from fastlearn._system import printable
 from fastlearn.read._options import FORMATS, ReadOptions, is_delimiter, is_encoding
 
-NUMERIC_FORMATS = ("svmlight", "vw")
-_TITLES = {
-    "csv": "CSV",
-    "tsv": "TSV",
-    "jsonl": "JSON Lines",
-    "parquet": "Parquet",
-    "svmlight": "svmlight",
-    "fasttext": "fastText",
-    "vw": "Vowpal Wabbit",
-    "text": "plain text, one document a line",
-    "folder": "folder, one document a file",
-}
 
+@dataclass(frozen=True, kw_only=True)
+class _SavedFields:
+    """The part of a layout that a model keeps. Columns count from 0."""
 
-@dataclass(frozen=True)
-class Layout:
-    """All that a parser needs to know about a file. Columns count from 0."""
-
-    format: str
     multi_label: bool = False
     label_separator: str = ","
     #: The columns' names; empty with no header.
     names: tuple[str, ...] = ()
+    #: The number of columns.
     width: int = 0
     label: int | None = None
     text: tuple[int, ...] = ()
-    #: Unnamed columns after the text, into which an unquoted delimiter has made it run over.
-    spill: tuple[int, ...] = ()
     delimiter: str | None = None
     #: None until a cell shows whether quotes are syntax or text.
     quotes: bool | None = None
+
+
+@dataclass(frozen=True)
+class Layout(_SavedFields):
+    """All that a parser needs to know about a file."""
+
+    format: str
+    #: Unnamed columns after the text, into which an unquoted delimiter has made it run over.
+    overflow: tuple[int, ...] = ()
     #: Whether a space follows each delimiter.
     padded: bool = False
     #: The lines of title above the header, and the line on which the rows start.
@@ -46,11 +40,15 @@ class Layout:
 
     @property
     def kind(self) -> str:
-        return "numeric" if self.format in NUMERIC_FORMATS else "text"
+        return FORMATS[self.format].kind
 
     @property
     def title(self) -> str:
-        return _TITLES[self.format]
+        return FORMATS[self.format].title
+
+    @property
+    def split_labels_at(self) -> str | None:
+        return self.label_separator if self.multi_label else None
 
     def column(self, position: int) -> str:
         """A column, as messages name it."""
@@ -58,24 +56,29 @@ class Layout:
             return f"'{printable(self.names[position], 40)}'"
         return f"column {position + 1}"
 
-    def describe(self, encoding: str | None) -> str:
+    def describe(self, storage: str | None) -> str:
         """One line on what was detected."""
         parts = [self.title]
         if self.delimiter:
-            parts += [f"delimiter {self.delimiter!r}"] * (self.delimiter not in ",\t")
+            if self.delimiter not in ",\t":
+                parts.append(f"delimiter {self.delimiter!r}")
             parts += ["quoted" if self.quotes else "no quoting", "header" if self.names else "no header"]
-            parts += [f"{self.title_lines} line(s) of title left out"] * bool(self.title_lines)
-        line = ", ".join(parts + [encoding] * bool(encoding))  # type: ignore[list-item]
+            if self.title_lines:
+                parts.append(f"{self.title_lines} line(s) of title left out")
+        line = ", ".join([*parts, storage] if storage else parts)
         if self.label is not None:
             line += f"; label: {self.column(self.label)}"
         if self.text:
             line += f"; text: {', '.join(map(self.column, self.text))}"
-            line += f" and {len(self.spill)} unnamed column(s) after it" * bool(self.spill)
-        unused = [self.column(c) for c in range(self.width) if c not in (self.label, *self.text, *self.spill)]
-        return line + f"; not used: {', '.join(unused[:8])}{', ...' * (len(unused) > 8)}" * bool(unused)
+        if self.overflow:
+            line += f" and {len(self.overflow)} unnamed column(s) after it"
+        unused = [self.column(c) for c in range(self.width) if c not in (self.label, *self.text, *self.overflow)]
+        if unused:
+            line += f"; not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''}"
+        return line
 
     def dump(self, options: ReadOptions, labels: list[str]) -> dict[str, Any]:
-        """What a model keeps, which is a permanent format. Columns count from 1, as for users."""
+        """The layout as a model file stores it, so the keys must never change. Columns count from 1, as for users."""
         return {
             "format": self.format,
             "kind": self.kind,
@@ -95,19 +98,11 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class TrainingSchema:
-    """How the training file was read. It settles what a later file leaves open."""
+class TrainingSchema(_SavedFields):
+    """How the training file was read. Detection falls back on it where a later file is ambiguous."""
 
     format: str | None = None
     kind: str | None = None
-    multi_label: bool = False
-    label_separator: str = ","
-    names: tuple[str, ...] = ()
-    width: int = 0
-    label: int | None = None
-    text: tuple[int, ...] = ()
-    delimiter: str | None = None
-    quotes: bool | None = None
     encoding: str | None = None
     some_labels: frozenset[str] = frozenset()
 
@@ -142,12 +137,12 @@ class TrainingSchema:
 
 
 @dataclass(frozen=True)
-class Request:
-    """What is known about a file before it is opened."""
+class ReadContext:
+    """What is known about a file before it is opened: its name, the options, and how training read its file."""
 
     name: str
     options: ReadOptions
-    like: TrainingSchema
+    schema: TrainingSchema
     labelled: bool
 
     def layout(self, format: str, *, lists: bool = False, **fields: Any) -> Layout:
@@ -155,8 +150,8 @@ class Request:
         asked, separator = self.options.multi_label, self.options.label_separator
         return Layout(
             format,
-            multi_label=(lists or self.like.multi_label) if asked is None else bool(asked),
-            label_separator=self.like.label_separator if separator == "," else separator,
+            multi_label=(lists or self.schema.multi_label) if asked is None else bool(asked),
+            label_separator=self.schema.label_separator if separator == "," else separator,
             **fields,
         )
 

@@ -1,13 +1,35 @@
-"""What a user can say about a file in place of each guess. Imports nothing heavy, so that `--help` stays quick."""
+"""The file formats, and the options that override detection. Nothing here imports NumPy or Numba."""
 
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import NamedTuple
 
 from fastlearn.errors import ParameterError
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet", "svmlight", "fasttext", "vw", "text", "folder")
+
+class Format(NamedTuple):
+    """A file format: what messages call it, its usual extensions, and whether its rows are text or numeric."""
+
+    title: str
+    extensions: tuple[str, ...] = ()
+    kind: str = "text"
+
+
+FORMATS = {
+    "csv": Format("CSV", ("csv", "psv")),
+    "tsv": Format("TSV", ("tsv", "tab")),
+    "jsonl": Format("JSON Lines", ("jsonl", "ndjson", "json")),
+    "parquet": Format("Parquet", ("parquet", "pq")),
+    "svmlight": Format("svmlight", ("svm", "svmlight", "libsvm"), "numeric"),
+    "fasttext": Format("fastText"),
+    "vw": Format("Vowpal Wabbit", ("vw",), "numeric"),
+    "text": Format("plain text, one document a line"),
+    "folder": Format("folder, one document a file"),
+}
+NUMERIC_FORMATS = [name for name, format in FORMATS.items() if format.kind == "numeric"]
+FORMAT_BY_EXTENSION = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
 
 Column = str | int
 

@@ -1,81 +1,193 @@
 """The checks that all formats share: bad rows are refused or counted, and doubtful labels are pointed out."""
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Texts
+from fastlearn._data import Batch, Labels, Texts
+from fastlearn._system import printable
 from fastlearn.errors import DataError
-from fastlearn.read._label_checks import LabelWatch
+from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read._options import ReadOptions
-from fastlearn.read.formats._input import Input
-from fastlearn.read.formats._parsed import Parsed, keep_rows
+from fastlearn.read.detect import LABEL_NAMES, ColumnSample, fold, is_number
+from fastlearn.read.formats import Input, ParsedBatch, keep_rows
+
+_ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
+_MAX_NAMES = 20_000  # labels beyond these are not compared with one another
+_WHOLE_NUMBER = re.compile(r"[-+]?\d{1,15}(\.0*)?")
 
 
-class Audit:
-    """Follows one reading of any number of files."""
+class RowChecker:
+    """Checks the batches of one reading, over any number of files, and collects the warnings for its end."""
 
     def __init__(self, options: ReadOptions, known_labels: Collection[str] = (), *, can_skip: bool = True) -> None:
         self._options, self._can_skip = options, can_skip
         self._skipped: Counter[str] = Counter()
-        self._first_places: dict[str, str] = {}
+        self._first_locations: dict[str, str] = {}
         self._missing_texts = 0
-        self._watch = LabelWatch(known_labels)
+        self._label_checker = LabelChecker(known_labels)
 
-    def sound_rows(self, parsed: Parsed, opened: Input) -> NDArray[np.bool_] | None:
+    def valid_rows(self, parsed: ParsedBatch, opened: Input) -> NDArray[np.bool_] | None:
         """Which rows to keep, or None for all. Raises for the first bad row, unless bad rows are to be skipped."""
-        self._flag_common_faults(parsed, opened)
+        self._flag_common_errors(parsed, opened)
         self._missing_texts += parsed.missing_texts
-        if not parsed.faults:
+        if not parsed.bad_rows:
             return None
         keep, errors = np.ones(parsed.batch.n_rows, bool), []
-        for fault in parsed.faults:
-            if (rows := fault.rows[keep[fault.rows]]).size:
+        for bad in parsed.bad_rows:
+            if (rows := bad.rows[keep[bad.rows]]).size:
                 keep[rows] = False
-                if fault.explain is not None and not self._options.skip_bad_rows:
-                    errors.append((int(rows[0]), fault.explain))
+                if bad.explain is not None and not self._options.skip_bad_rows:
+                    errors.append((int(rows[0]), bad.explain))
                     continue
-                self._skipped[fault.cause] += rows.size
-                if fault.cause not in self._first_places:
-                    self._first_places[fault.cause] = opened.place(parsed, rows[0])
+                self._skipped[bad.cause] += rows.size
+                if bad.cause not in self._first_locations:
+                    self._first_locations[bad.cause] = opened.locate(parsed, rows[0])
         if errors:
             row, explain = min(errors, key=lambda error: error[0])
-            advice = " To leave such rows out, pass --skip-bad-rows." * self._can_skip
-            raise DataError(f"{opened.place(parsed, row)}: {explain(row)}{advice}")
+            advice = " To leave such rows out, pass --skip-bad-rows." if self._can_skip else ""
+            raise DataError(f"{opened.locate(parsed, row)}: {explain(row)}{advice}")
         return keep
 
-    def clean(self, parsed: Parsed, opened: Input) -> Batch:
+    def clean(self, parsed: ParsedBatch, opened: Input) -> Batch:
         """The batch without its bad rows."""
-        keep = self.sound_rows(parsed, opened)
+        keep = self.valid_rows(parsed, opened)
         batch = parsed.batch if keep is None else keep_rows(parsed.batch, keep)
         if batch.labels is not None and isinstance(batch.inputs, Texts):
             rows = range(batch.n_rows) if keep is None else np.flatnonzero(keep)
-            self._watch.observe(batch.labels, batch.inputs, lambda row: opened.place(parsed, rows[row]))
+            self._label_checker.observe(batch.labels, batch.inputs, lambda row: opened.locate(parsed, rows[row]))
         return batch
 
-    def _flag_common_faults(self, parsed: Parsed, opened: Input) -> None:
-        if parsed.block is not None and parsed.block.damage and parsed.batch.n_rows:
-            rows = np.searchsorted(parsed.places, parsed.block.damage, side="right") - 1
+    def _flag_common_errors(self, parsed: ParsedBatch, opened: Input) -> None:
+        if parsed.block is not None and parsed.block.invalid_at and parsed.batch.n_rows:
+            rows = np.searchsorted(parsed.locations, parsed.block.invalid_at, side="right") - 1
             damaged = np.isin(np.arange(parsed.batch.n_rows), rows)
-            message = (
-                f"this row has bytes that are not {opened.encoding}. If the file has another encoding, pass --encoding."
-            )
-            parsed.flag(damaged, "invalid bytes", message)
+            advice = "If the file has another encoding, pass --encoding."
+            parsed.flag(damaged, "invalid bytes", f"this row has bytes that are not {opened.encoding}. {advice}")
         if self._options.multi_label is False and (labels := parsed.batch.labels) is not None:
             counts = np.diff(labels.starts)
-            parsed.flag(
-                counts != 1, "not one label", lambda row: f"this row has {counts[row]} labels. Pass --multi-label."
-            )
+            message = "this row has {} labels. Pass --multi-label."
+            parsed.flag(counts != 1, "not one label", lambda row: message.format(counts[row]))
 
-    def findings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         """What the user should know once everything has been read."""
         if self._skipped:
-            causes = (
-                f"{n:,} with {cause} (first at {self._first_places[cause]})" for cause, n in self._skipped.items()
-            )
+            first = self._first_locations
+            causes = (f"{n:,} with {cause} (first at {first[cause]})" for cause, n in self._skipped.items())
             yield f"Skipped {self._skipped.total():,} row(s): {'; '.join(causes)}."
         if self._missing_texts:
             yield f"{self._missing_texts:,} row(s) have a null or missing text, and were read as empty documents."
-        yield from self._watch.findings()
+        yield from self._label_checker.warnings()
+
+
+def check_first_labels(context: ReadContext, layout: Layout, batch: Batch) -> str | None:
+    """Refuse a first batch whose labels are measurements, free text or ids. Returns any advice on them."""
+    labels = batch.labels
+    if labels is None or not labels.names or context.schema.some_labels.intersection(labels.names):
+        return None
+    _refuse_measurements(context, layout, labels)
+    if layout.label is None:  # only a table can have the wrong column as its label
+        return None
+    separator = _unsplit_separator(layout, labels.names) if context.options.multi_label is None else None
+    if separator is None:
+        _refuse_free_text(context, layout, labels, cast(Texts, batch.inputs))
+        return None
+    example = printable(next(name for name in labels.names if separator in name), 60)
+    flags = "--multi-label" if separator == layout.label_separator else f"--multi-label --label-separator '{separator}'"
+    return f"labels such as '{example}' are each read as one class. If they are lists of labels, pass {flags}."
+
+
+def _refuse_measurements(context: ReadContext, layout: Layout, labels: Labels) -> None:
+    names = labels.names[:200]
+    fractions = [name for name in names if "." in name and is_number(name) and not _WHOLE_NUMBER.fullmatch(name)]
+    if len(fractions) >= max(_ENOUGH_ROWS, 0.8 * len(names)) and 2 * len(labels.names) > min(labels.codes.size, 2000):
+        advice = "Pass --label with the column of classes." if layout.text else "fastlearn does no regression."
+        raise DataError(f"{context.name}: the labels are measurements such as {fractions[0]}, not classes. {advice}")
+
+
+def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, texts: Texts) -> None:
+    assert layout.label is not None
+    names, many = labels.names, len(texts) >= _ENOUGH_ROWS
+    sample = ColumnSample(names[:1000])
+    size, words = sample.length, sample.words
+    distinct = len(names) / labels.codes.size
+    # A column that calls itself the label may have 100,000 classes, few of which recur in one batch.
+    named = bool(layout.names) and fold(layout.names[layout.label]) in LABEL_NAMES
+    long = size > 100 or (words >= 3 and size > texts.n_bytes / len(texts))
+    is_prose = (long and distinct > 0.5 and (many or not named)) or (many and words >= 5 and distinct > 0.9)
+    if is_prose or (many and distinct >= 0.98 and not named):
+        raise DataError(
+            f"{context.name}: the label, {layout.column(layout.label)}, looks like "
+            f"{'free text' if is_prose or words >= 3 else 'an id'}: it has {len(names):,} different values in "
+            f"{len(texts):,} rows, such as '{printable(names[0], 40)}'. Pass --label with the column of classes."
+        )
+
+
+def _unsplit_separator(layout: Layout, names: list[str]) -> str | None:
+    """The separator by which some of these labels seem to be lists of short labels."""
+    for separator in () if layout.multi_label else dict.fromkeys([layout.label_separator, *",;|"]):
+        lists = [[part.strip() for part in name.split(separator)] for name in names]
+        uses = Counter(part for parts in lists for part in parts)
+        joined = [parts for parts in lists if len(parts) > 1]
+        shared = any(all(uses[part] > 1 for part in parts) for parts in joined)
+        short = sum(len(part.split()) <= 3 for part in uses) >= 0.9 * len(uses)
+        if joined and short and (shared or separator == layout.label_separator):
+            return separator
+    return None
+
+
+class LabelChecker:
+    """Looks for one class spelled two ways, and for classes with no text. `known` are the training file's labels."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._seen = set(known)
+        self._with_text = set(known)
+        self._spellings = {_normalised(name): name for name in sorted(self._seen)}
+        self._near_duplicates: list[tuple[str, str]] = []
+        #: Where each class was first seen, for as long as none of its rows has had any text.
+        self._without_text: dict[str, str] = {}
+
+    def observe(self, labels: Labels, texts: Texts, location: Callable[[int], str]) -> None:
+        if len(self._seen) >= _MAX_NAMES:
+            self._without_text.clear()
+            return
+        for name in (name for name in labels.names if name not in self._seen):
+            self._seen.add(name)
+            if (other := self._spellings.setdefault(_normalised(name), name)) != name:
+                self._near_duplicates.append((other, name))
+        if self._with_text.issuperset(labels.names):
+            return
+        has_text = np.repeat(np.diff(texts.offsets) > 0, np.diff(labels.starts))
+        self._with_text.update(labels.names[code] for code in np.unique(labels.codes[has_text]))
+        self._without_text = {name: at for name, at in self._without_text.items() if name not in self._with_text}
+        for code, name in enumerate(labels.names):
+            if name not in self._with_text and name not in self._without_text and len(self._without_text) < 10:
+                row = np.searchsorted(labels.starts, np.argmax(labels.codes == code), side="right") - 1
+                self._without_text[name] = location(int(row))
+
+    def warnings(self) -> Iterator[str]:
+        if self._near_duplicates:
+            pairs = ", ".join(f"'{printable(a, 40)}' and '{printable(b, 40)}'" for a, b in self._near_duplicates[:3])
+            yield (
+                f"The labels {pairs} differ only in letter case, width, punctuation or how a number is written, and "
+                "are kept as separate classes. If they are one, spell them alike."
+            )
+        if self._without_text and not self._with_text:
+            yield "Every document is empty. If the text is in another column, pass --text."
+        elif self._without_text:
+            name, location = next(iter(self._without_text.items()))
+            yield (
+                f"{location}: '{printable(name, 40)}' is read as a class, but no row of it has any text. If this is a "
+                "title, a note or a total, delete the row."
+            )
+
+
+def _normalised(name: str) -> str:
+    """A label for comparing: without letter case and outer punctuation, and with numbers written one way."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return repr(float(name)) if is_number(name) and "," not in name and len(name) < 16 else name.strip("\"'. ")

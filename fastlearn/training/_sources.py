@@ -9,8 +9,7 @@ from typing import Any
 from fastlearn._core import Monitor, check_integer
 from fastlearn._data import Batch
 from fastlearn.errors import FastlearnError, ParameterError
-from fastlearn.read._options import ReadOptions
-from fastlearn.read._reader import Reader
+from fastlearn.read import Reader, ReadOptions
 
 READING_OPTIONS = tuple(option.name for option in fields(ReadOptions))
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from fastlearn._data import Texts
-from fastlearn.read._options import ReadOptions
-from fastlearn.read._reader import Reader
+from fastlearn.read import Reader, ReadOptions
 
 
 @dataclass
@@ -80,7 +79,8 @@ def rows():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("fastlearn.read.stream._blocks.BLOCK_BYTES", 200)
-    monkeypatch.setattr("fastlearn.read.stream._blocks._WORTH_A_KERNEL", 400)
+    for module in ("stream._blocks", "formats._folder", "formats._parquet"):
+        monkeypatch.setattr(f"fastlearn.read.{module}.BLOCK_BYTES", 200)
+    monkeypatch.setattr("fastlearn.read.stream._blocks._UTF8_KERNEL_BYTES", 400)
     monkeypatch.setattr("fastlearn.read.stream._compression.CHUNK_BYTES", 100)
     monkeypatch.setattr("fastlearn.read.detect._format._HEAD_BYTES", 400)

@@ -6,88 +6,149 @@ from dataclasses import replace
 import numpy as np
 
 from fastlearn.errors import DataError
-from fastlearn.read._layout import Layout, Request
-from fastlearn.read.detect._columns import Sample, Table, count_known_names
-from fastlearn.read.detect._header import TITLE_ROWS, commonest, find_header
-from fastlearn.read.formats._parsed import spell
-from fastlearn.read.stream._cells import Cells, split
-from fastlearn.read.stream._scan import QUOTE
+from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect._columns import ColumnChooser, ColumnSample, as_name, count_known_names, fold, text_names
+from fastlearn.read.detect._header import TITLE_ROWS, find_header, most_common
+from fastlearn.read.stream import QUOTE, Cells, split_cells
 
 _SAMPLE_ROWS = 1000
 _EXCEL_HINT = re.compile(rb'"?sep=([\t,;|])"?[\t,;|]*\r?\n')
 
 
-def detect_table(request: Request, head: bytes) -> Layout:
-    options = request.options
+def detect_table(context: ReadContext, head: bytes) -> Layout:
+    options = context.options
     if hint := _EXCEL_HINT.match(head):
         head = b"\n" + head[hint.end() :]
-    delimiter = options.delimiter or (hint[1].decode() if hint else _choose_delimiter(request, head))
-    quotes = _quotes_for(request, head, delimiter)
-    cells = split(head, delimiter, bool(quotes))
-    sound = np.flatnonzero(cells.flaws == 0)[:_SAMPLE_ROWS].tolist()
-    rows = [cells.strings(row) for row in sound]
-    header = find_header(request, rows)
-    names = tuple(map(spell, rows[header])) if header is not None else ()
+    delimiter = options.delimiter or (hint[1].decode() if hint else DelimiterSniffer(context).choose(head))
+    quotes = _quotes_for(context, head, delimiter)
+    cells = split_cells(head, delimiter, bool(quotes))
+    valid = np.flatnonzero(cells.errors == 0)[:_SAMPLE_ROWS].tolist()
+    rows = [cells.strings(row) for row in valid]
+    header = find_header(context, rows)
+    names = tuple(map(as_name, rows[header])) if header is not None else ()
     body = rows if header is None else rows[header + 1 :]
-    width = len(names) or commonest([len(row) for row in body]) or 1 + request.labelled
-    if width < 2 and request.labelled:
+    width = len(names) or most_common([len(row) for row in body]) or (2 if context.labelled else 1)
+    if width < 2 and context.labelled:
         raise DataError(
-            f"{request.name}: no labels found: it is not JSON Lines, svmlight, fastText or Vowpal Wabbit, and has "
+            f"{context.name}: no labels found: it is not JSON Lines, svmlight, fastText or Vowpal Wabbit, and has "
             "one column, where a table needs a label and a text. Pass --delimiter or --format if that is wrong."
         )
     body = [row for row in body if len(row) == width] or body
     columns = [[row[c] if c < len(row) else "" for row in body] for c in range(width)]
-    label, text = Table(request, names, columns).choose()
-    layout = request.layout(
+    label, text = ColumnChooser(context, names, columns).choose()
+    layout = context.layout(
         "tsv" if delimiter == "\t" else "csv",
         names=names,
         width=width,
         label=label,
         text=text,
-        spill=_spill(names, columns, label, text),
+        overflow=_overflow(names, columns, label, text),
         delimiter=delimiter,
         quotes=quotes,
-        padded=width > 1 and _is_padded(head, cells),
+        padded=width > 1 and _is_padded(cells),
     )
     if header is None:
         return replace(layout, first_line=2 if hint else 1)
-    start, stop = cells.places[sound[header]], cells.stops[cells.rows[sound[header] + 1] - 1]
+    start, stop = cells.locations[valid[header]], cells.stops[cells.rows[valid[header] + 1] - 1]
     title_lines = sum(1 for line in head[:start].split(b"\n") if line.strip(b' \t\r"' + delimiter.encode()))
     return replace(layout, title_lines=title_lines, first_line=head.count(b"\n", 0, stop) + 2)
 
 
-def _choose_delimiter(request: Request, head: bytes) -> str:
-    if request.options.format == "tsv":
-        return "\t"
-    head = head[: head.find(b"\n", 1 << 18) + 1 or len(head)]
-    usual = "\t" if request.extension == "tsv" else ","
-    candidates = dict.fromkeys([request.like.delimiter or usual, usual, *"\t,;|"])
-    merits = {delimiter: _merit(request, head, delimiter) for delimiter in candidates if delimiter.encode() in head}
-    return max((d for d in merits if any(merits[d][:2])), key=merits.__getitem__, default=usual)
+class DelimiterSniffer:
+    """Tries each likely delimiter on the head of a file.
+
+    `finds_header` and `finds_table` tell whether it is a table at all. Plain text passes through them, so they ignore
+    quoting, which takes a kernel. `choose` then picks a table's delimiter, with quoting.
+    """
+
+    def __init__(self, context: ReadContext) -> None:
+        self._context = context
+        self._default = "\t" if context.extension == "tsv" else ","
+        self._candidates = dict.fromkeys([context.schema.delimiter or self._default, self._default, *"\t,;|"])
+
+    def finds_header(self, lines: list[str]) -> bool:
+        """Whether one of the first lines holds two known column names."""
+        short = [line for line in lines[:TITLE_ROWS] if len(line) < 1000]
+        rows = (_cells(line, delimiter) for line in short for delimiter in self._candidates)
+        return any(count_known_names(self._context, row) > 1 for row in rows)
+
+    def finds_table(self, lines: list[str]) -> bool:
+        """Whether lines that may be plain text are clearly a table."""
+        return any(self._is_table(lines, delimiter) for delimiter in self._candidates)
+
+    def choose(self, head: bytes) -> str:
+        if self._context.options.format == "tsv":
+            return "\t"
+        head = head[: head.find(b"\n", 1 << 18) + 1 or len(head)]
+        scores = {d: self._score(head, d) for d in self._candidates if d.encode() in head}
+        return max((d for d in scores if any(scores[d][:2])), key=scores.__getitem__, default=self._default)
+
+    def _score(self, head: bytes, delimiter: str) -> tuple[float, ...]:
+        """How well a delimiter fits, as a sort key with the strongest evidence first."""
+        cells = split_cells(head, delimiter, bool(_quotes_for(self._context, head, delimiter)))
+        top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.errors.size))]
+        known_names = max((count_known_names(self._context, row) for row in top), default=0)
+        widths = cells.widths[:_SAMPLE_ROWS].tolist()
+        width = most_common(widths)
+        agreement = round(widths.count(width) / len(widths), 1) if width > 1 else 0
+        # Prose has commas and semicolons, mostly before a space, but no tabs.
+        has_tabs = delimiter == "\t" and 2 * sum(w > 1 for w in widths) >= len(widths) > 0
+        has_labels = any(ColumnSample([row[c] for row in top if len(row) == width]).repeats for c in (0, -1))
+        has_quoted_cell = f'{delimiter}"'.encode() in head and not cells.errors.any()
+        spaced = f"{delimiter} ".encode() in head
+        header_names = known_names if known_names > 1 else 0
+        return header_names, agreement + has_tabs, has_labels, has_quoted_cell, not spaced, -width
+
+    def _is_table(self, lines: list[str], delimiter: str) -> bool:
+        """Whether the lines have a header, a column of labels, or the training file's number of columns."""
+        schema = self._context.schema
+        rows = [_cells(line, delimiter) for line in lines]
+        wide = [row for row in rows if len(row) > 1]
+        # "Text, call or write" is a document: prose puts a space after its commas, and tables seldom do.
+        spaced = [line.partition(delimiter)[2][:1] == line.rpartition(delimiter)[2][:1] == " " for line in lines]
+        is_prose = delimiter != "\t" and 2 * sum(spaced) > len(wide)
+        if self._names_the_text(rows, is_prose):
+            return True
+        if len(wide) < 0.8 * len(rows) or (is_prose and len(rows) < 10):
+            return False
+        for column in {0, -1, schema.label or 0}:
+            cells = ColumnSample([row[column] for row in wide if column < len(row)])
+            if 2 * sum(cell in schema.some_labels for cell in cells.values) > len(rows):
+                return True
+            # A model knows only the labels at the head of its training file, which may have been sorted.
+            usual = delimiter in ("\t", schema.delimiter) or not schema.some_labels
+            recurring = cells.repeats and cells.words < 2 and cells.distinct < len(set(lines))
+            if usual and recurring and len(rows) >= 10 and not is_prose:
+                return True
+        # The training file's columns, with or without its label.
+        widths = {len(row) for row in wide}
+        tabs_as_in_training = delimiter == schema.delimiter == "\t" and schema.width > 2
+        return tabs_as_in_training and widths in ({schema.width}, {schema.width - 1})
+
+    def _names_the_text(self, rows: list[list[str]], is_prose: bool) -> bool:
+        """Whether one of the first rows is a header with a text column."""
+        for i, row in enumerate(rows[:TITLE_ROWS]):
+            known, below = count_known_names(self._context, row), rows[i + 1 :]
+            if len(row) < 2 or not known or not text_names(self._context).intersection(map(fold, row)):
+                continue
+            if i == 0 and not is_prose and (known > 1 or 2 * sum(len(other) > 1 for other in below) >= len(below) > 0):
+                return True
+            if known > 1 and 2 * sum(len(other) == len(row) for other in below) > len(below):
+                return True
+        return False
 
 
-def _merit(request: Request, head: bytes, delimiter: str) -> tuple[float, ...]:
-    """How well a delimiter fits, with the weightiest evidence first."""
-    cells = split(head, delimiter, bool(_quotes_for(request, head, delimiter)))
-    top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.flaws.size))]
-    known_names = max((count_known_names(request, row) for row in top), default=0)
-    widths = cells.widths[:_SAMPLE_ROWS].tolist()
-    width = commonest(widths)
-    agreement = round(widths.count(width) / len(widths), 1) if width > 1 else 0
-    # Prose has commas and semicolons, mostly before a space, but no tabs.
-    has_tabs = delimiter == "\t" and 2 * sum(w > 1 for w in widths) >= len(widths) > 0
-    has_labels = any(Sample([row[c] for row in top if len(row) == width]).repeats for c in (0, -1))
-    has_quoted_cell = f'{delimiter}"'.encode() in head and not cells.flaws.any()
-    spaced = f"{delimiter} ".encode() in head
-    return known_names * (known_names > 1), agreement + has_tabs, has_labels, has_quoted_cell, not spaced, -width
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
 
-def _quotes_for(request: Request, head: bytes, delimiter: str) -> bool | None:
-    if request.options.quotes is not None:
-        return bool(request.options.quotes)
-    like = request.like
-    trained = like.quotes if delimiter == like.delimiter else None
-    if trained and not split(head, delimiter, True).flaws.any():
+def _quotes_for(context: ReadContext, head: bytes, delimiter: str) -> bool | None:
+    """Whether quotes are syntax. They are by default, except with tabs or if the model was trained without them."""
+    if context.options.quotes is not None:
+        return bool(context.options.quotes)
+    schema = context.schema
+    trained = schema.quotes if delimiter == schema.delimiter else None
+    if trained and not split_cells(head, delimiter, True).errors.any():
         return True
     return choose_quotes(head, delimiter) if delimiter == "\t" or trained is False else True
 
@@ -97,43 +158,42 @@ def choose_quotes(data: bytes, delimiter: str) -> bool | None:
 
     A writer that quotes leaves no quote in a bare cell, and quotes a cell only for a reason, or else in every row.
     """
-    array = np.frombuffer(data, np.uint8)
-    plain = split(data, delimiter, False, padded=True)
-    if not (array[plain.starts] == QUOTE).any():
+    plain = split_cells(data, delimiter, False, padded=True)
+    if not plain.opens_quote.any():
         return None
-    quoted = split(data, delimiter, True, padded=True)
-    opens = array[quoted.starts] == QUOTE
+    quoted = split_cells(data, delimiter, True, padded=True)
+    opens = quoted.opens_quote
     if not opens.size:
         return None
-    misfits = _misfits(quoted)
-    in_every_row = np.logical_or.reduceat(opens, quoted.rows[:-1]).mean() > 0.9 and misfits <= quoted.flaws.size // 10
-    if misfits < _misfits(plain) or (in_every_row and quoted.flaws.size > 1):
+    n_bad = _count_bad_rows(quoted)
+    in_every_row = np.logical_or.reduceat(opens, quoted.rows[:-1]).mean() > 0.9 and n_bad <= quoted.errors.size // 10
+    if n_bad < _count_bad_rows(plain) or (in_every_row and quoted.errors.size > 1):
         return True
-    owners = np.searchsorted(quoted.starts, np.flatnonzero(array == QUOTE), side="right") - 1
-    if quoted.flaws.any() or not opens[owners].all():
+    owners = np.searchsorted(quoted.starts, np.flatnonzero(quoted.array == QUOTE), side="right") - 1
+    if quoted.errors.any() or not opens[owners].all():
         return False
     if np.bincount(owners).max() > 2:  # a doubled quote
         return True
-    return None if quoted.flaws.size == plain.flaws.size else False
+    return None if quoted.errors.size == plain.errors.size else False
 
 
-def _misfits(cells: Cells) -> int:
+def _count_bad_rows(cells: Cells) -> int:
     widths = cells.widths
-    return int(np.count_nonzero((widths != commonest(widths[:_SAMPLE_ROWS].tolist())) | (cells.flaws != 0)))
+    return int(np.count_nonzero((widths != most_common(widths[:_SAMPLE_ROWS].tolist())) | (cells.errors != 0)))
 
 
-def _spill(
+def _overflow(
     names: tuple[str, ...], columns: list[list[str]], label: int | None, text: tuple[int, ...]
 ) -> tuple[int, ...]:
-    """The last columns, if they follow the text, have no names and are mostly empty."""
+    """The columns after the text, if they are unnamed and mostly empty, as when unquoted text runs into them."""
     after = range(max(text) + 1, len(columns))
-    sparse = all(2 * len(Sample(columns[c]).filled) <= len(columns[c]) for c in after)
+    sparse = all(2 * len(ColumnSample(columns[c]).filled) <= len(columns[c]) for c in after)
     return tuple(after) if sparse and label not in after and not any(names[after.start :]) else ()
 
 
-def _is_padded(head: bytes, cells: Cells) -> bool:
+def _is_padded(cells: Cells) -> bool:
     """Whether a space follows every delimiter."""
     later = np.ones(cells.starts.size, bool)
     later[cells.rows[:-1]] = False
-    starts, data = cells.starts[later], np.frombuffer(head, np.uint8)
+    starts, data = cells.starts[later], cells.array
     return bool(starts.size and ((data[starts] == 32) | (data[starts - 1] == 32)).all())

@@ -3,35 +3,35 @@
 import re
 from collections import Counter
 
-from fastlearn.read._layout import Request
-from fastlearn.read.detect._columns import TEXT_NAMES, Sample, expected_names, fold, is_number, sure_names
+from fastlearn.read._layout import ReadContext
+from fastlearn.read.detect._columns import TEXT_NAMES, ColumnSample, certain_names, expected_names, fold, is_number
 
 TITLE_ROWS = 20
 
 
-def commonest(widths: list[int]) -> int:
+def most_common(widths: list[int]) -> int:
     """The width of most rows; of two as common, the one that comes first."""
     return Counter(widths).most_common(1)[0][0] if widths else 0
 
 
-def find_header(request: Request, rows: list[list[str]]) -> int | None:
-    if request.options.header is False or not rows:
+def find_header(context: ReadContext, rows: list[list[str]]) -> int | None:
+    if context.options.header is False or not rows:
         return None
     rows = [[cell.strip() for cell in row] for row in rows]
-    width, top = commonest([len(row) for row in rows]), rows[:TITLE_ROWS]
-    expected = expected_names(request)
-    known = [len(expected.intersection(map(fold, row))) * (len(row) > 1 or width == 1) for row in top]
+    width, top = most_common([len(row) for row in rows]), rows[:TITLE_ROWS]
+    expected = expected_names(context)
+    known = [len(expected.intersection(map(fold, row))) if len(row) > 1 or width == 1 else 0 for row in top]
     best = known.index(max(known))
     if known[best] > 1 and (best == 0 or not _recurs(rows, 0)):
         return best
     # A title seldom fills the table's width. pandas leaves the first cell of its header empty.
     full = (i for i, row in enumerate(top) if len(row) >= width and (width == 1 or any(row[1:])))
     first = next(full, 0)
-    if request.options.header or _looks_like_header(request, rows, first):
+    if context.options.header or _looks_like_header(context, rows, first):
         return first
     # It is still the header if the rows below it are ragged, or the title above it is as wide as the table.
-    named = sure_names(request).intersection(map(fold, rows[best])) and known[best]
-    if named and not any(_recurs(rows, i) for i in range(best)) and _looks_like_header(request, rows, best):
+    named = certain_names(context).intersection(map(fold, rows[best])) and known[best]
+    if named and not any(_recurs(rows, i) for i in range(best)) and _looks_like_header(context, rows, best):
         return best
     return None
 
@@ -42,27 +42,27 @@ def _recurs(rows: list[list[str]], i: int) -> bool:
     return any(cell and cell == other for row in below for cell, other in zip(rows[i], row, strict=True))
 
 
-def _looks_like_header(request: Request, rows: list[list[str]], i: int) -> bool:
+def _looks_like_header(context: ReadContext, rows: list[list[str]], i: int) -> bool:
     row = rows[i]
     below = [other for other in rows[i + 1 :] if len(other) == len(row)]
-    named = [(cell, Sample([other[c] for other in below])) for c, cell in enumerate(row) if cell]
+    named = [(cell, ColumnSample([other[c] for other in below])) for c, cell in enumerate(row) if cell]
     if len(named) > 1 and all(cell == str(c) for c, (cell, _) in enumerate(named)):  # pandas numbers its columns
         return any(sample.filled and not sample.numeric for _, sample in named)
     if not named or any(is_number(cell) or len(cell) > 40 or len(cell.split()) > 4 for cell in row):
         return False
-    if _recurs(rows, i) or request.like.some_labels.intersection(row):
+    if _recurs(rows, i) or context.schema.some_labels.intersection(row):
         return False
-    if sure_names(request).intersection(map(fold, row)) or any(sample.numeric for _, sample in named):
+    if certain_names(context).intersection(map(fold, row)) or any(sample.numeric for _, sample in named):
         return True
     if len(named) > 1 and re.fullmatch(r"([A-Za-z_ ]+)\d+(,\1\d+)+", ",".join(cell for cell, _ in named)):  # v1, v2
         return True
     if len(row) == 1:
-        return fold(row[0]) in expected_names(request)
+        return fold(row[0]) in expected_names(context)
     return bool(below) and _stands_out(named)
 
 
-def _stands_out(named: list[tuple[str, Sample]]) -> bool:
-    """Whether a row whose label no other row has is too unlike them to be one of them."""
+def _stands_out(named: list[tuple[str, ColumnSample]]) -> bool:
+    """Whether a row with a label that no other row has is so unlike those rows that it must be the header."""
     name, text = max(named, key=lambda column: column[1].likeness_to_text)
     if fold(name) in TEXT_NAMES and (len(text.values) > 2 or text.words >= 2):
         return True
@@ -70,7 +70,7 @@ def _stands_out(named: list[tuple[str, Sample]]) -> bool:
     terse = (text.length >= 3 * len(name.encode()) and len(name.split()) <= 2) or (" " not in name and text.words >= 2)
     if not (classes and terse):
         return False
-    # How often a row has a label of its own, times how often a text is as short as this.
+    # The chance that it is data: the share of rows with a unique label, times the share with so short a text.
     singles = min(sum(count == 1 for count in Counter(sample.filled).values()) for sample in classes)
     as_short = sum(len(value) <= len(name) for value in text.filled)
     return (singles + 0.1) * (as_short + 1) < 0.02 * len(text.values) ** 2

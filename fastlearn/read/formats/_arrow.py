@@ -1,6 +1,5 @@
 """Arrow columns, as JSON Lines and Parquet give them, turned into documents and labels."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,47 +7,35 @@ import pyarrow as pa
 
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.read._layout import Layout
-from fastlearn.read.formats._parsed import Parsed, make_labels, spell
-from fastlearn.read.stream._blocks import Block
-
-
-def as_cell(value: Any) -> str:
-    """A JSON or Parquet value as a CSV cell would hold it, for choosing columns. A nested record counts as empty."""
-    if isinstance(value, list):
-        return ", ".join(spell(item) for item in value[:100] if not isinstance(item, list | dict))
-    return "" if value is None or isinstance(value, dict) else spell(value[:1000] if isinstance(value, str) else value)
+from fastlearn.read.formats._base import ParsedBatch, make_labels
+from fastlearn.read.stream import LineBlock
 
 
 def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def parse_columns(label: Any, texts: Sequence[Any], layout: Layout, places: Any, block: Block | None) -> Parsed:
+def parse_columns(label: Any, texts: list[Any], layout: Layout, locations: Any, block: LineBlock | None) -> ParsedBatch:
     """Rows from a column of labels, or None, and columns of text. Raises Arrow's errors for types that do not fit."""
     text = _joined([_strings(column) for column in texts])
-    parsed = Parsed(Batch(Texts.from_arrow(text)), places, block, missing_texts=text.null_count)
+    parsed = ParsedBatch(Batch(Texts.from_arrow(text)), locations, block, missing_texts=text.null_count)
     if label is None or layout.label is None:
         return parsed
-    label, starts = _whole(label), None
+    label, starts = _one_array(label), None
     nulls = label.is_null().to_numpy(zero_copy_only=False) if label.null_count else np.zeros(len(label), bool)
     if lists := is_list(label.type):
-        starts, label = starts_of(label.value_lengths().fill_null(0).to_numpy()), _whole(label.flatten())
+        starts, label = starts_of(label.value_lengths().fill_null(0).to_numpy()), _one_array(label.flatten())
     encoded = label.dictionary_encode(null_encoding="encode")
     values = ["" if value is None else value for value in encoded.dictionary.to_pylist()]
-    separator = layout.label_separator if layout.multi_label and not lists else None
     codes: Any = np.from_dlpack(encoded.indices)  # `to_numpy` would import pandas
-    labels = make_labels(values, codes, starts, separator)
+    labels = make_labels(values, codes, starts, None if lists else layout.split_labels_at)
     parsed.batch = Batch(parsed.batch.inputs, labels)
-    flag_missing_labels(parsed, layout, nulls if lists or layout.multi_label else np.diff(labels.starts) == 0)
+    parsed.flag_missing_labels(layout, nulls if lists or layout.multi_label else np.diff(labels.starts) == 0)
     return parsed
 
 
-def flag_missing_labels(parsed: Parsed, layout: Layout, missing: Any) -> None:
-    parsed.flag(missing, "no label", f"the label, {layout.column(layout.label or 0)}, is missing, null or empty.")
-
-
-def _whole(column: Any) -> Any:
-    """One array, with no dictionary."""
+def _one_array(column: Any) -> Any:
+    """The column as one array, not chunked and not dictionary-encoded."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_null(column.type):
@@ -57,7 +44,7 @@ def _whole(column: Any) -> Any:
 
 
 def _strings(column: Any) -> Any:
-    column = _whole(column)
+    column = _one_array(column)
     if is_list(column.type):  # a list of words
         import pyarrow.compute as pc
 

@@ -2,32 +2,28 @@
 
 import numpy as np
 
-from fastlearn._compile import I32, I64, U8, U8In, inlined, kernel
+from fastlearn._compile import I32, I64, U8, Int, U8In, inlined, kernel
 from fastlearn._data import Batch, Texts
 from fastlearn.read._layout import Layout
-from fastlearn.read.formats._parsed import Parsed, any_in_row, make_labels
-from fastlearn.read.stream._blocks import Block, count_byte
-from fastlearn.read.stream._scan import NEWLINE, append, byte_at, byte_values, distinct_spans, find, is_blank
+from fastlearn.read.formats._base import ParsedBatch, any_in_row, make_labels
+from fastlearn.read.stream import NEWLINE, LineBlock, append, byte_at, distinct_spans, find, is_blank, skip_blanks
 
 _PREFIX = np.frombuffer(b"__label__", np.uint8).copy()
-(_UNDERSCORE,) = byte_values(b"_")
+_UNDERSCORE: Int = np.int64(_PREFIX[0])
 
 
-def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
-    data = block.ending_rows_at(rb"\r(?=__label__)").array
-    lines, room = count_byte(data, b"\n"), len(block.data) // _PREFIX.size + 1
-    text, offsets, places = (
-        np.empty(len(block.data), np.uint8),
-        np.zeros(lines + 1, np.int64),
-        np.empty(lines, np.int32),
-    )
+def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
+    rows = block.ending_rows_at(rb"\r(?=__label__)")
+    data, lines, room = rows.array, rows.count_bytes(b"\n"), len(block.data) // _PREFIX.size + 1
+    text, offsets = np.empty(data.size, np.uint8), np.zeros(lines + 1, np.int64)
+    locations = np.empty(lines, np.int32)
     label_starts, starts, stops = np.zeros(lines + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
-    count = _split(data, text, offsets, places, label_starts, starts, stops)
+    count = _split(data, text, offsets, locations, label_starts, starts, stops)
     texts, labels = Texts(text[: offsets[count]], offsets[: count + 1]), None
     if labelled:
         names, codes = distinct_spans(block.data, starts[: label_starts[count]], stops[: label_starts[count]])
         labels = make_labels(names, codes, label_starts[: count + 1])
-    parsed = Parsed(Batch(texts, labels), places[:count], block)
+    parsed = ParsedBatch(Batch(texts, labels), locations[:count], block)
     if labels is not None:
         message = "this line has no __label__ token. A document must be on one line, with its labels."
         parsed.flag(np.diff(labels.starts) == 0, "no label", message)
@@ -46,13 +42,11 @@ def _is_label(data: U8In, at: int, line_start: int) -> bool:
 
 
 @kernel
-def _split(data: U8In, text: U8, offsets: I64, places: I32, label_starts: I64, starts: I32, stops: I32) -> int:
+def _split(data: U8In, text: U8, offsets: I64, locations: I32, label_starts: I64, starts: I32, stops: I32) -> int:
     """Fill the arrays with each line's document and the spans of its labels. Returns the number of rows."""
     row = size = n_labels = at = 0
     while at < data.size:
-        while is_blank(byte_at(data, at)):
-            at += 1
-        line_start = copied = at
+        line_start = copied = at = skip_blanks(data, at)
         while True:
             at = find(data, at, data.size, _UNDERSCORE, NEWLINE)
             ends = byte_at(data, at) == NEWLINE
@@ -66,13 +60,12 @@ def _split(data: U8In, text: U8, offsets: I64, places: I32, label_starts: I64, s
             while not is_blank(byte_at(data, at)) and byte_at(data, at) != NEWLINE:
                 at += 1
             stops[n_labels] = at
-            while is_blank(byte_at(data, at)):
-                at += 1
+            at = skip_blanks(data, at)
             n_labels, copied = n_labels + 1, at
         if at > line_start:
             while size > offsets[row] and is_blank(byte_at(text, size - 1)):
                 size -= 1
-            places[row] = line_start
+            locations[row] = line_start
             row += 1
             offsets[row], label_starts[row] = size, n_labels
         at += 1

@@ -1,53 +1,49 @@
-"""One input, opened: its layout is detected, and its rows are parsed as they are asked for."""
+"""Opening a source, the table of parsers, and the input that runs them on a text file."""
 
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator
-from importlib import import_module
-
-import numpy as np
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from fastlearn._system import map_ahead
 from fastlearn.errors import DataError
-from fastlearn.read._layout import Layout, Request
-from fastlearn.read.detect._format import detect, refuse_binary, take_head
-from fastlearn.read.formats._parsed import Parsed
-from fastlearn.read.stream._blocks import Block, Decoder, from_line
-from fastlearn.read.stream._compression import CHUNK_BYTES, ByteStream
-from fastlearn.read.stream._sources import Source
-
-# The module whose `parse` takes a block of each format that has one row a line. Each is imported only when needed.
-_LINE_PARSERS = {"text": "_text", "fasttext": "_fasttext", "jsonl": "_jsonl", "svmlight": "_numeric", "vw": "_numeric"}
+from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect import detect_format, detect_table, layout_without_columns, refuse_binary, take_head
+from fastlearn.read.formats import _csv, _fasttext, _jsonl, _svmlight, _text, _vw
+from fastlearn.read.formats._base import Input, ParsedBatch
+from fastlearn.read.formats._folder import FolderInput
+from fastlearn.read.stream import CHUNK_BYTES, ByteStream, Decoder, LineBlock, Source
 
 
-class Input:
-    """What the reader needs of a text file, a Parquet file or a folder."""
+class Parser(NamedTuple):
+    """How a text format is read."""
 
-    #: None if there are no rows.
-    layout: Layout | None = None
-    #: Bytes on disk that have been read.
-    consumed = 0
-
-    @property
-    def encoding(self) -> str | None:
-        """The text's encoding, once it is more than ASCII."""
-        return None
-
-    def describe(self) -> str:
-        return self.layout.describe(None) if self.layout else "empty"
-
-    def parse(self, threads: int) -> Iterator[Parsed]:
-        raise NotImplementedError
-
-    def place(self, parsed: Parsed, row: int) -> str:
-        """Where a row is, as a message starts."""
-        raise NotImplementedError
+    #: `parse(block, layout, labelled)` returns a block's rows, and may run on several threads.
+    parse: Callable[..., Any]
+    #: Finds the layout from the file's first lines. A format with no columns needs none.
+    detect: Callable[[ReadContext, bytes], Layout] | None = None
+    #: Whether `parse` takes an iterator of all the blocks instead, and yields the rows of each.
+    sequential: bool = False
 
 
-def open_file(source: Source, request: Request, live: bool, stack: contextlib.ExitStack) -> Input:
-    """Open a text or Parquet file. `stack` closes it."""
-    format = source.layout.format if source.layout else request.options.format
+PARSERS = {
+    "csv": Parser(_csv.parse_blocks, detect_table, sequential=True),
+    "tsv": Parser(_csv.parse_blocks, detect_table, sequential=True),
+    "jsonl": Parser(_jsonl.parse, _jsonl.detect_keys),
+    "svmlight": Parser(_svmlight.parse),
+    "fasttext": Parser(_fasttext.parse),
+    "vw": Parser(_vw.parse),
+    "text": Parser(_text.parse_blocks, sequential=True),
+}
+
+
+def open_input(source: Source, context: ReadContext, live: bool, stack: contextlib.ExitStack) -> Input:
+    """Open a folder, a Parquet file or a text file. `stack` closes it."""
+    if source.documents is not None:
+        return FolderInput(source, context)
+    format = source.layout.format if source.layout else context.options.format
     if format == "folder":
         raise DataError(f"{source.name}: this is a file, not a folder. Leave out --format folder.")
     file, limit = stack.enter_context(source.open()), None
@@ -55,69 +51,79 @@ def open_file(source: Source, request: Request, live: bool, stack: contextlib.Ex
         file.seek(source.span.start)
         limit = len(source.span)
     stream = ByteStream(file, source.name, live=live, limit=limit)
-    if format == "parquet" or (format is None and stream.is_parquet):
+    if format == "parquet" or (format is None and stream.start.startswith((b"PAR1\x15", b"PAR1\0"))):
         from fastlearn.read.formats._parquet import ParquetInput
 
-        return ParquetInput(source, stream, request, stack)
-    return TextInput(source, stream, request, live)
+        return ParquetInput(source, stream, context, stack)
+    return TextInput(source, stream, context, live)
 
 
 class TextInput(Input):
-    def __init__(self, source: Source, stream: ByteStream, request: Request, live: bool) -> None:
-        self._source, self._stream, self._request, self._live = source, stream, request, live
+    def __init__(self, source: Source, stream: ByteStream, context: ReadContext, live: bool) -> None:
+        self._source, self._stream, self._context, self._live = source, stream, context, live
         self._offset = source.span.start if source.span else 0
-        self.decoder = Decoder(source.name, request.options.encoding, request.like.encoding)
+        self._decoder = Decoder(source.name, context.options.encoding, context.schema.encoding)
         if source.span is not None:
-            self.decoder.continue_from(source.encoding)
+            self._decoder.continue_from(source.encoding)
         if not self._offset:
             refuse_binary(source.name, stream.start)
-        self._blocks = self.decoder.blocks(b"" if self._offset else stream.start, stream.chunks)
+        self._blocks = self._decoder.blocks(b"" if self._offset else stream.start, stream.chunks)
         self.layout = source.layout
         if self.layout is None:
-            head: list[Block] = []
-            while self.layout is None and (more := take_head(self._blocks, request, live)):
+            head: list[LineBlock] = []
+            while self.layout is None and (more := take_head(self._blocks, context, live)):
                 head = more  # any blocks before these are blank
                 padding = b"\n" * min(head[0].line - 1, 1 << 24)
-                self.layout = detect(request, padding + b"".join(block.data for block in head))
+                self.layout = self._detect(padding + b"".join(block.data for block in head))
             self._blocks = itertools.chain(iter(head), self._blocks)
+
+    def _detect(self, head: bytes) -> Layout | None:
+        if (format := detect_format(self._context, head)) is None:
+            return None
+        detect = PARSERS[format].detect if format in PARSERS else None
+        return detect(self._context, head) if detect else layout_without_columns(self._context, head, format)
 
     @property
     def consumed(self) -> int:  # type: ignore[override]
         return self._stream.consumed
 
     @property
-    def encoding(self) -> str | None:
-        return self.decoder.encoding
+    def encoding(self) -> str | None:  # type: ignore[override]
+        return self._decoder.encoding
 
     @property
-    def can_be_cut(self) -> bool:
-        """Whether each line feed on disk ends a row."""
-        plain = not (self._stream.compression or self.decoder.transcoded or self.decoder.lone_returns)
-        return plain and self.layout is not None and not self.layout.quotes
+    def storage(self) -> str:  # type: ignore[override]
+        return ", ".join(filter(None, [self.encoding or "utf-8", self._stream.compression]))
 
-    def describe(self) -> str:
-        storage = ", ".join(filter(None, [self.encoding or "utf-8", self._stream.compression]))
-        return self.layout.describe(storage) if self.layout else "empty"
+    def blocks(self) -> Iterator[LineBlock]:
+        """The blocks, without the title and the header."""
+        first_line = self.layout.first_line if self.layout and not self._offset else 1
+        for block in self._blocks:
+            offset = 0
+            for _ in range(first_line - block.line):
+                offset = block.data.find(b"\n", offset) + 1 or len(block.data)
+            if offset < len(block.data):
+                yield block.tail(offset) if offset else block
 
-    def blocks(self) -> Iterator[Block]:
-        """The blocks that hold rows."""
-        return from_line(self._blocks, self.layout.first_line if self.layout and not self._offset else 1)
+    def parse(self, threads: int) -> Iterator[ParsedBatch]:
+        assert self.layout is not None
+        parser = PARSERS[self.layout.format]
+        parse = functools.partial(parser.parse, layout=self.layout, labelled=self._context.labelled)
+        if parser.sequential:
+            return parse(self.blocks())
+        # Working ahead would hold back the rows of a live pipe.
+        return map_ahead(parse, self.blocks(), 1 if self._live else threads)
 
-    def parse(self, threads: int) -> Iterator[Parsed]:
-        if self.layout is None:
-            return iter(())
-        if self.layout.format in ("csv", "tsv"):
-            from fastlearn.read.formats._csv import parse_blocks
+    def cut(self, source: Source, target: int) -> list[Source]:
+        is_raw = not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)
+        if not is_raw or self.layout is None or self.layout.quotes:  # a line feed on disk may not end a row
+            return [source]
+        edges = itertools.pairwise(_line_starts(source, target))
+        return [replace(source, span=range(a, b), size=b - a, encoding=self.encoding) for a, b in edges]
 
-            return parse_blocks(self.blocks(), self.layout, self._request.labelled)
-        module = import_module(f"fastlearn.read.formats.{_LINE_PARSERS[self.layout.format]}")
-        parse = functools.partial(module.parse, layout=self.layout, labelled=self._request.labelled)
-        # Working ahead would hold back the rows of a live pipe, and gains nothing where parsing is a mere copy.
-        return map_ahead(parse, self.blocks(), 1 if self._live or self.layout.format == "text" else threads)
-
-    def place(self, parsed: Parsed, row: int) -> str:
+    def locate(self, parsed: ParsedBatch, row: int) -> str:
         assert parsed.block is not None
-        return f"{self._source.name}:{self._lines_before + parsed.block.line_at(int(parsed.places[row]))}"
+        return f"{self._source.name}:{self._lines_before + parsed.block.line_at(int(parsed.locations[row]))}"
 
     @functools.cached_property
     def _lines_before(self) -> int:
@@ -125,5 +131,22 @@ class TextInput(Input):
         if not self._offset:
             return 0
         with self._source.open() as file:
-            sizes = np.diff([*range(0, self._offset, CHUNK_BYTES), self._offset])
+            sizes = (min(CHUNK_BYTES, self._offset - at) for at in range(0, self._offset, CHUNK_BYTES))
             return sum(file.read(size).count(b"\n") for size in sizes)
+
+
+def _line_starts(source: Source, target: int) -> Iterator[int]:
+    """Offsets of lines that cut the file evenly, from 0 to its size. The header stays in the first part."""
+    size = source.size or 0
+    parts = -(-size // target)
+    yield 0
+    with open(source.path or "", "rb") as file:
+        for _ in range(source.layout.first_line - 1 if source.layout else 0):
+            file.readline()
+        for part in range(1, parts):
+            if file.tell() <= size * part // parts:
+                file.seek(size * part // parts)
+                file.readline()
+                if file.tell() < size:
+                    yield file.tell()
+    yield size

@@ -7,20 +7,16 @@ import json
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.json
 
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.errors import DataError
-from fastlearn.read._layout import Layout, Request
-from fastlearn.read.detect._columns import Table, fold
-from fastlearn.read.formats._arrow import as_cell, flag_missing_labels, parse_columns
-from fastlearn.read.formats._parsed import Parsed, make_labels, spell
-from fastlearn.read.stream._blocks import Block
+from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect import ColumnChooser, as_cell, as_name, fold
+from fastlearn.read.formats._base import ParsedBatch, make_labels
+from fastlearn.read.stream import LineBlock
 
 _SAMPLE_ROWS = 1000
-_MOST_KEYS = 1000
-_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+_MAX_KEYS = 1000
 
 
 def _record(line: bytes) -> dict[str, Any] | str:
@@ -40,32 +36,35 @@ def _first_records(data: bytes, count: int) -> list[dict[str, Any]]:
     return [record for record in records if isinstance(record, dict)]
 
 
-def detect_keys(request: Request, head: bytes) -> Layout:
+def detect_keys(context: ReadContext, head: bytes) -> Layout:
     start = head.lstrip()
-    place = f"{request.name}:{head[: len(head) - len(start)].count(10) + 1}"
+    location = f"{context.name}:{head[: len(head) - len(start)].count(10) + 1}"
     if start.startswith(b"[") and start[1:100].lstrip().startswith(b"{"):
-        raise DataError(f"{place}: this is one JSON array, not JSON Lines. Write an object a line, with `jq -c '.[]'`.")
+        raise DataError(
+            f"{location}: this is one JSON array, not JSON Lines. Write an object a line, with `jq -c '.[]'`."
+        )
     records = _first_records(head, _SAMPLE_ROWS)
     if not records:
-        raise DataError(f"{place}: {_record(start[: start.find(10)])} If this is another format, pass --format.")
-    names = list(dict.fromkeys(key for record in records for key in record))[:_MOST_KEYS]
-    names += _later_keys(request, head, names)
-    label, text = Table(request, names, [[as_cell(r.get(name)) for r in records] for name in names]).choose()
+        raise DataError(f"{location}: {_record(start[: start.find(10)])} If this is another format, pass --format.")
+    names = list(dict.fromkeys(key for record in records for key in record))[:_MAX_KEYS]
+    names += _later_keys(context, head, names)
+    label, text = ColumnChooser(context, names, [[as_cell(r.get(name)) for r in records] for name in names]).choose()
     lists = label is not None and any(isinstance(record.get(names[label]), list) for record in records)
-    return request.layout("jsonl", lists=lists, names=tuple(names), width=len(names), label=label, text=text)
+    return context.layout("jsonl", lists=lists, names=tuple(names), width=len(names), label=label, text=text)
 
 
-def _later_keys(request: Request, head: bytes, names: list[str]) -> list[str]:
-    """Keys come and go: those that are asked for but that the first records happen to lack."""
-    like, known = request.like, set(map(fold, names))
-    told = [column for column in (request.options.label, *request.options.text_columns) if isinstance(column, str)]
-    keys = [key for column in told for key in column.split(",") if json.dumps(key).encode() + b":" in head]
-    trained = [like.names[column] for column in like.text] if like.names and like.format == "jsonl" else []
-    keys += trained * bool(known.intersection(map(fold, trained)))
+def _later_keys(context: ReadContext, head: bytes, names: list[str]) -> list[str]:
+    """The keys that the options or the training file ask for, but that the first records happen to lack."""
+    schema, known = context.schema, set(map(fold, names))
+    given = [column for column in (context.options.label, *context.options.text_columns) if isinstance(column, str)]
+    keys = [key for column in given for key in column.split(",") if json.dumps(key).encode() + b":" in head]
+    trained = [schema.names[column] for column in schema.text] if schema.names and schema.format == "jsonl" else []
+    if known.intersection(map(fold, trained)):
+        keys += trained
     return [key for key in dict.fromkeys(keys) if fold(key) not in known]
 
 
-def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
+def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     label = layout.names[layout.label] if labelled and layout.label is not None else None
     texts = [layout.names[column] for column in layout.text]
     data = block.array
@@ -73,34 +72,44 @@ def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
     starts = np.append(0, ends[:-1] + 1)
     starts = starts[ends - starts > (data[starts] == 13)]
     # pyarrow gives no line numbers, and takes objects that share or span lines. So it gets only the plain case.
-    if starts.size and not block.damage and (data[starts] == ord("{")).all():
-        with contextlib.suppress(pa.ArrowException, UnicodeError):
-            table = _read_table(block.data, label, texts)
-            if table.num_rows == starts.size:
-                labels = None if label is None else table[label]
-                parsed = parse_columns(labels, [table[key] for key in texts], layout, starts, block)
-                if not parsed.faults:
-                    return parsed
+    if starts.size and not block.invalid_at and (data[starts] == ord("{")).all():
+        parsed = _parse_with_arrow(block, layout, label, texts, starts)
+        if parsed is not None and not parsed.bad_rows:
+            return parsed
     return _parse_lines(block, layout, label, texts)
 
 
-def _read_table(data: bytes, label: str | None, texts: list[str]) -> Any:
+def _parse_with_arrow(
+    block: LineBlock, layout: Layout, label: str | None, texts: list[str], starts: Any
+) -> ParsedBatch | None:
+    """The rows that start at `starts`, or None if pyarrow cannot read exactly those."""
+    import pyarrow as pa  # only now, since it is slow to import
+    import pyarrow.json
+
+    from fastlearn.read.formats._arrow import parse_columns
+
     fields = [(key, pa.string()) for key in texts]
     if label is not None:
-        values = [record.get(label) for record in _first_records(data, 20)]
+        values = [record.get(label) for record in _first_records(block.data, 20)]
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        kind = _TYPES.get(next((type(item) for item in items if item is not None), str), pa.string())
+        types = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+        kind = types.get(next((type(item) for item in items if item is not None), str), pa.string())
         fields.append((label, pa.list_(kind) if any(isinstance(value, list) for value in values) else kind))
-    return pyarrow.json.read_json(
-        pa.BufferReader(data),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-        pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields), unexpected_field_behavior="ignore"),
-    )
+    with contextlib.suppress(pa.ArrowException, UnicodeError):
+        table = pyarrow.json.read_json(
+            pa.BufferReader(block.data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+            pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields), unexpected_field_behavior="ignore"),
+        )
+        if table.num_rows == starts.size:
+            labels = None if label is None else table[label]
+            return parse_columns(labels, [table[key] for key in texts], layout, starts, block)
+    return None
 
 
-def _parse_lines(block: Block, layout: Layout, label: str | None, texts: list[str]) -> Parsed:
+def _parse_lines(block: LineBlock, layout: Layout, label: str | None, texts: list[str]) -> ParsedBatch:
     lines = block.data.split(b"\n")
-    places = starts_of(np.fromiter(map(len, lines), np.int64) + 1)[:-1][[bool(line.strip()) for line in lines]]
+    locations = starts_of(np.fromiter(map(len, lines), np.int64) + 1)[:-1][[bool(line.strip()) for line in lines]]
     rows = [_row(_record(line), layout, label, texts) for line in lines if line.strip()]
     documents = Texts.from_bytes([(text or "").encode(errors="replace") for text, _, _ in rows])
     labels = None
@@ -109,10 +118,10 @@ def _parse_lines(block: Block, layout: Layout, label: str | None, texts: list[st
         starts = starts_of(np.array([len(own or ()) for _, own, _ in rows], np.int64))
         labels = make_labels(names, np.arange(len(names)), starts)
     missing = sum(text is None and not problem for text, _, problem in rows)
-    parsed = Parsed(Batch(documents, labels), places, block, missing_texts=missing)
+    parsed = ParsedBatch(Batch(documents, labels), locations, block, missing_texts=missing)
     parsed.flag(np.array([bool(row[2]) for row in rows], bool), "JSON that does not fit", lambda row: rows[row][2])
     if label is not None:
-        flag_missing_labels(parsed, layout, np.array([own is None for _, own, _ in rows], bool))
+        parsed.flag_missing_labels(layout, np.array([own is None for _, own, _ in rows], bool))
     return parsed
 
 
@@ -127,11 +136,11 @@ def _row(
     for key, own in items.items():
         if any(isinstance(item, list | dict) for item in own):
             return None, None, f"{layout.column(layout.names.index(key))} is nested, and so is no text or label."
-    parts = [" ".join(v if isinstance(v, str) else spell(v) for v in items[key] if v is not None) for key in texts]
+    parts = [" ".join(v if isinstance(v, str) else as_name(v) for v in items[key] if v is not None) for key in texts]
     text = None if all(values[key] is None for key in texts) else "\n".join(filter(None, parts))
     if label is None or values[label] is None:
         return text, None, ""
     if layout.multi_label and isinstance(values[label], str):
         return text, values[label].split(layout.label_separator), ""
-    names = [item for item in items[label] if item is not None and spell(item)]
+    names = [item for item in items[label] if item is not None and as_name(item)]
     return text, names if names or isinstance(values[label], list) else None, ""

@@ -1,95 +1,109 @@
-"""svmlight and Vowpal Wabbit rows."""
+"""What svmlight and Vowpal Wabbit share: parsing numbers in kernels, and making a batch of a kernel's output."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Rows
+from fastlearn._compile import F64, I32, I64, U8, U32, U8In, inlined
+from fastlearn._data import Batch, Labels, Rows
 from fastlearn._system import printable
 from fastlearn.read._layout import Layout
-from fastlearn.read.formats import _numeric_kernels as kernels
-from fastlearn.read.formats._numeric_kernels import Output
-from fastlearn.read.formats._parsed import Parsed, any_in_row, make_labels
-from fastlearn.read.stream._blocks import Block, count_byte
+from fastlearn.read.formats._base import ParsedBatch, any_in_row, make_labels
+from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, byte_values, is_blank, word_at
 
+OK, BAD_LABEL, BAD_FEATURE, BAD_ID, BAD_VALUE, BAD_IMPORTANCE, NO_BAR = range(7)
+HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, COLON, BAR, APOSTROPHE, _E = byte_values(b"#+,-.0:|'e")
+_POWERS = 10.0 ** np.arange(309)
+_MAX_LABEL = float(1 << 53)  # beyond it, distinct whole numbers can be the same float
 _IF_NOT = "If this file is not {format}, pass --format."
-_FLAWS = {
-    kernels.BAD_LABEL: ("a bad label", "the label '{token}' is not a number or a comma list of numbers. " + _IF_NOT),
-    kernels.BAD_FEATURE: ("a bad feature", "'{token}' is not id:value, with an id of 0 or more. " + _IF_NOT),
-    kernels.BAD_ID: (
-        "a feature id that is too large",
-        "the id in '{token}' is over 2,147,483,647, which is the limit.",
-    ),
-    kernels.BAD_VALUE: ("a bad value", "the value in '{token}' is not a finite number."),
-    kernels.BAD_IMPORTANCE: (
+# For each error code: the cause under which skipped rows are counted, and the message.
+_ERRORS = {
+    BAD_LABEL: ("a bad label", "the label '{token}' is not a number or a comma list of numbers. " + _IF_NOT),
+    BAD_FEATURE: ("a bad feature", "'{token}' is not id:value, with an id of 0 or more. " + _IF_NOT),
+    BAD_ID: ("a feature id that is too large", "the id in '{token}' is over 2,147,483,647, which is the limit."),
+    BAD_VALUE: ("a bad value", "the value in '{token}' is not a finite number."),
+    BAD_IMPORTANCE: (
         "a bad importance",
         "'{token}' does not fit `label [importance [initial]] ['tag]|`, with an importance of 0 or more. " + _IF_NOT,
     ),
-    kernels.NO_BAR: ("no bar", "this line has no | before its features. " + _IF_NOT),
-}
-_NO_LABEL = {
-    "svmlight": "this row has no label. If a row may have none or several, pass --multi-label.",
-    "vw": "this row has no label. A token that touches the bar is a tag: write `1 |`, not `1|`. For a table with | "
-    "between its columns, pass --delimiter '|'.",
+    NO_BAR: ("no bar", "this line has no | before its features. " + _IF_NOT),
 }
 
 
-def scan(block: Block, layout: Layout, labelled: bool, dtype: Any = np.float32) -> tuple[Parsed, Output]:
-    """The block's rows, with values of `dtype` and no `Labels` yet, and the kernel's output, which has those."""
-    is_vw = layout.format == "vw"
+class RowBuffers(NamedTuple):
+    """The arrays that a kernel fills with a block's rows. A bad row keeps what was read before its error."""
+
+    starts: I64
+    columns: U32
+    values: F64
+    label_starts: I64
+    labels: F64
+    weights: F64
+    #: Each row's offset in the block, or that of the token with its error.
+    locations: I32
+    errors: U8
+
+
+def parse_rows(
+    parse: Callable[[U8In, bool, RowBuffers], tuple[int, bool]],
+    block: LineBlock,
+    layout: Layout,
+    labelled: bool,
+    entry_marks: bytes,
+    width: int | None = None,
+    dtype: Any = np.float32,
+) -> tuple[ParsedBatch, RowBuffers]:
+    """Run the kernel `parse`. Returns the rows, with no labels yet, and the kernel's output, which has the labels.
+
+    Each feature comes with one of the bytes `entry_marks`. With no `width`, the largest id decides it.
+    """
     lines = block.ending_rows_at(rb"\r(?!\n)")
-    out = _room_for(lines, is_vw)
-    count, tidy = (kernels.parse_vw if is_vw else kernels.parse_svmlight)(lines.array, labelled, out)
-    starts, label_starts = out.starts[: count + 1], out.label_starts[: count + 1]
-    out = out._replace(label_starts=label_starts, labels=out.labels[: label_starts[-1]])
+    out = _allocate(lines, entry_marks)
+    count, canonical = parse(lines.array, labelled, out)
+    starts, label_starts, errors = out.starts[: count + 1], out.label_starts[: count + 1], out.errors[:count]
     columns = out.columns[: starts[-1]]
-    width = 1 << kernels.VW_BITS if is_vw else int(columns.max(initial=0)) + 1
     with np.errstate(over="ignore"):
-        rows = Rows(starts, columns, out.values[: starts[-1]].astype(dtype, copy=False), width)
-    if not tidy or (dtype != np.float64 and not rows.values.all()):  # a tiny value may have become zero
-        rows = _tidied(rows)
-    weights = out.weights[:count] if is_vw and labelled and (out.weights[:count] != 1).any() else None
-    parsed = Parsed(Batch(rows, None, weights), out.places[:count], block)
-    for flaw in np.unique(out.flaws[:count][out.flaws[:count] != 0]).tolist():
-        _flag(parsed, block, out.flaws[:count] == flaw, *_FLAWS[flaw], layout)
+        values = out.values[: starts[-1]].astype(dtype, copy=False)
+    rows = Rows(starts, columns, values, width or int(columns.max(initial=0)) + 1)
+    if not canonical or (dtype != np.float64 and not rows.values.all()):  # a tiny value may have become zero
+        rows = _canonical(rows)
+    parsed = ParsedBatch(Batch(rows), out.locations[:count], block)
+
+    def explain(row: int) -> str:
+        start = out.locations[row]
+        token = re.split(rb"[ \t\r\n]", block.data[start : start + 200])[0].decode(errors="replace")
+        return _ERRORS[errors[row]][1].format(token=printable(token, 40), format=layout.title)
+
+    for error in np.unique(errors[errors != OK]).tolist():
+        parsed.flag(errors == error, _ERRORS[error][0], explain)
     message = f"a value is too large for {np.dtype(dtype).name}. Scale the features."
     parsed.flag(any_in_row(~np.isfinite(rows.values), rows.starts), "a bad value", message)
-    if labelled and (is_vw or not layout.multi_label):
-        parsed.flag(np.diff(label_starts) == 0, "no label", _NO_LABEL[layout.format])
-    return parsed, out
+    return parsed, out._replace(label_starts=label_starts, labels=out.labels[: label_starts[-1]])
 
 
-def _room_for(block: Block, is_vw: bool) -> Output:
+def labels_of(out: RowBuffers) -> Labels:
+    values = np.unique(out.labels)
+    return make_labels(values.tolist(), np.searchsorted(values, out.labels), out.label_starts)
+
+
+def _allocate(block: LineBlock, entry_marks: bytes) -> RowBuffers:
     """Arrays that are sure to be long enough, and not much longer: fresh pages cost as much as parsing does."""
-
-    def count(marks: bytes) -> int:
-        return sum(count_byte(block.array, bytes([mark])) for mark in marks if mark in block.data)
-
-    lines, entries = count(b"\n"), count(b" \t\r" if is_vw else b":")
-    return Output(
+    lines, entries = block.count_bytes(b"\n"), block.count_bytes(entry_marks)
+    return RowBuffers(
         starts=np.zeros(lines + 1, np.int64),
         columns=np.empty(entries, np.uint32),
         values=np.empty(entries),
         label_starts=np.zeros(lines + 1, np.int64),
-        labels=np.empty(lines + count(b",")),
+        labels=np.empty(lines + block.count_bytes(b",")),
         weights=np.empty(lines),
-        places=np.empty(lines, np.int32),
-        flaws=np.empty(lines, np.uint8),
+        locations=np.empty(lines, np.int32),
+        errors=np.empty(lines, np.uint8),
     )
 
 
-def parse(block: Block, layout: Layout, labelled: bool) -> Parsed:
-    parsed, out = scan(block, layout, labelled)
-    if labelled:
-        values = np.unique(out.labels)
-        labels = make_labels(values.tolist(), np.searchsorted(values, out.labels), out.label_starts)
-        parsed.batch = Batch(parsed.batch.inputs, labels, parsed.batch.weights)
-    return parsed
-
-
-def _tidied(rows: Rows) -> Rows:
+def _canonical(rows: Rows) -> Rows:
     """The rows with their columns in order, repeats added up and zeros dropped."""
     matrix = rows.to_scipy()
     matrix.sum_duplicates()
@@ -97,10 +111,89 @@ def _tidied(rows: Rows) -> Rows:
     return Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data, rows.width)
 
 
-def _flag(parsed: Parsed, block: Block, bad: NDArray[np.bool_], cause: str, message: str, layout: Layout) -> None:
-    def explain(row: int) -> str:
-        start = parsed.places[row]
-        token = re.split(rb"[ \t\r\n]", block.data[start : start + 200])[0].decode(errors="replace")
-        return message.format(token=printable(token, 40), format=layout.title)
+@inlined
+def ends_token(byte: int, terminator: int) -> bool:
+    return is_blank(byte) | (byte == NEWLINE) | (byte == terminator)
 
-    parsed.flag(bad, cause, explain)
+
+@inlined
+def _is_digit(byte: int) -> bool:
+    return _ZERO <= byte <= _ZERO + 9
+
+
+@inlined
+def read_integer(data: U8In, at: int) -> tuple[int, int]:
+    """A run of digits as a number, which stops growing beyond 2**40, and its end."""
+    value = 0
+    while _is_digit(byte_at(data, at)):
+        value, at = min(value * 10 + byte_at(data, at) - _ZERO, 1 << 40), at + 1
+    return value, at
+
+
+@inlined
+def _eight_digits(word: np.uint64) -> int:
+    """The value of eight digits, by adding neighbours in three steps, or -1 if some byte is no digit."""
+    digits = np.int64(word ^ np.uint64(0x3030303030303030))
+    if ((digits + 0x0606060606060606) | digits) & ~0x0F0F0F0F0F0F0F0F:
+        return -1
+    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
+    return int((fours & 0xFFFF) * 10000 + (fours >> 32))
+
+
+@inlined
+def read_number(data: U8In, start: int) -> tuple[float, int]:
+    """A decimal number and its end, which is `start` if there is none.
+
+    It is exact for up to 15 digits and exponents up to 22, and otherwise off by a few units in the last place.
+    """
+    sign = byte_at(data, start)
+    at = first = start + ((sign == _MINUS) | (sign == _PLUS))
+    digits = exponent = 0
+    while _is_digit(byte_at(data, at)):
+        if digits < 10**17:
+            digits = digits * 10 + byte_at(data, at) - _ZERO
+        else:
+            exponent += 1
+        at += 1
+    if byte_at(data, at) == _POINT:
+        at, first = at + 1, first + 1
+        while digits < 10**10 and at + 8 <= data.size:
+            eight = _eight_digits(word_at(data, at))
+            if eight < 0:
+                break
+            digits, exponent, at = digits * 10**8 + eight, exponent - 8, at + 8
+        while _is_digit(byte_at(data, at)):
+            if digits < 10**17:
+                digits, exponent = digits * 10 + byte_at(data, at) - _ZERO, exponent - 1
+            at += 1
+    if at == first:
+        return 0.0, start
+    if byte_at(data, at) | 32 == _E:
+        mark = byte_at(data, at + 1)
+        first = at + 1 + ((mark == _MINUS) | (mark == _PLUS))
+        power, at = read_integer(data, first)
+        if at == first:
+            return 0.0, start
+        exponent += -power if mark == _MINUS else power
+    value = float(digits)
+    while exponent < -308 and value > 0:
+        value, exponent = value / 1e22, exponent + 22
+    if exponent < 0:
+        value /= _POWERS[min(-exponent, 308)]
+    elif exponent > 0 and digits:
+        value = value * _POWERS[exponent] if exponent <= 308 else np.inf
+    return -value if sign == _MINUS else value, at
+
+
+@inlined
+def read_labels(data: U8In, at: int, labels: F64, count: int) -> tuple[int, int]:
+    """Append a comma list of numbers to `labels`. Returns their new count and the list's end, or -1 for a bad list."""
+    while True:
+        value, end = read_number(data, at)
+        if end == at or not abs(value) <= _MAX_LABEL:
+            return count, -1
+        labels[count] = value
+        count, at = count + 1, end + 1
+        if byte_at(data, end) != _COMMA:
+            return count, end if ends_token(byte_at(data, end), HASH) else -1

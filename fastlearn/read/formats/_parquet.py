@@ -3,6 +3,8 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,21 +13,18 @@ import pyarrow.parquet as pq
 
 from fastlearn._system import printable
 from fastlearn.errors import DataError
-from fastlearn.read._layout import Layout, Request
-from fastlearn.read.detect._columns import Table
-from fastlearn.read.formats._arrow import as_cell, is_list, parse_columns
-from fastlearn.read.formats._input import Input
-from fastlearn.read.formats._parsed import Parsed
-from fastlearn.read.stream import _blocks
-from fastlearn.read.stream._compression import ByteStream
-from fastlearn.read.stream._sources import Source
+from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect import ColumnChooser, as_cell
+from fastlearn.read.formats._arrow import is_list, parse_columns
+from fastlearn.read.formats._base import Input, ParsedBatch
+from fastlearn.read.stream import BLOCK_BYTES, ByteStream, Source
 
 _SAMPLE_ROWS = 200
 
 
 class ParquetInput(Input):
-    def __init__(self, source: Source, stream: ByteStream, request: Request, stack: contextlib.ExitStack) -> None:
-        self._source, self._labelled = source, request.labelled
+    def __init__(self, source: Source, stream: ByteStream, context: ReadContext, stack: contextlib.ExitStack) -> None:
+        self._source, self._labelled = source, context.labelled
         with self._reporting():
             if source.path is not None and source.size is not None and not stream.compression:
                 file = stack.enter_context(source.open())
@@ -35,11 +34,10 @@ class ParquetInput(Input):
                 file.flush()
             self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
             metadata = self._file.metadata
+            groups = map(metadata.row_group, range(metadata.num_row_groups))
             #: The rows and the uncompressed bytes of each row group.
-            self.groups = [
-                (g.num_rows, g.total_byte_size) for g in map(metadata.row_group, range(metadata.num_row_groups))
-            ]
-            self.layout = source.layout or (self._detect(request) if metadata.num_rows else None)
+            self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
+            self.layout = source.layout or (self._detect(context) if metadata.num_rows else None)
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -51,21 +49,20 @@ class ParquetInput(Input):
                 f"{printable(error, 200)}"
             ) from None
 
-    def _detect(self, request: Request) -> Layout:
+    def _detect(self, context: ReadContext) -> Layout:
         schema = self._file.schema_arrow
         head = next(self._file.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
         if head is None:
             raise OSError("its rows are missing")
         columns = [_sample(column) for column in head.columns]
-        label, text = Table(request, schema.names, columns).choose()
+        label, text = ColumnChooser(context, schema.names, columns).choose()
         lists = label is not None and is_list(schema.types[label])
-        layout = request.layout(
-            "parquet", lists=lists, names=tuple(schema.names), width=len(schema), label=label, text=text
-        )
+        names = tuple(schema.names)
+        layout = context.layout("parquet", lists=lists, names=names, width=len(names), label=label, text=text)
         for column in self._used(layout):
-            if not _is_flat(schema.types[column]) or schema.names.count(schema.names[column]) > 1:
+            if not _is_flat(schema.types[column]) or names.count(names[column]) > 1:
                 raise DataError(
-                    f"{request.name}: {layout.column(column)} is nested or has a twin of that name, and so is no text "
+                    f"{context.name}: {layout.column(column)} is nested or has a twin of that name, and so is no text "
                     "or label. Pass --label or --text with another column."
                 )
         return layout
@@ -73,13 +70,13 @@ class ParquetInput(Input):
     def _used(self, layout: Layout) -> list[int]:
         return [*layout.text, *([layout.label] if self._labelled and layout.label is not None else [])]
 
-    def parse(self, threads: int) -> Iterator[Parsed]:
+    def parse(self, threads: int) -> Iterator[ParsedBatch]:
         if (layout := self.layout) is None:
             return
         names = [layout.names[column] for column in self._used(layout)]
-        span = range(len(self.groups)) if self._source.span is None else self._source.span
-        first = row = sum(rows for rows, _ in self.groups[: span.start])
-        total = sum(self.groups[group][0] for group in span)
+        span = range(len(self._groups)) if self._source.span is None else self._source.span
+        first = row = sum(rows for rows, _ in self._groups[: span.start])
+        total = sum(self._groups[group][0] for group in span)
         with self._reporting():
             for table in self._tables(span, names):
                 texts = [table[name] for name in names[: len(layout.text)]]
@@ -94,20 +91,35 @@ class ParquetInput(Input):
         """The columns, in tables of about a block's size."""
         held, size = [], 0
         for group in groups:
-            rows, stored = self.groups[group]
+            rows, stored = self._groups[group]
             # A dictionary makes repeated texts look small, so no more than 4,096 rows are decoded at once.
-            step = max(1, min(4096, _blocks.BLOCK_BYTES * rows // max(stored, 1)))
+            step = max(1, min(4096, BLOCK_BYTES * rows // max(stored, 1)))
             for batch in self._file.iter_batches(step, [group], names, use_threads=False):
                 held.append(batch)
                 size += batch.nbytes
-                if size >= 0.75 * _blocks.BLOCK_BYTES:
+                if size >= 0.75 * BLOCK_BYTES:
                     yield pa.Table.from_batches(held)
                     held, size = [], 0
         if held:
             yield pa.Table.from_batches(held)
 
-    def place(self, parsed: Parsed, row: int) -> str:
-        return f"{self._source.name}, row {parsed.places[row]}"
+    def locate(self, parsed: ParsedBatch, row: int) -> str:
+        return f"{self._source.name}, row {parsed.locations[row]}"
+
+    def cut(self, source: Source, target: int) -> list[Source]:
+        size, sizes = source.size or 0, [stored for _, stored in self._groups]
+        edges = pairwise(_group_starts(sizes, target))
+        return [replace(source, span=range(a, b), size=size * sum(sizes[a:b]) // max(sum(sizes), 1)) for a, b in edges]
+
+
+def _group_starts(sizes: list[int], target: int) -> Iterator[int]:
+    held = target
+    for group, size in enumerate(sizes):
+        if held >= target:
+            held = 0
+            yield group
+        held += size
+    yield len(sizes)
 
 
 def _is_flat(kind: Any) -> bool:
@@ -115,7 +127,7 @@ def _is_flat(kind: Any) -> bool:
 
 
 def _sample(column: Any) -> list[str]:
-    """A column's values for choosing by. Embeddings, dates and records count as empty."""
+    """A column's values as strings, for choosing columns. Embeddings, dates and records count as empty."""
     kind = column.type.value_type if is_list(column.type) else column.type
     if pa.types.is_nested(kind) or pa.types.is_temporal(kind) or (is_list(column.type) and pa.types.is_floating(kind)):
         return [""] * len(column)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from fastlearn.errors import DataError
 from fastlearn.read.stream._compression import PAUSE
+from fastlearn.read.stream._scan import is_utf8
 
 BLOCK_BYTES = 4_000_000
 MAX_ROW_BYTES = 1 << 28
-_WORTH_A_KERNEL = 1 << 25  # Python checks this many bytes in the time that loading a kernel takes
+_UTF8_KERNEL_BYTES = 1 << 25  # Python checks this many bytes in the time that loading a kernel takes
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -29,38 +30,39 @@ _MARK = "fastlearn.mark"
 codecs.register_error(_MARK, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
 
 
-class Block(NamedTuple):
+class LineBlock(NamedTuple):
     """Whole lines. Each ends in a line feed, which may follow a carriage return."""
 
     data: bytes
     #: The number of its first line.
     line: int
-    #: Where a line has bytes that are not valid in the file's encoding.
-    damage: tuple[int, ...] = ()
+    #: For each line with bytes that are not valid in the file's encoding, the offset of the first.
+    invalid_at: tuple[int, ...] = ()
 
     @property
     def array(self) -> NDArray[np.uint8]:
         return np.frombuffer(self.data, np.uint8)
 
+    def count_bytes(self, wanted: bytes, stop: int | None = None) -> int:
+        """How many bytes before `stop` are among `wanted`."""
+        data, step = self.array[:stop], 1 << 18  # each comparison's result then stays in the cache
+        pieces = [data[at : at + step] for at in range(0, data.size, step)]
+        return sum(int(np.count_nonzero(piece == byte)) for byte in wanted if byte in self.data for piece in pieces)
+
     def line_at(self, offset: int) -> int:
         return self.line + self.data.count(b"\n", 0, offset)
 
-    def ending_rows_at(self, returns: bytes) -> "Block":
-        """With a line feed for each carriage return that this pattern matches, as after edits on two systems."""
+    def ending_rows_at(self, returns: bytes) -> "LineBlock":
+        """The block with a line feed for each carriage return that the pattern matches, for mixed line ends."""
         return self._replace(data=re.sub(returns, b"\n", self.data)) if b"\r" in self.data else self
 
-    def tail(self, offset: int) -> "Block":
-        lines = count_byte(self.array[:offset], b"\n")
-        return Block(self.data[offset:], self.line + lines, tuple(at - offset for at in self.damage if at >= offset))
+    def tail(self, offset: int) -> "LineBlock":
+        invalid_at = tuple(at - offset for at in self.invalid_at if at >= offset)
+        return LineBlock(self.data[offset:], self.line + self.count_bytes(b"\n", offset), invalid_at)
 
-    def followed_by(self, other: "Block") -> "Block":
-        damage = self.damage + tuple(len(self.data) + at for at in other.damage)
-        return Block(self.data + other.data, self.line, damage)
-
-
-def count_byte(data: NDArray[np.uint8], byte: bytes) -> int:
-    step = 1 << 18  # the comparison's result then stays in the cache
-    return sum(int(np.count_nonzero(data[at : at + step] == ord(byte))) for at in range(0, data.size, step))
+    def followed_by(self, other: "LineBlock") -> "LineBlock":
+        invalid_at = self.invalid_at + tuple(len(self.data) + at for at in other.invalid_at)
+        return LineBlock(self.data + other.data, self.line, invalid_at)
 
 
 def looks_binary(data: bytes) -> bool:
@@ -84,12 +86,12 @@ class Decoder:
         self.transcoded = False
 
     def continue_from(self, encoding: str | None) -> None:
-        """Read a part of a file, at whose head a decoder came to `encoding` and found line feeds."""
+        """Prepare to read a shard, whose file was found to have `encoding` and to end its lines in line feeds."""
         self.lone_returns = False
         if self.encoding is None and encoding is not None:
             self.encoding, self._guessed_legacy = encoding, encoding != "utf-8"
 
-    def blocks(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[Block]:
+    def blocks(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[LineBlock]:
         """The file's blocks. `start` is its first bytes, which `chunks` also holds."""
         held: list[bytes] = []
         line, size, last = 1, 0, -1  # `held[last]` has the latest line end
@@ -102,14 +104,14 @@ class Decoder:
                 data = b"".join([*held[:last], memoryview(held[last])[:cut]])
                 held, size, last = [held[last][cut:], *held[last + 1 :]], size - len(data), -1
                 block = self._block(data, line)
-                line += count_byte(block.array, b"\n")
+                line += block.count_bytes(b"\n")
                 yield block
             elif last < 0 and size > MAX_ROW_BYTES:
                 raise DataError(f"{self._name}:{line}: this line is over {MAX_ROW_BYTES >> 20} MB, which is the limit.")
         if rest := b"".join(held):
             yield self._block(rest if rest.endswith(b"\n") else rest + b"\n", line)
 
-    def document(self, data: bytes) -> Block:
+    def document(self, data: bytes) -> LineBlock:
         """A whole file as one block, with its line ends as they are."""
         return self._block(b"".join(self._ascii_compatible(data[:1024], iter([data]))), 1)
 
@@ -144,42 +146,40 @@ class Decoder:
                     yield held[:-1] + b"\n" if self.lone_returns else held
                     after_return, held = True, b""
             if self.lone_returns and chunk:
-                chunk, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
+                chunk, after_return = chunk.removeprefix(b"\n") if after_return else chunk, chunk.endswith(b"\r")
                 if not (chunk := chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
                     continue
             yield chunk
         if held:
             yield held
 
-    def _block(self, data: bytes, line: int) -> Block:
-        """The first bytes beyond ASCII settle the encoding, wherever in the file they come."""
+    def _block(self, data: bytes, line: int) -> LineBlock:
+        """The lines in UTF-8. The file's first non-ASCII bytes decide its encoding, wherever they come."""
         if data.isascii():
-            return Block(data, line)
+            return LineBlock(data, line)
         self._checked += len(data)
-        if self._checked > _WORTH_A_KERNEL and self.encoding == "utf-8" and data.endswith(b"\n"):
-            from fastlearn.read.stream._utf8 import is_utf8
-
-            if is_utf8(data):
-                return Block(data, line)
+        use_kernel = self._checked > _UTF8_KERNEL_BYTES and self.encoding == "utf-8" and data.endswith(b"\n")
+        if use_kernel and is_utf8(data):
+            return LineBlock(data, line)
         if not self._guessed_legacy:
-            block = Block(data, line, _damage(data))
-            if self.encoding or not block.damage or _is_mostly_utf8(data):
+            block = LineBlock(data, line, _find_invalid(data))
+            if self.encoding or not block.invalid_at or _is_mostly_utf8(data):
                 self.encoding = self.encoding or "utf-8"
                 return block
             self.encoding = self._fallback or self._assume_western(block)
             self._guessed_legacy = True
         if self._fallback is None:
-            return Block(codecs.charmap_decode(data, "strict", _WESTERN)[0].encode(), line)  # type: ignore[arg-type]
+            return LineBlock(codecs.charmap_decode(data, "strict", _WESTERN)[0].encode(), line)  # type: ignore[arg-type]
         data = data.decode(self._fallback, _MARK).encode(errors="surrogatepass")
-        return Block(data, line, _damage(data))
+        return LineBlock(data, line, _find_invalid(data))
 
-    def _assume_western(self, block: Block) -> str:
+    def _assume_western(self, block: LineBlock) -> str:
         # Western text has an accent here and there. Whole words of such bytes, or a third of all, are another script.
-        sample = block.data[max(0, block.damage[0] - (1 << 16)) :][: 1 << 20]
+        sample = block.data[max(0, block.invalid_at[0] - (1 << 16)) :][: 1 << 20]
         runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
         if 2 * sum(run for run in runs if run >= 4) > sum(runs) or sum(runs) > max(20, len(sample) // 3):
             raise DataError(
-                f"{self._name}:{block.line_at(block.damage[0])}: this is neither UTF-8 nor Western European text. "
+                f"{self._name}:{block.line_at(block.invalid_at[0])}: this is neither UTF-8 nor Western European text. "
                 "If it is text, pass --encoding with its encoding, such as cp1251, gbk or shift_jis."
             )
         return "cp1252"
@@ -208,7 +208,7 @@ def _is_mostly_utf8(data: bytes) -> bool:
     return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
 
 
-def _damage(data: bytes) -> tuple[int, ...]:
+def _find_invalid(data: bytes) -> tuple[int, ...]:
     """The first byte that is not UTF-8 in each line that has one."""
     found, at, view = [], 0, memoryview(data)
     while at < len(data):
@@ -219,13 +219,3 @@ def _damage(data: bytes) -> tuple[int, ...]:
             found.append(at + error.start)
             at = data.find(b"\n", found[-1]) + 1 or len(data)
     return tuple(found)
-
-
-def from_line(blocks: Iterator[Block], line: int) -> Iterator[Block]:
-    """The blocks without the lines before `line`."""
-    for block in blocks:
-        offset = 0
-        for _ in range(line - block.line):
-            offset = block.data.find(b"\n", offset) + 1 or len(block.data)
-        if offset < len(block.data):
-            yield block.tail(offset) if offset else block

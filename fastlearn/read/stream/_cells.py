@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import I32, I64, U8, I32In, U8In, inlined, kernel
 from fastlearn._data import Texts
-from fastlearn.read.stream._scan import NEWLINE, QUOTE, RETURN, append, byte_at, find, is_blank
+from fastlearn.read.stream._scan import NEWLINE, QUOTE, RETURN, append, byte_at, distinct_spans, find, is_blank
 
-SOUND, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
-_NEVER = 1 << 62
+OK, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,26 @@ class Cells:
     stops: NDArray[np.int32]
     #: Row `i` has the cells `rows[i]:rows[i + 1]`.
     rows: NDArray[np.int32]
-    #: For each row, SOUND or what is wrong with the quote that opens its last cell.
-    flaws: NDArray[np.uint8]
-    #: The bytes that these rows take. Beyond is a row whose quote is still open.
+    #: For each row, OK or what is wrong with the quote that opens its last cell.
+    errors: NDArray[np.uint8]
+    #: The bytes that these rows take. After them comes a row whose quote is still open.
     consumed: int
+
+    @property
+    def array(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
+
+    @property
+    def opens_quote(self) -> NDArray[np.bool_]:
+        """For each cell, whether its first character is a quote."""
+        return self.array[self.starts] == QUOTE
 
     @property
     def widths(self) -> NDArray[np.int32]:
         return np.diff(self.rows)
 
     @property
-    def places(self) -> NDArray[np.int32]:
+    def locations(self) -> NDArray[np.int32]:
         return self.starts[self.rows[:-1]]
 
     def column(self, position: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -47,51 +55,43 @@ class Cells:
         starts = self.starts.take(cells, mode="clip")
         return starts, np.where(present, self.stops.take(cells, mode="clip"), starts)
 
-    def unquote(self, cell: str) -> str:
+    def distinct(self, position: int) -> tuple[list[str], NDArray[np.int32]]:
+        """A column's distinct values, and which of them each row has."""
+        values, codes = distinct_spans(self.data, *self.column(position))
+        return [self._unquote(value) for value in values], codes
+
+    def _unquote(self, cell: str) -> str:
         return cell[1:-1].replace('""', '"') if self.quotes and cell.startswith('"') else cell
 
     def strings(self, row: int) -> list[str]:
         """One row's cells, for detection and messages: long ones are cut."""
         cells = slice(self.rows[row], self.rows[row + 1])
         spans = zip(self.starts[cells].tolist(), self.stops[cells].tolist(), strict=True)
-        return [self.unquote(self.data[a : min(b, a + 1000)].decode(errors="replace")) for a, b in spans]
+        return [self._unquote(self.data[a : min(b, a + 1000)].decode(errors="replace")) for a, b in spans]
 
-    def texts(self, columns: tuple[int, ...], joints: bytes) -> Texts:
-        """Each row's cells in these columns as one document. `joints[k]` goes before the `k`th, unless it is first."""
+    def texts(self, columns: tuple[int, ...], separators: bytes) -> Texts:
+        """Each row's cells in these columns as one document. `separators[k]` joins the `k`th to those before."""
         out, offsets = np.empty(len(self.data), np.uint8), np.zeros(self.rows.size, np.int64)
-        data, order = np.frombuffer(self.data, np.uint8), np.array(columns, np.int32)
-        _gather(
-            data, self.starts, self.stops, self.rows, order, np.frombuffer(joints, np.uint8), self.quotes, out, offsets
-        )
+        order, between = np.array(columns, np.int32), np.frombuffer(separators, np.uint8)
+        _gather(self.array, self.starts, self.stops, self.rows, order, between, self.quotes, out, offsets)
         return Texts(out[: offsets[-1]], offsets)
 
 
-def split(
-    data: bytes, delimiter: str, quotes: bool, *, padded: bool = False, final: bool = True, empty_width: int = _NEVER
+def split_cells(
+    data: bytes, delimiter: str, quotes: bool, *, padded: bool = False, final: bool = True, empty_width: int = 0
 ) -> Cells:
     """Split lines, the last of which ends in a line feed. Unless they are `final`, an open quote may close later.
 
-    A row whose cells are all blank is kept only if it has at least `empty_width` of them.
+    A row whose cells are all blank is kept only if `empty_width` is set and it has at least that many.
     """
-    room = len(data) // 32 + 64
+    array, room = np.frombuffer(data, np.uint8), len(data) // 32 + 64
     while True:
         starts, stops, rows = (np.empty(room + 1, np.int32) for _ in range(3))
-        flaws = np.empty(room, np.uint8)
-        count, consumed = _split(
-            np.frombuffer(data, np.uint8),
-            ord(delimiter),
-            quotes,
-            padded,
-            final,
-            empty_width,
-            starts,
-            stops,
-            rows,
-            flaws,
-        )
+        errors = np.empty(room, np.uint8)
+        count, consumed = _split(array, ord(delimiter), quotes, padded, final, empty_width, starts, stops, rows, errors)
         if count >= 0:
             cells = rows[count]
-            return Cells(data, quotes, starts[:cells], stops[:cells], rows[: count + 1], flaws[:count], consumed)
+            return Cells(data, quotes, starts[:cells], stops[:cells], rows[: count + 1], errors[:count], consumed)
         room = min(8 * room, len(data) + 1)
 
 
@@ -107,7 +107,7 @@ def _after_closing_quote(data: U8In, at: int) -> int:
 
 
 @inlined
-def _skip_blanks(data: U8In, at: int, delimiter: int) -> int:
+def _skip_padding(data: U8In, at: int, delimiter: int) -> int:
     while is_blank(byte_at(data, at)) and byte_at(data, at) != delimiter:
         at += 1
     return at
@@ -124,27 +124,27 @@ def _split(
     starts: I32,
     stops: I32,
     rows: I32,
-    flaws: U8,
+    errors: U8,
 ) -> tuple[int, int]:
     """Fill the arrays of `Cells`. Returns the number of rows, or -1 if the arrays are too short, and `consumed`."""
     count = cells = at = row_start = 0
     rows[0] = 0
     filled = False
     while at < data.size:
-        if cells == flaws.size:
+        if cells == errors.size:
             return -1, 0
-        first, flaw = _skip_blanks(data, at, delimiter), SOUND
+        first, error = _skip_padding(data, at, delimiter), OK
         if quotes and byte_at(data, first) == QUOTE:
             start, stop = first, _after_closing_quote(data, first)
             if stop < 0 and not final:
                 break
-            end = _skip_blanks(data, stop, delimiter) if stop >= 0 else first
+            end = _skip_padding(data, stop, delimiter) if stop >= 0 else first
             if byte_at(data, end) != delimiter and byte_at(data, end) != NEWLINE:
-                # The damage is held to the line on which the quote opens.
-                flaw = NEVER_CLOSES if stop < 0 else TEXT_AFTER_QUOTE
+                # Only the line on which the quote opens is lost: the next line starts a new row.
+                error = NEVER_CLOSES if stop < 0 else TEXT_AFTER_QUOTE
                 stop = end = find(data, first, data.size, NEWLINE, NEWLINE)
             # `""` alone on a line is how an empty document is written; among other empty cells it is a blank row.
-            filled |= stop - start > 2 or flaw != SOUND or (at == row_start and byte_at(data, end) == NEWLINE)
+            filled |= stop - start > 2 or error != OK or (at == row_start and byte_at(data, end) == NEWLINE)
         else:
             start = first if padded else at
             stop = end = find(data, first, data.size, delimiter, NEWLINE)
@@ -154,8 +154,8 @@ def _split(
         starts[cells], stops[cells] = start, stop
         cells, at = cells + 1, end + 1
         if byte_at(data, end) == NEWLINE:
-            if filled or cells - rows[count] >= empty_width:
-                flaws[count] = flaw
+            if filled or 0 < empty_width <= cells - rows[count]:
+                errors[count] = error
                 count += 1
                 rows[count] = cells
             cells, row_start, filled = rows[count], at, False
@@ -169,7 +169,7 @@ def _gather(
     stops: I32In,
     rows: I32In,
     columns: I32In,
-    joints: U8In,
+    separators: U8In,
     quotes: bool,
     out: U8,
     offsets: I64,
@@ -185,7 +185,7 @@ def _gather(
             quoted = quotes and stop > start and byte_at(data, start) == QUOTE
             start, stop = start + quoted, stop - quoted
             if start < stop and size > offsets[i]:
-                out[size] = joints[k]
+                out[size] = separators[k]
                 size += 1
             while start < stop:
                 end = min(find(data, start, stop, QUOTE, QUOTE) + 1, stop) if quoted else stop

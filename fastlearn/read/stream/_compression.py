@@ -26,7 +26,7 @@ _COMPRESSIONS = {
 
 
 class ByteStream:
-    """The chunks of an open binary file, up to `limit` bytes of it. `live` asks to be told of pauses."""
+    """The chunks of an open binary file, up to `limit` bytes of it. With `live`, they include `PAUSE`."""
 
     def __init__(self, file: Any, name: str, *, live: bool = False, limit: int | None = None) -> None:
         self._name = name
@@ -38,10 +38,6 @@ class ByteStream:
         self.compression = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, self.start)), None)
         if self.compression:
             self.start, self.chunks = _peek(self._decompress(self.chunks))
-
-    @property
-    def is_parquet(self) -> bool:
-        return self.start.startswith((b"PAR1\x15", b"PAR1\0"))
 
     def _read(self, file: Any, live: bool, limit: int | None) -> Iterator[bytes]:
         # `read1` returns what a pipe holds and leaves Python's buffer empty, so that `select` tells the truth.
@@ -86,19 +82,19 @@ def _has_more(file: Any) -> bool:
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Enough of the start to know a file by, though no more than a first line, and all the chunks again."""
+    """The first bytes, for recognising the file, and all the chunks. It waits for no more than one line."""
     start = b""
     for chunk in chunks:
         start += chunk
         if len(start) >= 10 or b"\n" in start or b"\r" in start:
             break
-    return start[:1024], itertools.chain(iter([start] * bool(start)), chunks)
+    return start[:1024], itertools.chain(iter([start] if start else []), chunks)
 
 
 def _inflate(chunks: Iterator[bytes], make: Callable[[], Any]) -> Iterator[bytes]:
     """Decompress streams that follow one another, a bounded piece at a time.
 
-    `gzip.open` and its kin would block on a live pipe, and `bz2` and `lzma` drop a damaged later stream unsaid.
+    `gzip.open` and the like would block on a live pipe, and `bz2` and `lzma` silently drop a damaged later stream.
     """
     engine = None
     for data in chunks:

@@ -1,4 +1,4 @@
-"""What the compiled parsers share: searching and copying bytes, and numbering the distinct spans of a block."""
+"""Kernels over bytes that the parsers share: searching, copying, numbering distinct spans, and checking UTF-8."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from llvmlite import ir
 from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from fastlearn._compile import I32, U8, I32In, U8In, inlined, kernel
 
@@ -20,7 +19,7 @@ def byte_values(characters: bytes) -> list[Any]:
 TAB, NEWLINE, RETURN, SPACE, QUOTE = byte_values(b'\t\n\r "')
 FNV_START, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_LANES = 32
+_VECTOR_BYTES = 32
 
 
 @intrinsic
@@ -29,11 +28,11 @@ def _matches(typing_context: Any, data: Any, at: Any, byte: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        vector = ir.VectorType(ir.IntType(8), _LANES)
+        vector = ir.VectorType(ir.IntType(8), _VECTOR_BYTES)
         loaded = builder.load(builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer()), align=1)
         wanted = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
-        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(ir.IntType(32), _LANES)(None))
-        bits = builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), ir.IntType(_LANES))
+        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(ir.IntType(32), _VECTOR_BYTES)(None))
+        bits = builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), ir.IntType(_VECTOR_BYTES))
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(data, types.int64, types.uint8), generate
@@ -45,9 +44,8 @@ def word_at(typing_context: Any, data: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        return builder.load(
-            builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.IntType(64).as_pointer()), align=1
-        )
+        address = builder.gep(array.data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
     return types.uint64(data, types.int64), generate
 
@@ -64,13 +62,20 @@ def is_blank(byte: int) -> bool:
 
 
 @inlined
+def skip_blanks(data: U8In, at: int) -> int:
+    while is_blank(byte_at(data, at)):
+        at += 1
+    return at
+
+
+@inlined
 def find(data: U8In, at: int, stop: int, one: int, other: int) -> int:
     """The first position from `at` that holds either byte, or `stop`."""
-    while at + _LANES <= data.size and at < stop:
+    while at + _VECTOR_BYTES <= data.size and at < stop:
         hits = _matches(data, at, one) | _matches(data, at, other)
         if hits != 0:
             return min(at + trailing_zeros(hits), stop)
-        at += _LANES
+        at += _VECTOR_BYTES
     while at < stop and byte_at(data, at) != one and byte_at(data, at) != other:
         at += 1
     return min(at, stop)
@@ -84,9 +89,7 @@ def append(out: U8, size: int, data: U8In, start: int, stop: int) -> int:
     return size + stop - start
 
 
-def distinct_spans(
-    data: bytes, starts: NDArray[np.int32], stops: NDArray[np.int32]
-) -> tuple[list[str], NDArray[np.int32]]:
+def distinct_spans(data: bytes, starts: I32In, stops: I32In) -> tuple[list[str], I32]:
     """The distinct strings among the spans, and which of them each span is."""
     codes, firsts = np.empty(starts.size, np.int32), np.empty(starts.size, np.int32)
     table = np.zeros(2 << starts.size.bit_length(), np.int32)
@@ -120,3 +123,25 @@ def _number_spans(data: U8In, starts: I32In, stops: I32In, table: I32, codes: I3
             table[slot] = count
         codes[i] = table[slot] - 1
     return count
+
+
+@kernel
+def is_valid_within(data: U8In) -> bool:
+    """Whether each byte but the first three may follow the three before it (Unicode's table of well-formed UTF-8)."""
+    # With no branches the loop is vectorised. Python's decoder takes as long as all the parsing.
+    third, second, previous, bytes_ = data, data[1:], data[2:], data[3:]
+    wrong = np.uint8(0)
+    for k in range(bytes_.size):
+        byte, lead = bytes_[k], previous[k]
+        must_continue = (lead >= 0xC0) | (second[k] >= 0xE0) | (third[k] >= 0xF0)
+        misplaced = must_continue != ((byte & 0xC0) == 0x80)
+        unused = (byte == 0xC0) | (byte == 0xC1) | (byte > 0xF4)
+        overlong = ((lead == 0xE0) & (byte < 0xA0)) | ((lead == 0xF0) & (byte < 0x90))
+        no_character = ((lead == 0xED) & (byte > 0x9F)) | ((lead == 0xF4) & (byte > 0x8F))
+        wrong = np.uint8(wrong | misplaced | unused | overlong | no_character)
+    return not wrong
+
+
+def is_utf8(data: bytes) -> bool:
+    """Whether lines, the last of which ends in a line feed, are all valid."""
+    return all(is_valid_within(np.frombuffer(part, np.uint8)) for part in (b"\n\n\n" + data[:3], data))

@@ -1,6 +1,7 @@
 """From what a user names (paths, patterns, folders, stdin, open files) to the inputs that are read one by one."""
 
 import contextlib
+import errno
 import glob
 import io
 import os
@@ -8,14 +9,14 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fastlearn._system import printable
+from fastlearn._system import FilePath, check_file_name, printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, extension
-from fastlearn.read.detect._format import DATA_EXTENSIONS
+from fastlearn.read._options import FORMAT_BY_EXTENSION
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Source:
     file: Any = None
     #: Its bytes on disk; None for a pipe.
     size: int | None = None
-    #: For a folder: each document's path inside it, and the files that belong to no class.
+    #: For a folder: each document's path inside it, and the number of files that belong to no class.
     documents: tuple[str, ...] | None = field(default=None, repr=False)
     strays: int = 0
     #: For a part of a file: its bytes, or its row groups in Parquet.
@@ -50,11 +51,10 @@ class Source:
             yield file
 
 
-def expand(sources: Any, documents: bool | None) -> list[Source]:
+def expand_sources(sources: Any, documents: bool | None) -> list[Source]:
     """The inputs, in order. `documents` says whether a folder's files are documents or data files, if known."""
-    items = (
-        list(sources) if isinstance(sources, list | tuple | Iterator) and not hasattr(sources, "read") else [sources]
-    )
+    is_several = isinstance(sources, list | tuple | Iterator) and not hasattr(sources, "read")
+    items = list(sources) if is_several else [sources]
     if not items:
         raise ParameterError("There is no file to read: the list of files is empty.")
     if sum(isinstance(item, str) and item == "-" for item in items) > 1:
@@ -75,6 +75,38 @@ def stored(sources: list[Source]) -> Iterator[list[Source]]:
         yield copies
 
 
+def check_output(path: FilePath, sources: Iterable[Source] = (), others: Iterable[FilePath] = ()) -> None:
+    """Raise unless `path` can be written, and is none of the reader's `sources` and none of the `others`."""
+    name = check_file_name(path)
+    if os.path.exists(name) and not os.path.isfile(name):  # a device or a pipe
+        return
+    folder = os.path.dirname(os.path.realpath(name))
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", name)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(errno.EACCES, "its folder cannot be written to", name)
+    if os.path.exists(name):
+        target = os.stat(name)
+        for file in (*others, *(file for source in sources for file in _files_of(source))):
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.stat(file), target):
+                    break
+        else:
+            return
+        raise ParameterError(f"{name} is one of the inputs, and would be overwritten. Name another file.")
+
+
+def _files_of(source: Source) -> Iterator[str | int]:
+    """The paths of a source's files, or the descriptor of an open one."""
+    if source.path is None:
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            yield source.file.fileno()
+    elif source.documents is None:
+        yield source.path
+    else:
+        yield from (os.path.join(source.path, name) for name in source.documents)
+
+
 def _expand(item: Any, documents: bool | None) -> list[Source]:
     if isinstance(item, Source):
         return [item]
@@ -91,17 +123,15 @@ def _expand(item: Any, documents: bool | None) -> list[Source]:
             "For data in memory, use Model.fit."
         )
     path = os.fsdecode(item)
-    paths = (
-        [path] if os.path.lexists(path) or "\0" in path else sorted(glob.glob(os.path.expanduser(path), recursive=True))
-    )
+    is_literal = os.path.lexists(path) or "\0" in path
+    paths = [path] if is_literal else sorted(glob.glob(os.path.expanduser(path), recursive=True))
     if not paths:
         problem = "no file matches this pattern" if any(mark in path for mark in "*?") else "no such file or folder"
         raise DataError(f"{printable(path)}: {problem}.")
     if "**" in path:  # it matches folders as well as the files in them
         paths = [match for match in paths if not os.path.isdir(match)] or paths
-    return [
-        s for match in paths for s in (_from_folder(match, documents) if os.path.isdir(match) else [_from_path(match)])
-    ]
+    found = (_from_folder(match, documents) if os.path.isdir(match) else [_from_path(match)] for match in paths)
+    return [source for sources in found for source in sources]
 
 
 def _from_file(file: Any, name: str) -> Source:
@@ -129,10 +159,10 @@ def _from_path(path: str) -> Source:
 def _from_folder(folder: str, documents: bool | None) -> list[Source]:
     files = list(_walk(folder, "", frozenset()))
     nested = [name for name in files if os.sep in name]
-    # Spark and its kin leave markers such as _SUCCESS beside their data.
+    # Tools such as Spark leave markers such as _SUCCESS beside their data.
     data = [name for name in files if not os.path.basename(name).startswith("_")]
     if documents is None:
-        documents = bool(nested) and not all(extension(name) in DATA_EXTENSIONS for name in data if os.sep in name)
+        documents = bool(nested) and not all(extension(name) in FORMAT_BY_EXTENSION for name in data if os.sep in name)
     chosen = (nested or files) if documents else data
     if not chosen:
         raise DataError(f"{printable(folder)}: this folder has no files to read.")

@@ -146,13 +146,15 @@ def test_junk_in_a_saved_layout_is_ignored(read, junk):
 def test_plain_text_on_stdin_needs_no_arrow_no_scipy_and_no_kernel():
     script = """
 import sys
-from fastlearn.read._options import ReadOptions
+from fastlearn.read import ReadOptions
 assert "numpy" not in sys.modules
-from fastlearn.read._reader import Reader
+from fastlearn.read import Reader
 before = set(sys.modules)
 (batch,) = Reader("-", ReadOptions(), labelled=False, like={"kind": "text"})
 assert list(batch.inputs) == ["a dull, overlong café"]
-assert not {"pyarrow", "scipy.sparse", "fastlearn.read.stream._scan"} & set(sys.modules)
+assert not {"pyarrow", "scipy.sparse"} & set(sys.modules)
 assert not [name for name in set(sys.modules) - before if name.startswith("numba")]
+from fastlearn._compile import Kernel
+assert Kernel.all and not [kernel for kernel in Kernel.all if kernel._dispatcher is not None]
 """
     subprocess.run([sys.executable, "-c", script], input="a dull, overlong café\n".encode(), check=True)

@@ -14,9 +14,7 @@ import pyarrow as pa
 import pytest
 
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read._options import ReadOptions
-from fastlearn.read._reader import Reader
-from fastlearn.read._shards import shards
+from fastlearn.read import Reader, ReadOptions, shards
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)]
 

@@ -1,7 +1,6 @@
-"""What a parser returns: a batch that still holds its bad rows, and what is wrong with them."""
+"""What every format gives the reader: an opened `Input`, and batches that still hold their bad rows."""
 
-import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,54 +8,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import Batch, Labels, Rows, Texts, stack_rows, starts_of
-from fastlearn.read.stream._blocks import Block
+from fastlearn.read._layout import Layout
+from fastlearn.read.detect import as_name
+from fastlearn.read.stream import LineBlock, Source
 
 
-class Fault(NamedTuple):
+class BadRows(NamedTuple):
     """Rows that are bad for one cause."""
 
     #: A few words, by which skipped rows are counted.
     cause: str
     rows: NDArray[np.intp]
-    #: What is wrong with a row and what to do, in whole sentences. With none, the rows are no data and no error.
+    #: What is wrong with a row and what to do, in whole sentences. With None, the rows are skipped without an error.
     explain: Callable[[int], str] | None
 
 
 @dataclass
-class Parsed:
+class ParsedBatch:
     batch: Batch
     #: Where each row is: its offset in `block`, or with no block its number in the file, or its own file's name.
-    places: Any
-    block: Block | None = None
-    faults: list[Fault] = field(default_factory=list)
+    locations: Any
+    block: LineBlock | None = None
+    bad_rows: list[BadRows] = field(default_factory=list)
     #: Rows whose text is null or absent, and so is read as empty.
     missing_texts: int = 0
 
     def flag(self, bad: NDArray[np.bool_], cause: str, explain: Callable[[int], str] | str | None) -> None:
-        """Record a fault of the rows where `bad` is true. A row is reported under the first that it gets."""
+        """Mark the rows where `bad` is true. A row that is marked twice is reported under its first cause."""
         if bad.any():
-            self.faults.append(
-                Fault(cause, np.flatnonzero(bad), (lambda _: explain) if isinstance(explain, str) else explain)
-            )
+            explain_row = (lambda _: explain) if isinstance(explain, str) else explain
+            self.bad_rows.append(BadRows(cause, np.flatnonzero(bad), explain_row))
+
+    def flag_missing_labels(self, layout: Layout, missing: NDArray[np.bool_]) -> None:
+        self.flag(missing, "no label", f"the label, {layout.column(layout.label or 0)}, is missing, null or empty.")
+
+
+class Input:
+    """What the reader needs of a text file, a Parquet file or a folder."""
+
+    #: None if there are no rows.
+    layout: Layout | None = None
+    #: Bytes on disk that have been read.
+    consumed = 0
+    #: A text file's encoding, once a byte beyond ASCII has been seen.
+    encoding: str | None = None
+    #: How a text file is stored, such as "utf-8, gzip".
+    storage: str | None = None
+
+    def parse(self, threads: int) -> Iterator[ParsedBatch]:
+        """The rows of an input that has a layout."""
+        raise NotImplementedError
+
+    def locate(self, parsed: ParsedBatch, row: int) -> str:
+        """Where a row is, such as `train.csv:812`, for the start of a message."""
+        raise NotImplementedError
+
+    def cut(self, source: Source, target: int) -> list[Source]:
+        """`source`, which is this input, as shards of about `target` bytes."""
+        raise NotImplementedError
 
 
 def any_in_row(marks: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
     """For each row, whether any of `marks[starts[i]:starts[i + 1]]` is true."""
-    return (
-        np.diff(np.searchsorted(np.flatnonzero(marks), starts)) > 0 if marks.any() else np.zeros(starts.size - 1, bool)
-    )
-
-
-def spell(label: object) -> str:
-    """A label's name: without padding, with accents composed, and `1` for the number 1.0."""
-    if isinstance(label, bool):
-        return "true" if label else "false"
-    if isinstance(label, float):
-        return "" if label != label else str(int(label)) if label.is_integer() else repr(label)
-    name = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
-    if not name.isascii():
-        name = unicodedata.normalize("NFC", name.encode(errors="replace").decode().lstrip("\ufeff"))
-    return name.strip().strip("\0")
+    if not marks.any():
+        return np.zeros(starts.size - 1, bool)
+    return np.diff(np.searchsorted(np.flatnonzero(marks), starts)) > 0
 
 
 def make_labels(
@@ -69,7 +85,7 @@ def make_labels(
     starts = np.arange(codes.size + 1) if starts is None else starts
     numbers: dict[str, int] = {}
     split = [value.split(separator) if separator and isinstance(value, str) else (value,) for value in values]
-    parts = [[numbers.setdefault(name, len(numbers)) for name in map(spell, names) if name] for names in split]
+    parts = [[numbers.setdefault(name, len(numbers)) for name in map(as_name, names) if name] for names in split]
     sizes = np.fromiter(map(len, parts), np.int64, len(parts))
     flat = np.array([number for part in parts for number in part], np.int32)
     if (sizes == 1).all():
