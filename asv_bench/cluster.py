@@ -9,7 +9,7 @@ from asv_bench._declare import Comparisons, Row, benchmark
 from asv_bench._measure import Run, measure, measure_process
 from asv_bench._profile import sized
 from asv_bench.files import TEST_SIZE, accuracy, in_page_cache
-from fastlearn.cluster._local import local_cluster
+from fastlearn.cluster import local_cluster
 
 # A process's usual peak takes in its children's, so the client prints its own.
 _CLIENT = """

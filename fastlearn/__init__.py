@@ -7,25 +7,26 @@ what it needs.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from fastlearn._catalog import FAMILY_OF, __version__
 
 _EXPORTS = {
     "errors": ("DataError", "FastlearnError", "ModelFileError", "NotFittedError", "ParameterError"),
-    "model": ("Model",),
-    "_entry": ("load", "train"),
+    "model": ("Model", "compare", "describe", "load", "train"),
+    "_warm_up": ("warm_up",),
     "read": ("load_svmlight", "read_batches"),
-    "features": ("TextVectorizer",),
-    "linear": ("NBSVM", "LinearSVM", "LogisticRegression", "PegasosSVM"),
-    "bayes": ("BernoulliNB", "ComplementNB", "GaussianNB", "MultinomialNB", "TreeAugmentedNB"),
-    "trees": ("DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier", "export_text"),
-    "ensemble": ("AdaBoostClassifier", "BaggingClassifier", "StackingClassifier"),
+    "trees": ("export_text",),
+    "_core": ("Monitor",),
+    "_data": ("Progress",),
 }
 _MODULES = ("errors", "metrics", "plots")
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+_HOMES = FAMILY_OF | {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted([*_HOMES, "errors", "metrics"])  # `plots` needs an extra, so `import *` leaves it out
 
 if TYPE_CHECKING:
+    from fastlearn._core import Monitor
+    from fastlearn._data import Progress
+    from fastlearn._warm_up import warm_up
     from fastlearn.bayes import *  # noqa: F403
     from fastlearn.ensemble import *  # noqa: F403
     from fastlearn.errors import *  # noqa: F403

@@ -1,6 +1,6 @@
 """`python -m fastlearn`."""
 
-from fastlearn.cli._run import main
+from fastlearn.cli import main
 
 if __name__ == "__main__":
     main()

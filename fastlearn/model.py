@@ -1,46 +1,66 @@
-"""Features, a learner and label names, as one object."""
+"""The front: `Model`, and getting one from labelled files or from a model file.
+
+Training, reading, reports and clusters are imported when first used, so that serving a model loads none of them.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import copy
-import functools
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._catalog import estimator_class
 from fastlearn._core import (
     Classifier,
     Estimator,
-    Monitor,
     Section,
     as_batch,
     as_inputs,
     check_choice,
     check_flag,
     check_integer,
+    check_number,
+    clone,
+    current_monitor,
     dump_estimator,
-    in_parts,
+    read_model_file,
     reads,
+    restore_estimator,
     write_model_file,
     writes,
 )
 from fastlearn._data import Batch
-from fastlearn._system import Budget, FilePath, thread_count
-from fastlearn.errors import DataError, ParameterError
-from fastlearn.features import Rules, TextFeatures
-from fastlearn.inference import _evaluate as _judging
-from fastlearn.inference import _explain
-from fastlearn.inference._compact import CompactLinear, compact
-from fastlearn.inference._predictor import Predictor
-from fastlearn.metrics import check_goal
-from fastlearn.read import check_output, stored
-from fastlearn.training._fit import Trainer, warn_of_threshold
-from fastlearn.training._recipes import make_learner, recipe_for
-from fastlearn.training._sources import Cluster, Files, reading_options
+from fastlearn._system import Budget, FilePath, map_ahead
+from fastlearn.errors import ModelFileError, ParameterError
+from fastlearn.features import Rules
+from fastlearn.inference import (
+    Predictor,
+    class_position,
+    compact,
+    evaluate,
+    explain_model,
+    explain_prediction,
+    find_threshold,
+    lines_for,
+    top_words,
+)
+from fastlearn.metrics import Evaluation, check_goal
+
+if TYPE_CHECKING:
+    from fastlearn.cluster import Cluster
+    from fastlearn.read import Files
+    from fastlearn.training import Settings
+
+__all__ = ["Model", "compare", "describe", "load", "train"]
 
 _REPORTED_WORDS = 15
+_WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
 class Model(Estimator):
@@ -54,8 +74,8 @@ class Model(Estimator):
     ['spam']
     """
 
-    _monitor = Monitor()
     _compress = False  # whether to deflate the file, which makes it slower to save and load
+    _files: tuple[str, ...] = ()  # those that it was loaded from, which a report or a compact copy must not replace
 
     def __init__(
         self,
@@ -84,10 +104,15 @@ class Model(Estimator):
         self.memory = memory
         self.params = params
 
+    @classmethod
+    def load(cls, path: FilePath) -> Model:
+        """Like `fastlearn.load`, but a classifier that was saved alone becomes a `Model` of numeric rows."""
+        return _as_model(load(path), path)
+
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns."""
-        return self._state.learner.classes_
+        return self._state.learner.classes
 
     @property
     def holdout_(self) -> dict[str, Any] | None:
@@ -95,44 +120,69 @@ class Model(Estimator):
         self._require_fitted()
         return self._holdout
 
-    def fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> "Model":
+    @property
+    def validation_(self) -> dict[str, Any] | None:
+        """A linear model's `log_loss` and `precision_at_1` on `rows` before it learned them, and a `baseline`."""
+        return self._state.learner.validation(self._state.total_weight)
+
+    def fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn afresh from documents or a matrix. A row's label may be a list of labels."""
-        trainer = self._trainer()
-        return self._become(*trainer.fit(in_parts(as_batch(inputs, labels, sample_weight))))
+        from fastlearn.training import train_afresh
+
+        settings = self._settings()
+        return self._become(*train_afresh(as_batch(inputs, labels, sample_weight).parts(), settings))
 
     @writes
-    def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> "Model":
+    def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn one more batch, which may bring new classes."""
-        trainer = self._trainer()
-        return self._become(trainer.step(self.__dict__.get("_trained"), as_batch(inputs, labels, sample_weight)))
+        from fastlearn.training import train_step
 
-    @writes
-    def update(self, data: Any, *, replay: Any = None, **reading: Any) -> "Model":
+        settings, batch = self._settings(), as_batch(inputs, labels, sample_weight)
+        return self._become(train_step(self.__dict__.get("_predictor"), batch, settings))
+
+    def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
-        trainer, threads = self._trainer(), self._threads()
-        old = None if replay is None else self._files(replay, reading).batches(threads)
-        return self._become(trainer.update(self._state, self._files(data, reading).batches(threads), old))
+        from fastlearn.training import train_more
+
+        settings, new = self._settings(), self._open(data, reading, output)
+        old = None if replay is None else self._open(replay, reading, output).open(self._threads)
+        predictor = self._copy_of_state()
+        train_more(predictor, new.open(self._threads), old, settings)
+        return self._become(predictor)._saved(output)
 
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
         """Each row's label, or for a multi-label model a list of labels, the most likely first."""
-        decision, classes = self._state.decision, self.classes_
-        results = self._assess(inputs)
-        if not decision.multi_label:
-            return classes[np.concatenate([decision(probabilities) for probabilities in results])]
-        ranked = (zip(*decision.ranked(probabilities, None), strict=True) for probabilities in results)
-        return np.fromiter((classes[order[:count]].tolist() for part in ranked for order, count in part), object)
+        return self._state.decision.labels(self._probabilities(inputs), self.classes_)
 
     @reads
     def predict_proba(self, inputs: Any) -> NDArray[np.float64]:
         """Each row's probability of each class in `classes_`. They sum to 1, unless the model is multi-label."""
-        return np.concatenate(list(self._assess(inputs)))
+        return np.concatenate(list(self._probabilities(inputs)))
+
+    def predict_lines(self, data: Any, *, top_k: int | None = None, **options: Any) -> Iterator[str]:
+        """What the `predict` command prints for some files, in pieces of whole lines. A pipe is answered as it comes.
+
+        The options are the reading options, and `workers`, `scheduler` or `client`.
+        """
+        check_integer("top_k", top_k, 1, optional=True)
+        cluster = _take_cluster(options, self.threads)
+        files = self._open(data, options, labelled=False)
+        if cluster:
+            from fastlearn.cluster import predict_on_cluster
+
+            yield from predict_on_cluster(cluster, self._state, files, top_k)
+            return
+        reader = files.open(self._threads)
+        for group in ([batch] for batch in reader) if files.has_pipe else [reader]:
+            threads = 1 if isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS else self._threads
+            yield from map_ahead(lambda part: self._lines(part, top_k), self._state.parts(group), threads)
 
     @reads
     def score(self, inputs: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
         batches = [as_batch(inputs, labels, sample_weight)]
-        return float(_judging.evaluate([self._state], batches, False, self._threads())[0].summary()["accuracy"])
+        return float(evaluate(self._state, batches, False, self._threads).summary()["accuracy"])
 
     def evaluate(
         self,
@@ -140,19 +190,15 @@ class Model(Estimator):
         labels: Any = None,
         *,
         report: FilePath | None = None,
-        against: "Model | None" = None,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        client: Any = None,
-        **reading: Any,
+        against: Model | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
         """Scores on labelled files, or on inputs and their `labels`. Those of another model come under "against".
 
-        `report` names an HTML page to write.
+        `report` names an HTML page to write. The options are those of `predict_lines`.
         """
         models = {"model": self} | ({"other": against} if against else {})
-        cluster = Cluster(workers, scheduler, client)
-        first, *others = self._compare(models, data, labels, report, cluster, reading).values()
+        first, *others = compare(models, data, labels, report=report, **options).values()
         return first | ({"against": others[0]} if others else {})
 
     @reads
@@ -160,11 +206,8 @@ class Model(Estimator):
         """The `top` words of each class or, given a document or a one-row matrix, each word's share in its label."""
         check_integer("top", top, 1)
         if text is None:
-            return _explain.explain_model(self._state, top)
-        inputs = as_inputs([text] if isinstance(text, str) else text)
-        if Batch(inputs).n_rows != 1:
-            raise DataError("Only one document or row can be explained at a time.")
-        return _explain.explain_prediction(self._state, inputs)
+            return explain_model(self._state, top)
+        return explain_prediction(self._state, as_inputs([text] if isinstance(text, str) else text))
 
     @writes
     def threshold(
@@ -177,6 +220,7 @@ class Model(Estimator):
         min_recall: float | None = None,
         f_beta: float | None = None,
         costs: tuple[float, float] | None = None,
+        output: FilePath | None = None,
         **reading: Any,
     ) -> dict[str, float]:
         """From now on give the class `target` when its probability meets one goal on this data, not training data.
@@ -185,47 +229,30 @@ class Model(Estimator):
         """
         goal = {"min_precision": min_precision, "min_recall": min_recall, "f_beta": f_beta, "costs": costs}
         check_goal(**goal)  # type: ignore[arg-type]
-        predictor = self._state
-        position = _judging.class_position(predictor, target)
-        found = _judging.find_threshold(
-            predictor, self._labelled(data, labels, reading), position, goal, self._threads()
-        )
-        others = predictor.decision.thresholds if predictor.decision.multi_label else {}
-        predictor.decision = replace(predictor.decision, thresholds={**others, position: float(found.threshold)})
+        predictor, position = self._state, class_position(self._state, target)
+        batches = self._open(data, reading, output).open(self._threads) if labels is None else [as_batch(data, labels)]
+        found = find_threshold(predictor, batches, position, goal, self._threads)
+        predictor.decision = predictor.decision.with_threshold(position, float(found.threshold))
+        self._saved(output)
         return {name: float(value) for name, value in found._asdict().items()}
 
     @reads
-    def compact(self) -> "Model":
+    def compact(self, *, output: FilePath | None = None) -> Model:
         """A much smaller model that predicts nearly the same, and cannot learn further."""
-        predictor = self._state
-        predictor.settle_words()
+        _check_output(output, None, self._files)
+        predictor, small = self._state, copy.copy(self)
+        predictor.find_names()
         features, learner = compact(predictor.features, predictor.learner)
         if learner is not predictor.learner:
-            warn_of_threshold(predictor, "compacting", self._monitor)
-        small = copy.copy(self)
+            predictor.decision.warn_of_change("compacting")
         small._compress = True
-        return small._become(replace(predictor, features=features, learner=learner))
+        return small._become(replace(predictor, features=features, learner=learner))._saved(output)
 
     @reads
     def info(self) -> dict[str, Any]:
         """What the model is, and what it was trained on."""
-        predictor = self._state
-        features, learner, names = predictor.features, predictor.learner, predictor.names
-        settings = {name: value for name, value in learner.get_params(deep=False).items() if name != "n_jobs"}
-        return {
-            "model": self.model if isinstance(self.model, str) else type(self.model).__name__,
-            "params": settings,
-            "input": features.kind,
-            **(features.rules._asdict() if isinstance(features, TextFeatures) else {}),
-            "features": features.ids.size,
-            "rows": predictor.rows,
-            "multi_label": predictor.decision.multi_label,
-            "classes": names,
-            "class_rows": dict(zip(names, learner._class_totals.tolist(), strict=True)),
-            "thresholds": {names[position]: value for position, value in predictor.decision.thresholds.items()},
-            "words": predictor.words is not None,
-            "compact": isinstance(learner, CompactLinear) or self._compress,
-        }
+        name = self.model if isinstance(self.model, str) else type(self.model).__name__
+        return {"model": name, **self._state.info(), "compact": self._state.is_compact or self._compress}
 
     @reads
     def save(self, path: FilePath) -> None:
@@ -238,107 +265,86 @@ class Model(Estimator):
     @property
     def _state(self) -> Predictor:
         self._require_fitted()
-        return self._trained
+        return self._predictor
+
+    @property
+    def _threads(self) -> int:
+        return Budget.of(self.memory, self.threads).threads
+
+    @reads
+    def _copy_of_state(self) -> Predictor:
+        return copy.deepcopy(self._state)
 
     @writes
-    def _become(self, predictor: Predictor, holdout: dict[str, Any] | None = None) -> "Model":
-        self._trained: Predictor = predictor
+    def _become(self, predictor: Predictor, holdout: dict[str, Any] | None = None) -> Model:
+        self._predictor: Predictor = predictor
         self._holdout: dict[str, Any] | None = holdout
         self._fitted = True
         return self
 
-    def _threads(self) -> int:
-        return Budget.of(self.memory, self.threads).threads
+    def _saved(self, output: FilePath | None) -> Model:
+        if output is not None:
+            self.save(output)
+        return self
+
+    def _open(self, data: Any, reading: dict[str, Any], output: FilePath | None = None, labelled: bool = True) -> Files:
+        """Files to read as the training file was read. None of them may be the `output`."""
+        from fastlearn.read import Files
+
+        files = Files.of(data, reading, self._state.schema, labelled)
+        _check_output(output, files)
+        return files
+
+    def _probabilities(self, inputs: Any) -> Iterable[NDArray[np.float64]]:
+        predictor, inputs = self._state, as_inputs(inputs)
+        return predictor.probabilities_in_parts(inputs, self._threads if inputs.n_rows > 1 else 1)
+
+    @reads
+    def _lines(self, batch: Batch, top_k: int | None) -> str:
+        return lines_for(self._state, batch, top_k)
+
+    @reads
+    def _evaluation(self, data: Files | Batch, detailed: bool, cluster: Cluster | None) -> Evaluation:
+        if isinstance(data, Batch):
+            return evaluate(self._state, [data], detailed, self._threads)
+        files = replace(data, like=self._state.schema)
+        if cluster:
+            from fastlearn.cluster import evaluate_on_cluster
+
+            return evaluate_on_cluster(cluster, self._state, files, detailed)
+        return evaluate(self._state, files.open(self._threads), detailed, self._threads)
 
     def _check_params(self) -> None:
-        self._trainer()
-
-    def _trainer(self) -> Trainer:
         check_integer("passes", self.passes, 1, optional=True)
         check_integer("seed", self.seed, 0, (1 << 32) - 1)
         check_choice("multi_label", self.multi_label, (None, True, False))
         check_flag("words", self.words)
         if not isinstance(self.params, Mapping | None):
             raise ParameterError(f"params must be a dict of the learner's settings; got {self.params!r}.")
-        threads = -1 if self.threads is None else thread_count(self.threads)
-        new_learner = functools.partial(
-            make_learner, self.model, self.params or {}, self.passes, int(self.seed), threads
-        )
-        rules = Rules.checked(self.ngrams, self.char_ngrams or 0, self.bits)
-        return Trainer(
-            new_learner,
-            recipe_for(self.model),
-            rules,
-            auto_pieces=self.char_ngrams is None,
-            multi_label=self.multi_label,
-            keep_words=self.words,
+        Budget.of(self.memory, self.threads)
+
+    def _settings(self) -> Settings:
+        from fastlearn.training import Settings
+
+        self._check_params()
+        return Settings(
+            self.model,
+            self.params or {},
+            Rules.checked(self.ngrams, self.char_ngrams or 0, self.bits),
+            auto_char_ngrams=self.char_ngrams is None,
+            keep_names=self.words,
             passes=self.passes,
+            multi_label=self.multi_label,
             seed=int(self.seed),
+            threads=self.threads,
             budget=Budget.of(self.memory, self.threads),
-            monitor=self._monitor,
         )
-
-    def _assess(self, inputs: Any) -> Iterable[NDArray[np.float64]]:
-        predictor, inputs = self._state, as_inputs(inputs)
-        batch = Batch(inputs)
-        if batch.n_rows <= 16:
-            return [predictor.probabilities(inputs) if batch.n_rows else np.zeros((0, len(self.classes_)))]
-        parts = list(predictor.parts([batch]))
-        return (probabilities for _, probabilities in predictor.assess(parts, min(self._threads(), len(parts))))
-
-    def _files(self, data: Any, reading: dict[str, Any], labelled: bool = True) -> Files:
-        predictor = self._state
-        like = {**predictor.layout, "kind": predictor.features.kind, "multi_label": predictor.decision.multi_label}
-        return Files(data, reading_options(reading), self._monitor, like, labelled)
-
-    def _labelled(self, data: Any, labels: Any, reading: dict[str, Any]) -> Iterable[Batch]:
-        return self._files(data, reading).batches(self._threads()) if labels is None else [as_batch(data, labels)]
-
-    @reads
-    def _compare(
-        self,
-        models: dict[str, "Model"],
-        data: Any,
-        labels: Any,
-        report: FilePath | None,
-        cluster: Cluster,
-        reading: dict[str, Any],
-    ) -> dict[str, dict[str, Any]]:
-        """Each named model's scores. Each reads the files as it read its own training file."""
-        sources = [] if labels is not None else self._files(data, reading).data
-        if report is not None:
-            from fastlearn.report import _page
-
-            _page.check_available()
-            check_output(report, sources)
-        states, detailed, results = [model._state for model in models.values()], report is not None, []
-        rows = None if labels is None else [as_batch(data, labels)]
-        with stored(sources) if len(models) > 1 and not cluster else contextlib.nullcontext(sources) as sources:
-            for model in models.values():
-                if cluster and not rows:
-                    files = model._files(sources, reading)
-                    results += cluster.engine().evaluate(cluster, [model._state], files, detailed, self.threads)
-                else:
-                    batches = rows or model._files(sources, reading).batches(self._threads())
-                    results += _judging.evaluate([model._state], batches, detailed, self._threads())
-        evaluations = dict(zip(models, results, strict=True))
-        summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
-        supports = [{k: c["support"] for k, c in s["classes"].items() if c["support"]} for s in summaries.values()]
-        if supports[0] != supports[-1]:
-            self._monitor.warn("The models read different labels from this data. To compare them, pass --label.")
-        if report is not None:
-            paths = [] if labels is not None else data if isinstance(data, list | tuple) else [data]
-            name = ", ".join(map(str, paths)) or "the given rows"
-            words = _explain.top_words(states[0], _REPORTED_WORDS)
-            curves = {title: state.curve for title, state in zip(models, states, strict=True)}
-            _page.write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
-        return summaries
 
     def _dump(self) -> dict[str, Any]:
-        return {**self._trained.dump(), "holdout": self._holdout, "compress": self._compress}
+        return {**self._predictor.dump(), "holdout": self._holdout, "compress": self._compress}
 
     def _restore(self, state: Section) -> None:
-        self._compress = state.value("compress", bool)
+        self._compress, self._files = state.value("compress", bool), (os.path.abspath(state.file.name),)
         self._become(Predictor.restore(state), state.value("holdout", dict | None))
 
     def __sklearn_tags__(self) -> Any:
@@ -348,3 +354,133 @@ class Model(Estimator):
         tags.estimator_type, tags.classifier_tags, tags.target_tags.required = "classifier", ClassifierTags(), True
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+def train(
+    data: Any,
+    *,
+    output: FilePath | None = None,
+    holdout: float | None = None,
+    checkpoint_every: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Model:
+    """Train on one or more labelled files, with the options of the `train` command.
+
+    An option is a reading option, `workers`, `scheduler` or `client`, a setting of `Model`, or else a setting of the
+    learner. `output` is where to save the model at the end, and after each `checkpoint_every` rows.
+
+    >>> import io
+    >>> model = train(io.BytesIO(b"label,text\\nspam,win a prize\\nham,see you at noon\\n"), model="logistic")
+    >>> model.predict(["a prize"]).tolist()
+    ['spam']
+    """
+    from fastlearn.read import READING_OPTIONS, Files
+    from fastlearn.training import train_afresh, train_with_checkpoints
+
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    cluster = _take_cluster(options, (set or {}).get("threads", options.get("threads")))
+    model = _new_model({**options, "multi_label": reading.get("multi_label"), **(set or {})})
+    settings = model._settings()
+    settings.new_learner()  # refuses a bad setting before any file is looked at
+    check_number("holdout", holdout, 0, 0.9, optional=True)
+    check_integer("checkpoint_every", checkpoint_every, 1, optional=True)
+    if cluster and (holdout or checkpoint_every):
+        raise ParameterError("Training on a cluster takes neither a holdout nor checkpoints.")
+    files = Files.of(data, reading)
+    _check_output(output, files)
+    if cluster:
+        from fastlearn.cluster import train_on_cluster
+
+        model._become(train_on_cluster(cluster, files, settings))
+    elif not checkpoint_every:
+        model._become(*train_afresh(files.open(model._threads), settings, holdout or 0.0))
+    elif output is None or holdout:
+        raise ParameterError("checkpoint_every needs an output to save to, and cannot go with a holdout.")
+    else:
+        reader = files.open(model._threads, live=True)
+        model._become(
+            train_with_checkpoints(reader, settings, checkpoint_every, lambda p: model._become(p).save(output))
+        )
+    model._state.find_names()
+    return model._saved(output)
+
+
+def compare(
+    models: Mapping[str, Model], data: Any, labels: Any = None, *, report: FilePath | None = None, **options: Any
+) -> dict[str, dict[str, Any]]:
+    """What `Model.evaluate` gives for each of some named models. Each reads the files as it read its training file."""
+    from fastlearn.read import stored
+
+    first = next(iter(models.values()))
+    cluster = _take_cluster(options, first.threads)
+    files = first._open(data, options) if labels is None else None
+    if report is not None:
+        from fastlearn.report import check_available, write_report
+
+        check_available()
+        _check_output(report, files, [path for model in models.values() for path in model._files])
+    with contextlib.ExitStack() as stack:
+        if files and len(models) > 1 and not cluster:
+            files = replace(files, sources=stack.enter_context(stored(files.sources)))
+        rows = files or as_batch(data, labels)
+        evaluations = {name: model._evaluation(rows, report is not None, cluster) for name, model in models.items()}
+    summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
+    supports = [{k: c["support"] for k, c in s["classes"].items() if c["support"]} for s in summaries.values()]
+    if any(support != supports[0] for support in supports):
+        current_monitor().warn("The models read different labels from this data. To compare them, pass --label.")
+    if report is not None:
+        name = ", ".join(map(str, data if isinstance(data, list | tuple) else [data])) if files else "the given rows"
+        words, curves = top_words(first._state, _REPORTED_WORDS), {k: m._state.curve for k, m in models.items()}
+        write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
+    return summaries
+
+
+def load(path: FilePath) -> Any:
+    """The `Model` or estimator that was saved to a file, by this release or an earlier one. Loading runs no code."""
+    return _restored(path)[0]
+
+
+def describe(path: FilePath) -> dict[str, Any]:
+    """What `Model.info` gives for a saved model, with the file's `format_version` and `bytes`."""
+    loaded, version = _restored(path)
+    return {**_as_model(loaded, path).info(), "format_version": version, "bytes": os.path.getsize(path)}
+
+
+def _restored(path: FilePath) -> tuple[Any, int]:
+    saved = read_model_file(path, lambda name: Model if name == "Model" else estimator_class(name))
+    if "state" not in saved:
+        saved.refuse("holds nothing trained")
+    return restore_estimator(saved), saved.file.version
+
+
+def _as_model(loaded: Any, path: FilePath) -> Model:
+    if isinstance(loaded, Classifier):
+        loaded = Model(clone(loaded))._become(Predictor.of(loaded))
+        loaded._files = (os.path.abspath(path),)
+    if not isinstance(loaded, Model):
+        raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
+    return loaded
+
+
+def _new_model(settings: dict[str, Any]) -> Model:
+    own = {name: value for name, value in settings.items() if name in Model._defaults() and value is not None}
+    rest = {name: value for name, value in settings.items() if name not in Model._defaults()}
+    return Model(**{**own, "params": {**own.get("params", {}), **rest} or None})
+
+
+def _take_cluster(options: dict[str, Any], threads: int | None) -> Cluster | None:
+    """The cluster that some options name, if any. They are taken out."""
+    given = [options.pop(name, None) for name in ("workers", "scheduler", "client")]
+    if all(value is None for value in given):
+        return None
+    from fastlearn.cluster import Cluster
+
+    return Cluster(given[0], given[1], given[2], threads)
+
+
+def _check_output(path: FilePath | None, files: Files | None, others: Iterable[str] = ()) -> None:
+    if path is not None:
+        from fastlearn.read import check_output
+
+        check_output(path, files.sources if files else (), others)

@@ -17,8 +17,17 @@ from rich.cells import cell_len, set_cell_size
 from fastlearn._core import check_flag, check_integer
 from fastlearn._system import printable
 from fastlearn.errors import DataError, FastlearnError
-from fastlearn.metrics import _curves, _inputs, _probabilities, _ranking, _ratios, _targets, confusion_matrix
-from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
+from fastlearn.metrics import (
+    ThresholdCounts,
+    _curves,
+    _inputs,
+    _probabilities,
+    _ranking,
+    _ratios,
+    _targets,
+    confusion_matrix,
+    threshold_counts,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

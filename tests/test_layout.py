@@ -1,84 +1,152 @@
-"""Imports go down the layers only, and nothing heavy is imported before it is needed."""
+"""Imports go down the layers only and through each package's `__init__`, and nothing heavy loads before its time."""
 
 import ast
+import graphlib
+import inspect
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from fastlearn._compile._cache import kernel_files
+
 PACKAGE = Path(__file__).parents[1] / "fastlearn"
 
-# From the top down. Beneath them all lie `errors` and the other private files at the top of the package.
+# From the top down. Parts of one layer do not import each other.
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"_scale_out"},
-    {"model", "plots", "report"},
-    {"read", "features", "_spool", "linear", "bayes", "trees", "ensemble", "metrics"},
+    {"__init__"},
+    {"model", "_warm_up"},
+    {"cluster"},
+    {"training"},
+    {"inference", "report", "read", "_catalog"},
+    {"plots", "ensemble"},
+    {"bayes"},
+    {"features", "linear", "trees", "metrics"},
+    {"_core"},
+    {"_data"},
+    {"_compile"},
+    {"_system"},
+    {"errors"},
 ]
-FAMILIES = LAYERS[-1]
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
 
-def depth(part):
-    return next((level for level, parts in enumerate(LAYERS) if part in parts), len(LAYERS))
+def module_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
 
 
-def imported_names(path):
-    """The full name of everything that a file imports, in functions too."""
-    package = path.relative_to(PACKAGE.parent).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+FILES = {module_of(path): path for path in sorted(PACKAGE.rglob("*.py"))}
+TREES = {module: ast.parse(path.read_text(encoding="utf-8")) for module, path in FILES.items()}
+
+
+def part_of(module):
+    return (module + ".__init__").split(".")[1]
+
+
+def imports_of(tree):
+    """Every module that some code imports: in functions too, and by a string.
+
+    A computed string counts as every part of the package that the file names in a string.
+    """
+    strings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) + 1 - node.level] if node.level else ()
-            yield from ([*base, *filter(None, (node.module or "").split(".")), alias.name] for alias in node.names)
+            assert not node.level, "imports are absolute"
+            yield from (
+                f"{node.module}.{a.name}" if f"{node.module}.{a.name}" in FILES else node.module for a in node.names
+            )
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            if isinstance(node.args[0], ast.Constant):
+                yield node.args[0].value
+            else:
+                named = {f"fastlearn.{string}" for string in strings} & FILES.keys()
+                yield from named or ["fastlearn"]
 
 
-@pytest.fixture(scope="module")
-def imports():
-    """(file, its part of the package, an imported name) for all but `__init__`, which lazily names everything."""
-    return [
-        (path.relative_to(PACKAGE).as_posix(), path.relative_to(PACKAGE).parts[0].removesuffix(".py"), name)
-        for path in sorted(PACKAGE.rglob("*.py"))
-        if path != PACKAGE / "__init__.py"
-        for name in imported_names(path)
-    ]
+IMPORTS = {module: set(imports_of(tree)) for module, tree in TREES.items()}
+INTERNAL = {module: imported & FILES.keys() for module, imported in IMPORTS.items()}
 
 
 def libraries_loaded_by(code):
     report = "import atexit, sys; atexit.register(lambda: print('\\n', *sys.modules))\n"
     done = subprocess.run([sys.executable, "-c", report + code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return {name.partition(".")[0] for name in done.stdout.splitlines()[-1].split()}
-
-
-def test_every_folder_and_public_file_has_a_layer():
-    parts = {path.parent.name for path in PACKAGE.glob("*/__init__.py")} | {p.stem for p in PACKAGE.glob("[!_]*.py")}
-    assert parts - set().union(*LAYERS) == {"errors"}
-
-
-def test_imports_go_down_only(imports):
-    import fastlearn
-
-    wrong = []
-    for file, part, (library, *inside) in imports:
-        if library == "fastlearn" and inside:
-            other = fastlearn._HOMES.get(inside[0], inside[0])
-            if depth(other) < depth(part) or (other != part and {other, part} <= FAMILIES):
-                wrong.append(f"{file} imports {other}")
-    assert not wrong
+    loaded = done.stdout.splitlines()[-1].split()
+    return {*loaded, *(name.partition(".")[0] for name in loaded)}
 
 
 @pytest.mark.parametrize(
-    ("libraries", "importers"), [({"dask", "distributed"}, {"_scale_out"}), ({"matplotlib"}, {"plots", "report"})]
+    "code",
+    ["def f(): import_module('fastlearn.cluster')", "NAME = 'cluster'; importlib.import_module(f'fastlearn.{NAME}')"],
 )
-def test_an_optional_library_stays_in_its_place(imports, libraries, importers):
-    assert not [file for file, part, name in imports if name[0] in libraries and part not in importers]
+def test_an_import_by_a_string_is_seen(code):
+    assert list(imports_of(ast.parse(code))) == ["fastlearn.cluster"]
 
 
-def test_the_package_imports_nothing_that_the_wheel_lacks(imports):
-    assert not [file for file, _, name in imports if name[0] in ("data_gen", "asv_bench", "tests")]
+def test_imports_go_down_only():
+    pairs = {(part_of(module), part_of(other)) for module, others in INTERNAL.items() for other in others}
+    assert not [(part, other) for part, other in pairs if part != other and DEPTH[other] <= DEPTH[part]]
+
+
+def test_there_is_no_cycle():
+    assert len(list(graphlib.TopologicalSorter(INTERNAL).static_order())) == len(FILES)
+
+
+def test_a_package_is_used_through_its_init():
+    breaches = [
+        f"{module} imports {other}"
+        for module, others in INTERNAL.items()
+        for other in others
+        if other != "fastlearn" and not f"{module}.".startswith(other.rpartition(".")[0] + ".")
+    ]
+    assert not breaches
+
+
+def test_the_upper_layers_use_no_private_member_of_another_files_objects():
+    named_tuples, breaches = {"_replace", "_asdict"}, []
+    for module in (module for module in FILES if DEPTH[part_of(module)] <= DEPTH["inference"]):
+        members = [node for node in ast.walk(TREES[module]) if isinstance(node, ast.Attribute)]
+        own = {node.attr for node in members if ast.unparse(node.value) in ("self", "cls", "super()")}
+        own |= {node.name for node in ast.walk(TREES[module]) if isinstance(node, ast.FunctionDef)}
+        private = {node.attr for node in members if node.attr.startswith("_") and not node.attr.endswith("__")}
+        breaches += [f"{module}: {name}" for name in private - own - named_tuples - {"_exit"}]
+    assert not breaches
+
+
+def test_kernels_take_their_constants_from_files_that_the_cache_is_stamped_with():
+    stamped, strays = kernel_files(PACKAGE).keys(), set()
+    homes = {}
+    for module, tree in TREES.items():
+        for node in (node for node in tree.body if isinstance(node, ast.Assign)):
+            for name in (name for name in ast.walk(node.targets[0]) if isinstance(name, ast.Name)):
+                homes.setdefault(name.id, set()).add(FILES[module])
+    for path in stamped:
+        for value in vars(import_module(module_of(path))).values():
+            if inspect.isfunction(function := getattr(value, "py_func", None)):
+                used = set(function.__code__.co_names) & function.__globals__.keys() & homes.keys()
+                strays |= {name for name in used if not homes[name] & stamped}
+    assert not strays
+
+
+@pytest.mark.parametrize(
+    ("libraries", "importers"), [({"dask", "distributed"}, {"cluster"}), ({"matplotlib"}, {"plots", "report"})]
+)
+def test_an_optional_library_stays_in_its_place(libraries, importers):
+    assert {part_of(m) for m, others in IMPORTS.items() if libraries & {o.split(".")[0] for o in others}} <= importers
+
+
+def test_the_package_imports_nothing_that_the_wheel_lacks():
+    assert not {other.split(".")[0] for others in IMPORTS.values() for other in others} & {
+        "data_gen",
+        "asv_bench",
+        "tests",
+    }
 
 
 @pytest.mark.parametrize(
@@ -92,7 +160,14 @@ def test_the_package_imports_nothing_that_the_wheel_lacks(imports):
 def test_help_and_a_bare_import_load_nothing_heavy(code):
     loaded = libraries_loaded_by(code)
     assert "fastlearn" in loaded
-    assert not loaded & {"numba", "scipy", "pyarrow", "sklearn"}
+    assert not loaded & {"numpy", "numba", "scipy", "pyarrow", "sklearn"}
+
+
+def test_serving_a_model_loads_neither_training_nor_reading():
+    path = Path(__file__).parent / "model/formats/v1/svm.fl"
+    loaded = libraries_loaded_by(f"import fastlearn as fl; fl.load({str(path)!r}).predict(['a text'])")
+    assert "fastlearn.inference" in loaded
+    assert not loaded & {"fastlearn.training", "fastlearn.read", "fastlearn.cluster", "fastlearn.report", "pyarrow"}
 
 
 def test_no_public_name_loads_scikit_learn_or_an_optional_library():

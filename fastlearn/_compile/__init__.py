@@ -45,7 +45,7 @@ from fastlearn._compile._vectors import (
     count_below,
     first_lanes,
     gather,
-    gather_cells,
+    gather_integers,
     gather_pairs,
     inverse_root,
     keep_first,

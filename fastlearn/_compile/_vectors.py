@@ -198,7 +198,7 @@ def gather(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
 
 
 @operation(VECTOR, "array", "array", "int", "int")
-def gather_cells(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
+def gather_integers(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
     """As `gather`, for a table of unsigned integers. A lane holds the integer's bits: see `as_numbers`."""
     found = _gather(builder, table.type.pointee, table, rows, start, count)
     return builder.bitcast(found if found.type == INTEGERS else builder.zext(found, INTEGERS), _FLOATS)
@@ -206,7 +206,7 @@ def gather_cells(builder: Any, table: Any, rows: Any, start: Any, count: Any) ->
 
 @operation(VECTOR, "vector")
 def as_numbers(builder: Any, cells: Any) -> Any:
-    """The integers that `gather_cells` found, as floats."""
+    """The integers that `gather_integers` found, as floats."""
     return builder.uitofp(builder.bitcast(cells, INTEGERS), _FLOATS)
 
 

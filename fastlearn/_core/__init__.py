@@ -4,13 +4,14 @@ from fastlearn._core._calibration import SAMPLE_ROWS, Calibration, Link, softmax
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator, clone, dump_estimator, restore_estimator
-from fastlearn._core._inputs import as_batch, as_inputs, in_parts, join_batches, slice_batch
+from fastlearn._core._inputs import as_batch, as_inputs
 from fastlearn._core._label_index import LabelIndex, spelling
 from fastlearn._core._labels import check_class_count, check_weights, class_factors, encode_labels, unite_classes
+from fastlearn._core._learner import Learner, PartialLearner
 from fastlearn._core._linear_form import LinearForm, linear_scores, multiply
 from fastlearn._core._locking import reads, writes
-from fastlearn._core._model_file import Section, read_format_version, read_model_file, write_model_file
-from fastlearn._core._monitor import Monitor
+from fastlearn._core._model_file import ModelFile, Section, read_model_file, write_model_file
+from fastlearn._core._monitor import Monitor, current_monitor
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed
-from fastlearn._core._passes import Restraint
-from fastlearn._core._schedule import Schedule, Visit, default_passes, head_passes
+from fastlearn._core._passes import run_passes
+from fastlearn._core._schedule import Plan

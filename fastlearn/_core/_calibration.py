@@ -79,6 +79,11 @@ class Calibration:
         return float(np.average(losses, weights=weights)), float(np.average(hits, weights=weights))
 
     @property
+    def n_rows(self) -> int:
+        """The size of the sample."""
+        return min(self._recent, len(self._weights))
+
+    @property
     def _recent(self) -> int:
         """How many of the rows count. The first ones of a stream were scored by a model that knew next to nothing."""
         return max(self._seen // 2, min(self._seen, SAMPLE_ROWS // 4), 1)

@@ -6,13 +6,13 @@ A learner that needs all rows at once extends `Classifier`; one that can stream 
 import contextlib
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._calibration import Link, softmax
+from fastlearn._core._calibration import Calibration, Link, softmax
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator
 from fastlearn._core._labels import (
@@ -27,7 +27,9 @@ from fastlearn._core._labels import (
 from fastlearn._core._linear_form import LinearForm
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import Section
-from fastlearn._data import MAX_WIDTH, Dataset, Examples, MemoryDataset, Rows, check_matrix, is_sparse
+from fastlearn._core._passes import LocalRunner, run_passes
+from fastlearn._core._schedule import Plan
+from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, check_matrix, is_sparse
 from fastlearn.errors import DataError, ParameterError
 
 ClassifierT = TypeVar("ClassifierT", bound="Classifier")
@@ -39,6 +41,8 @@ class Classifier(Estimator):
 
     _needs_counts: ClassVar[bool] = False  # it refuses negative values
     _takes_multi_label: ClassVar[bool] = False
+    #: How a cluster combines copies that learned apart: "average", "sum" or "join". None if it cannot.
+    _merging: ClassVar[str | None] = None
 
     classes_: NDArray[Any]
     n_features_in_: int
@@ -112,8 +116,8 @@ class Classifier(Estimator):
         """What turns the linear form's scores into probabilities."""
         return Link()
 
-    def _quality(self) -> tuple[float, float] | None:
-        """Log loss and accuracy on rows before they were learned, if the learner measured them."""
+    def _validation(self) -> Calibration | None:
+        """The scores that rows got before they were learned, if the learner kept them."""
         return None
 
     def _validates(self) -> bool:
@@ -123,6 +127,9 @@ class Classifier(Estimator):
     def _importances(self) -> NDArray[np.floating] | None:
         """Each slot's share in the model's decisions, if the learner can tell."""
         return None
+
+    def _check_scales_out(self) -> None:
+        """Raise `ParameterError` if a setting rules out a cluster."""
 
     def _check_settings(self) -> None:
         check_class_weight(getattr(self, "class_weight", None))
@@ -162,17 +169,21 @@ class Classifier(Estimator):
         """
         self._check_training(data, classes)
         with self._undoing():
-            self.classes_, self._multi_label = classes, data.multi_label
-            self._columns = columns or ColumnIndex.first(data.width)
-            self.n_features_in_ = width or data.width
-            self._class_totals = data.class_totals.copy()
+            self._adopt(data, classes, columns, width)
             self._weigh_classes(data)
             self._fit(data)
             self._fitted = True
 
-    def _check_training(self, data: Dataset, classes: NDArray[Any]) -> None:
-        if data.multi_label and not self._takes_multi_label:
-            raise ParameterError(f"{type(self).__name__} cannot learn several labels a row. Use svm or logistic.")
+    def _adopt(
+        self, data: DataStats, classes: NDArray[Any], columns: ColumnIndex | None = None, width: int = 0
+    ) -> None:
+        self.classes_, self._multi_label = classes, data.multi_label
+        self._columns = columns or ColumnIndex.first(data.width)
+        self.n_features_in_ = width or data.width
+        self._class_totals = data.class_totals.copy()
+
+    def _check_training(self, data: DataStats, classes: NDArray[Any]) -> None:
+        self._check_multi_label(data.multi_label)
         if not data.class_totals.any():
             raise DataError("Sample weights must contain at least one non-zero number.")
         if len(classes) < 2 and not data.multi_label:
@@ -184,6 +195,10 @@ class Classifier(Estimator):
             and set(classes.tolist()) - set(wanted)
         ):
             raise ParameterError(f"class_weight names {unknown.pop()!r}, which is not among the classes.")
+
+    def _check_multi_label(self, multi_label: bool) -> None:
+        if multi_label and not self._takes_multi_label:
+            raise ParameterError(f"{type(self).__name__} cannot learn several labels a row. Use svm or logistic.")
 
     @contextlib.contextmanager
     def _undoing(self) -> Iterator[None]:
@@ -235,7 +250,10 @@ class Classifier(Estimator):
 
 
 class StreamingClassifier(Classifier):
-    """A learner implements `_start`, `_grow`, `_learn` and `_merge` in place of `_fit`."""
+    """A learner implements `_start`, `_grow`, `_learn` and `_merge` in place of `_fit`. `run_passes` drives it.
+
+    One that makes a `Plan` with calibration rows also has `_calibrate`, and to stop early `_validate` and `_restart`.
+    """
 
     @writes
     def partial_fit(self: StreamingT, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> StreamingT:
@@ -289,8 +307,8 @@ class StreamingClassifier(Classifier):
         """
 
     @abstractmethod
-    def _learn(self, data: Dataset, whole: bool) -> None:
-        """Add the data to the tables. It is a `whole` training set, or else one batch of a stream."""
+    def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
+        """Make one pass: learn these visits to the data."""
 
     @abstractmethod
     def _merge(self: StreamingT, other: StreamingT, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
@@ -299,14 +317,38 @@ class StreamingClassifier(Classifier):
     def _check_merge(self: StreamingT, other: StreamingT) -> None:
         """Raise, before anything changes, if the two cannot merge."""
 
+    def _merge_copy(self: StreamingT, other: StreamingT) -> None:
+        """Take in a copy of this model that has since learned other rows."""
+        self.merge(other)
+
+    def _plan(self, data: DataStats, whole: bool) -> Plan:
+        """How to go through a `whole` training set, or else one batch of a stream."""
+        return Plan(whole)
+
+    def _measure(self, data: DataStats, plan: Plan, sample: Dataset) -> None:
+        """Look at a sample of the rows before learning. On one machine it is all of them."""
+
+    def _count_features(self, visits: Iterable[Visit]) -> list[NDArray[Any]]:
+        """Tables that add up over the training rows, if the plan asks for them."""
+        return []
+
+    def _prepare(self, data: DataStats, plan: Plan, sample: Dataset, counts: list[NDArray[Any]], copies: int) -> None:
+        """Get ready for the first pass, in which so many copies of the model will share the rows."""
+
+    def _calibrate(self, visits: Iterable[Visit]) -> None:
+        """Fit the probabilities to the plan's calibration rows, and learn those that were held out."""
+
     def _fit(self, data: Dataset) -> None:
         self._start()
-        self._learn(data, whole=True)
+        self._run(data, whole=True)
+
+    def _run(self, data: Dataset, whole: bool) -> None:
+        plan = self._plan(data, whole)
+        run_passes(plan, LocalRunner(self, data, plan))
 
     def _begin(self, classes: NDArray[Any], multi_label: bool) -> None:
         """Become a model that has seen no rows."""
-        if multi_label and not self._takes_multi_label:
-            raise ParameterError(f"{type(self).__name__} cannot learn several labels a row. Use svm or logistic.")
+        self._check_multi_label(multi_label)
         self.classes_, self._multi_label, self._class_totals = classes, multi_label, np.zeros(len(classes))
         self._columns, self.n_features_in_ = ColumnIndex(), 0
         self._start()
@@ -320,7 +362,7 @@ class StreamingClassifier(Classifier):
                 self._make_room(classes)
         self._class_totals = self._class_totals + data.class_totals
         self._weigh_classes(data)
-        self._learn(data, whole)
+        self._run(data, whole)
         self._fitted = True
 
     def _make_room(self, classes: NDArray[Any]) -> None:

@@ -42,6 +42,11 @@ class ColumnIndex:
             self._listed = np.arange(self.size, dtype=np.uint32)
         return self._listed
 
+    @property
+    def width(self) -> int:
+        """One more than the largest column."""
+        return self.size if self._plain else int(self.columns.max()) + 1
+
     def widen(self, width: int) -> None:
         """Give a slot to every column below `width`."""
         if not self._plain:
@@ -132,7 +137,7 @@ class ColumnIndex:
     @classmethod
     def restore(cls, state: Section, width: int = MAX_WIDTH) -> "ColumnIndex":
         if "size" in state:
-            return cls.first(state.integer("size", 0, min(width, _MOST_UNLISTED + 8 * state.file_bytes)))
+            return cls.first(state.integer("size", 0, min(width, _MOST_UNLISTED + 8 * state.file.n_bytes)))
         return cls(state.array("columns", np.uint32, (None,), high=width - 1))
 
 

@@ -6,7 +6,6 @@ import inspect
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -119,8 +118,7 @@ def dump_estimator(estimator: Estimator, learned: bool = True) -> dict[str, Any]
 def restore_estimator(saved: Section) -> Any:
     """The estimator that `dump_estimator` described."""
     name = saved.value("class", str)
-    kind = getattr(import_module("fastlearn"), name, None)
-    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+    if (kind := saved.file.find_class(name)) is None:
         saved.refuse(f"names the unknown estimator {name!r}")
     params = saved.section("params")
     try:

@@ -1,33 +1,19 @@
 """What a program passes to a `Model`, as the batches that a file would give."""
 
 import os
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fastlearn._core._label_index import LabelIndex
 from fastlearn._core._labels import check_weights, encode_labels
-from fastlearn._data import (
-    Batch,
-    Labels,
-    Rows,
-    Texts,
-    as_texts,
-    check_matrix,
-    is_sparse,
-    stack_rows,
-    stack_texts,
-    starts_of,
-)
+from fastlearn._data import Batch, Inputs, Labels, as_texts, check_matrix, is_sparse, starts_of
 from fastlearn.errors import DataError
 
-_BATCH_SIZE = 1 << 21  # bytes of text, or entries
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 
 
-def as_inputs(inputs: Any) -> Texts | Rows:
+def as_inputs(inputs: Any) -> Inputs:
     """Documents, or a sparse or dense matrix."""
     if isinstance(inputs, os.PathLike):
         raise DataError("Expected documents or a matrix, got a path. Read it with fastlearn.read_batches.")
@@ -61,49 +47,9 @@ def as_labels(labels: Any, n_rows: int) -> Labels:
 def as_batch(inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:
     """All the rows as one checked batch."""
     inputs = as_inputs(inputs)
-    n_rows = Batch(inputs).n_rows
+    n_rows = inputs.n_rows
     if not n_rows:
         raise DataError("There are no rows.")
     return Batch(
         inputs, as_labels(labels, n_rows), None if sample_weight is None else check_weights(sample_weight, n_rows)
     )
-
-
-def slice_batch(batch: Batch, first: int, stop: int) -> Batch:
-    labels = batch.labels
-    if labels is not None:
-        starts = labels.starts[first : stop + 1]
-        used, codes = np.unique(labels.codes[starts[0] : starts[-1]], return_inverse=True)
-        labels = Labels([labels.names[code] for code in used], codes.astype(np.int32), starts - starts[0])
-    inputs = batch.inputs[first:stop] if isinstance(batch.inputs, Texts) else batch.inputs.slice(first, stop)
-    return Batch(inputs, labels, None if batch.weights is None else batch.weights[first:stop])
-
-
-def in_parts(batch: Batch, most_rows: int = _BATCH_SIZE) -> Iterator[Batch]:
-    """The batch in parts of a size that suits a thread."""
-    inputs, first = batch.inputs, 0
-    if isinstance(inputs, Texts):
-        sizes = [len(part) for part in inputs.parts(_BATCH_SIZE)]
-    else:
-        sizes = [stop - start for start, stop in inputs.cuts(_BATCH_SIZE)]
-    if len(sizes) == 1 and sizes[0] <= most_rows:
-        yield batch
-        return
-    for size in sizes:
-        for start in range(first, first + size, most_rows):
-            yield slice_batch(batch, start, min(start + most_rows, first + size))
-        first += size
-
-
-def join_batches(batches: list[Batch]) -> Batch:
-    """Labelled batches of one kind, as one."""
-    if len(batches) == 1:
-        return batches[0]
-    parts: list[Any] = [batch.inputs for batch in batches]
-    labels: list[Any] = [batch.labels for batch in batches]
-    book = LabelIndex()
-    codes = np.concatenate([book.encode(some) for some in labels])
-    starts = starts_of(np.concatenate([np.diff(some.starts) for some in labels]))
-    weights = np.concatenate([np.ones(batch.n_rows) if batch.weights is None else batch.weights for batch in batches])
-    inputs = stack_texts(parts) if isinstance(parts[0], Texts) else stack_rows(parts)
-    return Batch(inputs, Labels(book.names, codes, starts), weights)

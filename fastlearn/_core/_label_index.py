@@ -24,7 +24,7 @@ class LabelIndex:
         """The code of each of the batch's labels."""
         counts = np.diff(labels.starts)
         self.several, self.none = self.several or bool((counts > 1).any()), self.none or not counts.all()
-        return np.array([self.code(name) for name in labels.names], np.int32)[labels.codes]
+        return self.codes_of(labels)[labels.codes]
 
     def code(self, name: Any) -> int:
         if spelling(name) not in self._codes:
@@ -47,6 +47,14 @@ class LabelIndex:
         self.totals = np.pad(self.totals, (0, len(self.names) - len(self.totals)))
         self.totals[: len(totals)] += totals
 
+    def merge(self, other: "LabelIndex") -> None:
+        self.count(np.bincount(self.codes_of(other), other.totals).astype(float))
+        self.several, self.none = self.several or other.several, self.none or other.none
+
+    def codes_of(self, other: "LabelIndex | Labels") -> NDArray[np.int32]:
+        """Our code for each of the other's."""
+        return np.array([self.code(name) for name in other.names], np.int32)
+
     def sorted(self) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.float64]]:
         """The classes in order, each code's position among them, and their summed weights."""
         if not self.names:
@@ -57,6 +65,6 @@ class LabelIndex:
 
 def spelling(label: Any) -> str:
     """A label as a file would have it."""
-    return (
-        str(int(label)) if isinstance(label, float) else str(label).lower() if isinstance(label, bool) else str(label)
-    )
+    if isinstance(label, bool):
+        return str(label).lower()
+    return str(int(label) if isinstance(label, float) else label)

@@ -5,8 +5,8 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -20,13 +20,20 @@ _ARRAY = "$array"
 _MOST_DEFLATED = 1032  # the best ratio that the deflate format can reach
 
 
+class ModelFile(NamedTuple):
+    name: str
+    version: int = FORMAT_VERSION
+    #: The size of all that it holds, uncompressed.
+    n_bytes: int = 0
+    #: The estimator class of a name that the file gives, or None.
+    find_class: Callable[[str], Any] = lambda name: None
+
+
 class Section:
     """Part of a loaded file. Its getters check what they return, since kernels will trust it."""
 
-    def __init__(self, content: Any, file: str, place: str = "", file_bytes: int = 0) -> None:
-        self._content, self._file, self._place = content, file, place
-        #: The size of all that the file holds, uncompressed.
-        self.file_bytes = file_bytes
+    def __init__(self, content: Any, file: ModelFile, place: str = "") -> None:
+        self._content, self.file, self._place = content, file, place
         if not isinstance(content, dict):
             self.refuse("is not a table")
 
@@ -38,7 +45,7 @@ class Section:
 
     def refuse(self, problem: str) -> NoReturn:
         """Raise the error for a file whose content makes no sense."""
-        raise ModelFileError(f"{self._file}: the model is damaged: {self._place or 'its manifest'} {problem}.")
+        raise ModelFileError(f"{self.file.name}: the model is damaged: {self._place or 'its manifest'} {problem}.")
 
     def value(self, key: str, kind: Any = object) -> Any:
         """A JSON value that is an instance of `kind`."""
@@ -78,12 +85,12 @@ class Section:
         return array
 
     def section(self, key: str) -> "Section":
-        return Section(self.value(key), self._file, f"{self._place}/{key}".lstrip("/"), self.file_bytes)
+        return Section(self.value(key), self.file, f"{self._place}/{key}".lstrip("/"))
 
     def sections(self, key: str) -> list["Section"]:
         parts = enumerate(self.value(key, list))
         place = f"{self._place}/{key}".lstrip("/")
-        return [Section(part, self._file, f"{place}/{n}", self.file_bytes) for n, part in parts]
+        return [Section(part, self.file, f"{place}/{n}") for n, part in parts]
 
 
 def write_model_file(path: FilePath, content: Mapping[str, Any], compress: bool = False) -> None:
@@ -108,7 +115,7 @@ def write_model_file(path: FilePath, content: Mapping[str, Any], compress: bool 
                 np.lib.format.write_array(member, np.require(array, requirements="C"), allow_pickle=False)
 
 
-def read_model_file(path: FilePath) -> Section:
+def read_model_file(path: FilePath, find_class: Callable[[str], Any] = lambda name: None) -> Section:
     """Load what `write_model_file` saved."""
     name = os.fspath(path)
     with open(path, "rb") as stream:
@@ -120,7 +127,7 @@ def read_model_file(path: FilePath) -> Section:
                 if size > _MOST_DEFLATED * os.fstat(stream.fileno()).st_size:
                     raise ValueError("it declares more than it can hold")
                 manifest = archive.read(_MANIFEST)
-                _check_version(json.loads(manifest), name)
+                version = _check_version(json.loads(manifest), name)
                 content = json.loads(
                     manifest,
                     object_hook=lambda part: (
@@ -142,16 +149,10 @@ def read_model_file(path: FilePath) -> Section:
             raise ModelFileError(
                 f"{name}: the model file is damaged or cut short ({error}). Copy it again, or train it anew."
             ) from None
-    return Section(content, name, file_bytes=size)
+    return Section(content, ModelFile(name, version, size, find_class))
 
 
-def read_format_version(path: FilePath) -> int:
-    """The version of a file that `read_model_file` accepts."""
-    with zipfile.ZipFile(path) as archive:
-        return int(json.loads(archive.read(_MANIFEST))["version"])
-
-
-def _check_version(manifest: Any, name: str) -> None:
+def _check_version(manifest: Any, name: str) -> int:
     if not isinstance(manifest, dict) or manifest.get("format") != "fastlearn":
         raise ModelFileError(f"{name}: this is not a fastlearn model file.")
     if manifest["version"] not in range(1, FORMAT_VERSION + 1):
@@ -159,6 +160,7 @@ def _check_version(manifest: Any, name: str) -> None:
             f"{name}: the model has format version {manifest['version']!r}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade fastlearn."
         )
+    return int(manifest["version"])
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

@@ -1,22 +1,56 @@
 """Where a long job's messages and progress go."""
 
 import warnings
+from contextvars import ContextVar
+from typing import TypeVar
 
+from fastlearn._compile import compile_listeners
 from fastlearn._data import Progress
 from fastlearn.errors import DataWarning
 
+MonitorT = TypeVar("MonitorT", bound="Monitor")
+
 
 class Monitor:
-    """Shows nothing but warnings. The command line has its own."""
+    """Is told of the work that this thread does inside a `with` block. Override the methods that you need.
+
+    >>> import fastlearn as fl
+    >>> class Printer(fl.Monitor):
+    ...     def notify(self, line):
+    ...         print(line)
+    >>> with Printer():
+    ...     model = fl.Model(char_ngrams=0).fit(["good", "bad"], ["pos", "neg"])
+    2 rows, 2 classes, 2 features
+    """
+
+    def __enter__(self: MonitorT) -> MonitorT:
+        _entered.set((*_entered.get(), self))
+        compile_listeners.append(self.compiling)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        compile_listeners.remove(self.compiling)
+        _entered.set(_entered.get()[:-1])
 
     def notify(self, line: str) -> None:
-        """What was found or decided."""
+        """Something was detected or decided."""
 
     def warn(self, line: str) -> None:
+        """The result is probably not what was meant. By default this is a `DataWarning`."""
         warnings.warn(line, DataWarning, stacklevel=2)
 
     def reading(self, rows: int, fraction: float | None) -> None:
         """So many rows, and this share of the input if its size is known, have been read."""
 
-    def learning(self, status: Progress) -> None:
+    def learning(self, progress: Progress) -> None:
         """The learner has come this far."""
+
+    def compiling(self) -> None:
+        """A kernel is about to be compiled, on any thread, which takes up to a few seconds."""
+
+
+_entered: ContextVar[tuple[Monitor, ...]] = ContextVar("monitors", default=(Monitor(),))
+
+
+def current_monitor() -> Monitor:
+    return _entered.get()[-1]

@@ -36,7 +36,9 @@ def check_number(
         return
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
-        span = (f"above {low:g}" if above else f"of at least {low:g}") + (f" and at most {high:g}" * (high < math.inf))
+        span = f"above {low:g}" if above else f"of at least {low:g}"
+        if high < math.inf:
+            span += f" and at most {high:g}"
         raise ParameterError(f"{name} must be a number {span}; got {value!r}.")
 
 

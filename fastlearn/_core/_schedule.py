@@ -1,94 +1,85 @@
-"""Passes over the data: how many, in which order, and which rows are scored before they are learned."""
+"""Passes over the data: how many, in which order, and which rows are held out for calibration."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._calibration import SAMPLE_ROWS
-from fastlearn._data import Dataset, Examples
+from fastlearn._data import Dataset, Examples, Visit
 
-Visit = tuple[Examples, NDArray[np.int64]]
-
-_ENOUGH_ROWS = 30_000  # by default, a smaller input is repeated until the learner has seen this many rows...
-_ENOUGH_ENTRIES = 1 << 25  # ...or this many entries
-_MOST_PASSES = 50
-_PROBE_STEPS = 8
-
-
-def default_passes(data: Dataset) -> int:
-    # Rare labels are soon fitted too closely to be ranked against each other, so multi-label data gets fewer.
-    enough = _ENOUGH_ROWS / (3 if data.multi_label else 1)
-    return max(1, min(math.ceil(enough / data.n_rows), _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))
-
-
-def head_passes(passes: int) -> int:
-    """How many of the passes come before the probe."""
-    return max(1, passes - max(1, passes // 4))
+_CALIBRATION_STEPS = 8
 
 
 @dataclass(frozen=True)
+class Plan:
+    """How a learner wants to go through its rows. One machine and a cluster follow the same plan."""
+
+    #: Whether the rows are a whole training set, as opposed to one batch of a stream.
+    whole: bool = True
+    passes: int = 1
+    shuffle: bool = False
+    seed: int = 0
+    batch_size: int = 1
+    #: Whether the learner wants to count features in its training rows before it learns them.
+    counts_features: bool = False
+    #: How many *calibration rows* the first passes leave out. They are then scored, and only then learned.
+    held_out: int = 0
+    early_stopping: bool = False
+    #: For a learner that can score a row as if it had not learned it: the positions of its calibration rows.
+    sampled: NDArray[np.int64] | None = None
+    #: For an ensemble: how many members it has, each of which needs all rows in memory, at so many bytes a non-zero.
+    members: int = 0
+    bytes_per_entry: int = 0
+    bytes_per_thread: int = 0
+
+    @property
+    def first_passes(self) -> int:
+        """Those before calibration: most of them, so that the model that is calibrated is close to the final one."""
+        return max(1, self.passes - max(1, self.passes // 4))
+
+
 class Schedule:
-    """The rows are put in one random order, whose last ones are the *probe*.
+    """A dataset's rows in the plan's order. Those held out are the last ones of the first pass's order."""
 
-    Most passes leave the probe out. It is then scored, by a model close to the final one that has never seen it, and
-    learned. The remaining passes take in every row.
-    """
+    def __init__(self, data: Dataset, plan: Plan) -> None:
+        self._data, self._plan = data, plan
+        self._held_out: list[Visit] | None = None
 
-    data: Dataset
-    passes: int
-    seed: int
-    shuffle: bool
-    batch_size: int
-    probe_rows: int
+    def all_rows(self, number: int) -> Iterator[Visit]:
+        """Every row, in the order of pass `number`."""
+        if self._plan.shuffle:
+            return self._data.shuffled(self._plan.seed + number)
+        return ((batch, np.arange(batch.rows.n_rows)) for batch in self._data.batches())
 
-    @classmethod
-    def plan(cls, data: Dataset, passes: int, seed: int, shuffle: bool, batch_size: int, whole: bool) -> "Schedule":
-        probe = min(data.n_rows // 8, SAMPLE_ROWS) if whole else min(data.n_rows, SAMPLE_ROWS // 4)
-        head = -((probe - data.n_rows) // batch_size) * batch_size
-        return cls(data, passes, seed, shuffle, batch_size, max(data.n_rows - head, 0))
+    def training_rows(self, number: int = 0) -> Iterator[Visit]:
+        """The rows that are not held out, in the order of pass `number`."""
+        plan, left, held_out = self._plan, self._data.n_rows - self._plan.held_out, []
+        for examples, order in self.all_rows(0):
+            kept, apart = order[:left], order[left:]
+            left -= len(kept)
+            if len(apart):
+                held_out.append((examples, apart))
+            if len(kept) and number and plan.shuffle:
+                yield examples, np.random.default_rng([plan.seed, number, left]).permutation(kept)
+            elif len(kept):
+                yield examples, kept
+        self._held_out = held_out
 
-    def probe(self) -> Iterator[Visit]:
-        return (visit for visit, probing in self._split(0) if probing)
+    def held_out_rows(self) -> Iterator[Visit]:
+        """In a few steps, so that the model that scores them keeps up with the one that learns them."""
+        if self._held_out is None:
+            for _ in self.training_rows():
+                pass
+        size = self._plan.batch_size
+        step = -(-max(self._plan.held_out // _CALIBRATION_STEPS, 16) // size) * size
+        for examples, order in self._held_out or ():
+            for start in range(0, len(order), step):
+                yield examples, order[start : start + step]
 
-    def head(self) -> Iterator[Visit]:
-        """Each row but the probe's, once."""
-        return (visit for visit, probing in self._split(0) if not probing)
-
-    def probe_sample(self, most: int) -> Examples | None:
-        """Some of the probe, ahead of its turn."""
-        if not self.probe_rows or not self.shuffle:
+    def held_out_sample(self, most: int) -> Examples | None:
+        """Some of the rows held out, without a pass to find them."""
+        if not self._plan.held_out or not self._plan.shuffle:
             return None
-        examples, order = self.data.last_shuffled(self.seed)
-        return examples.take(order[-min(most, self.probe_rows) :])
-
-    def __iter__(self) -> Iterator[tuple[Visit, bool]]:
-        """Every visit of every pass, with whether it is to be scored first."""
-        before = head_passes(self.passes)
-        for number in range(before):
-            yield from (step for step in self._split(number) if not step[1] or number == before - 1)
-        for number in range(before, self.passes):
-            yield from ((visit, False) for visit in self._visits(self.seed + number))
-
-    def _visits(self, seed: int) -> Iterator[Visit]:
-        if self.shuffle:
-            return self.data.shuffled(seed)
-        return ((batch, np.arange(batch.rows.n_rows)) for batch in self.data.batches())
-
-    def _split(self, number: int) -> Iterator[tuple[Visit, bool]]:
-        left = self.data.n_rows - self.probe_rows
-        # The probe is scored in a few steps, so that the model that scores it keeps up with the one that learns it.
-        step = -(-max(self.probe_rows // _PROBE_STEPS, 16) // self.batch_size) * self.batch_size
-        for examples, order in self._visits(self.seed):
-            head, probe = order[:left], order[left:]
-            left -= len(head)
-            if len(head):
-                again = number and self.shuffle
-                yield (
-                    (examples, np.random.default_rng([self.seed, number, left]).permutation(head) if again else head),
-                    False,
-                )
-            for start in range(0, len(probe), step):
-                yield (examples, probe[start : start + step]), True
+        examples, order = self._data.last_shuffled(self._plan.seed)
+        return examples.take(order[-min(most, self._plan.held_out) :])

@@ -1,7 +1,7 @@
 """The forms that data takes between a reader and a learner."""
 
-from fastlearn._data._batch import Batch, Labels, Texts, as_texts, is_missing, stack_texts, texts_in_parts
-from fastlearn._data._dataset import Dataset, Examples, MemoryDataset, Progress, stack_examples
+from fastlearn._data._batch import Batch, Inputs, Labels, rebatch
+from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Progress, Visit, stack_examples
 from fastlearn._data._matrix import (
     MAX_WIDTH,
     Rows,
@@ -11,5 +11,7 @@ from fastlearn._data._matrix import (
     is_sparse,
     stack_rows,
     starts_of,
+    take_spans,
 )
-from fastlearn._data._spool import KEY_RANGES, Run, Spool, SpooledDataset, _Draw, make_run, row_keys
+from fastlearn._data._spool import KEY_BINS, Run, Spool, SpooledDataset, make_run, row_keys
+from fastlearn._data._texts import Texts, as_texts, is_missing, texts_in_parts

@@ -1,142 +1,34 @@
-"""What a reader hands on: documents or numeric rows, with their labels, and no Python object for each row."""
+"""What a reader hands on: documents or numeric rows, with their labels."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data._matrix import Rows, cut_spans, starts_of
-from fastlearn.errors import DataError
+from fastlearn._data._matrix import starts_of, take_spans
+from fastlearn._data._texts import Texts
+
+_PART_SIZE = 1 << 21  # bytes of text, or non-zeros
 
 
-class Texts(Sequence[str]):
-    """Documents as UTF-8 in one buffer: document `i` is `data[offsets[i]:offsets[i + 1]]`."""
-
-    __slots__ = ("data", "offsets")
-
-    def __init__(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> None:
-        self.data, self.offsets = data, offsets
-
-    @classmethod
-    def from_arrow(cls, column: Any) -> "Texts":
-        """The strings of an Arrow array or chunked array, sharing its bytes. A null is an empty document."""
-        import pyarrow as pa
-
-        if isinstance(column, pa.ChunkedArray):
-            column = column.chunk(0) if column.num_chunks == 1 else column.cast(pa.large_string()).combine_chunks()
-        if column.type not in (pa.string(), pa.large_string()):
-            column = column.cast(pa.large_string())
-        if column.null_count:
-            column = column.fill_null("")
-        if not len(column):
-            return cls(np.empty(0, np.uint8), np.zeros(1, np.int64))
-        _, offsets, data = column.buffers()
-        kind = np.dtype(np.int32 if column.type == pa.string() else np.int64)
-        offsets = np.frombuffer(offsets, kind, len(column) + 1, column.offset * kind.itemsize)
-        return cls(np.frombuffer(data or b"", np.uint8), offsets.astype(np.int64))
-
-    @classmethod
-    def from_bytes(cls, documents: Sequence[bytes]) -> "Texts":
-        lengths = np.fromiter(map(len, documents), np.int64, len(documents))
-        return cls(np.frombuffer(b"".join(documents), np.uint8), starts_of(lengths))
+class Inputs(Protocol):
+    """What `Texts` and `Rows` have in common. Only the feature extractor for their `kind` looks further."""
 
     @property
-    def n_bytes(self) -> int:
-        return int(self.offsets[-1] - self.offsets[0])
-
-    def parts(self, size: int) -> list["Texts"]:
-        """Consecutive slices of about `size` bytes, and at most `size` documents. There is always one."""
-        if self.n_bytes + len(self) <= size:
-            return [self]
-        return [self[first:stop] for first, stop in cut_spans(self.offsets, size)]
-
-    def __len__(self) -> int:
-        return self.offsets.size - 1
-
-    @overload
-    def __getitem__(self, where: int) -> str: ...
-    @overload
-    def __getitem__(self, where: slice) -> "Texts": ...
-    def __getitem__(self, where: int | slice) -> "str | Texts":
-        chosen = range(len(self))[where]
-        if isinstance(chosen, int):
-            return self.data[self.offsets[chosen] : self.offsets[chosen + 1]].tobytes().decode(errors="replace")
-        if chosen.step == 1:
-            return Texts(self.data, self.offsets[chosen.start : chosen.start + len(chosen) + 1])
-        return Texts.from_bytes([self[i].encode() for i in chosen])
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} documents, {self.n_bytes:,} bytes>"
-
-
-def stack_texts(parts: Sequence[Texts]) -> Texts:
-    data = np.concatenate([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
-    return Texts(data, starts_of(np.concatenate([np.diff(part.offsets) for part in parts])))
-
-
-def as_texts(documents: Any) -> Texts:
-    """A list, an iterable, or a NumPy, pandas, polars or Arrow column of strings. A missing one counts as empty."""
-    if isinstance(documents, Texts):
-        return documents
-    if not isinstance(documents, list):
-        if isinstance(documents, str | bytes) or not hasattr(documents, "__iter__"):
-            raise DataError(f"Expected a list of documents, got one {type(documents).__name__}. Put it in a list.")
-        if len(getattr(documents, "shape", "1")) != 1:
-            raise DataError(f"Expected one column of documents, got a table of shape {documents.shape}.")
-        column = _arrow_strings(documents)
-        if column is not None:
-            return Texts.from_arrow(column)
-        documents = documents.to_pylist() if hasattr(documents, "to_pylist") else list(documents)
-    return _encoded(documents)
-
-
-def texts_in_parts(documents: Any, size: int) -> tuple[int, Iterator[Texts]]:
-    """`as_texts(documents).parts(size)`, after their number. A long list of strings is encoded as they are taken."""
-    if isinstance(documents, list) and len(documents) > 1 and set(map(type, documents)) == {str}:
-        cuts = cut_spans(starts_of(np.fromiter(map(len, documents), np.int64, len(documents))), size)
-        return len(cuts), (_encoded(documents[first:stop]) for first, stop in cuts)
-    parts = as_texts(documents).parts(size)
-    return len(parts), iter(parts)
-
-
-def _encoded(documents: list[Any]) -> Texts:
-    try:
-        return Texts.from_bytes(list(map(str.encode, documents)))
-    except (TypeError, UnicodeEncodeError):
-        return Texts.from_bytes([_encode(document, i) for i, document in enumerate(documents)])
-
-
-def _arrow_strings(column: Any) -> Any:
-    """The column as Arrow strings, if that is how it is stored."""
-    if not hasattr(column, "__arrow_c_stream__") and not hasattr(column, "__arrow_c_array__"):
-        return None
-    if str(getattr(column, "dtype", "")) in ("object", "Object"):
-        return None
-    import pyarrow as pa
-
-    column = column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.chunked_array(column)
-    return column if column.type in (pa.string(), pa.large_string(), pa.string_view()) else None
-
-
-def is_missing(value: Any) -> bool:
-    """Whether the value is None, NaN or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
-
-
-def _encode(document: Any, position: int) -> bytes:
-    if isinstance(document, str):
-        return document.encode(errors="replace")
-    if isinstance(document, bytes):
-        try:
-            document.decode()
-        except UnicodeDecodeError:
-            raise DataError(f"Document {position} is bytes that are not UTF-8. Decode it first.") from None
-        return document
-    if is_missing(document):
-        return b""
-    raise DataError(f"Document {position} is of type {type(document).__name__}, not a string.")
+    def kind(self) -> str: ...
+    @property
+    def documents(self) -> Texts | None: ...
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_bytes(self) -> int: ...
+    def cuts(self, size: int, /) -> list[tuple[int, int]]: ...
+    def slice(self, first: int, stop: int) -> "Inputs": ...
+    def take(self, order: NDArray[np.integer]) -> "Inputs": ...
+    def joined(self, later: Sequence[Any]) -> "Inputs": ...
+    def for_users(self) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -150,26 +42,95 @@ class Labels:
     codes: NDArray[np.int32]
     starts: NDArray[np.int64]
 
+    @classmethod
+    def of(cls, names: Sequence[Any], codes: NDArray[np.integer], starts: NDArray[np.int64]) -> "Labels":
+        """The labels, without the names that no row has."""
+        used = np.bincount(codes, minlength=len(names)) > 0
+        if not used.all():
+            names, codes = [names[code] for code in np.flatnonzero(used).tolist()], (np.cumsum(used) - 1)[codes]
+        return cls(list(names), codes.astype(np.int32, copy=False), starts)
+
     @property
     def one_each(self) -> bool:
         """Whether every row has exactly one label."""
         return bool((np.diff(self.starts) == 1).all())
+
+    def take(self, order: NDArray[np.integer]) -> "Labels":
+        return Labels.of(self.names, *take_spans(self.starts, self.codes, order))
+
+    def joined(self, later: Sequence[Any]) -> "Labels":
+        numbers: dict[Any, int] = {}
+        codes = [
+            np.array([numbers.setdefault(name, len(numbers)) for name in part.names], np.int32)[part.codes]
+            for part in (self, *later)
+        ]
+        starts = starts_of(np.concatenate([np.diff(part.starts) for part in (self, *later)]))
+        return Labels(list(numbers), np.concatenate(codes), starts)
 
 
 @dataclass(frozen=True)
 class Batch:
     """Consecutive rows of an input."""
 
-    inputs: Texts | Rows
+    inputs: Inputs
     labels: Labels | None = None
-    #: Each row's importance, where the format has one.
+    #: Each row's weight, where the format has one.
     weights: NDArray[np.float64] | None = None
 
     @property
     def n_rows(self) -> int:
-        return len(self.inputs) if isinstance(self.inputs, Texts) else self.inputs.n_rows
+        return self.inputs.n_rows
 
     @property
     def n_bytes(self) -> int:
         """About how much memory the inputs take."""
-        return 8 * self.n_rows + (self.inputs.n_bytes if isinstance(self.inputs, Texts) else 8 * self.inputs.nnz)
+        return 8 * self.n_rows + self.inputs.n_bytes
+
+    @property
+    def row_weights(self) -> NDArray[np.float64]:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    def slice(self, first: int, stop: int) -> "Batch":
+        if stop - first == self.n_rows:
+            return self
+        return self._with(self.inputs.slice(first, stop), np.arange(first, stop))
+
+    def take(self, order: NDArray[np.integer]) -> "Batch":
+        """A copy of the rows at these rising positions."""
+        return self._with(self.inputs.take(order), order)
+
+    def _with(self, inputs: Inputs, order: NDArray[np.integer]) -> "Batch":
+        return Batch(
+            inputs, self.labels and self.labels.take(order), None if self.weights is None else self.weights[order]
+        )
+
+    def parts(self, most_rows: int = _PART_SIZE) -> Iterator["Batch"]:
+        """The batch in parts of a size that suits a thread."""
+        for first, stop in self.inputs.cuts(_PART_SIZE):
+            for start in range(first, stop, most_rows):
+                yield self.slice(start, min(start + most_rows, stop))
+
+    def joined(self, later: Sequence["Batch"]) -> "Batch":
+        if not later:
+            return self
+        return Batch(
+            self.inputs.joined([batch.inputs for batch in later]),
+            self.labels and self.labels.joined([batch.labels for batch in later]),
+            np.concatenate([batch.row_weights for batch in (self, *later)]),
+        )
+
+
+def rebatch(batches: Iterator[Batch], size: int, most_bytes: float = np.inf) -> Iterator[Batch]:
+    """The rows again, in batches that end at each multiple of `size` rows, or earlier once they pass `most_bytes`."""
+    held: list[Batch] = []
+    rows = n_bytes = 0
+    for batch in batches:
+        first = 0
+        while first < batch.n_rows:
+            held.append(batch.slice(first, min(first + size - rows % size, batch.n_rows)))
+            first, rows, n_bytes = first + held[-1].n_rows, rows + held[-1].n_rows, n_bytes + held[-1].n_bytes
+            if not rows % size or n_bytes > most_bytes:
+                yield held[0].joined(held[1:])
+                held, n_bytes = [], 0
+    if held:
+        yield held[0].joined(held[1:])

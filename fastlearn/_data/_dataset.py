@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F64, F64In, I32In, I64In, kernel
-from fastlearn._data._matrix import Rows, stack_rows, starts_of
+from fastlearn._data._matrix import Rows, stack_rows, starts_of, take_spans
 
 _RUN_ENTRIES = 1500
 _BATCH_ENTRIES = 1 << 22  # Ctrl-C waits for the running kernel, so one call gets no more than this
@@ -44,9 +45,7 @@ class Examples(NamedTuple):
 
     def take(self, order: NDArray[np.integer]) -> "Examples":
         """A copy of the examples at the positions in `order`."""
-        counts = self.label_starts[1:][order] - self.label_starts[order]
-        starts = starts_of(counts)
-        labels = self.labels[np.repeat(self.label_starts[order] - starts[:-1], counts) + np.arange(starts[-1])]
+        labels, starts = take_spans(self.label_starts, self.labels, order)
         return Examples(self.rows.take(order), labels, starts, self.weights[order])
 
     def class_totals(self, n_classes: int, multi_label: bool = False) -> NDArray[np.float64]:
@@ -78,7 +77,7 @@ def stack_examples(parts: Sequence[Examples]) -> Examples:
 
 
 class Progress(NamedTuple):
-    """How far a learner has come. Loss and accuracy are measured on rows before they were learned."""
+    """How far a learner has come. Log loss and accuracy, where given, are those of rows that it has not yet learned."""
 
     fraction: float
     rows: int = 0
@@ -86,17 +85,27 @@ class Progress(NamedTuple):
     accuracy: float | None = None
 
 
-class Dataset(ABC):
-    """Examples that can be gone through any number of times. Their columns are the learner's slots."""
+#: Examples, and the positions of those to learn, in order.
+Visit = tuple[Examples, NDArray[np.int64]]
+
+
+@dataclass(eq=False)
+class DataStats:
+    """What a learner knows of its training rows before it sees any."""
 
     n_rows: int
     nnz: int
     width: int
     #: The summed weight of each class's rows.
     class_totals: NDArray[np.float64]
-    multi_label = False
+    multi_label: bool = False
     #: Whether the rows are known to have a length of at most 1, with each feature weighted on purpose.
-    normalised = False
+    normalised: bool = False
+
+
+class Dataset(DataStats, ABC):
+    """Examples that can be gone through any number of times. Their columns are the learner's slots."""
+
     listener: Callable[[Progress], None] | None = None
 
     @abstractmethod
@@ -104,8 +113,8 @@ class Dataset(ABC):
         """Every row once, in batches of bounded size."""
 
     @abstractmethod
-    def shuffled(self, seed: int) -> Iterator[tuple[Examples, NDArray[np.int64]]]:
-        """Every row once, at random: examples, and the positions of a bounded number of them to visit in turn."""
+    def shuffled(self, seed: int) -> Iterator[Visit]:
+        """Every row once, at random, in visits of bounded size."""
 
     @abstractmethod
     def gather(self, bytes_per_entry: float = 8) -> Examples:
@@ -115,13 +124,13 @@ class Dataset(ABC):
     def weigh_classes(self, factors: NDArray[np.float64]) -> None:
         """From now on, multiply each row's weight, and `class_totals`, by the class's factor."""
 
-    def last_shuffled(self, seed: int) -> tuple[Examples, NDArray[np.int64]]:
+    def last_shuffled(self, seed: int) -> Visit:
         """What `shuffled` yields last."""
         return deque(self.shuffled(seed), 1)[0]
 
-    def report(self, status: Progress) -> None:
+    def report(self, progress: Progress) -> None:
         if self.listener:
-            self.listener(status)
+            self.listener(progress)
 
 
 class MemoryDataset(Dataset):
@@ -129,15 +138,14 @@ class MemoryDataset(Dataset):
 
     def __init__(self, examples: Examples, n_classes: int, multi_label: bool = False) -> None:
         self._examples = examples
-        self.n_rows, self.nnz, self.width = examples.rows.n_rows, examples.rows.nnz, examples.rows.width
-        self.class_totals = examples.class_totals(n_classes, multi_label)
-        self.multi_label = multi_label
+        rows = examples.rows
+        super().__init__(rows.n_rows, rows.nnz, rows.width, examples.class_totals(n_classes, multi_label), multi_label)
 
     def batches(self) -> Iterator[Examples]:
         for first, stop in self._examples.rows.cuts(_BATCH_ENTRIES):
             yield self._examples.slice(first, stop)
 
-    def shuffled(self, seed: int) -> Iterator[tuple[Examples, NDArray[np.int64]]]:
+    def shuffled(self, seed: int) -> Iterator[Visit]:
         # A jump to a random row of a large matrix costs more than learning the row, so those go a few together.
         together = max(1, min(self.n_rows >> 14, _RUN_ENTRIES * self.n_rows // (self.nnz + 1), 16))
         order = np.random.default_rng(seed).permutation(-(-self.n_rows // together))

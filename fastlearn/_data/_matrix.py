@@ -27,8 +27,20 @@ class Rows(NamedTuple):
     width: int
 
     @property
+    def kind(self) -> str:
+        return "numeric"
+
+    @property
+    def documents(self) -> None:
+        return None
+
+    @property
     def n_rows(self) -> int:
         return self.starts.size - 1
+
+    @property
+    def n_bytes(self) -> int:
+        return 8 * self.nnz
 
     @property
     def nnz(self) -> int:
@@ -55,6 +67,12 @@ class Rows(NamedTuple):
         """Row ranges of at most about `entries` entries and as many rows, to bound the work of one kernel call."""
         return [(0, self.n_rows)] if self.nnz + self.n_rows <= entries else cut_spans(self.starts, entries)
 
+    def joined(self, later: Sequence["Rows"]) -> "Rows":
+        return stack_rows([self, *later])
+
+    def for_users(self) -> Any:
+        return self.to_scipy()
+
     def to_scipy(self) -> Any:
         """A `scipy.sparse.csr_matrix` that shares this matrix's entries."""
         from scipy.sparse import csr_matrix
@@ -74,6 +92,13 @@ def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def take_spans(starts: NDArray[np.int64], items: NDArray[Any], order: NDArray[np.integer]) -> tuple[Any, Any]:
+    """The spans `items[starts[i]:starts[i + 1]]` for each `i` in `order`: their items, and their new starts."""
+    lengths = starts[1:][order] - starts[:-1][order]
+    new_starts = starts_of(lengths)
+    return items[np.repeat(starts[:-1][order] - new_starts[:-1], lengths) + np.arange(new_starts[-1])], new_starts
 
 
 def cut_spans(starts: NDArray[np.int64], size: int) -> list[tuple[int, int]]:

@@ -2,8 +2,8 @@
 
 Each row gets a random key from the seed and its number, and the rows come back in order of their keys. That order is
 a true shuffle, and it does not depend on the budget, the threads or how the input was cut into batches. To get it
-without sorting the file, each stored *run* is grouped into *pieces* by the top bits of the key, and a *draw* takes
-the same few pieces from every run.
+without sorting the file, each stored *run* is grouped into *bins* by the top bits of the key, and a *chunk* takes
+the same few bins from every run.
 """
 
 import contextlib
@@ -17,33 +17,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import U32, I64In, U32In, kernel
-from fastlearn._data._dataset import Dataset, Examples, MemoryDataset, stack_examples
-from fastlearn._data._matrix import MAX_WIDTH, Rows, cut_spans, starts_of
+from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Visit, stack_examples
+from fastlearn._data._matrix import MAX_WIDTH, cut_spans, starts_of
 from fastlearn._data._records import decode, encode
-from fastlearn._system import format_size, map_ahead, require_memory, return_free_memory
+from fastlearn._system import Budget, format_size, map_ahead, require_memory, return_free_memory
 from fastlearn.errors import DataError
 
-_PIECE_BITS = 12
-KEY_RANGES = 1 << _PIECE_BITS
-_DRAW_WORDS = 1 << 20
+_BIN_BITS = 12
+KEY_BINS = 1 << _BIN_BITS
+_CHUNK_WORDS = 1 << 20
 _STORES_A_TRIM = 4
 
 
 class Run(NamedTuple):
-    """Records grouped by piece."""
+    """Records grouped by bin."""
 
     #: The records, or where in the file they start.
     words: NDArray[np.uint32] | int
-    #: Where each piece starts, in words and in rows.
+    #: Where each bin starts, in words and in rows.
     word_starts: NDArray[Any]
     row_starts: NDArray[Any]
     nnz: int
 
 
-class _Draw(NamedTuple):
+class _Chunk(NamedTuple):
     first: int
     stop: int
-    #: Which of the runs: all, unless a single piece is too large for a draw.
+    #: Which of the runs: all, unless a single bin is too large for a chunk.
     runs: slice
 
 
@@ -58,14 +58,14 @@ def row_keys(first_row: int, n_rows: int, seed: int) -> NDArray[np.uint32]:
 
 
 def make_run(examples: Examples, keys: NDArray[np.uint32]) -> Run:
-    pieces = (keys >> (32 - _PIECE_BITS)).astype(np.uint16)
-    words, starts = encode(examples, keys, np.argsort(pieces, kind="stable"))
-    row_starts = starts_of(np.bincount(pieces, minlength=KEY_RANGES))
+    bins = (keys >> (32 - _BIN_BITS)).astype(np.uint16)
+    words, starts = encode(examples, keys, np.argsort(bins, kind="stable"))
+    row_starts = starts_of(np.bincount(bins, minlength=KEY_BINS))
     return Run(words, starts[row_starts], row_starts, examples.rows.nnz)
 
 
 def _joined(runs: list[Run], starts: NDArray[np.int64], first: int, stop: int) -> NDArray[np.uint32]:
-    """Some pieces of all the runs, piece by piece. `starts` is the sum of the runs' `word_starts`."""
+    """Some bins of all the runs, bin by bin. `starts` is the sum of the runs' `word_starts`."""
     words, places = np.empty(starts[stop] - starts[first], np.uint32), starts[first:stop] - starts[first]
     for run in runs:
         assert not isinstance(run.words, int)
@@ -97,6 +97,11 @@ class Spool:
             self._writing.result()
         return self._stored + self._held
 
+    @property
+    def bin_starts(self) -> NDArray[np.int64]:
+        """How many rows come before each bin."""
+        return sum((run.row_starts for run in self.runs), np.zeros(KEY_BINS + 1, np.int64))
+
     def close(self) -> None:
         if self._writing:
             self._writing.exception()
@@ -108,7 +113,7 @@ class Spool:
     def append(self, run: Run) -> None:
         self._held.append(run)
         self.n_rows, self.nnz = self.n_rows + int(run.row_starts[-1]), self.nnz + run.nnz
-        self._held_bytes += 4 * int(run.word_starts[-1]) + 16 * KEY_RANGES
+        self._held_bytes += 4 * int(run.word_starts[-1]) + 16 * KEY_BINS
         if self._held_bytes <= (self.budget // 3 if self._writing else self.budget):
             return
         runs, self._held, self._held_bytes = self._held, [], 0
@@ -122,12 +127,12 @@ class Spool:
         pool.shutdown(wait=False)
 
     def _store(self, runs: list[Run]) -> None:
-        """Write the runs as one, so that a draw needs few reads however large the file grows."""
+        """Write the runs as one, so that a chunk needs few reads however large the file grows."""
         starts = np.sum([run.word_starts for run in runs], axis=0)
         try:
             self._file = self._file or tempfile.TemporaryFile(prefix="fastlearn-")  # noqa: SIM115
             position = self._file.seek(0, 2)
-            for first, stop in cut_spans(starts, _DRAW_WORDS):
+            for first, stop in cut_spans(starts, _CHUNK_WORDS):
                 self._file.write(_joined(runs, starts, first, stop).data)
             self._file.flush()
         except OSError as error:
@@ -139,21 +144,22 @@ class Spool:
         if not len(self._stored) % _STORES_A_TRIM:
             return_free_memory()
 
-    def draws(self) -> list[_Draw]:
-        """A plan to read every row once."""
-        runs, draws = self.runs, []
-        starts = sum((run.word_starts for run in runs), np.zeros(KEY_RANGES + 1, np.int64))
-        for first, stop in cut_spans(starts, _DRAW_WORDS):
-            parts = min(len(runs), max(1, (starts[stop] - starts[first]) // (2 * _DRAW_WORDS)))
-            draws += [_Draw(first, stop, slice(part, None, parts)) for part in range(parts)]
+    def chunks(self, bins: range = range(KEY_BINS), whole_bins: bool = False) -> list[_Chunk]:
+        """A plan to read every row of these bins once. Only with `whole_bins` is the order exact for a huge spool."""
+        runs, chunks = self.runs, []
+        starts = sum((run.word_starts for run in runs), np.zeros(KEY_BINS + 1, np.int64))
+        for first, stop in cut_spans(starts, _CHUNK_WORDS):
+            parts = 1 if whole_bins else min(len(runs), max(1, (starts[stop] - starts[first]) // (2 * _CHUNK_WORDS)))
+            first, stop = max(first, bins.start), min(stop, bins.stop)
+            chunks += [_Chunk(first, stop, slice(part, None, parts)) for part in range(parts)]
         return [
-            draw
-            for draw in draws
-            if any(run.row_starts[draw.first] < run.row_starts[draw.stop] for run in runs[draw.runs])
+            chunk
+            for chunk in chunks
+            if any(run.row_starts[chunk.first] < run.row_starts[chunk.stop] for run in runs[chunk.runs])
         ]
 
-    def read(self, draw: _Draw) -> Examples:
-        runs, ends = self.runs[draw.runs], [draw.first, draw.stop]
+    def read(self, chunk: _Chunk) -> Examples:
+        runs, ends = self.runs[chunk.runs], [chunk.first, chunk.stop]
         spans = [run.word_starts[ends].tolist() for run in runs]
         words, size = np.empty(sum(stop - first for first, stop in spans), np.uint32), 0
         for run, (first, stop) in zip(runs, spans, strict=True):
@@ -163,7 +169,7 @@ class Spool:
             else:
                 room[:] = run.words[first:stop]
         return decode(
-            words, sum(int(run.row_starts[draw.stop] - run.row_starts[draw.first]) for run in runs), MAX_WIDTH
+            words, sum(int(run.row_starts[chunk.stop] - run.row_starts[chunk.first]) for run in runs), MAX_WIDTH
         )
 
     def _read_into(self, room: NDArray[np.uint32], position: int) -> None:
@@ -175,57 +181,54 @@ class Spool:
 
 
 class SpooledDataset(Dataset):
-    """A spool as a learner sees it: `prepare` gives its rows their final columns and values, on `threads` threads.
+    """A spool, or some of its `bins`, as a learner sees it. `transform` makes the learner's examples of stored ones.
 
-    Label `code` is class `positions[code]`. The rows lie in the order of `seed` already. `memory` is a user's limit.
+    The rows lie in the order of `seed` already. `stats` are those of all the training data.
     """
 
     def __init__(
         self,
         spool: Spool,
-        prepare: Callable[[Rows], Rows],
-        *,
-        width: int,
-        positions: NDArray[np.integer],
-        class_totals: NDArray[np.float64],
-        multi_label: bool,
-        normalised: bool,
+        transform: Callable[[Examples], Examples],
+        stats: DataStats,
         seed: int,
-        threads: int,
-        memory: int | None = None,
+        budget: Budget,
+        bins: range = range(KEY_BINS),
+        keep: bool = True,
     ) -> None:
-        self.n_rows, self.nnz, self.width = spool.n_rows, spool.nnz, width
-        self.class_totals, self.multi_label, self.normalised = class_totals, multi_label, normalised
-        self._spool, self._prepare, self._positions = spool, prepare, positions.astype(np.int32)
-        self._seed, self._threads, self._memory = seed, threads, memory
+        starts = spool.bin_starts
+        n_rows = int(starts[bins.stop] - starts[bins.start])
+        nnz = spool.nnz * n_rows // max(spool.n_rows, 1)
+        super().__init__(n_rows, nnz, stats.width, stats.class_totals, stats.multi_label, stats.normalised)
+        self._spool, self._transform = spool, transform
+        self._seed, self._threads, self._memory = seed, budget.threads, budget.stated
         self._factors: NDArray[np.float64] | None = None
-        self._draws = spool.draws()
-        #: Prepared draws, if all fit beside the spool, so that further passes need not prepare them again.
-        self._kept: dict[int, Examples] | None = {} if 8 * spool.nnz + 28 * spool.n_rows < 2 * spool.budget else None
+        self._chunks = spool.chunks(bins)
+        #: Transformed chunks, if all fit beside the spool, so that further passes need not transform them again.
+        self._kept: dict[int, Examples] | None = {} if keep and 8 * self.nnz + 28 * n_rows < 2 * spool.budget else None
 
-    def _draw(self, number: int) -> Examples:
+    def _chunk(self, number: int) -> Examples:
         examples = self._kept.get(number) if self._kept else None
         if examples is None:
-            examples = self._spool.read(self._draws[number])
-            examples = examples._replace(rows=self._prepare(examples.rows), labels=self._positions[examples.labels])
+            examples = self._transform(self._spool.read(self._chunks[number]))
             if self._kept is not None:
                 self._kept[number] = examples
         return examples if self._factors is None else examples.weighted(self._factors)
 
     def batches(self) -> Iterator[Examples]:
-        return map_ahead(self._draw, range(len(self._draws)), min(self._threads, len(self._draws)))
+        return map_ahead(self._chunk, range(len(self._chunks)), min(self._threads, len(self._chunks)))
 
-    def shuffled(self, seed: int, which: slice = slice(None)) -> Iterator[tuple[Examples, NDArray[np.int64]]]:
-        as_stored, count = seed == self._seed, len(self._draws)
+    def shuffled(self, seed: int, which: slice = slice(None)) -> Iterator[Visit]:
+        as_stored, count = seed == self._seed, len(self._chunks)
         numbers = (np.arange(count) if as_stored else np.random.default_rng(seed).permutation(count))[which].tolist()
-        drawn = map_ahead(self._draw, numbers, min(self._threads, len(numbers)))
+        drawn = map_ahead(self._chunk, numbers, min(self._threads, len(numbers)))
         for number, examples in zip(numbers, drawn, strict=True):
             if as_stored:
                 yield examples, np.arange(examples.rows.n_rows)
             else:
                 yield from MemoryDataset(examples, 0, self.multi_label).shuffled(seed + number)
 
-    def last_shuffled(self, seed: int) -> tuple[Examples, NDArray[np.int64]]:
+    def last_shuffled(self, seed: int) -> Visit:
         return list(self.shuffled(seed, slice(-1, None)))[-1]
 
     def gather(self, bytes_per_entry: float = 8) -> Examples:
@@ -248,7 +251,7 @@ class SpooledDataset(Dataset):
 @kernel
 def _deal(source: U32In, starts: I64In, places: I64In, target: U32) -> None:
     """Copy each span of `source` to its place in `target`."""
-    for piece in range(places.size):
-        words, room = source[starts[piece] : starts[piece + 1]], target[places[piece] :]
+    for key_bin in range(places.size):
+        words, room = source[starts[key_bin] : starts[key_bin + 1]], target[places[key_bin] :]
         for k in range(words.size):
             room[k] = words[k]

@@ -12,4 +12,4 @@ from fastlearn._system._machine import (
     return_free_memory,
     thread_count,
 )
-from fastlearn._system._terminal import printable
+from fastlearn._system._terminal import listed, printable

@@ -1,4 +1,4 @@
-"""How training shares out its memory."""
+"""How a job shares out its memory and threads."""
 
 import re
 from typing import NamedTuple

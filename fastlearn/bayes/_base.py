@@ -2,8 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from importlib import import_module
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -19,7 +18,7 @@ from fastlearn._core import (
     reads,
     writes,
 )
-from fastlearn._data import Dataset, Examples, Progress, Rows
+from fastlearn._data import Dataset, Examples, Rows, Visit
 from fastlearn.bayes._table import allocate, dump_table, enlarge, restore_table
 from fastlearn.errors import ParameterError
 
@@ -46,7 +45,8 @@ def derived(method: Callable[[BayesT], Result]) -> Callable[[BayesT], Result]:
 class NaiveBayes(StreamingClassifier):
     """Training only adds to `_statistics`. Class weights, priors and smoothing apply later, in `derived` methods."""
 
-    _cell: ClassVar[tuple[int, ...]] = ()  # the shape of one slot's statistics for one class
+    _merging = "sum"
+    _statistics_shape: ClassVar[tuple[int, ...]] = ()  # the shape of one slot's statistics for one class
     _least_statistic: ClassVar[float | None] = 0
 
     class_weight: Any
@@ -123,7 +123,7 @@ class NaiveBayes(StreamingClassifier):
             self._derived = {}
 
     def _start(self) -> None:
-        self._table, self._derived = allocate((self._columns.size, len(self.classes_), *self._cell)), {}
+        self._table, self._derived = allocate((self._columns.size, len(self.classes_), *self._statistics_shape)), {}
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         self._forget()
@@ -134,9 +134,10 @@ class NaiveBayes(StreamingClassifier):
         self._priors()  # refuses a wrong number of them now, and not at the first prediction
         super()._fit(data)
 
-    def _learn(self, data: Dataset, whole: bool) -> None:
-        for examples in reported(data):
+    def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
+        for examples, _ in visits:  # the plan neither shuffles nor holds out, so a visit is a whole batch
             self._count(examples)
+            self._forget()
 
     def _merge(self: BayesT, other: BayesT, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         self._table[np.ix_(slots, positions)] += other._table[: len(slots)]
@@ -148,15 +149,16 @@ class NaiveBayes(StreamingClassifier):
         return generator, generator.choice(len(priors), n_samples, p=priors / priors.sum())
 
     def _as_logistic(self, form: LinearForm) -> Any:
-        # Families do not import each other, so the class is looked up by its public name.
-        return import_module("fastlearn").LogisticRegression._from_form(form, self)
+        from fastlearn.linear import logistic_from_form
+
+        return logistic_from_form(form, self)
 
     def _dump(self) -> dict[str, Any]:
         return {**super()._dump(), "statistics": dump_table(self._statistics)}
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
-        shape = (self._columns.size, len(self.classes_), *self._cell)
+        shape = (self._columns.size, len(self.classes_), *self._statistics_shape)
         self._table, self._derived = restore_table(state.section("statistics"), shape, self._least_statistic), {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -168,15 +170,6 @@ class NaiveBayes(StreamingClassifier):
 def contrast(by_class: NDArray[np.floating]) -> NDArray[np.floating]:
     """For two classes on the last axis, the second less the first; for more, the array itself."""
     return by_class[..., 1:] - by_class[..., :1] if by_class.shape[-1] == 2 else by_class
-
-
-def reported(data: Dataset, first: float = 0.0, last: float = 1.0) -> Iterator[Examples]:
-    """The data's batches, reporting progress from the fraction `first` to `last`."""
-    done = 0
-    for examples in data.batches():
-        yield examples
-        done += examples.rows.n_rows
-        data.report(Progress(first + (last - first) * done / max(data.n_rows, 1), done))
 
 
 def check_priors(name: str, priors: Any) -> None:

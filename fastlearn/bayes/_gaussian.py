@@ -62,7 +62,7 @@ class GaussianNB(NaiveBayes):
     ['low']
     """
 
-    _cell = (3,)
+    _statistics_shape = (3,)
     _least_statistic = None
 
     def __init__(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, I32In, kernel
 from fastlearn._core import SAMPLE_ROWS, Calibration, Section
-from fastlearn._data import Dataset, Examples, Rows, entries, stack_examples
+from fastlearn._data import DataStats, Examples, Rows, entries
 from fastlearn.bayes._smoothing import Smoothing
 
 Floats = NDArray[np.float64]
@@ -19,23 +19,10 @@ _SAMPLE_SCORES = 1 << 22
 _STALE = 1.25  # what was derived from the whole table is derived anew when the rows have grown by this factor
 
 
-class RowSampler:
-    """Keeps a bounded number of rows from all over a dataset, as its batches go by."""
-
-    def __init__(self, data: Dataset, n_classes: int) -> None:
-        most = min(SAMPLE_ROWS, _SAMPLE_SCORES // n_classes, 1 + data.n_rows * _SAMPLE_ENTRIES // max(data.nnz, 1))
-        self._chosen = np.random.default_rng(0).choice(data.n_rows, min(most, data.n_rows), replace=False)
-        self._parts: list[Examples] = []
-        self._passed = 0
-
-    def offer(self, examples: Examples) -> None:
-        places = np.sort(self._chosen) - self._passed
-        self._parts.append(examples.take(places[(places >= 0) & (places < examples.rows.n_rows)]))
-        self._passed += examples.rows.n_rows
-
-    def examples(self) -> Examples:
-        """The rows in random order, since the data may be sorted by label."""
-        return stack_examples(self._parts).take(np.argsort(np.argsort(self._chosen)))
+def choose_sample(data: DataStats, n_classes: int) -> NDArray[np.int64]:
+    """The positions of a bounded number of rows, in random order, since the data may be sorted by label."""
+    most = min(SAMPLE_ROWS, _SAMPLE_SCORES // n_classes, 1 + data.n_rows * _SAMPLE_ENTRIES // max(data.nnz, 1))
+    return np.random.default_rng(0).choice(data.n_rows, min(most, data.n_rows), replace=False)
 
 
 class EvidenceScale:

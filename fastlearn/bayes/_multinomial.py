@@ -1,15 +1,16 @@
 """Multinomial naive Bayes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LinearForm, Section, check_flag
-from fastlearn._data import Dataset, Examples
-from fastlearn.bayes._base import derived, reported
+from fastlearn._core import LinearForm, Plan, Section, check_flag
+from fastlearn._data import DataStats, Examples, Visit
+from fastlearn.bayes._base import derived
 from fastlearn.bayes._counting import CountingNB
-from fastlearn.bayes._leave_one_out import EvidenceScale, RowSampler, left_out_likelihoods
+from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_out_likelihoods
 from fastlearn.bayes._smoothing import Smoothing
 
 
@@ -78,17 +79,15 @@ class MultinomialNB(CountingNB):
         super()._start()
         self._scale: EvidenceScale | None = None
 
-    def _learn(self, data: Dataset, whole: bool) -> None:
-        if not self.calibrate or not data.n_rows:
-            return super()._learn(data, whole)
-        sampler = RowSampler(data, len(self.classes_))
-        for examples in reported(data):
-            self._count(examples)
-            sampler.offer(examples)
-        self._fitted = True
-        self._calibrate(sampler.examples())
+    def _plan(self, data: DataStats, whole: bool) -> Plan:
+        return Plan(whole, sampled=choose_sample(data, len(self.classes_)) if self.calibrate and data.n_rows else None)
 
-    def _calibrate(self, examples: Examples) -> None:
+    def _calibrate(self, visits: Iterable[Visit]) -> None:
+        for examples, order in visits:
+            self._fitted = True  # the smoothing is a `derived` value
+            self._add_to_scale(examples.take(order))
+
+    def _add_to_scale(self, examples: Examples) -> None:
         self._scale = self._scale or EvidenceScale()
         smoothing, renewed = self._scale.smoothing(float(self._class_totals.sum()), self._smoothing)
         factors = self._class_factors()

@@ -1,5 +1,6 @@
 """Tree-augmented naive Bayes."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,11 +9,11 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
 from fastlearn._core import ColumnIndex, LinearForm, Section, check_integer
-from fastlearn._data import MAX_WIDTH, Dataset, Rows, entries
-from fastlearn.bayes._base import contrast, derived, reported
-from fastlearn.bayes._bernoulli import Floats, Positions, PresenceNB
+from fastlearn._data import MAX_WIDTH, Dataset, Rows, Visit, entries
+from fastlearn.bayes._base import contrast, derived
+from fastlearn.bayes._bernoulli import Positions, PresenceNB
 from fastlearn.bayes._chow_liu import class_information, pair_information, spanning_tree
-from fastlearn.bayes._table import allocate, dump_table, restore_table
+from fastlearn.bayes._table import Floats, allocate, dump_table, restore_table
 from fastlearn.errors import ParameterError
 
 _MOST_NODES = 4096
@@ -99,17 +100,18 @@ class TreeAugmentedNB(PresenceNB):
             former, self._pairs = self._pairs, allocate((self._nodes.size, len(self.classes_), self._nodes.size))
             self._pairs[:, positions] = former
 
-    def _learn(self, data: Dataset, whole: bool) -> None:
+    def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
         from_nothing = np.array_equal(self._class_totals, data.class_totals)
         candidates = [np.arange(self._columns.size, dtype=np.uint32) if from_nothing else self._nodes.columns]
-        for examples in reported(data, 0, 0.5):
+        for examples in data.batches():
             if not from_nothing:
                 slots = np.unique(examples.rows.trimmed().columns)
                 candidates.append(slots[~self._table[slots].any(axis=1)])
             self._count(examples)
         self._choose_nodes(np.concatenate(candidates), self._class_totals)
+        self._forget()
         scratch = np.empty(self._nodes.size + 1, np.int64)
-        for examples in reported(data, 0.5, 1) if self._nodes.size else ():
+        for examples, _ in visits if self._nodes.size else ():
             rows, flat = self._nodes.translate(examples.rows), self._pairs.reshape(self._nodes.size, -1)
             _add_pairs(rows, examples.labels, examples.weights, self._threshold, scratch, flat)
 

@@ -39,24 +39,10 @@ def _display(quiet: bool, bar: bool = True) -> "Display":
     return Display(quiet, bar)
 
 
-def _load(path: str, display: "Display", **settings: Any) -> "Model":
-    from fastlearn._entry import load_model
-
-    model = load_model(path)
-    model._monitor = display
-    return model.set_params(**{name: value for name, value in settings.items() if value is not None})
-
-
-def _check_output(path: str, sources: Any = (), others: Any = ()) -> None:
-    from fastlearn.read import check_output
-
-    check_output(path, sources, others)
-
-
-def _cluster(workers: int | None, scheduler: str | None) -> Any:
-    from fastlearn.training._sources import Cluster
-
-    return Cluster(workers, scheduler)
+def _load(path: str, **settings: Any) -> "Model":
+    return fastlearn.Model.load(path).set_params(
+        **{name: value for name, value in settings.items() if value is not None}
+    )
 
 
 @app.command()
@@ -77,27 +63,15 @@ def _cluster(workers: int | None, scheduler: str | None) -> Any:
 @flags.scheduler
 @flags.reads_data
 def train(
-    data: list[str],
-    output: str,
-    assignments: tuple[str, ...],
-    holdout: float | None,
-    checkpoint_every: int | None,
-    quiet: bool,
-    workers: int | None,
-    scheduler: str | None,
-    reading: Reading,
-    **options: Any,
+    data: list[str], output: str, assignments: tuple[str, ...], quiet: bool, reading: Reading, **options: Any
 ) -> None:
     """Learn a classifier from labelled data."""
     started, settings = time.monotonic(), parse_settings(assignments)
     with _display(quiet) as display:
-        from fastlearn._entry import train_with
-
-        cluster, options = _cluster(workers, scheduler), options | reading
-        predictor = train_with(display, data, output, holdout, checkpoint_every, cluster, options, settings)
-    display.notify(show.saved(output, predictor, time.monotonic() - started))
-    if predictor.holdout_:
-        show.evaluation({output: predictor.holdout_})
+        trained = fastlearn.train(data, output=output, set=settings, **options, **reading)
+    display.notify(show.saved(output, trained, time.monotonic() - started))
+    if trained.holdout_:
+        show.evaluation({output: trained.holdout_})
 
 
 @app.command()
@@ -109,25 +83,13 @@ def train(
 @flags.workers
 @flags.scheduler
 @flags.reads_data
-def predict(
-    model: str,
-    data: list[str],
-    top_k: int | None,
-    threads: int | None,
-    quiet: bool,
-    workers: int | None,
-    scheduler: str | None,
-    reading: Reading,
-) -> None:
+def predict(model: str, data: list[str], threads: int | None, quiet: bool, reading: Reading, **options: Any) -> None:
     """Print label<TAB>probability for each row or line.
 
     Without DATA, it reads standard input.
     """
-    with _display(quiet, bar=bool(data) and not sys.stdout.isatty()) as display:
-        from fastlearn.inference._lines import predicted_lines
-
-        loaded = _load(model, display, threads=threads)
-        for lines in predicted_lines(loaded, data or "-", top_k, _cluster(workers, scheduler), reading):
+    with _display(quiet, bar=bool(data) and not sys.stdout.isatty()):
+        for lines in _load(model, threads=threads).predict_lines(data or "-", **options, **reading):
             sys.stdout.write(lines)
             sys.stdout.flush()
 
@@ -147,22 +109,18 @@ def evaluate(
     model: str,
     data: list[str],
     json: bool,
-    report: str | None,
     against: str | None,
     threads: int | None,
     quiet: bool,
-    workers: int | None,
-    scheduler: str | None,
     reading: Reading,
+    **options: Any,
 ) -> None:
     """Score a model on labelled data."""
-    with _display(quiet) as display:
-        if report is not None:
-            _check_output(report, others=[model, *filter(None, [against])])
-        models = {model: _load(model, display, threads=threads)}
+    with _display(quiet):
+        models = {model: _load(model, threads=threads)}
         if against is not None:
-            models[against + " (again)" * (against == model)] = _load(against, display)
-        summaries = models[model]._compare(models, data, None, report, _cluster(workers, scheduler), reading)
+            models[f"{against} (again)" if against == model else against] = _load(against, threads=threads)
+        summaries = fastlearn.compare(models, data, **options, **reading)
     if json:
         first, *others = summaries.values()
         show.as_json(first | ({"against": others[0]} if others else {}))
@@ -186,9 +144,7 @@ def update(
     """Go on training a model, with new data or new classes."""
     started = time.monotonic()
     with _display(quiet) as display:
-        loaded = _load(model, display, **options)
-        _check_output(output, loaded._files([*data, *replay], reading).data)
-        loaded.update(data, replay=list(replay) or None, **reading).save(output)
+        loaded = _load(model, **options).update(data, replay=list(replay) or None, output=output, **reading)
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
 
@@ -199,8 +155,8 @@ def update(
 @flags.as_json
 def explain(model: str, text: str | None, top: int | None, json: bool) -> None:
     """Show each class's top words, or why a text gets its label."""
-    with _display(quiet=False) as display:
-        result = _load(model, display).explain(text, **({"top": top} if top else {}))
+    with _display(quiet=False):
+        result = _load(model).explain(text, **({"top": top} if top else {}))
     if json:
         show.as_json(result)
     else:
@@ -234,11 +190,8 @@ def threshold(
         pair: Any = None if costs is None else tuple(map(float, costs.split(",")))
     except ValueError:
         raise ParameterError(f"--costs takes two numbers, such as 1,10; got {costs!r}.") from None
-    with _display(quiet) as display:
-        loaded = _load(model, display, threads=threads)
-        _check_output(output, loaded._files(data, reading).data)
-        found = loaded.threshold(data, costs=pair, **goal, **reading)
-        loaded.save(output)
+    with _display(quiet):
+        found = _load(model, threads=threads).threshold(data, costs=pair, output=output, **goal, **reading)
     show.threshold(goal["target"], found)
 
 
@@ -249,8 +202,7 @@ def threshold(
 def compact(model: str, output: str, quiet: bool) -> None:
     """Make a small copy of a model, for serving only."""
     with _display(quiet) as display:
-        _check_output(output, others=[model])
-        _load(model, display).compact().save(output)
+        _load(model).compact(output=output)
     display.notify(f"Saved {output}: {show.file_size(output)}, from {show.file_size(model)}.")
 
 
@@ -259,9 +211,7 @@ def compact(model: str, output: str, quiet: bool) -> None:
 @flags.as_json
 def info(model: str, json: bool) -> None:
     """Show what a model is, and what it was trained on."""
-    from fastlearn._entry import describe
-
-    facts = describe(model)
+    facts = fastlearn.describe(model)
     if json:
         show.as_json(facts)
     else:
@@ -272,9 +222,7 @@ def info(model: str, json: bool) -> None:
 @flag("--model", "NAME", "Only for this model. Repeat it for more.", multiple=True)
 def warm_up(model: tuple[str, ...]) -> None:
     """Compile everything ahead of time, as when building a container."""
-    from fastlearn._warm_up import warm_up
-
     started = time.monotonic()
     with _display(quiet=True):
-        warm_up(list(model))
+        fastlearn.warm_up(model)
     print(f"Ready after {time.monotonic() - started:.1f} s.", file=sys.stderr)

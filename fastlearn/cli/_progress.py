@@ -5,7 +5,6 @@ import time
 import warnings
 from typing import Any
 
-from fastlearn._compile import compile_listeners
 from fastlearn._core import Monitor
 from fastlearn._data import Progress
 from fastlearn._system import check_interrupts, printable
@@ -26,15 +25,14 @@ class Display(Monitor):
 
     def __enter__(self) -> "Display":
         check_interrupts()
-        compile_listeners.append(self._note_compiling)
         self._show_warning, warnings.showwarning = (
             warnings.showwarning,
             lambda message, *_, **__: self.warn(str(message)),
         )
-        return self
+        return super().__enter__()
 
     def __exit__(self, *exception: object) -> None:
-        compile_listeners.remove(self._note_compiling)
+        super().__exit__()
         warnings.showwarning = self._show_warning
         if self._bar:
             self._bar.stop()
@@ -52,12 +50,12 @@ class Display(Monitor):
     def reading(self, rows: int, fraction: float | None) -> None:
         self._advance("reading", rows, fraction, "")
 
-    def learning(self, status: Progress) -> None:
-        if status.loss is not None:
-            self._quality = f"loss {status.loss:.3f}, accuracy {status.accuracy:.1%}"
-        self._advance("learning", status.rows, status.fraction, self._quality)
+    def learning(self, progress: Progress) -> None:
+        if progress.loss is not None:
+            self._quality = f"loss {progress.loss:.3f}, accuracy {progress.accuracy:.1%}"
+        self._advance("learning", progress.rows, progress.fraction, self._quality)
 
-    def _note_compiling(self) -> None:
+    def compiling(self) -> None:
         if not self._compiling:
             self._compiling = True
             self.notify("Compiling for this machine. That happens once; `fastlearn warm-up` does it ahead of time.")

@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any
 
-from fastlearn._system import format_size, printable
+from fastlearn._system import format_size, listed, printable
 
 _SHOWN_WORDS = 15
 _SHOWN_CLASSES = 20
@@ -26,18 +26,12 @@ def file_size(path: str) -> str:
 
 
 def saved(path: str, model: Any, seconds: float) -> str:
-    from fastlearn._core import class_factors
-
     line = f"Saved {path} ({file_size(path)}) after {seconds:.1f} s."
-    learner, multi_label = model._state.learner, model._state.decision.multi_label
-    if quality := learner._quality():
-        totals = learner._class_totals
-        if getattr(learner, "class_weight", None) is not None:
-            totals = totals * class_factors(learner.class_weight, learner.classes_, totals)
-        baseline = totals.max() / (model._state.total_weight if multi_label else totals.sum())
+    if found := model.validation_:
+        measure = "precision at 1" if model.info()["multi_label"] else "accuracy"
         line += (
-            f" Validation {'precision at 1' if multi_label else 'accuracy'} {quality[1]:.1%}, log loss {quality[0]:.3f}"
-            f" (baseline: always answering the largest class gives {baseline:.1%})."
+            f" Validation {measure} {found['precision_at_1']:.1%}, log loss {found['log_loss']:.3f} ({found['rows']:,} "
+            f"rows; always answering the largest class gives {found['baseline']:.1%}, the baseline)."
         )
     return line
 
@@ -55,14 +49,14 @@ def explanation(result: dict[str, Any], top: int | None) -> None:
         print(f"{printable(result['label'])}\t{result['probability']:.4f}\n")
     if "classes" in result:
         for number, (label, words) in enumerate(result["classes"].items()):
-            print("\n" * (number > 0) + printable(label))
+            print(f"\n{printable(label)}" if number else printable(label))
             _bars([(word["word"], word["weight"]) for word in words])
     elif "importances" in result:
         print("importance in the model as a whole")
         _bars([(word["word"], word["importance"]) for word in result["importances"][:top]])
     else:
         shares = [(word["word"], word["share"]) for word in result["words"]]
-        rest = [(f"({len(shares) - top:,} more)", sum(share for _, share in shares[top:]))] * (len(shares) > top)
+        rest = [(f"({len(shares) - top:,} more)", sum(share for _, share in shares[top:]))] if shares[top:] else []
         _bars([*shares[:top], *rest, ("(bias)", result["bias"])])
         print(f"{result['score']:+10.4f}  {'':{_BAR}}  score: {result['score_meaning']}")
     if other := result.get("runner_up"):
@@ -80,9 +74,8 @@ def info(facts: dict[str, Any]) -> None:
     facts = dict(facts)
     rows = facts.pop("class_rows", None)
     if rows is not None:
-        shown = sorted(rows.items(), key=lambda item: -item[1])[:_SHOWN_CLASSES]
-        listed = ", ".join(f"{label} ({count:,.0f})" for label, count in shown) + ", ..." * (len(rows) > len(shown))
-        facts["classes"] = f"{len(rows):,}: {listed}"
+        largest = (f"{label} ({count:,.0f})" for label, count in sorted(rows.items(), key=lambda item: -item[1]))
+        facts["classes"] = f"{len(rows):,}: {listed(largest, _SHOWN_CLASSES)}"
     facts["bytes"] = format_size(facts["bytes"])
     for name, value in facts.items():
         print(f"{name.replace('_', ' ').replace('bytes', 'size'):16}{printable(_plain(value))}")

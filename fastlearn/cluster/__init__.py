@@ -1,10 +1,11 @@
 """Training, evaluating and predicting on a Dask cluster. No other package imports Dask.
 
-The work is cut into *lanes*, one for each worker. A lane is a fixed share of the input, and every task is a function
-of its arguments alone, so the result does not depend on which worker runs it, or how often.
+The input is dealt into *partitions*, one for each worker. Every task is a function of its arguments alone, so the
+result does not depend on which worker runs it, or how often. This package moves rows and models; what is done with
+them is the learner's business.
 """
 
-from fastlearn.cluster._serving import evaluate, predict
-from fastlearn.cluster._training import train
-
-__all__ = ["evaluate", "predict", "train"]
+from fastlearn.cluster._local import local_cluster
+from fastlearn.cluster._pool import Cluster
+from fastlearn.cluster._serving import evaluate_on_cluster, predict_on_cluster
+from fastlearn.cluster._training import train_on_cluster

@@ -1,100 +1,72 @@
-"""The rows that a task learns: a range of its lane's own, or that range of every lane's, exchanged as blocks.
+"""The rows that a task learns: some bins of its own partition, or those bins of every partition, sent as parcels.
 
-Rows have random keys, so any range of pieces is a random sample of a lane, and taken over all lanes, of the input.
+Rows have random keys, so any range of bins is a random sample of a partition, and over all partitions, of the input.
 """
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastlearn._data import Examples, Run, Spool, SpooledDataset, _Draw, make_run, row_keys
-from fastlearn.cluster._cache import desk
-from fastlearn.cluster._partitions import Space, first_row, lane_of, piece_starts
+from fastlearn._data import KEY_BINS, Dataset, Examples, Run, Spool, SpooledDataset, make_run, row_keys
+from fastlearn.cluster._partitions import Shared, first_row
 from fastlearn.cluster._pool import Future, WorkerPool
+from fastlearn.cluster._worker import worker_cache
+from fastlearn.training import Transform
+
+ALL_BINS = range(KEY_BINS)
 
 
-class Block:
-    """Some rows on their way between workers, as compact as in a spool, with their classes' final positions."""
+@dataclass
+class Parcel:
+    """Rows on their way between workers, as compact as in a spool, with the label codes of the whole input."""
 
-    def __init__(self, runs: list[Run]) -> None:
-        self.runs = runs
+    runs: list[Run]
 
     def __sizeof__(self) -> int:
         return sum(4 * int(run.word_starts[-1]) for run in self.runs)
 
 
-class _Stretch(Spool):
-    """A view of a spool that has only some of its pieces."""
-
-    def __init__(self, spool: Spool, pieces: range) -> None:
-        super().__init__(0)
-        self._whole, self._desk = spool, desk()
-        starts = piece_starts(spool)
-        clipped = (d._replace(first=max(d.first, pieces.start), stop=min(d.stop, pieces.stop)) for d in spool.draws())
-        self._draws = [d for d in clipped if starts[d.first] < starts[d.stop]]
-        self.n_rows = int(starts[pieces.stop] - starts[pieces.start])
-        self.nnz = spool.nnz * self.n_rows // max(spool.n_rows, 1)
-
-    def draws(self) -> list[_Draw]:
-        return self._draws
-
-    def read(self, draw: _Draw) -> Examples:
-        self._desk.check()
-        return self._whole.read(draw)
+def own_rows(shared: Shared, partition: int, bins: range = ALL_BINS) -> Dataset:
+    corpus, _ = shared.job.corpus(partition)
+    return _dataset(shared, corpus.spool, shared.space.transform(corpus.stats.labels), bins)
 
 
-def own_rows(space: Space, lane: int, pieces: range) -> SpooledDataset:
-    spool = _Stretch(lane_of(space.job, lane).corpus.spool, pieces)
-    return _dataset(space, spool, space.positions[lane])
-
-
-def received_rows(space: Space, blocks: Sequence[Block]) -> SpooledDataset:
-    spool = Spool(sys.maxsize)  # the blocks are in memory already
-    for block in blocks:
-        for run in block.runs:
+def received_rows(shared: Shared, parcels: Sequence[Parcel]) -> Dataset:
+    spool = Spool(sys.maxsize)  # the parcels are in memory already
+    for parcel in parcels:
+        for run in parcel.runs:
             spool.append(run)
-    spool.budget = 0  # so that prepared rows are not kept as well
-    return _dataset(space, spool, np.arange(len(space.classes)))
+    return _dataset(shared, spool, shared.space.transform(), ALL_BINS)
 
 
-def _dataset(space: Space, spool: Spool, positions: NDArray[np.integer]) -> SpooledDataset:
-    """Its class totals are those of all lanes, so that class weights come out the same everywhere."""
-    return SpooledDataset(
-        spool,
-        lambda rows: space.features.prepare(rows)[0],
-        width=space.outline.width,
-        positions=positions,
-        class_totals=space.class_totals,
-        multi_label=space.outline.multi_label,
-        normalised=space.features.normalised,
-        seed=space.job.trainer.seed,
-        threads=desk().threads,
-        memory=space.job.trainer.budget.stated,
-    )
+def _dataset(shared: Shared, spool: Spool, transform: Transform, bins: range) -> Dataset:
+    settings, cache = shared.job.worker_settings, worker_cache()
+
+    def unless_given_up(examples: Examples) -> Examples:
+        cache.check()
+        return transform(examples)
+
+    return SpooledDataset(spool, unless_given_up, shared.space.data, settings.seed, settings.budget, bins, keep=False)
 
 
-def exchange(pool: WorkerPool, space: Future, readers: int, wanted: Sequence[range]) -> list[list[Future]]:
-    """For each range of pieces, a block from each lane that has read."""
-    made = {
-        pieces: pool.each(_block, [(space, lane, pieces) for lane in range(readers)])
-        for pieces in dict.fromkeys(wanted)
-    }
-    return [made[pieces] for pieces in wanted]
+def exchange(pool: WorkerPool, shared: Future, readers: int, wanted: Sequence[range]) -> list[list[Future]]:
+    """For each range of bins, a parcel from each partition that has read."""
+    made = {bins: pool.each(_pack, [(shared, k, bins) for k in range(readers)]) for bins in dict.fromkeys(wanted)}
+    return [made[bins] for bins in wanted]
 
 
-def _block(space: Space, lane: int, pieces: range) -> Block:
-    stretch, runs = _Stretch(lane_of(space.job, lane).corpus.spool, pieces), []
-    row = first_row(lane) + (pieces.start << 28)
-    for examples in map(stretch.read, stretch.draws()):
-        examples = examples._replace(labels=space.positions[lane][examples.labels])
-        # New keys shuffle the lanes' rows together.
-        runs.append(make_run(examples, row_keys(row, examples.rows.n_rows, space.job.trainer.seed + 1)))
+def _pack(shared: Shared, partition: int, bins: range) -> Parcel:
+    corpus, _ = shared.job.corpus(partition)
+    codes, runs = shared.space.labels.codes_of(corpus.stats.labels), []
+    row = first_row(partition) + (bins.start << 28)
+    for examples in map(corpus.spool.read, corpus.spool.chunks(bins)):
+        worker_cache().check()
+        keys = row_keys(row, examples.rows.n_rows, corpus.settings.seed + 1)  # new keys mix the partitions' rows
+        runs.append(make_run(examples._replace(labels=codes[examples.labels]), keys))
         row += examples.rows.n_rows
-    return Block(runs)
+    return Parcel(runs)
 
 
-def split(pieces: range, parts: int) -> list[range]:
-    """So many ranges of nearly one length. Some are empty if there are too few pieces."""
-    return [pieces[len(pieces) * k // parts : len(pieces) * (k + 1) // parts] for k in range(parts)]
+def split(bins: range, parts: int) -> list[range]:
+    """So many ranges of nearly one length. Some are empty if there are too few bins."""
+    return [bins[len(bins) * k // parts : len(bins) * (k + 1) // parts] for k in range(parts)]

@@ -99,7 +99,7 @@ def serve(folder: str) -> None:
     from distributed import Worker
 
     async def work(address: str) -> None:
-        # Lanes keep their rows within a budget of their own, so Dask has nothing to spill.
+        # Partitions keep their rows within a budget of their own, so Dask has nothing to spill.
         async with Worker(address, nthreads=1, memory_limit=0, local_directory=folder, **_LOOPBACK) as worker:
             await worker.finished()
 

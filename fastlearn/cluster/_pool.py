@@ -1,4 +1,4 @@
-"""A job's workers, as the client sees them: which has which lane, and waiting for their tasks."""
+"""A job's workers, as the client sees them: which has which partition, and waiting for their tasks."""
 
 import contextlib
 import pickle
@@ -10,15 +10,16 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
-import fastlearn
-from fastlearn._core import Monitor
+from fastlearn._catalog import __version__
+from fastlearn._core import check_integer, current_monitor
 from fastlearn._system import core_count, memory_size, thread_count
-from fastlearn.cluster import _cache as _desk
 from fastlearn.cluster._local import local_cluster
+from fastlearn.cluster._worker import clear, progress, run_task
 from fastlearn.errors import FastlearnError, ParameterError
-from fastlearn.training._sources import Cluster
 
 #: Dask's handle on a result that lies on a worker. A task that is given one gets the result.
 Future = Any
@@ -30,35 +31,35 @@ _MOST_WARNINGS = 10
 
 
 class WorkerPool:
-    """There are as many lanes as there were workers at the start.
+    """There are as many partitions as there were workers at the start.
 
-    A lane's tasks prefer one worker, which has its rows. Callers give each lane one task at a time: Dask moves tasks
-    only from a worker that has a queue, and cannot know that the new worker would have to read the lane again.
+    A partition's tasks prefer one worker, which has its rows. Callers give each partition one task at a time: Dask
+    moves tasks only from a worker that has a queue, and cannot know that the new worker would have to read again.
     """
 
-    def __init__(self, client: Any, monitor: Monitor, processes: Sequence[subprocess.Popen[bytes]] = ()) -> None:
-        self._client, self.monitor, self._processes = client, monitor, processes
+    def __init__(self, client: Any, processes: Sequence[subprocess.Popen[bytes]] = ()) -> None:
+        self._client, self.monitor, self._processes = client, current_monitor(), processes
         self._job = uuid.uuid4().hex
-        self._told: set[str] = set()
+        self._shown: set[str] = set()
         self._homes: list[str] = []
         self._tasks: weakref.WeakSet[Future] = weakref.WeakSet()
-        self.lanes = self.threads = self.memory = 0
+        self.partitions = self.threads = self.memory = 0
 
-    def muster(self, threads: int | None) -> None:
-        """Wait for workers, and give each lane its threads and memory: a fair share on the least of them."""
+    def wait_for_workers(self, threads: int | None) -> None:
+        """Wait for workers, and give each partition its threads and memory: a fair share on the least of them."""
         while len(self._workers()) < sum(process.poll() is None for process in self._processes):
             time.sleep(0.02)
         workers = self._workers()
-        self._homes, self.lanes = sorted(workers), len(self._processes or workers)
+        self._homes, self.partitions = sorted(workers), len(self._processes or workers)
         if self._processes:
-            self._homes += [""] * (self.lanes - len(workers))
-            self.threads, self.memory = max(1, core_count() // self.lanes), memory_size() // self.lanes
+            self._homes += [""] * (self.partitions - len(workers))
+            self.threads, self.memory = max(1, core_count() // self.partitions), memory_size() // self.partitions
         else:
-            self.threads, self.memory = self._shares(workers)
+            self.threads, self.memory = self._resources(workers)
         self.threads = self.threads if threads is None or threads < 0 else thread_count(threads)
 
-    def _shares(self, workers: dict[str, int]) -> tuple[int, int]:
-        advice = f"Every worker needs fastlearn {fastlearn.__version__}, as this client has."
+    def _resources(self, workers: dict[str, int]) -> tuple[int, int]:
+        advice = f"Every worker needs fastlearn {__version__}, as this client has."
         try:
             machines = self._client.run(_describe_machine, workers=list(workers))
         except (ImportError, AttributeError) as error:
@@ -66,7 +67,7 @@ class WorkerPool:
         neighbours = Counter(address.rpartition(":")[0] for address in machines)
         threads, memory = [], []
         for address, (version, cores, size, limit) in machines.items():
-            if version != fastlearn.__version__:
+            if version != __version__:
                 raise FastlearnError(f"The worker at {address} has fastlearn {version}. {advice}")
             sharing = neighbours[address.rpartition(":")[0]]
             threads.append(max(1, min(workers[address], cores // sharing)))
@@ -95,28 +96,28 @@ class WorkerPool:
         except OSError as error:
             raise FastlearnError(f"The connection to the scheduler was lost: {error}") from None
 
-    def _rehome(self) -> None:
-        """Give the lanes of dead workers to those that have the fewest."""
+    def _reassign(self) -> None:
+        """Give the partitions of dead workers to those that have the fewest."""
         workers = self._workers()
-        for lane, home in enumerate(self._homes):
+        for partition, home in enumerate(self._homes):
             if home not in workers:
-                self._homes[lane] = min(workers, key=self._homes.count)
+                self._homes[partition] = min(workers, key=self._homes.count)
 
-    def submit(self, lane: int, function: Callable[..., Any], *arguments: Any) -> Future:
+    def submit(self, partition: int, function: Callable[..., Any], *arguments: Any) -> Future:
         task = self._client.submit(
-            _desk.run_task,
+            run_task,
             self._job,
             self.threads,
             function,
             *arguments,
             key=f"fastlearn-{function.__name__.strip('_')}-{uuid.uuid4().hex}",
-            workers=[self._homes[lane]],
+            workers=[self._homes[partition]],
             allow_other_workers=True,
         )
         self._tasks.add(task)
         return task
 
-    def share(self, value: Any) -> Future:
+    def send(self, value: Any) -> Future:
         """Send something large once. The scheduler keeps it, so unlike scattered data it outlives any worker."""
         import cloudpickle
 
@@ -124,16 +125,16 @@ class WorkerPool:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.submit(0, pickle.loads, cloudpickle.dumps(value))
 
-    def run(self, lane: int, function: Callable[..., Any], *arguments: Any) -> Future:
+    def run(self, partition: int, function: Callable[..., Any], *arguments: Any) -> Future:
         """A task, when it is done."""
-        return self.wait([self.submit(lane, function, *arguments)])[0]
+        return self.wait([self.submit(partition, function, *arguments)])[0]
 
     def each(self, function: Callable[..., Any], arguments: Iterable[tuple[Any, ...]], size: int = 0) -> list[Future]:
-        """A task for each of the first lanes, when all are done. If they read files, those have `size` bytes."""
-        return self.wait([self.submit(lane, function, *given) for lane, given in enumerate(arguments)], size)
+        """A task for each of the first partitions, when all are done. If they read files, those have `size` bytes."""
+        return self.wait([self.submit(partition, function, *given) for partition, given in enumerate(arguments)], size)
 
     def reduce(self, function: Callable[[Any, Any], Any], parts: list[Future]) -> Future:
-        """Join the lanes' results two by two, in a fixed tree whose root is at lane 0."""
+        """Join the partitions' results two by two, in a fixed tree whose root is at partition 0."""
         stride = 1
         while len(parts) > 1:
             pairs = range(0, len(parts) - 1, 2)
@@ -149,7 +150,7 @@ class WorkerPool:
             for future in futures:
                 if future.status in ("error", "cancelled"):
                     self.result(future)
-            self._rehome()
+            self._reassign()
             if not (pending := [future for future in futures if future.status != "finished"]):
                 return futures
             with contextlib.suppress(distributed.TimeoutError, CancelledError):
@@ -172,51 +173,67 @@ class WorkerPool:
             raise FastlearnError("The job was cancelled, or the connection to the scheduler was lost.") from None
 
     def _show_reading(self, size: int) -> None:
-        replies = self._ask(self._client.run, _desk.progress, self._job, on_error="ignore")
-        lanes = {lane: done for reply in replies.values() for lane, done in reply.items()}.values()
-        self.monitor.reading(sum(rows for rows, _ in lanes), min(sum(done for _, done in lanes) / size, 1.0))
+        replies = self._ask(self._client.run, progress, self._job, on_error="ignore")
+        partitions = {partition: done for reply in replies.values() for partition, done in reply.items()}.values()
+        self.monitor.reading(sum(rows for rows, _ in partitions), min(sum(done for _, done in partitions) / size, 1.0))
 
-    def tell(self, lines: Iterable[tuple[str, str]]) -> None:
-        """Show the workers' notes, each once, and only so many warnings."""
+    def show(self, lines: Iterable[tuple[str, str]]) -> None:
+        """Show the workers' messages, each once, and only so many warnings."""
         for kind, line in lines:
             if kind == "notify":
                 self.monitor.notify(line)
-            elif line not in self._told:
-                self._told.add(line)
-                if len(self._told) <= _MOST_WARNINGS:
+            elif line not in self._shown:
+                self._shown.add(line)
+                if len(self._shown) <= _MOST_WARNINGS:
                     self.monitor.warn(line)
-                elif len(self._told) == _MOST_WARNINGS + 1:
+                elif len(self._shown) == _MOST_WARNINGS + 1:
                     self.monitor.warn("The workers have more warnings, which are not shown.")
 
-    def dismiss(self) -> None:
+    def release(self) -> None:
         """Leave nothing of the job on a cluster that lives on."""
         if not self._processes:
             # `Client.cancel` can fail in the scheduler, which then drops the client with all its other work.
             for task in list(self._tasks):
                 task.release()
             with contextlib.suppress(FastlearnError):
-                self._ask(self._client.run, _desk.clear, self._job, on_error="ignore")
+                self._ask(self._client.run, clear, self._job, on_error="ignore")
 
 
 def _describe_machine(dask_worker: Any) -> tuple[str, int, int, int | None]:
-    return fastlearn.__version__, core_count(), memory_size(), dask_worker.memory_manager.memory_limit
+    return __version__, core_count(), memory_size(), dask_worker.memory_manager.memory_limit
 
 
-@contextlib.contextmanager
-def connect(cluster: Cluster, monitor: Monitor, threads: int | None) -> Iterator[WorkerPool]:
-    """The cluster's workers. What is started or connected here is stopped afterwards."""
-    with contextlib.ExitStack() as stack:
-        if cluster.workers:
-            client, processes = stack.enter_context(local_cluster(cluster.workers))
-            pool = WorkerPool(client, monitor, processes)
-        elif cluster.scheduler is not None:
-            pool = WorkerPool(stack.enter_context(_connect(cluster.scheduler)), monitor)
-        else:
-            pool = WorkerPool(_checked(cluster.client), monitor)
-        pool.muster(threads)
-        stack.callback(pool.dismiss)
-        monitor.notify(f"{pool.lanes:,} worker(s), with {pool.threads:,} thread(s) each")
-        yield pool
+@dataclass(frozen=True)
+class Cluster:
+    """Where to do the work: on so many new local workers, at a scheduler's address, or through a Dask client."""
+
+    workers: int | None = None
+    scheduler: str | None = None
+    client: Any = None
+    #: For each worker, or None for a fair share of its machine.
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        check_integer("workers", self.workers, 1, 1024, optional=True)
+        if sum(choice is not None for choice in (self.workers, self.scheduler, self.client)) > 1:
+            raise ParameterError("Give only one of workers, scheduler and client.")
+        if not find_spec("distributed"):
+            raise FastlearnError("A cluster needs Dask. Install fastlearn with its `dask` extra.")
+
+    @contextlib.contextmanager
+    def connect(self) -> Iterator[WorkerPool]:
+        """The workers. What is started or connected here is stopped afterwards."""
+        with contextlib.ExitStack() as stack:
+            if self.workers:
+                pool = WorkerPool(*stack.enter_context(local_cluster(self.workers)))
+            elif self.scheduler is not None:
+                pool = WorkerPool(stack.enter_context(_connect(self.scheduler)))
+            else:
+                pool = WorkerPool(_checked(self.client))
+            pool.wait_for_workers(self.threads)
+            stack.callback(pool.release)
+            pool.monitor.notify(f"{pool.partitions:,} worker(s), with {pool.threads:,} thread(s) each")
+            yield pool
 
 
 def _connect(address: str) -> Any:

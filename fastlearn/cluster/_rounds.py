@@ -1,203 +1,115 @@
-"""Linear models: in each round every lane learns some rows from the same weights, and the results are averaged.
+"""Passes in rounds: every worker learns some rows from the same model, and the results are averaged."""
 
-The passes are those of one machine. The last rows in the order of their keys are the *probe*: most passes leave it
-out, then the averaged model scores it, for its calibration, and learns it.
-"""
-
-import copy
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastlearn._core import SAMPLE_ROWS, ColumnIndex, Schedule, default_passes, head_passes
-from fastlearn._data import KEY_RANGES, Dataset, Progress
-from fastlearn.cluster._exchange import Block, exchange, own_rows, received_rows, split
-from fastlearn.cluster._partitions import Job, Outline, Space
+from fastlearn._core import PartialLearner, Plan
+from fastlearn._data import KEY_BINS, DataStats, Progress
+from fastlearn.cluster._exchange import ALL_BINS, Parcel, exchange, own_rows, received_rows, split
+from fastlearn.cluster._partitions import Shared, Summary
 from fastlearn.cluster._pool import Future, WorkerPool
-from fastlearn.cluster._shards import Share
-from fastlearn.linear import _MOST_TO_EMPHASISE, NBSVM, OnlineLinear, PegasosSVM
 
-_FEWEST_ROUNDS = 2  # for lanes that learn too little to be averaged only once...
+_FEWEST_ROUNDS = 2  # for workers that learn too little to be averaged only once...
 _LITTLE = 16  # ...which is fewer entries than this for each feature
-_MOST_ROUNDS = 16  # in a pass, unless blocks are exchanged
-_ENTRIES_A_FEATURE = 128  # a lane learns this many in a round, so that averaging costs little beside it
-_EXCHANGED_ENTRIES = 1 << 25  # the most that a lane receives for one task
+_MOST_ROUNDS = 16  # in a pass
+_ENTRIES_A_FEATURE = 128  # a worker learns this many in a round, so that averaging costs little beside it
+_EXCHANGED_ENTRIES = 1 << 25  # the most that a worker receives for one task
 _SAMPLE_ENTRIES = 1 << 22
 _MOST_SKEW, _MOST_IMBALANCE = 0.05, 1.5
 
 
-class _Plan(NamedTuple):
-    lanes: int
-    readers: int
-    passes: int
-    #: In each pass.
-    rounds: int
-    #: Whether lanes learn blocks from all lanes, because their own rows are no fair sample or no fair share.
-    mixed: bool
-    head: range
-    probe: range
+class ClusterRunner:
+    """The `Runner` of a learner whose rows are on the workers. The rows held out are those of the last bins."""
 
-    @classmethod
-    def of(cls, outline: Outline, lanes: int, passes: int | None) -> "_Plan":
-        passes = passes or default_passes(outline)  # type: ignore[arg-type]
-        probe_rows = min(outline.n_rows // 10, SAMPLE_ROWS)
-        edge = int(np.searchsorted(outline.piece_starts, outline.n_rows - probe_rows))
-        edge = min(edge, KEY_RANGES - 1) if probe_rows else KEY_RANGES
-        mixed = outline.skew > _MOST_SKEW or max(outline.lane_rows) * lanes > _MOST_IMBALANCE * outline.n_rows
-        entries = outline.nnz // (lanes * max(outline.width, 1))
-        fewest = math.ceil(_FEWEST_ROUNDS / passes) if entries < _LITTLE else 1
-        rounds = max(min(entries // _ENTRIES_A_FEATURE, _MOST_ROUNDS), fewest) if lanes > 1 else 1
-        return cls(lanes, len(outline.lane_rows), passes, rounds, mixed, range(edge), range(edge, KEY_RANGES))
+    def __init__(self, pool: WorkerPool, shared: Future, data: DataStats, plan: Plan, summaries: list[Summary]) -> None:
+        self._pool, self._shared, self._data, self._plan, self._readers = pool, shared, data, plan, len(summaries)
+        self._bin_starts = np.sum([summary.bin_starts for summary in summaries], axis=0)
+        edge = min(int(np.searchsorted(self._bin_starts, data.n_rows - plan.held_out)), KEY_BINS - 1)
+        self._training_bins = ALL_BINS[: edge if plan.held_out else None]
+        self._held_out = self._collect(ALL_BINS[len(self._training_bins) :])
+        self._mixes = _is_uneven(summaries, pool.partitions)
+        self._passes, self._done = plan.passes, 0
+        self.learner = pool.run(0, Shared.start, shared)
 
-    def stretches(self, numbers: range, pieces: range, seed: int) -> Iterator[tuple[int, range]]:
-        """Each round of these passes: its pass, and its pieces."""
-        for number in numbers:
-            parts = split(pieces, self.rounds)
-            for k in np.random.default_rng([seed, number]).permutation(len(parts)):
-                yield number, parts[k]
+    def _collect(self, bins: range) -> list[Future]:
+        return exchange(self._pool, self._shared, self._readers, [bins])[0]
 
+    def _step(self, step: Callable[..., Any], parcels: list[Future], *arguments: Any) -> Future:
+        return self._pool.run(0, _on_parcels, step, self.learner, self._shared, parcels, *arguments)
 
-def deal(whole: Share, lanes: int) -> list[Share]:
-    """Lanes that have rows from all over the input seldom need to exchange any."""
-    return whole.interleaved(lanes)
+    def _on_each(self, step: Callable[..., Any], bins: range, *arguments: Any) -> list[Future]:
+        tasks = [(step, self.learner, self._shared, k, bins, *arguments) for k in range(self._readers)]
+        return self._pool.each(_on_own_rows, tasks)
 
+    def prepare(self) -> None:
+        sample = self._collect(self._training_bins[: math.ceil(KEY_BINS * _SAMPLE_ENTRIES / (self._data.nnz + 1))])
+        self.learner, counts = self._step(PartialLearner.measure, sample), []
+        if self._plan.counts_features:
+            counts = self._pool.reduce(_add, self._on_each(PartialLearner.count_features, self._training_bins))
+        self.learner = self._step(PartialLearner.prepare, sample, counts, self._pool.partitions)
 
-def learn(pool: WorkerPool, job: Job, space: Future, outline: Outline) -> Future:
-    new: Any = job.trainer.new_learner()
-    plan, seed = _Plan.of(outline, pool.lanes, new.passes), job.trainer.seed
-    model, done = _prepare(pool, space, outline, plan, new), 0
+    def learn(self, number: int, all_rows: bool) -> None:
+        rounds = split(ALL_BINS if all_rows else self._training_bins, self._rounds())
+        for k in np.random.default_rng([self._plan.seed, number]).permutation(len(rounds)):
+            bins = rounds[k]
+            copies = (
+                self._learn_mixed(bins, number) if self._mixes else self._on_each(PartialLearner.learn, bins, number)
+            )
+            self.learner = self._pool.reduce(PartialLearner.merge, copies)
+            self._done += int(self._bin_starts[bins.stop] - self._bin_starts[bins.start])
+            self._pool.monitor.learning(Progress(self._done / (self._passes * self._data.n_rows), self._done))
 
-    def go_through(numbers: range, pieces: range) -> None:
-        nonlocal model, done
-        for number, part in plan.stretches(numbers, pieces, seed):
-            model = _round(pool, space, outline, plan, model, number, part)
-            done += int(outline.piece_starts[part.stop] - outline.piece_starts[part.start])
-            pool.monitor.learning(Progress(done / (plan.passes * outline.n_rows), done))
+    def _rounds(self) -> int:
+        if self._pool.partitions == 1:
+            return 1
+        entries = self._data.nnz // (self._pool.partitions * max(self._data.width, 1))
+        fewest = math.ceil(_FEWEST_ROUNDS / self._passes) if entries < _LITTLE else 1
+        return max(min(entries // _ENTRIES_A_FEATURE, _MOST_ROUNDS), fewest)
 
-    before = head_passes(plan.passes)
-    go_through(range(before), plan.head)
-    model = pool.run(0, _probe, space, model, *exchange(pool, space, plan.readers, [plan.probe])[0])
-    go_through(range(before, plan.passes), range(KEY_RANGES))
-    pool.monitor.learning(Progress(1.0, done, *pool.result(pool.submit(0, _quality, model)) or ()))
-    return model
+    def _learn_mixed(self, bins: range, number: int) -> list[Future]:
+        """Each worker learns its share of the bins from all partitions."""
+        workers = self._pool.partitions
+        copies, turn = [self.learner] * workers, number % workers
+        for step in split(bins, math.ceil(self._data.nnz * len(bins) / (KEY_BINS * workers * _EXCHANGED_ENTRIES))):
+            shares = split(step, workers)
+            parcels = exchange(self._pool, self._shared, self._readers, shares[turn:] + shares[:turn])
+            tasks = [(PartialLearner.learn, c, self._shared, p, number) for c, p in zip(copies, parcels, strict=True)]
+            copies = self._pool.each(_on_parcels, tasks)
+        return copies
 
+    def validation_loss(self) -> float:
+        return self._pool.result(self._step(PartialLearner.validation_loss, self._held_out))
 
-def _prepare(pool: WorkerPool, space: Future, outline: Outline, plan: _Plan, new: OnlineLinear) -> Future:
-    """A model that has learned nothing, but has the units that all lanes are to use."""
-    emphasised = getattr(new, "emphasis", 0) and outline.nnz <= _MOST_TO_EMPHASISE
-    sample = plan.head if emphasised else plan.head[: math.ceil(KEY_RANGES * _SAMPLE_ENTRIES / (outline.nnz + 1))]
-    counts = None
-    if isinstance(new, NBSVM):
-        counts = pool.reduce(np.add, pool.each(_count, [(space, lane, plan.head) for lane in range(plan.readers)]))
-    return pool.run(0, _start, space, plan, counts, *exchange(pool, space, plan.readers, [sample])[0])
+    def restart(self, passes: int) -> None:
+        self.learner, self._passes, self._done = (
+            self._pool.run(0, PartialLearner.restart, self.learner, passes),
+            passes,
+            0,
+        )
 
-
-def _round(
-    pool: WorkerPool, space: Future, outline: Outline, plan: _Plan, model: Future, number: int, part: range
-) -> Future:
-    if not plan.mixed:
-        models = pool.each(_learn_own, [(space, model, number, lane, part) for lane in range(plan.readers)])
-        return pool.reduce(_average, models)
-    models = [model] * plan.lanes
-    steps = math.ceil(outline.nnz * len(part) / (KEY_RANGES * plan.lanes * _EXCHANGED_ENTRIES))
-    for step in split(part, steps):
-        shares = split(step, plan.lanes)
-        turn = number % plan.lanes
-        blocks = exchange(pool, space, plan.readers, shares[turn:] + shares[:turn])
-        models = pool.each(_learn_received, [(space, m, number, *b) for m, b in zip(models, blocks, strict=True)])
-    return pool.reduce(_average, models)
+    def calibrate(self) -> None:
+        self.learner = self._step(PartialLearner.calibrate, self._held_out)
+        self._done += self._data.n_rows - int(self._bin_starts[self._training_bins.stop])
 
 
-def _weighted(learner: OnlineLinear, data: Dataset) -> Dataset:
-    learner._weigh_classes(data)
-    return data
+def _is_uneven(summaries: list[Summary], workers: int) -> bool:
+    """Whether some partition is no fair sample of the classes, or no fair share of the rows."""
+    totals, sizes = np.array([s.class_totals for s in summaries]), np.array([s.bin_starts[-1] for s in summaries])
+    mixes = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-300)
+    skew = np.abs(mixes - totals.sum(axis=0) / totals.sum()).sum(axis=1).max() / 2
+    return bool(skew > _MOST_SKEW or sizes.max() * workers > _MOST_IMBALANCE * sizes.sum())
 
 
-def _count(space: Space, lane: int, pieces: range) -> NDArray[np.float32]:
-    """How many of a lane's rows have each feature, in each class."""
-    learner = _blank(space)
-    for examples in _weighted(learner, own_rows(space, lane, pieces)).batches():
-        learner._count([(examples, np.arange(examples.rows.n_rows))])
-    return learner._counts
+def _on_own_rows(step: Any, learner: PartialLearner, shared: Shared, partition: int, bins: range, *more: Any) -> Any:
+    return step(learner, own_rows(shared, partition, bins), *more)
 
 
-def _blank(space: Space) -> Any:
-    learner: Any = space.job.trainer.new_learner()
-    learner.classes_, learner._multi_label = space.classes, space.outline.multi_label
-    learner._class_totals = space.class_totals.copy()
-    learner._columns, learner.n_features_in_ = ColumnIndex.first(space.outline.width), space.outline.width
-    learner._start()
-    learner._fitted = True
-    return learner
+def _on_parcels(step: Any, learner: PartialLearner, shared: Shared, parcels: list[Parcel], *more: Any) -> Any:
+    return step(learner, received_rows(shared, parcels), *more)
 
 
-def _start(space: Space, plan: _Plan, counts: NDArray[np.float32] | None, *sample: Block) -> OnlineLinear:
-    learner, outline = _blank(space), space.outline
-    data = _weighted(learner, received_rows(space, sample))
-    learner.n_iter_, learner._rows_seen = plan.passes, outline.n_rows
-    learner._weight_seen = float(outline.n_rows if data.multi_label else data.class_totals.sum())
-    data.nnz = outline.nnz  # which decides whether to emphasise
-    if counts is not None:
-        learner._counts = counts
-        learner._set_scales(data)
-    else:
-        learner._choose_scales(Schedule(data, 1, space.job.trainer.seed, True, 1, 0), True)
-        scales = learner._weights.scales
-        if learner._scaled_rms and scales.any():  # a feature too rare for the sample must still be learned
-            scales[scales == 0] = np.median(scales[scales != 0])
-    rule = learner._rule(
-        data, plan.passes * outline.n_rows // (1 if isinstance(learner, PegasosSVM) else plan.lanes) or 1
-    )
-    learner._weights.rule = rule._replace(bias_rate=rule.bias_rate * learner.fit_intercept)
-    return learner
-
-
-def _twin(model: OnlineLinear) -> Any:
-    """A copy to change. A task leaves its arguments alone, since it may have to run again."""
-    twin = copy.copy(model)
-    twin._weights, twin._calibration = copy.deepcopy((model._weights, model._calibration))
-    return twin
-
-
-def _learn_own(space: Space, model: OnlineLinear, number: int, lane: int, pieces: range) -> OnlineLinear:
-    return _learn(space, model, number, own_rows(space, lane, pieces))
-
-
-def _learn_received(space: Space, model: OnlineLinear, number: int, *blocks: Block) -> OnlineLinear:
-    return _learn(space, model, number, received_rows(space, blocks))
-
-
-def _learn(space: Space, model: OnlineLinear, number: int, data: Dataset) -> OnlineLinear:
-    learner = _twin(model)
-    seed = space.job.trainer.seed + (number if learner.shuffle else 0)
-    for examples, order in _weighted(learner, data).shuffled(seed):
-        learner._weights.learn(examples, order, *_step_settings(learner))
-    return learner
-
-
-def _step_settings(learner: OnlineLinear) -> tuple[float, int]:
-    """The weight of a row that counts once, and the rows in a step."""
-    return learner._weight_seen / learner._rows_seen or 1.0, getattr(learner, "batch_size", 1)
-
-
-def _average(one: OnlineLinear, other: OnlineLinear) -> OnlineLinear:
-    learner = _twin(one)
-    learner._weights.merge(other._weights, slice(None))
-    return learner
-
-
-def _probe(space: Space, model: OnlineLinear, *blocks: Block) -> OnlineLinear:
-    learner = _twin(model)
-    data = _weighted(learner, received_rows(space, blocks))
-    learner._calibration.skip(space.outline.n_rows - data.n_rows)
-    for visit, _ in Schedule(data, 1, space.job.trainer.seed, True, _step_settings(learner)[1], data.n_rows):
-        learner._note_scores(learner._calibration, visit)
-        learner._weights.learn(*visit, *_step_settings(learner))
-    return learner
-
-
-def _quality(model: OnlineLinear) -> tuple[float, float] | None:
-    return model._quality()
+def _add(tables: list[Any], others: list[Any]) -> list[Any]:
+    return list(map(np.add, tables, others))

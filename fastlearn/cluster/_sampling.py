@@ -1,18 +1,13 @@
-"""Naive Bayes: each lane counts its own rows, and the counts add up to those of one machine."""
+"""Fetching the rows that one machine would have at given positions of its spool, from partitions in input order."""
 
-import copy
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import KEY_RANGES, Examples, row_keys, stack_examples
-from fastlearn.bayes import NaiveBayes, RowSampler
-from fastlearn.cluster._exchange import own_rows
-from fastlearn.cluster._partitions import Job, Outline, Space, first_row, lane_of
+from fastlearn._data import Examples, row_keys, stack_examples
+from fastlearn.cluster._partitions import Shared, first_row
 from fastlearn.cluster._pool import Future, WorkerPool
-from fastlearn.cluster._shards import Share
 
 _ROWS_AT_ONCE = 1 << 20
 _BIN_BITS = 22
@@ -20,64 +15,29 @@ _BIN_BITS = 22
 Positions = NDArray[np.int64]
 
 
-def deal(whole: Share, lanes: int) -> list[Share]:
-    """Lanes that follow each other can work out the number of each row in the whole input."""
-    return whole.in_stretches(lanes)
+def fetch_sample(pool: WorkerPool, shared: Future, places: Positions, sizes: list[int], seed: int) -> Future:
+    """The examples at these places, in that order. `sizes` are the partitions' rows."""
+    rows = pool.run(0, rows_at, places, sum(sizes), seed)
+    return pool.run(0, _in_order, *pool.each(_own_sample, [(shared, k, rows, sizes) for k in range(len(sizes))]))
 
 
-def learn(pool: WorkerPool, job: Job, space: Future, outline: Outline) -> Future:
-    lanes = range(len(job.shares))
-    counted = pool.reduce(_merge, pool.each(_count, [(space, lane) for lane in lanes]))
-    if not getattr(job.trainer.new_learner(), "calibrate", False):
-        return counted
-    chosen = pool.run(0, _choose_sample, space)
-    return pool.run(0, _calibrate, counted, *pool.each(_sample, [(space, lane, chosen) for lane in lanes]))
-
-
-def _count(space: Space, lane: int) -> NaiveBayes:
-    learner: Any = space.job.trainer.new_learner()
-    if hasattr(learner, "calibrate"):
-        learner.calibrate = False  # that needs the counts of all lanes
-    data = own_rows(space, lane, range(KEY_RANGES))
-    totals = lane_of(space.job, lane).corpus.book.totals
-    data.class_totals = np.bincount(space.positions[lane], totals, len(space.classes)).astype(float)
-    learner._begin(space.classes, space.outline.multi_label)
-    learner._continue(data, space.classes, whole=True)
-    return learner
-
-
-def _merge(one: NaiveBayes, other: NaiveBayes) -> NaiveBayes:
-    return copy.deepcopy(one).merge(other)
-
-
-def _choose_sample(space: Space) -> Positions:
-    """The numbers, in the whole input, of the rows on which one machine would calibrate."""
-    places = RowSampler(space.outline, len(space.classes))._chosen  # type: ignore[arg-type]
-    return rows_at(places, space.outline.n_rows, space.job.trainer.seed)
-
-
-def _sample(space: Space, lane: int, chosen: Positions) -> tuple[Positions, list[Examples]]:
-    """The chosen rows that this lane has, and where in `chosen` each is. The lanes follow each other."""
-    sizes = space.outline.lane_rows
-    rows = chosen - sum(sizes[:lane])
-    own = np.flatnonzero((rows >= 0) & (rows < sizes[lane]))
-    places = places_of(rows[own], first_row(lane), sizes[lane], space.job.trainer.seed)
+def _own_sample(shared: Shared, partition: int, rows: Positions, sizes: list[int]) -> tuple[Positions, list[Examples]]:
+    """Where in `rows` this partition's are, and their examples."""
+    corpus, _ = shared.job.corpus(partition)
+    rows = rows - sum(sizes[:partition])
+    own = np.flatnonzero((rows >= 0) & (rows < sizes[partition]))
+    places = places_of(rows[own], first_row(partition), sizes[partition], corpus.settings.seed)
     own, places = own[np.argsort(places)], np.sort(places)
-    spool, parts = lane_of(space.job, lane).corpus.spool, []
-    for examples in map(spool.read, spool.draws()):
-        taken = examples.take(places[(places >= 0) & (places < examples.rows.n_rows)])
-        labels = space.positions[lane][taken.labels]
-        parts.append(taken._replace(rows=space.features.prepare(taken.rows)[0], labels=labels))
+    transform, parts = shared.space.transform(corpus.stats.labels), []
+    for examples in map(corpus.spool.read, corpus.spool.chunks()):
+        parts.append(transform(examples.take(places[(places >= 0) & (places < examples.rows.n_rows)])))
         places = places - examples.rows.n_rows
     return own, parts
 
 
-def _calibrate(counted: Any, *samples: tuple[Positions, list[Examples]]) -> NaiveBayes:
-    learner = copy.copy(counted).set_params(calibrate=True)
+def _in_order(*samples: tuple[Positions, list[Examples]]) -> Examples:
     examples = stack_examples([part for _, parts in samples for part in parts])
-    learner._calibrate(examples.take(np.argsort(np.concatenate([own for own, _ in samples]))))
-    learner._forget()
-    return learner
+    return examples.take(np.argsort(np.concatenate([own for own, _ in samples])))
 
 
 def _keys(first: int, n_rows: int, seed: int) -> Iterator[tuple[int, NDArray[np.uint32]]]:

@@ -8,37 +8,31 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fastlearn._system import map_ahead
-from fastlearn.cluster._cache import Lines, Notes, desk
-from fastlearn.cluster._pool import Future, connect
-from fastlearn.cluster._shards import Share
-from fastlearn.inference import _evaluate as _judging
-from fastlearn.inference._lines import lines_for
-from fastlearn.inference._predictor import Predictor
+from fastlearn.cluster._pool import Cluster, Future
+from fastlearn.cluster._shards import cut, deal, shareable
+from fastlearn.cluster._worker import Lines, Messages, worker_cache
+from fastlearn.inference import Predictor, evaluate, lines_for
 from fastlearn.metrics import Evaluation
-from fastlearn.training._sources import Cluster, Files
+from fastlearn.read import Files
 
 _SHARD = 1 << 23  # bytes; few enough that their lines seldom fill a page
 _PAGE = 1 << 24  # characters that a task sends back, after which the rest of its shard is left to the next
 
 
-def evaluate(
-    cluster: Cluster, models: list[Predictor], files: Files, detailed: bool, threads: int | None
-) -> list[Evaluation]:
-    """Each model's evaluation, from one reading of the files."""
-    whole = Share.of(files)
-    with connect(cluster, files.monitor, threads) as pool:
-        shares, sent = whole.cut(pool).in_stretches(pool.lanes), pool.share(models)
-        tasks = pool.each(_evaluate, [(sent, share, lane, detailed) for lane, share in enumerate(shares)], whole.size)
+def evaluate_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, detailed: bool) -> Evaluation:
+    files = shareable(files)
+    with cluster.connect() as pool:
+        partitions, sent = deal(cut(files, pool), pool.partitions, in_order=True), pool.send(predictor)
+        tasks = pool.each(_evaluate, [(sent, own, k, detailed) for k, own in enumerate(partitions)], files.size)
         results = [pool.result(task) for task in tasks]
-        pool.tell(line for _, lines in results for line in lines)
-    by_model = zip(*(evaluations for evaluations, _ in results), strict=True)
-    return [functools.reduce(Evaluation.merge, parts) for parts in by_model]
+        pool.show(line for _, lines in results for line in lines)
+    return functools.reduce(Evaluation.merge, [evaluation for evaluation, _ in results])
 
 
-def _evaluate(models: list[Predictor], share: Share, lane: int, detailed: bool) -> tuple[list[Evaluation], Lines]:
-    notes = Notes(lane, share.size)
-    evaluations = _judging.evaluate(list(map(_on_one_thread, models)), share.batches(notes), detailed, desk().threads)
-    return evaluations, notes.warnings
+def _evaluate(predictor: Predictor, files: Files, partition: int, detailed: bool) -> tuple[Evaluation, Lines]:
+    threads = worker_cache().threads
+    with Messages(partition, files.size) as messages:
+        return evaluate(_on_one_thread(predictor), files.open(threads), detailed, threads), messages.warnings
 
 
 class _Page(NamedTuple):
@@ -48,55 +42,53 @@ class _Page(NamedTuple):
     warnings: Lines
 
 
-def predict(
-    cluster: Cluster, predictor: Predictor, files: Files, top_k: int | None, threads: int | None
-) -> Iterator[str]:
+def predict_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, top_k: int | None) -> Iterator[str]:
     """The lines for the files' rows, in order. Each worker is at most one page ahead."""
-    whole = Share.of(files)
-    with connect(cluster, files.monitor, threads) as pool:
-        whole, sent = whole.cut(pool, _SHARD), pool.share(predictor)
+    files = shareable(files)
+    with cluster.connect() as pool:
+        files, sent = cut(files, pool, _SHARD), pool.send(predictor)
 
         def ask(number: int, done: int) -> tuple[int, Future]:
-            shard = replace(whole, sources=[whole.sources[number]])
-            return number, pool.submit(number % pool.lanes, _predict, sent, shard, number, done, top_k)
+            shard = replace(files, sources=[files.sources[number]])
+            return number, pool.submit(number % pool.partitions, _predict, sent, shard, number, done, top_k)
 
-        pending = deque(ask(number, 0) for number in range(min(pool.lanes, len(whole.sources))))
+        pending = deque(ask(number, 0) for number in range(min(pool.partitions, len(files.sources))))
         rows = 0
         while pending:
             number, task = pending.popleft()
             page = pool.result(task)
             if page.done is not None:
                 pending.appendleft(ask(number, page.done))
-            elif number + pool.lanes < len(whole.sources):
-                pending.append(ask(number + pool.lanes, 0))
-            pool.tell(page.warnings)
+            elif number + pool.partitions < len(files.sources):
+                pending.append(ask(number + pool.partitions, 0))
+            pool.show(page.warnings)
             rows += page.text.count("\n")
-            files.monitor.reading(rows, (number + (page.done is None)) / len(whole.sources))
+            pool.monitor.reading(rows, (number + (page.done is None)) / len(files.sources))
             yield page.text
 
 
-def _predict(predictor: Predictor, shard: Share, number: int, done: int, top_k: int | None) -> _Page:
+def _predict(predictor: Predictor, shard: Files, number: int, done: int, top_k: int | None) -> _Page:
     """The next lines of a shard. One that cannot be cut may have any number, so its reader is kept open."""
-    lines, notes = desk().take((number, done)) or _lines_from(_on_one_thread(predictor), shard, done, top_k)
+    lines, messages = worker_cache().take((number, done)) or _lines_from(_on_one_thread(predictor), shard, done, top_k)
     texts, size = [], 0
     for text in lines:
         texts.append(text)
         size += len(text)
         if size > _PAGE:
-            desk().put((number, done + len(texts)), (lines, notes))
+            worker_cache().put((number, done + len(texts)), (lines, messages))
             return _Page("".join(texts), done + len(texts), [])
-    return _Page("".join(texts), None, notes.warnings)
+    return _Page("".join(texts), None, messages.warnings)
 
 
-def _lines_from(predictor: Predictor, shard: Share, done: int, top_k: int | None) -> tuple[Iterator[str], Notes]:
-    notes = Notes()
-    parts = itertools.islice(predictor.parts(shard.batches(notes)), done, None)
-    return map_ahead(lambda part: lines_for(predictor, part, top_k), parts, desk().threads), notes
+def _lines_from(predictor: Predictor, shard: Files, done: int, top_k: int | None) -> tuple[Iterator[str], Messages]:
+    with Messages() as messages:
+        parts = itertools.islice(predictor.parts(shard.open(worker_cache().threads)), done, None)
+    return map_ahead(lambda part: lines_for(predictor, part, top_k), parts, worker_cache().threads), messages
 
 
 def _on_one_thread(predictor: Predictor) -> Predictor:
     """The workers' copy of a model, kept from starting threads of its own inside those that call it."""
-    for name in predictor.learner.get_params():
+    for name in predictor.learner.estimator.get_params():
         if name.rpartition("__")[2] == "n_jobs":
-            predictor.learner.set_params(**{name: 1})
+            predictor.learner.estimator.set_params(**{name: 1})
     return predictor

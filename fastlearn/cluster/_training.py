@@ -1,58 +1,78 @@
-"""Training on a cluster: read and count, agree on the features, learn, and bring back the model."""
+"""Training on a cluster: read, agree on the features, take the learner to the rows, and bring back the model."""
 
-from dataclasses import replace
-from typing import Any
+from fastlearn._core import PartialLearner, Plan, run_passes
+from fastlearn._data import KEY_BINS, DataStats
+from fastlearn.cluster._exchange import Parcel, exchange, own_rows, received_rows
+from fastlearn.cluster._partitions import Job, Shared, Summary, finish, read_stats, share_space, summarise
+from fastlearn.cluster._pool import Cluster, Future, WorkerPool
+from fastlearn.cluster._rounds import ClusterRunner
+from fastlearn.cluster._sampling import fetch_sample
+from fastlearn.cluster._shards import cut, deal, shareable
+from fastlearn.cluster._worker import worker_cache
+from fastlearn.inference import Predictor
+from fastlearn.read import Files
+from fastlearn.training import CorpusStats, Settings
 
-from fastlearn._core import Classifier, Monitor
-from fastlearn.bayes import NaiveBayes
-from fastlearn.cluster import _forest
-from fastlearn.cluster import _partitions as _census
-from fastlearn.cluster import _rounds as _linear
-from fastlearn.cluster import _sampling as _bayes
-from fastlearn.cluster._pool import connect
-from fastlearn.cluster._shards import Share
-from fastlearn.errors import ParameterError
-from fastlearn.inference._predictor import Predictor
-from fastlearn.linear import OnlineLinear
-from fastlearn.training._fit import Trainer
-from fastlearn.training._recipes import RECIPES
-from fastlearn.training._sources import Cluster, Files
-from fastlearn.trees import RandomForestClassifier
-
-_METHODS = {OnlineLinear: _linear, NaiveBayes: _bayes, RandomForestClassifier: _forest}
+_BYTES_A_ROW = 80
+_PARCEL_BYTES = 8  # for an entry, at most
 
 
-def train(cluster: Cluster, trainer: Trainer, files: Files, threads: int | None) -> Predictor:
-    method = _method_for(trainer.new_learner())
-    whole = Share.of(files)
-    with connect(cluster, files.monitor, threads) as pool:
-        whole = whole.cut(pool)
-        job = _census.Job(replace(trainer, monitor=Monitor()), whole, method.deal(whole, pool.lanes))
-        sent = pool.share(job)
-        counted = pool.each(_census.count_lane, [(sent, lane) for lane in range(len(job.shares))], whole.size)
-        census = pool.reduce(_census.join, counted)
-        space, words = pool.run(0, _census.settle, sent, census), pool.run(0, _census.words_of, census)
-        del counted, census
-        outline = pool.result(pool.submit(0, _census.outline_of, space))
-        pool.tell(outline.lines)
-        learner = method.learn(pool, job, space, outline)
-        return pool.result(pool.submit(0, _census.finish, space, words, learner))
+def train_on_cluster(cluster: Cluster, files: Files, settings: Settings) -> Predictor:
+    merging, files = settings.new_learner(on_cluster=True).merging, shareable(files)
+    with cluster.connect() as pool:
+        files = cut(files, pool)
+        # Sums are exact, so their rows need the numbers that one machine gives them. The others want fair samples.
+        partitions = deal(files, pool.partitions, in_order=merging == "sum")
+        job, readers = pool.send(Job(settings, files, partitions)), range(len(partitions))
+        stats = pool.reduce(CorpusStats.merged, pool.each(read_stats, [(job, k) for k in readers], files.size))
+        shared = pool.run(0, share_space, job, stats)
+        summaries = [pool.result(task) for task in pool.each(summarise, [(shared, k) for k in readers])]
+        pool.show(line for summary in summaries for line in summary.lines)
+        data, plan = pool.result(pool.submit(0, _plan, shared))
+        if merging == "sum":
+            learner = _sum(pool, shared, plan, summaries, settings.seed)
+        elif merging == "join":
+            learner = _join(pool, shared, plan, data, len(readers), settings.budget.stated or pool.memory // 2)
+        else:
+            runner = ClusterRunner(pool, shared, data, plan, summaries)
+            run_passes(plan, runner)
+            learner = runner.learner
+        return pool.result(pool.submit(0, finish, shared, stats, learner))
 
 
-def _method_for(learner: Classifier) -> Any:
-    """The module that scales this learner out. It says how to `deal` the shards, and how to `learn`."""
-    name = type(learner).__name__
-    found = [method for kind, method in _METHODS.items() if isinstance(learner, kind)]
-    if not found:
-        name = next((f"{model} ({name})" for model, recipe in RECIPES.items() if recipe.estimator == name), name)
-        raise ParameterError(
-            f"The model {name} cannot scale out, as parts of it cannot be merged. Train it on one machine, or use "
-            "svm, logistic, pegasos, nbsvm, nb or forest."
-        )
-    if getattr(learner, "_is_exact", bool)():
-        raise ParameterError(
-            f"{name} cannot scale out with an exact solver, which needs all rows at once. Use solver='adagrad'."
-        )
-    if getattr(learner, "oob_score", False):
-        raise ParameterError(f"{name} has no oob_score on a cluster, where no worker has all the trees.")
-    return found[0]
+def _plan(shared: Shared) -> tuple[DataStats, Plan]:
+    return shared.space.data, shared.start().plan
+
+
+def _sum(pool: WorkerPool, shared: Future, plan: Plan, summaries: list[Summary], seed: int) -> Future:
+    """Each worker learns its own rows once."""
+    learner = pool.reduce(PartialLearner.merge, pool.each(_learn_own, [(shared, k) for k in range(len(summaries))]))
+    if plan.sampled is None:
+        return learner
+    sample = fetch_sample(pool, shared, plan.sampled, [int(summary.bin_starts[-1]) for summary in summaries], seed)
+    return pool.run(0, PartialLearner.calibrate_on_sample, learner, sample)
+
+
+def _learn_own(shared: Shared, partition: int) -> PartialLearner:
+    data = own_rows(shared, partition)
+    data.class_totals = shared.class_totals(partition)
+    return shared.start().learn(data)
+
+
+def _join(pool: WorkerPool, shared: Future, plan: Plan, data: DataStats, readers: int, memory: int) -> Future:
+    """Each worker fits some of an ensemble's members, on all the rows if they fit in its memory."""
+    workers = min(pool.partitions, plan.members)
+    size = (
+        plan.bytes_per_entry + plan.bytes_per_thread * pool.threads + _PARCEL_BYTES
+    ) * data.nnz + _BYTES_A_ROW * data.n_rows
+    bins = min(max(memory * KEY_BINS // size, 1), KEY_BINS)
+    if bins < KEY_BINS:
+        pool.monitor.notify(f"To bound memory, each worker grows its trees on a random {bins / KEY_BINS:.1%} of rows.")
+    firsts = [(KEY_BINS - bins) * k // max(workers - 1, 1) for k in range(workers)]
+    parcels = exchange(pool, shared, readers, [range(first, first + bins) for first in firsts])
+    parts = pool.each(_learn_members, [(shared, own, k, workers) for k, own in enumerate(parcels)])
+    return pool.reduce(PartialLearner.merge, parts)
+
+
+def _learn_members(shared: Shared, parcels: list[Parcel], part: int, parts: int) -> PartialLearner:
+    return shared.start().learn_members(received_rows(shared, parcels), part, parts, worker_cache().threads)

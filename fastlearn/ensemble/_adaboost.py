@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from fastlearn._core import Classifier, Section, check_integer, check_number, draw_seed, softmax
 from fastlearn._data import Dataset, Progress, Rows
-from fastlearn.ensemble._members import Ensemble, best_classes, check_member, default_member, margins, seeded
+from fastlearn.ensemble._members import Ensemble, best_classes, check_member, margins, seeded
 from fastlearn.errors import DataError
+from fastlearn.trees import DecisionTreeClassifier
 
 
 class AdaBoostClassifier(Ensemble):
@@ -56,7 +57,7 @@ class AdaBoostClassifier(Ensemble):
         return self._columns.expand(importances, self.n_features_in_)
 
     def _templates(self) -> list[Classifier]:
-        return [default_member("DecisionTreeClassifier", max_depth=1) if self.estimator is None else self.estimator]
+        return [DecisionTreeClassifier(max_depth=1) if self.estimator is None else self.estimator]
 
     def _check_params(self) -> None:
         check_member("estimator", self._templates()[0])

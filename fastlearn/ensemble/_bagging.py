@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fastlearn._core import Classifier, Section, check_flag, check_integer, check_number, draw_seed
 from fastlearn._data import Dataset, Examples, Rows
 from fastlearn._system import map_ahead, thread_count
-from fastlearn.ensemble._members import Ensemble, Listener, check_member, default_member, margins, run_tasks, seeded
+from fastlearn.ensemble._members import Ensemble, Listener, check_member, margins, run_tasks, seeded
 from fastlearn.errors import ParameterError
+from fastlearn.trees import DecisionTreeClassifier
 
 
 class BaggingClassifier(Ensemble):
@@ -52,7 +53,7 @@ class BaggingClassifier(Ensemble):
         self.random_state = random_state
 
     def _templates(self) -> list[Classifier]:
-        return [default_member("DecisionTreeClassifier") if self.estimator is None else self.estimator]
+        return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
 
     def _check_params(self) -> None:
         check_member("estimator", self._templates()[0])

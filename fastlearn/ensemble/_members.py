@@ -9,7 +9,6 @@ import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -87,11 +86,6 @@ class Ensemble(Classifier):
             member._columns = copy.copy(columns)
             if isinstance(member, Ensemble):
                 member._share_columns(columns)
-
-
-def default_member(name: str, **settings: Any) -> Classifier:
-    """One of the package's classifiers, imported only now: the families do not import each other."""
-    return getattr(import_module("fastlearn"), name)(**settings)
 
 
 def check_member(name: str, member: Any) -> None:

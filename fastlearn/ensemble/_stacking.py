@@ -9,17 +9,12 @@ from numpy.typing import NDArray
 from fastlearn._core import Classifier, ColumnIndex, Section, check_choice, clone, draw_seed, dump_estimator
 from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
 from fastlearn._system import map_ahead, require_memory, thread_count
+from fastlearn.bayes import GaussianNB, MultinomialNB
 from fastlearn.ensemble._folds import Fold, check_cv, make_folds
-from fastlearn.ensemble._members import (
-    Ensemble,
-    Listener,
-    best_classes,
-    check_member,
-    default_member,
-    run_tasks,
-    seeded,
-)
+from fastlearn.ensemble._members import Ensemble, Listener, best_classes, check_member, run_tasks, seeded
 from fastlearn.errors import ParameterError
+from fastlearn.linear import LinearSVM, LogisticRegression
+from fastlearn.trees import RandomForestClassifier
 
 _METHODS = ("auto", "predict_proba", "decision_function", "predict")
 
@@ -104,13 +99,12 @@ class StackingClassifier(Ensemble):
     def _named(self, rows: Rows) -> dict[str, Classifier]:
         if self.estimators is not None:
             return self._given()
-        bayes = "GaussianNB" if rows.trimmed().values.min(initial=0) < 0 else "MultinomialNB"
-        kinds = {"nb": bayes, "svm": "LinearSVM", "forest": "RandomForestClassifier"}
-        return {name: default_member(kind) for name, kind in kinds.items()}
+        bayes = GaussianNB() if rows.trimmed().values.min(initial=0) < 0 else MultinomialNB()
+        return {"nb": bayes, "svm": LinearSVM(), "forest": RandomForestClassifier()}
 
     def _final(self) -> Classifier:
         if self.final_estimator is None:
-            return default_member("LogisticRegression", solver="newton", C=1.0)
+            return LogisticRegression(solver="newton", C=1.0)
         return self.final_estimator
 
     def _check_params(self) -> None:

@@ -1,110 +1,301 @@
-"""A model's way from its inputs to the learner's rows: for text, and for rows that are numbers already.
+"""Feature extractors: a model's way from its inputs to the learner's rows. Each owns one kind of input."""
 
-`extract` is the costly step that needs nothing learned. `observe` and `admit` learn which features there are.
-`prepare` gives extracted rows their final columns and values.
-"""
-
-from typing import Any
+import copy
+from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import ColumnIndex, Section
-from fastlearn._data import Rows, Texts
+from fastlearn._data import Inputs, Rows, Texts
 from fastlearn.errors import DataError
 from fastlearn.features._frequencies import Frequencies
+from fastlearn.features._names import FeatureNames
+from fastlearn.features._spans import find_spans
 from fastlearn.features._tokens import Rules, count_features
 from fastlearn.features._vocabulary import Vocabulary
 from fastlearn.features._weighting import L2, Weighting
 
+# Character n-grams double the work. They pay where words alone are too few: in a small input of short documents.
+_CHAR_NGRAMS, _SMALL_INPUT, _SHORT_DOCUMENT = 4, 16_000_000, 1000
 _MANY_DOCUMENTS = 1000
+_ENOUGH_DOCUMENTS = 3  # a rarer feature's weight is mostly chance, unless classes are small
+_COMMON = 0.001  # the share of the documents that a common feature is in
+_SHORT_ROW = 20  # non-zeros
 
 
-class TextFeatures:
-    kind = "text"
+class FeatureSettings(NamedTuple):
+    rules: Rules
+    weighting: Weighting
+    #: Whether the input decides on character n-grams, in place of `rules`.
+    auto_char_ngrams: bool
+    keep_names: bool
 
-    def __init__(self, rules: Rules, weighting: Weighting, vocabulary: Vocabulary | None = None) -> None:
-        self.rules, self.weighting = rules, weighting
-        self._vocabulary = vocabulary or Vocabulary(Frequencies(rules.bits))
-        self.normalised = weighting.norm == L2
+
+class FeatureExtractor(ABC):
+    """`extract` is the costly step, and needs nothing learned. `observe` and `select` learn which features there are,
+    and give each a *slot*, its column in the learner's rows. `transform` makes those rows of extracted ones."""
+
+    kind: ClassVar[str]
+    #: Whether rows have a length of at most 1, with each feature weighted on purpose.
+    normalised = False
+    #: The names of hashed features, where they are kept.
+    names: FeatureNames | None = None
+
+    @classmethod
+    @abstractmethod
+    def start(cls, settings: FeatureSettings, inputs: Iterator[Any]) -> "FeatureExtractor":
+        """An extractor that has observed nothing. It may look at the first few of the inputs."""
 
     @property
-    def frequencies(self) -> Frequencies:
-        return self._vocabulary.frequencies
+    @abstractmethod
+    def width(self) -> int:
+        """The number of slots."""
 
     @property
+    @abstractmethod
     def ids(self) -> NDArray[np.uint32]:
-        """The bucket or column that each slot stands for."""
-        return self._vocabulary.buckets
+        """The extracted column that each slot stands for."""
 
-    def extract(self, inputs: Texts | Rows) -> Rows:
-        if not isinstance(inputs, Texts):
-            raise DataError("This model was trained on text, but was given a matrix.")
-        return count_features(inputs, self.rules)
+    @abstractmethod
+    def extract(self, inputs: Inputs) -> Rows: ...
 
+    @abstractmethod
     def observe(self, rows: Rows, counted: bool = False) -> None:
         """Note some training rows. They may have been `counted` in earlier training."""
-        if counted:
-            self.frequencies.count_unseen(rows)
-        else:
-            self.frequencies.count(rows)
 
-    def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
-        """Give slots to the features observed, up to `most`, and return how many are left without."""
-        few = self.frequencies.documents < _MANY_DOCUMENTS
-        return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
+    @abstractmethod
+    def merge(self, other: Any) -> None:
+        """Note all that an extractor with the same settings has observed."""
 
-    def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
+    @abstractmethod
+    def fresh(self, observed: bool) -> "FeatureExtractor":
+        """An extractor with these settings and no slots. It shares what this one has `observed`, or starts empty."""
+
+    def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
+        """Give slots to the features observed, or those `among` some rows, up to `most`. Returns how many get none."""
+        return 0
+
+    @abstractmethod
+    def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         """The learner's rows, which use up the extracted ones, and the share of each that the model knows."""
-        return self._vocabulary.weigh(rows, self.weighting)
 
-    def keeping(self, slots: NDArray[np.integer]) -> "TextFeatures":
+    @abstractmethod
+    def subset(self, slots: NDArray[np.integer]) -> "FeatureExtractor":
         """A copy that knows only these slots."""
-        return TextFeatures(self.rules, self.weighting, self._vocabulary.keeping(slots))
 
-    def dump(self) -> dict[str, Any]:
-        parts = {"rules": self.rules._asdict(), "weighting": self.weighting._asdict()}
-        return {"kind": self.kind, **parts, "vocabulary": self._vocabulary.dump()}
+    def has_negative(self, rows: Rows) -> bool:
+        return False
+
+    def distinctive(self, rows: Rows) -> NDArray[np.bool_]:
+        """Which extracted rows are unlikely to equal another by chance."""
+        return np.diff(rows.starts) > 0
+
+    def well_attested(self, n_classes: int) -> NDArray[np.bool_]:
+        """Which slots are common enough for their weights to be shown."""
+        return np.ones(self.width, bool)
+
+    def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        """Each slot's summed squares up to a factor, and which must stay. None if weights may not be rounded."""
+        return None
+
+    def sample(self, inputs: Any) -> None:
+        """Keep what `find_names` needs of some training inputs."""
+        if self.names:
+            self.names.sample(inputs)
+
+    def find_names(self, slots: NDArray[np.integer]) -> None:  # noqa: B027
+        """Name these slots, from the inputs sampled."""
+
+    def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
+        """Each slot's name, or None for one that has none. None if no names are kept."""
+        return [f"feature {column}" for column in self.ids[slots].tolist()]
+
+    def attribute(self, inputs: Any, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
+        """The amounts of one row's slots, by the part of the input that they come from."""
+        return dict(zip(self.slot_names(slots) or (), amounts.tolist(), strict=True))
+
+    def info(self) -> dict[str, Any]:
+        return {}
+
+    @abstractmethod
+    def dump(self) -> dict[str, Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, state: Section) -> "FeatureExtractor": ...
 
 
-class NumericFeatures:
-    kind = "numeric"
-    normalised = False
+class TextFeatures(FeatureExtractor):
+    """Hashed n-grams, weighted by their document frequencies."""
 
-    def __init__(self, columns: ColumnIndex | None = None) -> None:
-        self.columns = columns or ColumnIndex()
+    kind = "text"
+
+    def __init__(self, rules: Rules, weighting: Weighting, vocabulary: Vocabulary, names: FeatureNames | None) -> None:
+        self._rules, self._weighting, self._vocabulary, self.names = rules, weighting, vocabulary, names
+        self.normalised = weighting.norm == L2
+
+    @classmethod
+    def start(cls, settings: FeatureSettings, inputs: Iterator[Texts]) -> "TextFeatures":
+        rules = settings.rules
+        if settings.auto_char_ngrams and _is_small_and_short(inputs):
+            rules = rules._replace(char_ngrams=_CHAR_NGRAMS)
+        names = FeatureNames() if settings.keep_names else None
+        return cls(rules, settings.weighting, Vocabulary(Frequencies(rules.bits)), names)
+
+    @property
+    def width(self) -> int:
+        return self.ids.size
 
     @property
     def ids(self) -> NDArray[np.uint32]:
-        return self.columns.columns
+        return self._vocabulary.buckets
 
-    def extract(self, inputs: Texts | Rows) -> Rows:
-        if isinstance(inputs, Texts):
+    @property
+    def _frequencies(self) -> Frequencies:
+        return self._vocabulary.frequencies
+
+    def extract(self, inputs: Inputs) -> Rows:
+        if not isinstance(inputs, Texts):
+            raise DataError("This model was trained on text, but was given a matrix.")
+        return count_features(inputs, self._rules)
+
+    def observe(self, rows: Rows, counted: bool = False) -> None:
+        if counted:
+            self._frequencies.count_unseen(rows)
+        else:
+            self._frequencies.count(rows)
+
+    def merge(self, other: "TextFeatures") -> None:
+        self._frequencies.add(slice(None), other._frequencies.table, other._frequencies.documents)
+        if self.names and other.names:
+            self.names.merge(other.names)
+
+    def fresh(self, observed: bool) -> "TextFeatures":
+        frequencies = self._frequencies if observed else Frequencies(self._rules.bits)
+        return TextFeatures(self._rules, self._weighting, Vocabulary(frequencies), copy.copy(self.names))
+
+    def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
+        few = self._frequencies.documents < _MANY_DOCUMENTS
+        return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
+
+    def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
+        return self._vocabulary.weigh(rows, self._weighting)
+
+    def subset(self, slots: NDArray[np.integer]) -> "TextFeatures":
+        return TextFeatures(self._rules, self._weighting, self._vocabulary.keeping(slots), self.names)
+
+    def well_attested(self, n_classes: int) -> NDArray[np.bool_]:
+        least = min(_ENOUGH_DOCUMENTS, 1 + self._frequencies.documents // n_classes // 25)
+        return self._frequencies.table[self.ids] >= least
+
+    def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        counts = self._frequencies.table[self.ids]
+        squares = counts * self._frequencies.idf(self.ids) ** 2 if self._weighting.idf else counts
+        # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
+        return squares, counts > 2 + _COMMON * self._frequencies.documents
+
+    def find_names(self, slots: NDArray[np.integer]) -> None:
+        if self.names:
+            self.names.find(np.unique(self.ids[slots]), self._rules)
+
+    def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
+        return None if self.names is None else list(map(self.names.names.get, self.ids[slots].tolist()))
+
+    def attribute(self, inputs: Texts, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
+        by_bucket, sums = (
+            dict(zip(self.ids[slots].tolist(), amounts.tolist(), strict=True)),
+            defaultdict[str, float](float),
+        )
+        spans = find_spans(inputs, self._rules, self.ids[slots])
+        occurrences = Counter(spans.buckets.tolist())
+        for place, bucket in enumerate(spans.buckets.tolist()):
+            sums[spans.name(place)] += by_bucket[bucket] / occurrences[bucket]
+        return sums
+
+    def info(self) -> dict[str, Any]:
+        return self._rules._asdict()
+
+    def dump(self) -> dict[str, Any]:
+        parts = {"rules": self._rules._asdict(), "weighting": self._weighting._asdict()}
+        return {"kind": self.kind, **parts, "vocabulary": self._vocabulary.dump()}
+
+    @classmethod
+    def restore(cls, state: Section) -> "TextFeatures":
+        rules, saved = Rules.restore(state.section("rules")), state.section("weighting")
+        weighting = Weighting(saved.integer("counts", 0, 2), saved.value("idf", bool), saved.integer("norm", 0, 2))
+        return cls(rules, weighting, Vocabulary.restore(state.section("vocabulary"), rules.bits), None)
+
+
+def _is_small_and_short(inputs: Iterator[Texts]) -> bool:
+    size = documents = 0
+    for texts in inputs:
+        size, documents = size + texts.n_bytes + len(texts), documents + len(texts)
+        if size >= _SMALL_INPUT:
+            return False
+    return size < _SHORT_DOCUMENT * documents
+
+
+class NumericFeatures(FeatureExtractor):
+    """The columns of a matrix, as they are."""
+
+    kind = "numeric"
+
+    def __init__(self, columns: ColumnIndex) -> None:
+        self._columns = columns
+
+    @classmethod
+    def start(cls, settings: FeatureSettings, inputs: Iterator[Rows]) -> "NumericFeatures":
+        return cls(ColumnIndex())
+
+    @property
+    def width(self) -> int:
+        return self._columns.size
+
+    @property
+    def ids(self) -> NDArray[np.uint32]:
+        return self._columns.columns
+
+    def extract(self, inputs: Inputs) -> Rows:
+        if not isinstance(inputs, Rows):
             raise DataError("This model was trained on numeric rows, but was given text.")
         return inputs
 
     def observe(self, rows: Rows, counted: bool = False) -> None:
-        self.columns.add(rows.trimmed().columns)
+        self._columns.add(rows.trimmed().columns)
 
-    def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
-        return 0
+    def merge(self, other: "NumericFeatures") -> None:
+        self._columns.add(other.ids)
 
-    def prepare(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
-        return self.columns.translate(rows), None
+    def fresh(self, observed: bool) -> "NumericFeatures":
+        return NumericFeatures(copy.copy(self._columns) if observed else ColumnIndex())
 
-    def keeping(self, slots: NDArray[np.integer]) -> "NumericFeatures":
+    def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
+        return self._columns.translate(rows), None
+
+    def subset(self, slots: NDArray[np.integer]) -> "NumericFeatures":
         return NumericFeatures(ColumnIndex(self.ids[slots]))
 
+    def has_negative(self, rows: Rows) -> bool:
+        return bool(rows.trimmed().values.min(initial=0) < 0)
+
+    def distinctive(self, rows: Rows) -> NDArray[np.bool_]:
+        """Short rows of whole numbers, such as categories, coincide often."""
+        if (long := np.diff(rows.starts) >= _SHORT_ROW).all():
+            return long
+        rows = rows.trimmed()
+        return long | (np.diff(np.searchsorted(np.flatnonzero(rows.values != np.rint(rows.values)), rows.starts)) > 0)
+
     def dump(self) -> dict[str, Any]:
-        return {"kind": self.kind, "columns": self.columns.dump()}
+        return {"kind": self.kind, "columns": self._columns.dump()}
+
+    @classmethod
+    def restore(cls, state: Section) -> "NumericFeatures":
+        return cls(ColumnIndex.restore(state.section("columns")))
 
 
-Features = TextFeatures | NumericFeatures
-
-
-def restore_features(state: Section) -> Features:
-    if state.value("kind", str) == "numeric":
-        return NumericFeatures(ColumnIndex.restore(state.section("columns")))
-    rules, saved = Rules.restore(state.section("rules")), state.section("weighting")
-    weighting = Weighting(saved.integer("counts", 0, 2), saved.value("idf", bool), saved.integer("norm", 0, 2))
-    return TextFeatures(rules, weighting, Vocabulary.restore(state.section("vocabulary"), rules.bits))
+#: The extractor for each kind of input.
+EXTRACTORS: dict[str, type[FeatureExtractor]] = {"text": TextFeatures, "numeric": NumericFeatures}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import U8, U32, U8In, U32In, kernel, prefetch
-from fastlearn._core import Section
+from fastlearn._core import ModelFile, Section
 from fastlearn._data import Rows
 
 MOST_DOCUMENTS = np.uint32(0x7FFFFFFF)
@@ -88,7 +88,7 @@ class Frequencies:
 
 
 def _unpickle(state: dict[str, Any], bits: int) -> Frequencies:
-    return Frequencies.restore(Section(state, "pickle"), bits)[0]
+    return Frequencies.restore(Section(state, ModelFile("pickle")), bits)[0]
 
 
 @kernel

@@ -25,7 +25,7 @@ class Spans(NamedTuple):
     begins: NDArray[np.int64]
     ends: NDArray[np.int64]
     #: 1 where the feature is a character n-gram of that word.
-    pieces: NDArray[np.int64]
+    is_char_ngram: NDArray[np.int64]
 
     def name(self, occurrence: int) -> str:
         """The word or phrase as the tokeniser saw it."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section
+from fastlearn._core import ModelFile, Section
 from fastlearn._data import Rows
 from fastlearn.features._frequencies import Buckets, Frequencies
 from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
@@ -115,4 +115,4 @@ class Vocabulary:
 
 
 def _unpickle(state: dict[str, Any], bits: int) -> Vocabulary:
-    return Vocabulary.restore(Section(state, "pickle"), bits)
+    return Vocabulary.restore(Section(state, ModelFile("pickle")), bits)

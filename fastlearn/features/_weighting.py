@@ -26,7 +26,7 @@ from fastlearn._compile import (
     Vector,
     as_numbers,
     clip,
-    gather_cells,
+    gather_integers,
     inlined,
     kernel,
     load,
@@ -90,7 +90,7 @@ def _look_up(kind: Int, table: Any, columns: U32, k: Int, count: Int) -> tuple[V
     """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
     if columns.size >= LANES:
         prefetch_rows(table, 1, columns, min(k + _AHEAD, columns.size - LANES))
-    found = gather_cells(table, columns, k, count)
+    found = gather_integers(table, columns, k, count)
     if kind == FREQUENCIES:
         return as_numbers(found) + 1, splat(1)
     known = as_numbers(found) - (0xFF if kind == SLOTS else 0)

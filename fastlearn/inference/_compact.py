@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, ColumnIndex, LinearForm, Link, Section, linear_scores
-from fastlearn._data import Dataset, Rows
+from fastlearn._core import Classifier, Learner, LinearForm, Link, Section, linear_scores
+from fastlearn._data import Dataset, DataStats, Rows
 from fastlearn.errors import ParameterError
-from fastlearn.features import Features, TextFeatures
+from fastlearn.features import FeatureExtractor
 
 _LOST_VARIANCE = 0.002  # the share of the scores' variance, over the training rows, that pruning may remove
-_COMMON = 0.001  # the share of the documents that a common feature is in
 _LEVELS = 127
 _BLOCK = 1 << 22  # weights handled at a time
 
@@ -34,6 +33,13 @@ class CompactLinear(Classifier):
             np.take(signed * np.abs(signed) * unit, levels.view(np.uint8), out=weights, mode="wrap")
         self._form = LinearForm(weights, np.ascontiguousarray(bias, np.float64))
 
+    @classmethod
+    def like(cls, learner: Learner, levels: NDArray[Any], unit: float, bias: NDArray[np.floating]) -> "CompactLinear":
+        self = cls()
+        self._adopt(DataStats(0, 0, len(levels), learner.class_totals, learner.multi_label), learner.classes)
+        self._set(levels, unit, bias, learner.link().bend)
+        return self
+
     def _check_params(self) -> None:
         pass
 
@@ -49,59 +55,49 @@ class CompactLinear(Classifier):
     def _linear_form(self) -> LinearForm:
         return self._form
 
-    def _dump(self) -> dict[str, Any]:
+    def dump(self) -> dict[str, Any]:
         own = {"levels": self._levels, "unit": self._unit, "bias": self._form.bias, "bend": self._bend}
-        return super()._dump() | own
+        return self._dump() | own
 
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
+    @classmethod
+    def restore(cls, state: Section) -> "CompactLinear":
+        self = cls()
+        self._restore(state)
         outputs = len(self.classes_) if self._multi_label or len(self.classes_) > 2 else 1
         unit = state.number("unit", 0)
         levels = state.array("levels", np.int8 if unit else np.float32, (self._columns.size, outputs))
         self._set(levels, unit, state.array("bias", np.float64, (outputs,)), state.number("bend", 0))
+        return self
 
 
-def compact(features: Features, learner: Classifier) -> tuple[Features, Classifier]:
+def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtractor, Learner]:
     """Smaller features and learner that predict nearly the same. A learner that is not linear stays as it is."""
-    form = None if isinstance(learner, CompactLinear) else learner._linear_form()
+    form = None if isinstance(learner.estimator, CompactLinear) else learner.linear_form()
     if form is None:
         return features, learner
-    scale, offset, bend = learner._link()
+    scale, offset, _ = learner.link()
     weights = np.multiply(form.weights, scale, dtype=np.float32)
-    if weights.shape[1] > 1 and not learner._multi_label and weights.all():
+    if weights.shape[1] > 1 and not learner.multi_label and weights.all():
         weights -= weights.mean(axis=1, keepdims=True)  # it changes no probability, and leaves less to round
-    levels, unit = _quantised(weights, features) if isinstance(features, TextFeatures) else (weights, 0.0)
-    kept = levels.any(axis=1)
-    if isinstance(features, TextFeatures):
-        # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
-        frequencies = features.frequencies
-        kept |= frequencies.table[features.ids[: len(levels)]] > 2 + _COMMON * frequencies.documents
-    slots = np.flatnonzero(kept)
+    if guide := features.pruning_guide():
+        squares, needed = (column[: len(weights)] for column in guide)
+        levels, unit = _quantised(weights, squares)
+        slots = np.flatnonzero(levels.any(axis=1) | needed)
+    else:
+        levels, unit, slots = weights, 0.0, np.flatnonzero(weights.any(axis=1))
     slots = slots[np.argsort(features.ids[slots])]
-    small = CompactLinear()
-    small.classes_, small._class_totals = learner.classes_, learner._class_totals
-    small._multi_label, small._columns, small.n_features_in_ = (
-        learner._multi_label,
-        ColumnIndex.first(slots.size),
-        slots.size,
-    )
-    small._set(levels[slots], unit, form.bias * scale + offset, bend)
-    return features.keeping(slots), small
+    return features.subset(slots), Learner(CompactLinear.like(learner, levels[slots], unit, form.bias * scale + offset))
 
 
-def _quantised(weights: NDArray[np.float32], features: TextFeatures) -> tuple[NDArray[np.int8], float]:
-    buckets = features.ids[: len(weights)]
-    # What a weight adds to the variance of a score is its square times this, up to a common factor.
-    energy = features.frequencies.table[buckets] * (
-        features.frequencies.idf(buckets) ** 2 if features.weighting.idf else 1
-    )
+def _quantised(weights: NDArray[np.float32], squares: NDArray[Any]) -> tuple[NDArray[Any], float]:
+    """What a weight adds to the variance of a score is its square times its feature's `squares`."""
     stride = weights.size // _BLOCK + 1
-    sample = np.sort((weights[::stride] ** 2 * energy[::stride, None]).ravel())
+    sample = np.sort((weights[::stride] ** 2 * squares[::stride, None]).ravel())
     lost = np.cumsum(sample)
     least = sample[np.searchsorted(lost, _LOST_VARIANCE * lost[-1])] if sample.size else 0
     unit = float(max(weights.max(initial=0), -weights.min(initial=0), 1e-30)) / _LEVELS**2
     levels, step = np.empty(weights.shape, np.int8), _BLOCK // weights.shape[1] + 1
     for part in (slice(start, start + step) for start in range(0, len(weights), step)):
-        kept = weights[part] * (weights[part] ** 2 * energy[part, None] >= least)
+        kept = weights[part] * (weights[part] ** 2 * squares[part, None] >= least)
         levels[part] = np.copysign(np.rint(np.sqrt(np.abs(kept) / unit)), kept)
     return levels, unit

@@ -1,12 +1,13 @@
 """From probabilities to labels."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section
+from fastlearn._core import Section, current_monitor
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,22 @@ class Decision:
         most = min(int(shown.max(initial=1)), ranks.shape[1])
         order = ranks.argmax(axis=1)[:, None] if most == 1 else np.argsort(-ranks, axis=1, kind="stable")[:, :most]
         return order, np.minimum(shown, most)
+
+    def labels(self, probabilities: Iterable[NDArray[np.float64]], classes: NDArray[Any]) -> NDArray[Any]:
+        """Each row's label, or its list of labels, from batches of probabilities."""
+        if not self.multi_label:
+            return classes[np.concatenate([self(batch) for batch in probabilities])]
+        ranked = (zip(*self.ranked(batch, None), strict=True) for batch in probabilities)
+        return np.fromiter((classes[order[:count]].tolist() for part in ranked for order, count in part), object)
+
+    def with_threshold(self, position: int, threshold: float) -> "Decision":
+        return replace(self, thresholds={**(self.thresholds if self.multi_label else {}), position: threshold})
+
+    def warn_of_change(self, change: str) -> None:
+        if self.thresholds:
+            current_monitor().warn(
+                f"The model's threshold was chosen before {change}, and may miss its goal now. Choose it again."
+            )
 
     def dump(self) -> dict[str, Any]:
         thresholds = [{"class": position, "threshold": value} for position, value in self.thresholds.items()]

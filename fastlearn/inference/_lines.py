@@ -1,19 +1,13 @@
 """Predictions as lines of text, streamed."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
 from fastlearn._compile import U8, I64In, U8In, kernel
 from fastlearn._data import Batch, starts_of
-from fastlearn._system import map_ahead, printable
+from fastlearn._system import printable
 from fastlearn.inference._predictor import Predictor
-from fastlearn.model import Model
-from fastlearn.training._sources import Cluster
 
 _ZERO, _POINT, _TAB, _LINE_FEED = b"0.\t\n"
-_WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
 def lines_for(predictor: Predictor, batch: Batch, top_k: int | None) -> str:
@@ -46,20 +40,3 @@ def _write(names: U8In, name_starts: I64In, labels: I64In, millionths: I64In, ro
             size += 9
         size += row_starts[i] == row_starts[i + 1]
         out[size - 1] = _LINE_FEED
-
-
-def predicted_lines(
-    model: Model, data: Any, top_k: int | None, cluster: Cluster, reading: dict[str, Any]
-) -> Iterator[str]:
-    """The lines for some files, in order. What a pipe has sent is answered before more is waited for."""
-    predictor, files, threads = model._state, model._files(data, reading, labelled=False), model._threads()
-    if cluster:
-        yield from cluster.engine().predict(cluster, predictor, files, top_k, model.threads)
-        return
-    reader = files.open(threads)
-    batches = files.shown(reader)
-    for group in ([batch] for batch in batches) if reader.fraction is None else [batches]:
-        alone = isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS
-        yield from map_ahead(
-            lambda part: lines_for(predictor, part, top_k), predictor.parts(group), 1 if alone else threads
-        )

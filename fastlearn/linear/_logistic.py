@@ -11,7 +11,7 @@ from fastlearn._core import (
     ColumnIndex,
     LinearForm,
     Link,
-    Schedule,
+    Plan,
     Section,
     check_choice,
     check_flag,
@@ -19,7 +19,7 @@ from fastlearn._core import (
     check_number,
     linear_scores,
 )
-from fastlearn._data import Dataset, Rows
+from fastlearn._data import Dataset, DataStats, Rows
 from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
@@ -107,13 +107,20 @@ class LogisticRegression(OnlineLinear):
     def _validates(self) -> bool:
         return not self._is_exact()
 
+    def _check_scales_out(self) -> None:
+        if self._is_exact():
+            raise ParameterError(
+                "LogisticRegression cannot scale out with an exact solver, which needs all rows at once. "
+                "Use solver='adagrad'."
+            )
+
     def _is_penalised(self) -> bool:
         return bool(self.l1 or self.l2 or self.C)
 
     def _scales_each_feature(self) -> bool:
         return self.solver != "sgd" or not self._is_penalised()
 
-    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
         outputs, l2 = self._outputs(), stated_l2(self, self._weight_seen) or 0.0
         loss = SOFTMAX if outputs > 1 and not self._multi_label else LOG
         rule = Rule(
@@ -127,7 +134,7 @@ class LogisticRegression(OnlineLinear):
             negligible=0.003 * (outputs > 1),
         )
         if self.solver != "sgd":
-            usual = (0.7 if outputs == 1 else 1.0) * self._caution(planned_rows)
+            usual = (0.7 if outputs == 1 else 1.0) * self._step_factor(planned_rows)
             rate = (not self._is_exact() and self.learning_rate) or usual
             return rule._replace(kind=PROXIMAL if self._is_penalised() else ADAGRAD, rate=rate)
         # 4 is the inverse of the loss's largest curvature for a row of length 1. A long run needs less, as its root.
@@ -157,7 +164,7 @@ class LogisticRegression(OnlineLinear):
         self._start()
         self._form = self._warm_form
         if not self._is_exact():
-            self._learn(data, whole=True)
+            self._run(data, whole=True)
             return
         if data.multi_label:
             raise ParameterError("The exact solvers need one label a row. Use solver='adagrad'.")
@@ -185,21 +192,8 @@ class LogisticRegression(OnlineLinear):
         self._form = LinearForm(np.ascontiguousarray(solution.weights), solution.bias)
         self._rows_seen, self._weight_seen, self.n_iter_ = data.n_rows, data.class_totals.sum(), solution.iterations
 
-    @classmethod
-    def _from_form(cls, form: LinearForm, like: Classifier) -> "LogisticRegression":
-        """A fitted model with these weights, and the classes and columns of `like`."""
-        self = cls()
-        self.classes_, self._class_totals, self._multi_label = like.classes_, like._class_totals.copy(), False
-        self._columns, self.n_features_in_ = ColumnIndex(like._columns.columns), like.n_features_in_
-        if hasattr(like, "feature_names_in_"):
-            self.feature_names_in_ = like.feature_names_in_
-        self._start()
-        self._form = LinearForm(*(np.array(part, np.float64, order="C") for part in form))
-        self._fitted = True
-        return self
-
     def _go_online(self) -> None:
-        """Move the exact weights into the cells, as if a few rows had taught each."""
+        """Move the exact weights into the online state, as if a few rows had taught each."""
         if self._form is not None:
             weights, form = self._weights, self._form
             weights.rule, self._form = self._rule(None, 0), None
@@ -209,10 +203,13 @@ class LogisticRegression(OnlineLinear):
             form = LinearForm(with_rows(form.weights, weights.slots), form.bias)
             weights.assign(form, np.full(form.weights.shape, 0.1, np.float32))
 
-    def _choose_scales(self, schedule: Schedule, whole: bool) -> None:
-        former = self._weights.form() if self._scaled_rms is None and self._weights.cells.any() else self._form
-        super()._choose_scales(schedule, whole)
-        self._form = former
+    def _choose_scales(self, plan: Plan, data: Dataset) -> None:
+        if self._scaled_rms is None and self._weights.state.any():
+            self._form = self._weights.form()
+        super()._choose_scales(plan, data)
+
+    def _use_counts(self, counts: list[NDArray[Any]], sample: Dataset) -> None:
+        super()._use_counts(counts, sample)
         self._go_online()
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
@@ -259,3 +256,16 @@ class LogisticRegression(OnlineLinear):
             self._form = LinearForm(
                 exact.array("weights", np.float64, shape), exact.array("bias", np.float64, shape[1:])
             )
+
+
+def logistic_from_form(form: LinearForm, like: Classifier) -> LogisticRegression:
+    """A fitted model with these weights, and the classes and columns of `like`."""
+    model = LogisticRegression()
+    model.classes_, model._class_totals, model._multi_label = like.classes_, like._class_totals.copy(), False
+    model._columns, model.n_features_in_ = ColumnIndex(like._columns.columns), like.n_features_in_
+    if hasattr(like, "feature_names_in_"):
+        model.feature_names_in_ = like.feature_names_in_
+    model._start()
+    model._form = LinearForm(*(np.array(part, np.float64, order="C") for part in form))
+    model._fitted = True
+    return model

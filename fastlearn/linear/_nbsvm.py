@@ -1,15 +1,17 @@
 """A support vector machine on features scaled by naive Bayes."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Schedule, Section, check_number
-from fastlearn._data import Dataset
+from fastlearn._core import Plan, Section, check_number
+from fastlearn._data import Dataset, DataStats, Visit
 from fastlearn.linear._penalty import LARGEST_SETTING
 from fastlearn.linear._svm import hinge_rule
-from fastlearn.linear.online import OnlineLinear, Rule, add_counts, check_room, log_count_ratios, with_rows
+from fastlearn.linear.online import OnlineLinear, Rule, add_counts, log_count_ratios, require_weight_memory, with_rows
 
 
 class NBSVM(OnlineLinear):
@@ -50,33 +52,39 @@ class NBSVM(OnlineLinear):
         check_number("alpha", self.alpha, 1e-10, LARGEST_SETTING)
         check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
 
-    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
-        return hinge_rule("squared_hinge", self.learning_rate, self._outputs(), self._caution(planned_rows))
+    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
+        return hinge_rule("squared_hinge", self.learning_rate, self._outputs(), self._step_factor(planned_rows))
 
     def _start(self) -> None:
-        check_room(2 * self._columns.size, len(self.classes_))
+        require_weight_memory(2 * self._columns.size, len(self.classes_))
         super()._start()
         self._counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
 
-    def _choose_scales(self, schedule: Schedule, whole: bool) -> None:
-        # Ratios that had counted the probe would make its scores too good. A stream counts each batch afterwards.
-        first = self._scaled_rms is None
-        if whole or first:
-            self._count(schedule.head() if whole else schedule.data.shuffled(0))
-        self._set_scales(schedule.data if first else None)
-        self._counted = whole or first
+    def _plan(self, data: DataStats, whole: bool) -> Plan:
+        # Ratios that had counted the calibration rows would make their scores too good.
+        return replace(super()._plan(data, whole), counts_features=whole)
 
-    def _learn(self, data: Dataset, whole: bool) -> None:
-        super()._learn(data, whole)
-        if not self.__dict__.pop("_counted"):
-            self._count(data.shuffled(0))
+    def _choose_scales(self, plan: Plan, data: Dataset) -> None:
+        if not plan.whole and self._scaled_rms is None:
+            self._count_features(data.shuffled(0))
 
-    def _count(self, visits: Any) -> None:
+    def _count_features(self, visits: Iterable[Visit]) -> list[NDArray[Any]]:
         for examples, order in visits:
             add_counts(examples, order, self._counts, np.zeros(0, np.float32))
+        return [self._counts]
+
+    def _use_counts(self, counts: list[NDArray[Any]], sample: Dataset) -> None:
+        self._counts = counts[0] if counts else self._counts
+        self._set_scales(sample if self._scaled_rms is None else None)
+
+    def _run(self, data: Dataset, whole: bool) -> None:
+        counts_afterwards = not whole and self._scaled_rms is not None  # a stream's later batches
+        super()._run(data, whole)
+        if counts_afterwards:
+            self._count_features(data.shuffled(0))
 
     def _set_scales(self, first_data: Dataset | None = None) -> None:
-        """Make the units the ratios, times one factor that gives the first data's rows a typical length of 1."""
+        """Scale each feature by its ratio, and all by one factor that gives the first rows a typical length of 1."""
         counts, weights = self._counts, self._weights
         totals = counts.sum(axis=0, dtype=np.float64) + self.alpha * (np.count_nonzero(counts.any(axis=1)) or 1)
         if self._multi_label and counts.shape[1] <= 2:
@@ -89,10 +97,10 @@ class NBSVM(OnlineLinear):
             energy = np.square(ratios[sample.columns]).mean(axis=1) @ np.square(sample.values, dtype=np.float64)
             self._scaled_rms = float(np.sqrt(sample.n_rows / energy)) if energy > 0 else 1.0
         ratios *= np.float32(self._scaled_rms or 1.0)
-        weights.scales = with_rows(ratios, len(weights.cells)) if len(weights.cells) > len(ratios) else ratios
+        weights.scales = with_rows(ratios, len(weights.state)) if len(weights.state) > len(ratios) else ratios
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
-        check_room(2 * self._columns.size, len(self.classes_))
+        require_weight_memory(2 * self._columns.size, len(self.classes_))
         super()._grow(positions)
         if self._counts.shape != (self._columns.size, len(self.classes_)):
             counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
@@ -100,13 +108,13 @@ class NBSVM(OnlineLinear):
             self._counts = counts
 
     def _laid_out(self, weights: Any, positions: NDArray[np.integer]) -> Any:
-        # The ratios change sign with the classes' roles, so the cells must not.
+        # The ratios change sign with the classes' roles, so the weights must not.
         new = super()._laid_out(weights, positions)
         if new is not weights and weights.outputs == 1:
             flipped = positions[0] if new.outputs > 1 else 0
             if new.outputs > 1 or positions[0]:
                 new.scales = np.repeat(new.scales, new.outputs, axis=1) if new.scales.size else new.scales
-                new.cells[:, 0, flipped] *= -1
+                new.state[:, 0, flipped] *= -1
                 new.scales[:, flipped : flipped + 1] *= -1
         return new
 

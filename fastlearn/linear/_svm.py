@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from fastlearn._core import check_choice, check_flag, check_integer, check_number
-from fastlearn._data import Dataset
+from fastlearn._data import DataStats
 from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
 from fastlearn.linear.online import ADAGRAD, CRAMMER_SINGER, HINGE, PEGASOS, PROXIMAL, SQUARED_HINGE, OnlineLinear, Rule
 
-# For rows of length 1: the step, and what the sums of squared slopes start from.
+# For rows of length 1: the step, and what the sums of squared gradients start from.
 _STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1)}
 
 
@@ -62,18 +62,18 @@ class LinearSVM(OnlineLinear):
         check_integer("batch_size", self.batch_size, 1)
         check_number("emphasis", self.emphasis, 0, 1)
 
-    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
         l2 = stated_l2(self, self._weight_seen) or 0.0
         if self.C is not None and self.loss == "squared_hinge":
             l2 /= 2  # C weighs the squared hinge without the half
-        return hinge_rule(self.loss, self.learning_rate, self._outputs(), self._caution(planned_rows))._replace(
+        return hinge_rule(self.loss, self.learning_rate, self._outputs(), self._step_factor(planned_rows))._replace(
             kind=PROXIMAL if self.l1 or l2 else ADAGRAD, l1=self.l1, l2=l2
         )
 
 
-def hinge_rule(loss: str, learning_rate: float | None, outputs: int, caution: float) -> Rule:
+def hinge_rule(loss: str, learning_rate: float | None, outputs: int, step_factor: float) -> Rule:
     code, rate, floor = _STEPS[loss]
-    rate = learning_rate or rate * caution
+    rate = learning_rate or rate * step_factor
     return Rule(
         ADAGRAD,
         code,
@@ -95,6 +95,8 @@ class PegasosSVM(OnlineLinear):
     >>> PegasosSVM(l2=0.01).fit(X, y).predict([[0.9, 0.0]]).tolist()
     ['spam']
     """
+
+    _plans_per_copy = False  # its default penalty is part of the objective
 
     def __init__(
         self,
@@ -134,13 +136,13 @@ class PegasosSVM(OnlineLinear):
     def _scales_each_feature(self) -> bool:
         return self.l2 is None and self.C is None
 
-    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
         l2 = stated_l2(self, self._weight_seen)
         if l2 is None and data is not None and self._weights.rows_learned:
             l2 = self._weights.rule.l2
         # The step is about right once it has fallen to 1, so by default that happens early in the run.
         l2 = l2 or (4 / planned_rows if planned_rows else 1e-4)
-        contest = self._outputs() > 1 and not self._multi_label
+        multiclass_loss = self._outputs() > 1 and not self._multi_label
         radius = math.sqrt((self._outputs() if self._multi_label else 1) / l2) * self.projection
-        loss = CRAMMER_SINGER if contest else HINGE
+        loss = CRAMMER_SINGER if multiclass_loss else HINGE
         return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=0.1, l2=l2, radius=radius, average=bool(self.average))

@@ -22,6 +22,7 @@ from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evalu
 from fastlearn.metrics._probabilities import calibration_curve, calibration_error, log_loss
 from fastlearn.metrics._ranking import auc, average_precision_score, precision_at_k, recall_at_k, roc_auc_score
 from fastlearn.metrics._threshold import check_goal, choose_threshold
+from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 
 __all__ = [
     "accuracy_score",

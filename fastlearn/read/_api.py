@@ -1,7 +1,7 @@
 """The public readers: any labelled files as batches, and a whole svmlight file as one matrix."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, cast
@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastlearn._core import check_flag, check_integer
-from fastlearn._data import MAX_WIDTH, Labels, Rows, Texts
+from fastlearn._data import MAX_WIDTH, Rows, rebatch
 from fastlearn._system import core_count, map_ahead
 from fastlearn.errors import DataWarning, ParameterError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn.read._options import Column, ReadOptions
 from fastlearn.read._reader import Reader
 from fastlearn.read._row_checks import RowChecker
-from fastlearn.read.formats import ParsedBatch, TextInput, any_in_row, join_inputs, parse_svmlight
+from fastlearn.read.formats import ParsedBatch, TextInput, any_in_row, parse_svmlight
 from fastlearn.read.stream import ByteStream, LineBlock, expand_sources
 
 
@@ -55,52 +55,28 @@ def read_batches(
     options = ReadOptions(
         format, label, text, delimiter, header, quotes, encoding, multi_label, label_separator, skip_bad_rows
     )
-    return rebatch(Reader(data, options, warn=_warn, live=True), int(batch_size), _warn)
+    return _for_users(Reader(data, options, warn=_warn, live=True), int(batch_size))
 
 
 def _warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=4)
 
 
-def rebatch(reader: Reader, size: int, warn: Callable[[str], None]) -> Iterator[tuple[Any, Any]]:
-    """A reader's batches, cut to an exact number of rows and put in the forms that users handle."""
-    inputs: list[Any] = []
-    labels: list[Labels] = []
-    held, width, warned = 0, 1, False
-    for batch in reader:
+def _for_users(reader: Reader, size: int) -> Iterator[tuple[Any, Any]]:
+    width, warned = 1, False
+    for batch in rebatch(iter(reader), size):
         assert batch.labels is not None
-        if batch.weights is not None and not warned:
-            warn("These rows have importances, which read_batches leaves out. fastlearn.train uses them.")
+        if not warned and (batch.row_weights != 1).any():
+            _warn("These rows have importances, which read_batches leaves out. fastlearn.train uses them.")
             warned = True
-        start = 0
-        while start < batch.n_rows:
-            stop = min(batch.n_rows, start + size - held)
-            if isinstance(batch.inputs, Texts):
-                inputs.append(batch.inputs[start:stop])
-            else:
-                width = max(width, batch.inputs.width)
-                inputs.append(batch.inputs.slice(start, stop)._replace(width=width))
-            starts = batch.labels.starts[start : stop + 1]
-            labels.append(Labels(batch.labels.names, batch.labels.codes[starts[0] : starts[-1]], starts - starts[0]))
-            held, start = held + stop - start, stop
-            if held == size:
-                yield _for_users(inputs, labels, reader.layout["multi_label"])
-                inputs, labels, held = [], [], 0
-    if held:
-        yield _for_users(inputs, labels, reader.layout["multi_label"])
-
-
-def _for_users(inputs: list[Any], labels: list[Labels], multi_label: bool) -> tuple[Any, Any]:
-    joined = join_inputs(inputs)
-    names = [list(map(part.names.__getitem__, part.codes.tolist())) for part in labels]
-    targets: Any
-    if multi_label:
-        targets = [
-            flat[a:b] for flat, part in zip(names, labels, strict=True) for a, b in pairwise(part.starts.tolist())
-        ]
-    else:
-        targets = np.concatenate([np.array(flat, object) for flat in names])
-    return joined.to_scipy() if isinstance(joined, Rows) else joined, targets
+        inputs, labels = batch.inputs.for_users(), np.array(batch.labels.names, object)[batch.labels.codes]
+        if hasattr(inputs, "resize"):
+            width = max(width, inputs.shape[1])
+            inputs.resize(batch.n_rows, width)
+        if reader.layout["multi_label"]:
+            yield inputs, [labels[start:stop].tolist() for start, stop in pairwise(batch.labels.starts.tolist())]
+        else:
+            yield inputs, labels
 
 
 def load_svmlight(

@@ -1,13 +1,12 @@
-"""Any number of inputs, of any format, as one stream of batches, or as shards for separate processes."""
+"""Any number of inputs, of any format, as one stream of batches."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from fastlearn._data import Batch
-from fastlearn.errors import DataError, ParameterError
+from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn.read._options import NUMERIC_FORMATS, ReadOptions
 from fastlearn.read._row_checks import RowChecker, check_first_labels
@@ -23,7 +22,7 @@ class Reader:
     `sources` is one or a list of: a path, a pattern, a folder, "-", a binary file, a shard. `like` is the `layout`
     of an earlier reader, which decides where these files are ambiguous. Without `labelled`, labels are neither needed
     nor parsed. A pipe's rows are yielded as they arrive if `live` or not `labelled`. `notify` is told what was
-    detected, and `warn`, or else `notify`, what was skipped or is doubtful.
+    detected, and `warn`, or else `notify`, what was skipped or is doubtful. `progress` gets `rows` and `fraction`.
     """
 
     def __init__(
@@ -35,6 +34,7 @@ class Reader:
         like: object = None,
         notify: Callable[[str], None] | None = None,
         warn: Callable[[str], None] | None = None,
+        progress: Callable[[int, float | None], None] = lambda rows, fraction: None,
         threads: int = 1,
         live: bool = False,
     ) -> None:
@@ -42,7 +42,7 @@ class Reader:
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
         self._schema = TrainingSchema.restore(like)
         self._notify = notify or (lambda line: None)
-        self._warn = warn or self._notify
+        self._warn, self._progress = warn or self._notify, progress
         as_trained = True if self._schema.format == "folder" and not labelled else None
         self.sources = expand_sources(sources, options.format == "folder" if options.format else as_trained)
         sizes = [source.size for source in self.sources]
@@ -116,7 +116,24 @@ class Reader:
             checked = True
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
+            self._progress(self.rows, self.fraction)
             yield batch
+
+    def shards(self, target_bytes: int) -> list[Source]:
+        """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.
+
+        Text files are cut at line ends, Parquet at row groups and folders between documents. A file that is
+        compressed, transcoded or has quoted cells stays whole. Only each file's head is read here. Every part has its
+        `size`, and in `saved_layout` what the `layout` of one reader over all the sources would be.
+        """
+        parts: list[Source] = []
+        for source in [source.shareable() for source in self.sources]:
+            with self.open(source) as opened:
+                if next(self.read(source, opened), None) is not None:
+                    parts += opened.cut(replace(source, layout=opened.layout, strays=0), max(1, target_bytes))
+        if self._labelled and not parts:
+            raise DataError(f"{self.sources[0].name}: there are no rows to read.")
+        return [replace(part, saved_layout=self.layout) for part in parts]
 
     def _note(self, source: Source, line: str, tell: Callable[[str], None] | None = None) -> None:
         """Report a line about a file, unless another file gave the same line or there have been too many."""
@@ -144,33 +161,3 @@ class Reader:
                 self._schema = TrainingSchema.restore(self.layout)
         if layout.multi_label or (batch.labels is not None and not batch.labels.one_each):
             self.layout["multi_label"] = True
-
-
-def shards(
-    sources: Any,
-    options: ReadOptions,
-    target_bytes: int,
-    *,
-    labelled: bool = True,
-    like: object = None,
-    notify: Callable[[str], None] | None = None,
-) -> list[Source]:
-    """Picklable parts of about `target_bytes`, in order, which a `Reader` with the same settings takes as sources.
-
-    Text files are cut at line ends, Parquet at row groups and folders between documents. A file that is compressed,
-    transcoded or has quoted cells stays whole. Only each file's head is read here. Every part has its `size`, and in
-    `saved_layout` what the `layout` of one reader over all the sources would be.
-    """
-    reader = Reader(sources, options, labelled=labelled, like=like, notify=notify)
-    for source in reader.sources:
-        if source.path is None or source.size is None:
-            raise ParameterError(f"{source.name}: workers cannot share a pipe or an open file. Give them a path.")
-    parts: list[Source] = []
-    for source in reader.sources:
-        with reader.open(source) as opened:
-            if next(reader.read(source, opened), None) is not None:
-                whole = replace(source, path=os.path.abspath(source.path or ""), layout=opened.layout, strays=0)
-                parts += opened.cut(whole, max(1, target_bytes))
-    if labelled and not parts:
-        raise DataError(f"{reader.sources[0].name}: there are no rows to read.")
-    return [replace(part, saved_layout=reader.layout) for part in parts]

@@ -15,7 +15,7 @@ from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read._options import ReadOptions
 from fastlearn.read.detect import LABEL_NAMES, ColumnSample, fold, is_number
-from fastlearn.read.formats import Input, ParsedBatch, keep_rows
+from fastlearn.read.formats import Input, ParsedBatch
 
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
 _MAX_NAMES = 20_000  # labels beyond these are not compared with one another
@@ -57,10 +57,10 @@ class RowChecker:
     def clean(self, parsed: ParsedBatch, opened: Input) -> Batch:
         """The batch without its bad rows."""
         keep = self.valid_rows(parsed, opened)
-        batch = parsed.batch if keep is None else keep_rows(parsed.batch, keep)
-        if batch.labels is not None and isinstance(batch.inputs, Texts):
+        batch = parsed.batch if keep is None else parsed.batch.take(np.flatnonzero(keep))
+        if batch.labels is not None and (texts := batch.inputs.documents) is not None:
             rows = range(batch.n_rows) if keep is None else np.flatnonzero(keep)
-            self._label_checker.observe(batch.labels, batch.inputs, lambda row: opened.locate(parsed, rows[row]))
+            self._label_checker.observe(batch.labels, texts, lambda row: opened.locate(parsed, rows[row]))
         return batch
 
     def _flag_common_errors(self, parsed: ParsedBatch, opened: Input) -> None:

@@ -1,47 +1,103 @@
-"""Reading the training data once: features are extracted on all cores, counted, and spooled for the learner."""
+"""Reading the training data once: features are extracted on all cores, counted, and kept for any number of fits."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+import copy
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import LabelIndex
-from fastlearn._data import Batch, Examples, Rows, Run, Spool, SpooledDataset, Texts, make_run, row_keys
-from fastlearn._system import Budget, map_ahead, return_free_memory
-from fastlearn.features import Features
-from fastlearn.inference._words import Words
+from fastlearn._data import (
+    Batch,
+    Dataset,
+    DataStats,
+    Examples,
+    MemoryDataset,
+    Rows,
+    Run,
+    Spool,
+    SpooledDataset,
+    check_matrix,
+    make_run,
+    row_keys,
+    stack_rows,
+)
+from fastlearn._system import map_ahead, return_free_memory
+from fastlearn.errors import DataError
+from fastlearn.features import EXTRACTORS, FeatureExtractor, FeatureNames
+from fastlearn.inference import Predictor
 from fastlearn.training._duplicates import DuplicateCounter, fingerprints
+from fastlearn.training._recipes import Settings
 
-_LARGE = 1 << 25  # entries
+_LARGE = 1 << 25  # non-zeros
 _GOLDEN = (5**0.5 - 1) / 2
 
-
-class _Job(NamedTuple):
-    batch: Batch
-    codes: NDArray[np.int32]
-    first_row: int
+Transform = Callable[[Examples], Examples]
 
 
-class _Done(NamedTuple):
-    examples: Examples
-    run: Run
-    held_out: Run | None
-    fingerprints: NDArray[np.uint64]
+@dataclass
+class CorpusStats:
+    """What has been counted in the training rows. Those of a cluster's workers merge into those of one machine."""
+
+    features: FeatureExtractor
+    labels: LabelIndex
+    #: How the first file was read.
+    layout: dict[str, Any] = field(default_factory=dict)
+    duplicates: DuplicateCounter = field(default_factory=DuplicateCounter)
+    n_rows: int = 0
+    nnz: int = 0
+    total_weight: float = 0.0
+    has_negative: bool = False
+    #: Rows that were read but kept out of training. They add only to the list of classes and to the duplicates.
+    held_out: int = 0
+
+    def add(self, examples: Examples, counted: bool = False) -> None:
+        rows = examples.rows
+        self.features.observe(rows, counted)
+        self.labels.count(examples.class_totals(0, multi_label=True))
+        self.n_rows, self.nnz = self.n_rows + rows.n_rows, self.nnz + rows.nnz
+        self.total_weight += float(examples.weights.sum())
+        self.has_negative |= self.features.has_negative(rows)
+
+    def merged(self, other: "CorpusStats") -> "CorpusStats":
+        layout = self.layout or other.layout
+        both = CorpusStats(self.features.fresh(observed=False), LabelIndex(), dict(layout))
+        both.features.names = both.features.names and FeatureNames()
+        for part in (self, other):
+            both.features.merge(part.features)
+            both.labels.merge(part.labels)
+            both.duplicates.merge(part.duplicates)
+            both.n_rows, both.nnz = both.n_rows + part.n_rows, both.nnz + part.nnz
+            both.total_weight += part.total_weight
+            both.has_negative |= part.has_negative
+            if part.layout.get("multi_label"):
+                both.layout["multi_label"] = True
+        return both
+
+    def check_labels(self, multi_label: bool) -> None:
+        if (self.labels.several or self.labels.none) and not multi_label:
+            raise DataError(
+                f"Some rows have {'several labels' if self.labels.several else 'no label'}, but this model gives each "
+                "row one. Train with --multi-label (multi_label=True)."
+            )
 
 
 class Corpus:
-    """The rows read so far. A share, `holdout`, is kept apart and counts towards nothing but the list of classes."""
+    """Extracted rows in a spool, with their `stats`. Close it to free the spool.
 
-    def __init__(
-        self, features: Features, book: LabelIndex, words: Words | None, budget: Budget, seed: int, holdout: float = 0.0
-    ) -> None:
-        self.features, self.book, self.words = features, book, words
-        self._budget, self._seed, self._holdout = budget, seed, holdout
+    If it continues a `previous` model, its rows have been counted in that model's own features.
+    """
+
+    #: The rows, where they are one batch of a stream, which is not spooled.
+    batch: Examples | None = None
+
+    def __init__(self, settings: Settings, stats: CorpusStats, previous: Predictor | None, holdout: float = 0) -> None:
+        self.settings, self.stats, self.previous, self._holdout = settings, stats, previous, holdout
+        budget = settings.budget
         self.spool, self.held_out = Spool(budget.spool, budget.threads > 1), Spool(int(budget.spool * holdout))
-        self.duplicates = DuplicateCounter()
-        self.negative = False  # whether any value is
-        self.rows, self.total_weight = 0, 0.0
 
     def __enter__(self) -> "Corpus":
         return self
@@ -49,65 +105,133 @@ class Corpus:
     def __exit__(self, *exception: object) -> None:
         self.spool.close()
         self.held_out.close()
-        self._tidy()
+        self._return_memory()
 
-    def _tidy(self) -> None:
+    def _return_memory(self) -> None:
         """Keep what one stage has freed from adding to the peak of the next."""
-        if self.spool.nnz > _LARGE:
+        if self.stats.nnz > _LARGE:
             return_free_memory()
 
-    def read(self, batches: Iterable[Batch], counted: bool = False) -> None:
+    def read(self, batches: Iterable[Batch], counted: bool = False, first_row: int = 0) -> None:
         """Add rows, whose features may have been `counted` in earlier training."""
-        for examples, run, held_out, hashes in map_ahead(self._extract, self._jobs(batches), self._budget.threads):
-            self.duplicates.add(hashes)
-            self.features.observe(examples.rows, counted)
-            self.book.count(examples.class_totals(0, multi_label=True))
-            if self.features.kind == "numeric":
-                self.negative |= bool(examples.rows.trimmed().values.min(initial=0) < 0)
-            self.total_weight += float(examples.weights.sum())
-            self.spool.append(run)
-            if held_out:
-                self.held_out.append(held_out)
-        self._tidy()
+        stats = self.stats
 
-    def _jobs(self, batches: Iterable[Batch]) -> Iterator[_Job]:
-        for batch in batches:
-            assert batch.labels is not None
-            if self.words and isinstance(batch.inputs, Texts):
-                self.words.sample(batch.inputs)
-            yield _Job(batch, self.book.encode(batch.labels), self.rows)
-            self.rows += batch.n_rows
+        def numbered(row: int) -> Iterator[tuple[Batch, NDArray[np.int32], int]]:
+            for batch in batches:
+                assert batch.labels is not None
+                stats.features.sample(batch.inputs)
+                yield batch, stats.labels.encode(batch.labels), row
+                row += batch.n_rows
 
-    def _extract(self, job: _Job) -> _Done:
-        examples = examples_of(job.batch, self.features.extract(job.batch.inputs), job.codes)
-        keys = row_keys(job.first_row, job.batch.n_rows, self._seed)
-        hashes = fingerprints(examples.rows, self.features.kind == "numeric")
+        jobs = numbered(first_row + stats.n_rows + stats.held_out)
+        for examples, hashes, runs in map_ahead(lambda job: self._extract(*job), jobs, self.settings.budget.threads):
+            stats.add(examples, counted)
+            stats.duplicates.add(hashes)
+            for spool, run in zip((self.spool, self.held_out), runs, strict=False):
+                spool.append(run)
+            stats.held_out = self.held_out.n_rows
+        self._return_memory()
+
+    def _extract(self, batch: Batch, codes: NDArray[np.int32], row: int) -> tuple[Examples, NDArray[Any], list[Run]]:
+        features, seed = self.stats.features, self.settings.seed
+        examples = _examples_of(batch, features.extract(batch.inputs), codes)
+        keys, hashes = (
+            row_keys(row, batch.n_rows, seed),
+            fingerprints(examples.rows)[features.distinctive(examples.rows)],
+        )
         if not self._holdout:
-            return _Done(examples, make_run(examples, keys), None, hashes)
+            return examples, hashes, [make_run(examples, keys)]
         # Multiples of the golden ratio take an even share of any stretch of rows, and of any repeating pattern.
-        apart = (np.arange(job.batch.n_rows) + (job.first_row + self._seed % 1000)) * _GOLDEN % 1 < self._holdout
-        kept = examples.take(np.flatnonzero(~apart))
-        return _Done(
-            kept, make_run(kept, keys[~apart]), make_run(examples.take(np.flatnonzero(apart)), keys[apart]), hashes
+        apart = (np.arange(batch.n_rows) + (row + seed % 1000)) * _GOLDEN % 1 < self._holdout
+        kept, held_out = examples.take(np.flatnonzero(~apart)), examples.take(np.flatnonzero(apart))
+        return kept, hashes, [make_run(kept, keys[~apart]), make_run(held_out, keys[apart])]
+
+    def read_batch(self, batch: Batch) -> None:
+        """Take one batch of a stream. A batch that the previous model cannot learn is refused before it changes."""
+        assert batch.labels is not None
+        features, parts = self.stats.features, [part.inputs for part in Batch(batch.inputs).parts()]
+        codes = self.stats.labels.encode(batch.labels)
+        rows = stack_rows(list(map_ahead(features.extract, parts, min(self.settings.budget.threads, len(parts)))))
+        if self.previous:
+            learner = self.previous.learner
+            self.stats.check_labels(learner.multi_label)
+            check_matrix(rows, learner.name if learner.needs_counts else None)
+        self.batch = _examples_of(batch, rows, codes)
+        self.stats.add(self.batch)
+        features.sample(batch.inputs)
+
+    def part(self, kept: NDArray[np.bool_]) -> "Corpus":
+        """The corpus of the rows, in input order, where `kept` is true. Nothing is read or tokenised again."""
+        assert len(kept) == self.spool.n_rows and not self._holdout and not self.previous
+        labels = copy.deepcopy(self.stats.labels)
+        labels.totals[:] = 0
+        part = Corpus(self.settings, CorpusStats(self.stats.features.fresh(False), labels, self.stats.layout), None)
+        keys = row_keys(0, len(kept), self.settings.seed)
+        rows = np.argsort(keys, kind="stable")  # the order in which the spool gives them
+        for examples in map(self.spool.read, self.spool.chunks(whole_bins=True)):
+            own, rows = np.split(rows, [examples.rows.n_rows])
+            taken = examples.take(np.flatnonzero(kept[own]))
+            part.stats.add(taken)
+            part.spool.append(make_run(taken, keys[own[kept[own]]]))
+        return part
+
+    def dataset(self, transform: Transform, stats: DataStats) -> Dataset:
+        if self.batch is None:
+            return SpooledDataset(self.spool, transform, stats, self.settings.seed, self.settings.budget)
+        data = MemoryDataset(transform(self.batch), len(stats.class_totals), stats.multi_label)
+        data.normalised = stats.normalised
+        return data
+
+
+def prepare(
+    data: Batch | Iterable[Batch],
+    settings: Settings,
+    previous: Predictor | None = None,
+    *,
+    holdout: float = 0.0,
+    features: FeatureExtractor | None = None,
+    first_row: int = 0,
+) -> Corpus:
+    """Read a whole training set, or one `Batch` of a stream, for a new model or to continue a `previous` one.
+
+    A share of the rows, `holdout`, is kept apart. A worker that reads a part of an input gives the `features` that were
+    chosen for all of it, and a number for its `first_row`.
+    """
+    batches = iter([data] if isinstance(data, Batch) else data)
+    if previous:
+        features = previous.features
+    elif features is None:
+        features, batches = choose_features(
+            batches, replace(settings, auto_char_ngrams=False) if isinstance(data, Batch) else settings
         )
-
-    def dataset(self, multi_label: bool) -> tuple[NDArray[Any], SpooledDataset]:
-        """The classes, and the rows for a learner. Features must have been admitted."""
-        classes, positions, totals = self.book.sorted()
-        return classes, SpooledDataset(
-            self.spool,
-            lambda rows: self.features.prepare(rows)[0],
-            width=self.features.ids.size,
-            positions=positions,
-            class_totals=totals,
-            multi_label=multi_label,
-            normalised=self.features.normalised,
-            seed=self._seed,
-            threads=self._budget.threads,
-            memory=self._budget.stated,
-        )
+    stats = CorpusStats(features, LabelIndex(previous.learner.classes if previous else None))
+    corpus = Corpus(settings, stats, previous, holdout)
+    try:
+        if isinstance(data, Batch):
+            corpus.read_batch(data)
+        else:
+            corpus.read(batches, first_row=first_row)
+    except BaseException:
+        corpus.__exit__()
+        raise
+    stats.layout = getattr(data, "layout", {})  # a reader has one
+    return corpus
 
 
-def examples_of(batch: Batch, rows: Rows, codes: NDArray[np.int32]) -> Examples:
+def choose_features(batches: Iterator[Batch], settings: Settings) -> tuple[FeatureExtractor, Iterator[Batch]]:
+    """An extractor that suits the start of the input, and all of the input again."""
+    seen = [next(batches)]
+
+    def inputs() -> Iterator[Any]:
+        yield seen[0].inputs
+        for batch in batches:
+            seen.append(batch)
+            yield batch.inputs
+
+    features = EXTRACTORS[seen[0].inputs.kind].start(settings.features, inputs())
+    return features, itertools.chain((seen.pop(0) for _ in range(len(seen))), batches)
+
+
+def _examples_of(batch: Batch, rows: Rows, codes: NDArray[np.int32]) -> Examples:
     assert batch.labels is not None
-    return Examples(rows, codes, batch.labels.starts, np.ones(rows.n_rows) if batch.weights is None else batch.weights)
+    return Examples(rows, codes, batch.labels.starts, batch.row_weights)

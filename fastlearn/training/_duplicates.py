@@ -7,22 +7,13 @@ from fastlearn._compile import U64, I64In, U32In, kernel
 from fastlearn._data import Rows
 
 _MOST_KEPT = 1 << 18  # fingerprints
-_SHORT_ROW = 20  # non-zeros
 
 
-def fingerprints(rows: Rows, skip_likely: bool = False) -> NDArray[np.uint64]:
-    """A 64-bit hash of each row that is not empty.
-
-    With `skip_likely`, short rows of whole numbers are left out too: categories and counts coincide by chance.
-    """
-    hashes, lengths = np.empty(rows.n_rows, np.uint64), np.diff(rows.starts)
+def fingerprints(rows: Rows) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row."""
+    hashes = np.empty(rows.n_rows, np.uint64)
     _fingerprint(rows.starts, rows.columns, rows.values.view(np.uint32), hashes)
-    kept = lengths > 0
-    if skip_likely and (lengths < _SHORT_ROW).any():
-        rows = rows.trimmed()
-        fractions = np.diff(np.searchsorted(np.flatnonzero(rows.values != np.rint(rows.values)), rows.starts))
-        kept &= (lengths >= _SHORT_ROW) | (fractions > 0)
-    return hashes[kept]
+    return hashes
 
 
 class DuplicateCounter:

@@ -2,7 +2,6 @@
 
 from fastlearn.trees._boosting import GradientBoostingClassifier
 from fastlearn.trees._forest import RandomForestClassifier
-from fastlearn.trees._grow_forest import bytes_per_entry
 from fastlearn.trees._tree import DecisionTreeClassifier, export_text
 
 __all__ = ["DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier", "export_text"]

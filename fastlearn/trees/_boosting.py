@@ -17,7 +17,7 @@ from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import scale_weights
 from fastlearn.trees._newton_tree import BoostingParams, LossDerivatives, Workspace, grow_newton_tree
 from fastlearn.trees._sorted import sort_columns
-from fastlearn.trees._threads import lane_count, run_interruptibly
+from fastlearn.trees._threads import run_interruptibly, threads_for
 from fastlearn.trees._trees import Trees, empty_nodes
 
 _BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
@@ -116,10 +116,10 @@ class GradientBoostingClassifier(TreeClassifier):
         held_out = self._hold_out(examples, random)
         examples = examples._replace(weights=examples.weights - held_out)
         params = self._tree_params(examples, exponent)
-        columns = sort_columns(examples.rows, lane_count(self.n_jobs, data.width))
+        columns = sort_columns(examples.rows, threads_for(self.n_jobs, data.width))
         binned = bin_columns(columns, held_out.size, self.max_bins, params.min_leaf)
         booster = _Booster(binned, examples, n_classes, params)
-        booster.allocate(lane_count(self.n_jobs, len(booster.baseline)))
+        booster.allocate(threads_for(self.n_jobs, len(booster.baseline)))
         losses: list[float] = []
         grow_newton_tree.compile()  # type: ignore[attr-defined]  # on this thread, which receives Ctrl-C
         run_interruptibly(

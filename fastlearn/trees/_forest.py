@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     ColumnIndex,
+    Plan,
     Section,
     check_choice,
     check_flag,
@@ -17,14 +18,14 @@ from fastlearn._core import (
     unite_classes,
     writes,
 )
-from fastlearn._data import Dataset, Examples, Rows
+from fastlearn._data import Dataset, DataStats, Examples, Rows
 from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.trees._greedy import GreedyClassifier, check_count_or_share, tree_seeds
 from fastlearn.trees._grow import draw_sample
 from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
-from fastlearn.trees._split import Sample
-from fastlearn.trees._threads import lane_count
+from fastlearn.trees._split import TreeSample
+from fastlearn.trees._threads import threads_for
 from fastlearn.trees._tree import DecisionTreeClassifier
 from fastlearn.trees._trees import Trees, join_nodes
 from fastlearn.trees._walk import add_leaves
@@ -51,6 +52,8 @@ class RandomForestClassifier(GreedyClassifier):
     >>> RandomForestClassifier(random_state=0).fit(X, y).predict([[5, 8]]).tolist()
     ['b']
     """
+
+    _merging = "join"
 
     def __init__(
         self,
@@ -151,12 +154,30 @@ class RandomForestClassifier(GreedyClassifier):
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise ParameterError("oob_score and max_samples need bootstrap=True.")
 
+    def _check_scales_out(self) -> None:
+        if self.oob_score:
+            raise ParameterError("A forest has no oob_score on a cluster, where no worker has all the trees.")
+
+    def _plan(self, data: DataStats, whole: bool) -> Plan:
+        seed, shared = draw_seed(self.random_state), bytes_per_entry(0)
+        return Plan(
+            seed=seed, members=self.n_estimators, bytes_per_entry=shared, bytes_per_thread=bytes_per_entry(1) - shared
+        )
+
     def _fit(self, data: Dataset) -> None:
-        seeds = tree_seeds(draw_seed(self.random_state), self.n_estimators)
-        lanes = lane_count(self.n_jobs, self.n_estimators)
-        examples = scale_weights(data.gather(bytes_per_entry(lanes)))[0]
+        self._fit_members(data, self._plan(data, True), 0, 1, self.n_jobs)
+
+    def _merge_copy(self, other: "RandomForestClassifier") -> None:
+        totals = self._class_totals
+        self.merge(other)._class_totals = totals
+
+    def _fit_members(self, data: Dataset, plan: Plan, part: int, parts: int, n_jobs: int | None) -> None:
+        """Grow one of so many parts of the trees."""
+        seeds = np.array_split(tree_seeds(plan.seed, self.n_estimators), parts)[part]
+        threads = threads_for(n_jobs, len(seeds))
+        examples = scale_weights(data.gather(bytes_per_entry(threads)))[0]
         draws = self._draws(int(np.count_nonzero(examples.weights)))
-        trees = self._grow(data, examples, seeds, draws, lanes)
+        trees = self._grow(data, examples, seeds, draws, threads)
         for tree in trees:
             sizes = tree.sizes[tree.sizes > 0]
             tree.values[:] /= np.repeat(np.add.reduceat(tree.values, np.cumsum(sizes) - sizes), sizes)
@@ -178,7 +199,7 @@ class RandomForestClassifier(GreedyClassifier):
     def _score_out_of_bag(self, examples: Examples, seeds: NDArray[np.uint64], draws: int) -> None:
         n_rows, trees = examples.rows.n_rows, self._trees
         sums = np.zeros((n_rows, len(self.classes_)))
-        sample = Sample(np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows))
+        sample = TreeSample(np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows))
         for first in range(0, len(trees), _TREES_AT_ONCE):
             some = slice(first, first + _TREES_AT_ONCE)
             reached = trees.reached(examples.rows, self.n_jobs, some)

@@ -21,8 +21,8 @@ from fastlearn.trees._split import (
     Limits,
     Node,
     Ranks,
-    Sample,
     SplitBuffers,
+    TreeSample,
     best_split,
     split_off,
     term,
@@ -92,7 +92,7 @@ class GrowBuffers(NamedTuple):
 
 
 @kernel
-def draw_sample(weights: F64In, draws: int, random: U64, sample: Sample) -> int:
+def draw_sample(weights: F64In, draws: int, random: U64, sample: TreeSample) -> int:
     """Fill `sample` with `draws` of the rows that have weight, with replacement; or with all, if `draws` is 0.
 
     Returns the number of distinct rows.
@@ -234,7 +234,7 @@ def _write_leaf(out: Nodes, node: int, pair: int, stats: ClassStats, n_present: 
 def grow_tree(
     data: TrainingData,
     limits: Limits,
-    sample: Sample,
+    sample: TreeSample,
     size: int,
     scratch: SplitBuffers,
     stats: ClassStats,

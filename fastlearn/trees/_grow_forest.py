@@ -13,7 +13,7 @@ from fastlearn._system import require_memory
 from fastlearn.trees._bits import atomic_add
 from fastlearn.trees._grow import NARROWING, ClassStats, GrowBuffers, Nodes, TrainingData, draw_sample, grow_tree
 from fastlearn.trees._sorted import ENTRIES_PER_CALL, SortedColumns, row_of, sort_columns, with_row
-from fastlearn.trees._split import Limits, Ranks, Sample, SplitBuffers
+from fastlearn.trees._split import Limits, Ranks, SplitBuffers, TreeSample
 from fastlearn.trees._threads import on_threads, run_interruptibly
 from fastlearn.trees._trees import cut_nodes, empty_nodes
 
@@ -128,7 +128,7 @@ def _grow_serial(thread: int, threads: int, data: TrainingData, limits: Limits, 
     """Take trees from the plan and grow them, for as long as this thread's part of `out` is sure to hold one more."""
     n, k = data.labels.size + 1, data.n_classes + 1
     narrowed = data.columns.entries.size // (NARROWING - 1) + 2
-    sample = Sample(np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.float64))
+    sample = TreeSample(np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.float64))
     stats = ClassStats(np.empty(k, np.uint32), np.zeros(k, np.int64), np.zeros(k, np.float64))
     buffers = GrowBuffers(
         np.empty((min(n, limits.max_depth + 1), 8), np.int64),

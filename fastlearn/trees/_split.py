@@ -55,7 +55,7 @@ class Limits(NamedTuple):
     share: float
 
 
-class Sample(NamedTuple):
+class TreeSample(NamedTuple):
     """A tree's rows. A node's rows are consecutive in `order`, and row `i` is at `order[places[i]]`."""
 
     order: U32
@@ -163,7 +163,7 @@ def _place_by_bitmap(length: int, ranks: U32, scratch: SplitBuffers) -> None:
 
 @inlined
 def _find_entries(
-    columns: SortedColumns, ranks: Ranks, sample: Sample, node: Node, scratch: SplitBuffers, candidate: int
+    columns: SortedColumns, ranks: Ranks, sample: TreeSample, node: Node, scratch: SplitBuffers, candidate: int
 ) -> int:
     """Fill `found` with the node's entries in a candidate column, in order of value, and return their number."""
     candidates = scratch.candidates
@@ -251,7 +251,7 @@ def best_split(
     columns: SortedColumns,
     ranks: Ranks,
     labels: I32In,
-    sample: Sample,
+    sample: TreeSample,
     node: Node,
     limits: Limits,
     scratch: SplitBuffers,

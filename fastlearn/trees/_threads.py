@@ -20,7 +20,7 @@ _IMPORTER = os.getpid()
 _launcher: int | None = None  # the process in which this module started Numba's threads
 
 
-def lane_count(n_jobs: int | None, tasks: int) -> int:
+def threads_for(n_jobs: int | None, tasks: int) -> int:
     return max(1, min(thread_count(n_jobs), core_count(), tasks))
 
 

@@ -11,7 +11,7 @@ from fastlearn._core import ColumnIndex, Section
 from fastlearn._data import Rows, starts_of
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._sorted import ENTRIES_PER_CALL
-from fastlearn.trees._threads import lane_count, on_threads
+from fastlearn.trees._threads import on_threads, threads_for
 from fastlearn.trees._walk import Leaves, Splits, walk_parallel, walk_serial
 
 _WALKS = 1 << 20  # rows times trees in one kernel call, which bounds its memory and the wait for Ctrl-C
@@ -88,7 +88,7 @@ class Trees:
         splits = Splits(roots, features, self.nodes.thresholds, self.nodes.jumps)
         for first, stop in _steps(rows, max(_WALKS // roots.size, 256)):
             part = tested.translate(rows.slice(first, stop))
-            threads = lane_count(n_jobs, part.n_rows * roots.size // _WALKS_PER_THREAD)
+            threads = threads_for(n_jobs, part.n_rows * roots.size // _WALKS_PER_THREAD)
             edges = np.arange(threads + 1) * part.n_rows // threads
             reached = np.full((roots.size, part.n_rows), -1, np.int32)
             with on_threads(walk_serial, walk_parallel, threads) as walk:

@@ -25,14 +25,14 @@ def through_spool(examples, budget, batch, seed=0):
     for first in range(0, ROWS, batch):
         part = examples.slice(first, min(first + batch, ROWS))
         spool.append(make_run(part, row_keys(first, part.rows.n_rows, seed)))
-    drawn = stack_examples([spool.read(draw) for draw in spool.draws()])
+    drawn = stack_examples([spool.read(draw) for draw in spool.chunks()])
     spool.close()
     return drawn
 
 
 @pytest.mark.parametrize(("budget", "batch", "draw"), [(1 << 30, ROWS, 1 << 20), (0, 170, 4000), (300_000, 77, 900)])
 def test_rows_come_back_whole_in_the_order_of_their_keys(examples, monkeypatch, budget, batch, draw):
-    monkeypatch.setattr(_spool, "_DRAW_WORDS", draw)
+    monkeypatch.setattr(_spool, "_CHUNK_WORDS", draw)
     found, wanted = (
         through_spool(examples, budget, batch),
         examples.take(np.argsort(row_keys(0, ROWS, 0), kind="stable")),
@@ -42,7 +42,7 @@ def test_rows_come_back_whole_in_the_order_of_their_keys(examples, monkeypatch, 
 
 
 def test_a_piece_too_large_for_one_draw_is_split(examples, monkeypatch):
-    monkeypatch.setattr(_spool, "_DRAW_WORDS", 10)
+    monkeypatch.setattr(_spool, "_CHUNK_WORDS", 10)
     assert sorted(through_spool(examples, 0, 1000).weights) == list(range(ROWS))
 
 

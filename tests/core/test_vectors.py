@@ -61,10 +61,10 @@ def look_up(floats, pairs, bytes_, shorts, words, rows, start, count, out):
     put(out, 0, v.gather(floats, rows, start, count))
     put(out, 1, first)
     put(out, 2, second)
-    put(out, 3, v.as_numbers(v.gather_cells(bytes_, rows, start, count)))
-    put(out, 4, v.as_numbers(v.gather_cells(shorts, rows, start, count)))
-    put(out, 5, v.as_numbers(v.gather_cells(words, rows, start, count)))
-    put(out, 6, v.gather_cells(words, rows, start, count))
+    put(out, 3, v.as_numbers(v.gather_integers(bytes_, rows, start, count)))
+    put(out, 4, v.as_numbers(v.gather_integers(shorts, rows, start, count)))
+    put(out, 5, v.as_numbers(v.gather_integers(words, rows, start, count)))
+    put(out, 6, v.gather_integers(words, rows, start, count))
 
 
 @numba.njit

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import fastlearn as fl
 from fastlearn._data import Texts, as_texts
-from fastlearn.features import Rules, find_spans
+from fastlearn.features import Rules
+from fastlearn.features._spans import find_spans
 from fastlearn.features._tokens import count_features
 
 pytestmark = pytest.mark.kernels

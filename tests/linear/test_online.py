@@ -154,19 +154,16 @@ def merged_accuracies(learner):
     return worse, mean, left.merge(right).score(X_test, y_test)
 
 
-MERGING = [*LEARNERS, fl.LogisticRegression(l2=1e-5)]
-FAVOURS_NOISE = pytest.mark.xfail(
-    strict=True, reason="NBSVM's confidence grows with a feature's squared ratio, so the more extreme half prevails"
-)
+MERGING = [*LEARNERS, fl.LogisticRegression(l2=1e-5), fl.NBSVM()]
 
 
-@pytest.mark.parametrize("learner", [*MERGING, fl.NBSVM()], ids=repr)
+@pytest.mark.parametrize("learner", MERGING, ids=repr)
 def test_merged_halves_are_as_good_as_either(learner):
     worse, _, merged = merged_accuracies(learner)
     assert merged >= worse
 
 
-@pytest.mark.parametrize("learner", [*MERGING, pytest.param(fl.NBSVM(), marks=FAVOURS_NOISE)], ids=repr)
+@pytest.mark.parametrize("learner", MERGING, ids=repr)
 def test_merged_halves_are_as_good_as_their_plain_mean(learner):
     # Both halves have seen every feature about equally, so their plain mean is the right merge: it halves the variance
     # of the weights, which gains one or two points. The slack is a standard error, √(0.74 × 0.26 / 40,000).

@@ -130,7 +130,7 @@ def test_the_contest_between_classes_follows_its_loss():
     # Equal scores have no single rival, so the weights start apart.
     X, y, sample_weight = problem(5)
     weights = Weights(WIDTH, 5, rule(ADAGRAD, CRAMMER_SINGER))
-    weights.cells[:, 0] = start = np.random.default_rng(0).normal(size=(WIDTH, 5)).astype(np.float32)
+    weights.state[:, 0] = start = np.random.default_rng(0).normal(size=(WIDTH, 5)).astype(np.float32)
     X[:, 0] = 0.3
     weights.learn(Examples.of(check_matrix(X), y, sample_weight), np.arange(ROWS), 1.0, 1)
     wanted = slowly(weights.rule, X, y, sample_weight, start.astype(float), 1, np.ones((WIDTH, 1)))[0]

@@ -10,7 +10,6 @@ import scipy.sparse as sp
 from sklearn.model_selection import GridSearchCV
 
 import fastlearn as fl
-from fastlearn._core import _inputs
 
 NAMES = ["svm", "logistic", "pegasos", "nb", "nbsvm", "tree", "forest", "boost"]
 STREAMING = NAMES[:5]
@@ -36,7 +35,7 @@ def test_threads_memory_and_batches_do_not_change_the_model(topics, tsv, monkeyp
     texts, labels = topics(12_000)
     wanted = fl.Model(threads=1).fit(texts, labels).predict_proba(texts[:200])
     np.testing.assert_array_equal(fl.train(tsv(texts, labels), threads=4).predict_proba(texts[:200]), wanted)
-    monkeypatch.setattr(_inputs, "_BATCH_SIZE", 30_000)
+    monkeypatch.setattr("fastlearn._data._batch._PART_SIZE", 30_000)
     np.testing.assert_array_equal(
         fl.Model(threads=4, memory="2MB").fit(texts, labels).predict_proba(texts[:200]), wanted
     )
@@ -125,7 +124,7 @@ def test_the_words_shares_add_up_to_the_score_that_gives_the_probabilities(name,
     result, logs = model.explain(text), np.log(model.predict_proba([text])[0])
     assert (result["label"], result["words"][0]["word"]) == ("spam", "spam3")
     assert sum(word["share"] for word in result["words"]) + result["bias"] == pytest.approx(result["score"])
-    gaps, bend = logs[-1] - logs, model._state.learner._link().bend
+    gaps, bend = logs[-1] - logs, model._state.learner.link().bend
     gaps = np.expm1(bend * gaps) / bend if bend else gaps  # the link shrinks large gaps, which this undoes
     assert result["score"] == pytest.approx(gaps[0] if len(labels) == 2 else gaps.mean(), rel=1e-3)
     assert ("log-odds" in result["score_meaning"]) == (len(labels) == 2)
@@ -234,7 +233,7 @@ def test_wrong_labels_get_fewer_passes_and_a_better_model(topics):
         {"ham": "spam", "spam": "ham"}[label] if flip else label for label, flip in zip(labels, flipped, strict=True)
     ]
     chosen, stated = fl.Model().fit(texts, noisy), fl.Model(passes=10).fit(texts, noisy)
-    assert (chosen._state.learner.n_iter_, stated._state.learner.n_iter_) == (1, 10)
+    assert (chosen._state.learner.estimator.n_iter_, stated._state.learner.estimator.n_iter_) == (1, 10)
     assert chosen.score(*test) > stated.score(*test) + 0.01
     np.testing.assert_array_equal(
         chosen.predict_proba(texts), fl.Model(passes=1).fit(texts, noisy).predict_proba(texts)
@@ -256,3 +255,27 @@ def test_a_model_whose_buckets_are_its_slots_is_the_same_model(topics, tmp_path,
             change(full).predict_proba(documents), change(usual).predict_proba(documents), atol=1e-4
         )
     assert np.mean(full.compact().predict(documents) == full.predict(documents)) > 0.97
+
+
+@pytest.mark.parametrize("name", ["nb", fl.TreeAugmentedNB(), fl.GaussianNB()], ids=str)
+def test_predicting_between_batches_of_known_words_changes_nothing(name):
+    first, second = (["red apple", "blue sky"], ["a", "b"]), (["red apple"] * 9, ["b"] * 9)
+    asked = fl.Model(name).partial_fit(*first)
+    asked.predict(first[0])
+    wanted = fl.Model(name).partial_fit(*first).partial_fit(*second).predict_proba(first[0])
+    np.testing.assert_array_equal(asked.partial_fit(*second).predict_proba(first[0]), wanted)
+
+
+def test_a_monitor_is_told_of_the_work_inside_its_block(topics, tsv):
+    class Recorder(fl.Monitor):
+        def reading(self, rows, fraction):
+            seen.append(("reading", rows, fraction))
+
+        def learning(self, progress):
+            seen.append(("learning", progress.rows, progress.fraction))
+
+    seen, path = [], tsv(*topics(500))
+    with Recorder():
+        fl.train(path, passes=2)
+    fl.train(path, passes=3)
+    assert (seen[0], seen[-1]) == (("reading", 500, 1), ("learning", 1000, 1))

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from fastlearn._data import Texts
-from fastlearn.read import Reader, ReadOptions
+from fastlearn.read._options import ReadOptions
+from fastlearn.read._reader import Reader
 
 
 @dataclass

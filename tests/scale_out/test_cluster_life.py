@@ -12,11 +12,10 @@ import psutil
 import pytest
 
 import fastlearn as fl
-from fastlearn._core import Monitor
 from fastlearn._system import core_count
-from fastlearn.cluster._pool import WorkerPool, connect
+from fastlearn.cluster import Cluster
+from fastlearn.cluster._pool import WorkerPool
 from fastlearn.errors import FastlearnError, ParameterError
-from fastlearn.training._sources import Cluster
 
 SMALL = {"bits": 16, "char_ngrams": 0}
 
@@ -26,15 +25,15 @@ def command(*arguments, **options):
     return subprocess.run(run, capture_output=True, text=True, timeout=600, **options)
 
 
-def kill_during(monkeypatch, client, task, lane, skip=0):
-    """Kill a lane's worker as soon as it has been given a task. Returns a list that then holds its process id."""
+def kill_during(monkeypatch, client, task, partition, skip=0):
+    """Kill a partition's worker as soon as it has been given a task. Returns a list that then holds its process id."""
     pids, submit, killed, given = client.run(os.getpid), WorkerPool.submit, [], []
 
-    def submit_and_kill(self, to_lane, function, *arguments):
-        future = submit(self, to_lane, function, *arguments)
-        given.extend([future] * ((function.__name__, to_lane) == (task, lane)))
+    def submit_and_kill(self, to_partition, function, *arguments):
+        future = submit(self, to_partition, function, *arguments)
+        given.extend([future] * ((function.__name__, to_partition) == (task, partition)))
         if len(given) > skip and not killed:
-            killed.append(pids[self._homes[lane]])
+            killed.append(pids[self._homes[partition]])
             psutil.Process(killed[0]).kill()
         return future
 
@@ -43,21 +42,21 @@ def kill_during(monkeypatch, client, task, lane, skip=0):
 
 
 @pytest.mark.parametrize(
-    ("model", "data", "task", "lane", "skip"),
+    ("model", "data", "task", "partition", "skip"),
     [
-        ("svm", "part*.tsv.gz", "_learn_received", 1, 1),
-        ("logistic", "whole.tsv", "_average", 0, 1),
-        ("nb", "part*.tsv.gz", "count_lane", 0, 0),
-        ("forest", "part*.tsv.gz", "_grow", 1, 0),
+        ("svm", "part*.tsv.gz", "_on_parcels", 1, 1),
+        ("logistic", "whole.tsv", "merge", 0, 1),
+        ("nb", "part*.tsv.gz", "read_stats", 0, 0),
+        ("forest", "part*.tsv.gz", "_learn_members", 1, 0),
     ],
 )
 def test_killing_a_worker_changes_nothing(
-    client, start_cluster, topics, make_rows, monkeypatch, model, data, task, lane, skip
+    client, start_cluster, topics, make_rows, monkeypatch, model, data, task, partition, skip
 ):
     options = {"model": model, **SMALL, **({"n_estimators": 6} if model == "forest" else {})}
     calm = fl.train(topics / data, client=client, **options)
     with start_cluster(2) as (doomed, _):
-        killed = kill_during(monkeypatch, doomed, task, lane, skip)
+        killed = kill_during(monkeypatch, doomed, task, partition, skip)
         disturbed = fl.train(topics / data, client=doomed, **options)
         assert killed
         assert len(doomed.nthreads()) == 1
@@ -67,7 +66,7 @@ def test_killing_a_worker_changes_nothing(
 
 
 def test_losing_every_local_worker_is_an_error():
-    with pytest.raises(FastlearnError, match="Every worker has died"), connect(Cluster(1), Monitor(), None) as pool:
+    with pytest.raises(FastlearnError, match="Every worker has died"), Cluster(1).connect() as pool:
         pool._processes[0].kill()
         pool.run(0, time.sleep, 60)
 
@@ -125,17 +124,17 @@ def test_a_local_cluster_listens_on_loopback_only_and_has_no_dashboard(client):
 
 
 def test_workers_share_the_cores(client):
-    with connect(Cluster(client=client), Monitor(), None) as pool:
-        assert (pool.lanes, pool.threads) == (2, 1)
-    with connect(Cluster(1), Monitor(), None) as pool:
+    with Cluster(client=client).connect() as pool:
+        assert (pool.partitions, pool.threads) == (2, 1)
+    with Cluster(1).connect() as pool:
         assert pool.threads == core_count()
 
 
 def test_a_job_leaves_nothing_on_the_workers(client, topics):
     def kept():
-        from fastlearn.cluster._cache import _desks
+        from fastlearn.cluster._worker import _caches
 
-        return sum(len(desk._kept) for desk in _desks.values())
+        return sum(len(cache._kept) for cache in _caches.values())
 
     fl.train(topics / "whole.tsv", client=client, **SMALL)
     assert not any(client.run(kept).values())

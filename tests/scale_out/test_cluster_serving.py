@@ -4,8 +4,6 @@ import pytest
 
 import fastlearn as fl
 from fastlearn.cluster import _serving
-from fastlearn.inference._lines import predicted_lines
-from fastlearn.training._sources import Cluster
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +12,7 @@ def model(topics):
 
 
 def lines(model, data, client=None):
-    return list(predicted_lines(model, data, 2, Cluster(client=client), {}))
+    return list(model.predict_lines(data, top_k=2, client=client))
 
 
 def test_scores_are_those_of_one_machine(client, topics, model):
@@ -44,15 +42,15 @@ def test_a_file_that_cannot_be_cut_comes_back_in_pages(client, model, tmp_path, 
         _serving._PAGE = size
 
     def drop_readers():
-        from fastlearn.cluster._cache import _desks
+        from fastlearn.cluster._worker import _caches
 
-        for desk in _desks.values():
-            desk._kept.clear()
+        for cache in _caches.values():
+            cache._kept.clear()
 
     client.run(set_page, 1000)
     try:
         pages = []
-        for page in predicted_lines(model, path, 2, Cluster(client=client), {}):
+        for page in model.predict_lines(path, top_k=2, client=client):
             pages.append(page)
             if forget:
                 client.run(drop_readers)

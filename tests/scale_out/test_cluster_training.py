@@ -8,13 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastlearn as fl
-from fastlearn._core import Monitor
 from fastlearn._data import row_keys
-from fastlearn._entry import train_with
-from fastlearn.cluster import _rounds as _linear
-from fastlearn.cluster import _sampling as _bayes
+from fastlearn.cluster import _rounds, _sampling
 from fastlearn.errors import DataError, DataWarning, ParameterError
-from fastlearn.training._sources import Cluster
 
 SMALL = {"bits": 16, "char_ngrams": 0}
 
@@ -73,7 +69,7 @@ def test_linear_models_are_as_accurate_and_as_calibrated_as_on_one_machine(clien
 
 
 def test_blocks_exchanged_in_many_steps_teach_as_much(client, topics, monkeypatch):
-    monkeypatch.setattr(_linear, "_EXCHANGED_ENTRIES", 20_000)
+    monkeypatch.setattr(_rounds, "_EXCHANGED_ENTRIES", 20_000)
     models = both(client, topics / "part*.tsv.gz", passes=1, **SMALL)
     alone, together = (model.evaluate(topics / "test.tsv")["accuracy"] for model in models)
     assert together > alone - 0.015
@@ -109,13 +105,14 @@ def test_fewer_rows_than_workers_need_still_train(client, tmp_path, write_rows, 
 
 
 def test_a_forest_whose_rows_do_not_fit_grows_on_random_shares(client, topics, make_rows, write_rows, tmp_path):
-    monitor, said = Monitor(), []
+    monitor, said = fl.Monitor(), []
     monitor.notify = said.append
     options = {"model": "forest", "n_estimators": 31, "memory": "5MB", "ngrams": 1, **SMALL}
-    model = train_with(monitor, topics / "part*.tsv.gz", None, None, None, Cluster(client=client), options, {})
+    with monitor:
+        model = fl.train(topics / "part*.tsv.gz", client=client, **options)
     share = float(re.search(r"a random ([\d.]+)% of rows", " ".join(said))[1]) / 100
     assert share < 0.9
-    assert len(model._state.learner.estimators_) == 31
+    assert len(model._state.learner.estimator.estimators_) == 31
     assert model.info()["rows"] == sum(model.info()["class_rows"].values()) == 8000
 
     # A forest's votes lean to the common topics: one machine's, or scikit-learn's, recalls under a fifth of the rarest.
@@ -162,9 +159,29 @@ def test_a_model_that_cannot_scale_out_is_refused_by_name(topics, options, messa
 
 
 def test_rows_and_places_are_found_as_by_a_full_sort(monkeypatch):
-    monkeypatch.setattr(_bayes, "_ROWS_AT_ONCE", 70_000)
+    monkeypatch.setattr(_sampling, "_ROWS_AT_ONCE", 70_000)
     n_rows = 300_000  # enough for some keys to be equal
     order = np.argsort(row_keys(0, n_rows, 5), kind="stable")
     places = np.random.default_rng(0).permutation(n_rows)[:100_000]
-    np.testing.assert_array_equal(_bayes.rows_at(places, n_rows, 5), order[places])
-    np.testing.assert_array_equal(_bayes.places_of(order[places], 0, n_rows, 5), places)
+    np.testing.assert_array_equal(_sampling.rows_at(places, n_rows, 5), order[places])
+    np.testing.assert_array_equal(_sampling.places_of(order[places], 0, n_rows, 5), places)
+
+
+@pytest.mark.parametrize("model", ["svm", "logistic"])
+def test_on_noisy_labels_a_cluster_stops_early_and_calibrates_as_one_machine_does(
+    client, corpus, tmp_path, write_rows, model
+):
+    (texts, labels), test = corpus("imdb", "train"), corpus("imdb", "test")
+    flipped = np.random.default_rng(0).random(6000) < 0.2
+    rows = [
+        (min(set(labels) - {y}) if flip else y, text) for text, y, flip in zip(texts, labels, flipped, strict=False)
+    ]
+    alone, together = both(client, write_rows(tmp_path / "noisy.tsv", rows), model=model)
+    assert [m._state.learner.estimator.n_iter_ for m in (alone, together)] == [1, 1]
+    assert together.validation_["rows"] == pytest.approx(alone.validation_["rows"], abs=6)
+    assert together.score(*test) > alone.score(*test) - 0.01
+
+
+def test_duplicates_in_different_partitions_are_counted(client, topics):
+    with pytest.warns(DataWarning, match="8,000 of the 16,000 rows are duplicates"):
+        fl.train([topics / "whole.tsv", topics / "part*.tsv.gz"], client=client, passes=1, **SMALL)

@@ -1,6 +1,8 @@
 """What the linear classifiers share: learning row by row, growing, merging and saving."""
 
+import math
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -8,30 +10,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import (
+    SAMPLE_ROWS,
     Calibration,
     LinearForm,
     Link,
-    Restraint,
-    Schedule,
+    Plan,
     Section,
     StreamingClassifier,
-    Visit,
     check_flag,
     check_integer,
-    default_passes,
     draw_seed,
 )
-from fastlearn._data import Dataset, Examples, Progress, Rows
+from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit
 from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.linear.online._class_counts import add_counts, emphases
 from fastlearn.linear.online._losses import CRAMMER_SINGER, SOFTMAX
 from fastlearn.linear.online._rules import ADAGRAD, Rule
-from fastlearn.linear.online._scaling import Centre, Spread, common_scale
+from fastlearn.linear.online._scaling import Centre, FeatureStats, common_scale
 from fastlearn.linear.online._weights import Weights
 
 _SHORT_RUN = 50_000  # rows
-_FIRST_GLANCE, _GLANCE_ROWS = 200, 500
+_ENOUGH_ROWS = 30_000  # by default, a smaller input is repeated until the learner has seen this many rows...
+_ENOUGH_ENTRIES = 1 << 25  # ...or this many entries
+_MOST_PASSES = 50
+_FEWEST_TO_STOP_EARLY = 50  # held-out rows
+_ROWS_A_FEATURE = 5  # with more, rows cannot be learned by heart, and a rise in the loss is only noise
 _MOST_TO_EMPHASISE = 1 << 26  # entries; on more, the extra pass costs more than it gains
 
 
@@ -39,8 +43,11 @@ class OnlineLinear(StreamingClassifier):
     """A subclass states its loss and steps as a `Rule`."""
 
     _takes_multi_label = True
+    _merging = "average"
     _usual_scale: ClassVar[float] = 3.0  # from a margin to log-odds
     _may_bend: ClassVar[bool] = True
+    #: Whether the rule is set by the rows that each copy on a cluster learns, as opposed to all of them.
+    _plans_per_copy: ClassVar[bool] = True
 
     passes: int | None
     fit_intercept: bool
@@ -60,16 +67,16 @@ class OnlineLinear(StreamingClassifier):
         return self._linear_form().bias
 
     @abstractmethod
-    def _rule(self, data: Dataset | None, planned_rows: int) -> Rule:
+    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
         """The rule for `data`. `planned_rows` counts all passes over a whole training set, and is 0 for a stream."""
 
-    def _caution(self, planned_rows: int) -> float:
+    def _step_factor(self, planned_rows: int) -> float:
         """A factor for AdaGrad's usual step. A long run can afford smaller steps, which leave less noise."""
         rows = planned_rows + (self._weights.rows_learned if planned_rows else 0)
         return max(min(_SHORT_RUN / max(rows, 1), 1) ** (1 / 3), 0.45)
 
     def _scales_each_feature(self) -> bool:
-        """Whether each feature may have its own unit. A penalty that one common scale applies forbids that."""
+        """Whether each feature may have its own scale. A penalty that one common scale applies forbids that."""
         return True
 
     def _check_params(self) -> None:
@@ -87,7 +94,7 @@ class OnlineLinear(StreamingClassifier):
     def _start(self) -> None:
         self._seed = draw_seed(self.random_state)
         self._rows_seen, self._weight_seen = 0, 0.0
-        #: The root mean square that a feature's unit gives it: None before any data, 0 if there is one common unit.
+        #: The root mean square that scaling gives a feature: None before any data, 0 if all share one scale.
         self._scaled_rms: float | None = None
         self._common_scale = 1.0
         self._row_length = 1.0  # the rows' mean squared length, as the rule sees them
@@ -95,104 +102,111 @@ class OnlineLinear(StreamingClassifier):
         self._weights = Weights(self._columns.size, self._outputs(), self._rule(None, 0))
         self._calibration = Calibration(self._usual_scale, self._multi_label, self._may_bend)
 
-    def _learn(self, data: Dataset, whole: bool) -> None:
-        weights, batch_size = self._weights, getattr(self, "batch_size", 1)
-        passes = (self.passes or default_passes(data)) if whole else 1
-        schedule = Schedule.plan(data, passes, self._seed + int(weights.rows_learned), self.shuffle, batch_size, whole)
+    def _plan(self, data: DataStats, whole: bool) -> Plan:
+        size, first = getattr(self, "batch_size", 1), self._scaled_rms is None
+        held_out = min(data.n_rows // 8, SAMPLE_ROWS) if whole else min(data.n_rows, SAMPLE_ROWS // 4)
+        kept = math.ceil((data.n_rows - held_out) / size) * size
+        plan = Plan(
+            whole,
+            passes=(self.passes or _default_passes(data)) if whole else 1,
+            shuffle=self.shuffle,
+            seed=self._seed + int(self._weights.rows_learned),
+            batch_size=size,
+            counts_features=bool(getattr(self, "emphasis", 0) and first and whole and data.nnz <= _MOST_TO_EMPHASISE),
+            held_out=max(data.n_rows - kept, 0),
+        )
         # Without a penalty, the number of passes is what regularises, and so it may be chosen by the data.
-        may_restart = self._scaled_rms is None and not self.passes and not data.multi_label
+        may_choose = first and not self.passes and not data.multi_label and self._rule(None, 0).kind == ADAGRAD
+        can_tell = self.shuffle and plan.held_out >= _FEWEST_TO_STOP_EARLY and data.width * _ROWS_A_FEATURE >= kept
+        return replace(plan, early_stopping=may_choose and can_tell and plan.first_passes > 1)
+
+    def _measure(self, data: DataStats, plan: Plan, sample: Dataset) -> None:
         self._rows_seen += data.n_rows
         self._weight_seen += float(data.n_rows if data.multi_label else data.class_totals.sum())
-        self._choose_scales(schedule, whole)
-        rule = self._rule(data, passes * data.n_rows if whole else 0)
-        if rule.kind != weights.rule.kind or rule.average != weights.rule.average:
+        self._choose_scales(plan, sample)
+        scales = self._weights.scales
+        if sample.n_rows < data.n_rows and scales.any():  # a feature too rare for the sample must still be learned
+            scales[scales == 0] = np.median(scales[scales != 0])
+
+    def _count_features(self, visits: Iterable[Visit]) -> list[NDArray[Any]]:
+        """For `emphasis`: each feature's rows in each class, and the sum of its squares."""
+        if self._scaled_rms or not self._scales_each_feature():
+            return []
+        counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
+        squares = np.zeros(self._columns.size, np.float32)
+        for examples, order in visits:
+            add_counts(examples._replace(weights=examples.weights / self._mean_weight), order, counts, squares)
+        return [counts, squares]
+
+    def _use_counts(self, counts: list[NDArray[Any]], sample: Dataset) -> None:
+        if counts:
+            factors = emphases(counts[0], counts[1], self.emphasis)  # type: ignore[attr-defined]
+            self._weights.scales = np.zeros((len(self._weights.state), 1), np.float32)
+            self._weights.scales[: len(factors), 0] = self._common_scale * factors
+
+    def _prepare(self, data: DataStats, plan: Plan, sample: Dataset, counts: list[NDArray[Any]], copies: int) -> None:
+        self._use_counts(counts, sample)
+        planned_rows = plan.passes * data.n_rows if plan.whole else 0
+        rule = self._rule(data, math.ceil(planned_rows / copies) if self._plans_per_copy else planned_rows)
+        if rule.kind != self._weights.rule.kind or rule.average != self._weights.rule.average:
             raise ParameterError(
                 "The solver, its averaging, or whether there is a penalty, cannot change between batches."
             )
-        weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
-        self._calibration.skip(data.n_rows - schedule.probe_rows)
-        restraint = Restraint(schedule, self._quality_on) if may_restart and rule.kind == ADAGRAD else None
-        if fewer := self._follow(schedule, whole, restraint):
-            weights.clear()
-            self._follow(replace(schedule, passes=fewer), whole, None)
+        self._weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
+        self._calibration.skip(data.n_rows - plan.held_out)
+        self.n_iter_ = plan.passes
 
-    def _follow(self, schedule: Schedule, whole: bool, restraint: Restraint | None) -> int | None:
-        """Learn and report, unless the `restraint` stops that: then return the passes to start again with."""
-        data, weights, batch_size = schedule.data, self._weights, schedule.batch_size
-        mean_weight, done = self._weight_seen / self._rows_seen or 1.0, 0
-        self.n_iter_, total = schedule.passes, schedule.passes * data.n_rows
-        # A listener is told, at intervals that double, how the model does on some of the probe.
-        sample = schedule.probe_sample(_GLANCE_ROWS) if data.listener and whole else None
-        glance_at = _FIRST_GLANCE * batch_size if sample else total
-        for (examples, order), probing in schedule:
-            if probing:
-                self._note_scores(self._calibration, (examples, order))
-                sample, glance_at, restraint = None, total, None
-            while len(order):
-                part, order = np.split(order, [max(glance_at - done, 1) if sample else len(order)])
-                weights.learn(examples, part, mean_weight, batch_size)
-                done, quality = done + len(part), None
-                if sample and done >= glance_at:
-                    quality = self._quality_on(sample)
-                    glance_at += min(done, total // 5 // batch_size * batch_size + batch_size)
-                data.report(Progress(done / total, done, *quality or ()))
-            if restraint and (fewer := restraint.fewer_passes(done)):
-                return fewer
-        return None
+    @property
+    def _mean_weight(self) -> float:
+        return self._weight_seen / self._rows_seen or 1.0
 
-    def _quality_on(self, examples: Examples) -> tuple[float, float] | None:
+    def _learn(self, data: Dataset | None, visits: Iterable[Visit]) -> None:
+        for examples, order in visits:
+            self._weights.learn(examples, order, self._mean_weight, getattr(self, "batch_size", 1))
+
+    def _validate(self, examples: Examples) -> tuple[float, float] | None:
         """Log loss and accuracy on rows that have not been learned."""
         calibration = Calibration(self._usual_scale, self._multi_label)
         calibration.add(self._weights.scores(examples.rows), examples)
         return calibration.quality()
 
-    def _note_scores(self, calibration: Calibration, visit: Visit) -> None:
-        examples = visit[0].take(visit[1])
-        calibration.add(self._weights.scores(examples.rows), examples)
+    def _restart(self, passes: int) -> None:
+        self._weights.clear()
+        self.n_iter_ = passes
 
-    def _choose_scales(self, schedule: Schedule, whole: bool) -> None:
-        """Give a unit to each feature that has none. The first data decides how."""
-        data, weights = schedule.data, self._weights
-        first = self._scaled_rms is None
+    def _calibrate(self, visits: Iterable[Visit]) -> None:
+        for examples, order in visits:
+            held_out = examples.take(order)
+            self._calibration.add(self._weights.scores(held_out.rows), held_out)
+            self._learn(None, [(examples, order)])
+
+    def _choose_scales(self, plan: Plan, data: Dataset) -> None:
+        """Give a scale to each feature that has none. The first data decides how."""
+        weights, first = self._weights, self._scaled_rms is None
         if first:
             self._choose_scaling(data)
         scales = weights.scales[: weights.slots]
         if self._scaled_rms and not first and not scales.all():
-            measured = Spread(data.batches(), data.width).scales(weights.centre, self._scaled_rms)[0]
+            measured = FeatureStats(data.batches(), data.width).scales(weights.centre, self._scaled_rms)[0]
             np.copyto(scales[:, 0], measured, where=scales[:, 0] == 0)
         elif not self._scaled_rms and scales.size and not scales[-1, 0]:
             scales[scales == 0] = self._common_scale
-        power = getattr(self, "emphasis", 0)
-        if (
-            power
-            and first
-            and whole
-            and data.nnz <= _MOST_TO_EMPHASISE
-            and self._scales_each_feature()
-            and not self._scaled_rms
-        ):
-            counts, energy = np.zeros((data.width, len(self.classes_)), np.float32), np.zeros(data.width, np.float32)
-            mean_weight = self._weight_seen / self._rows_seen
-            for examples, order in schedule.head():
-                add_counts(examples._replace(weights=examples.weights / mean_weight), order, counts, energy)
-            weights.scales = np.zeros((len(weights.cells), 1), np.float32)
-            weights.scales[: data.width, 0] = self._common_scale * emphases(counts, energy, power)
 
     def _choose_scaling(self, data: Dataset) -> None:
         weights, common = self._weights, 1.0 if data.normalised else common_scale(next(data.batches()).rows)
         self._scaled_rms = 0.0
         if common is None:
-            spread = Spread(data.batches(), data.width)
+            spread = FeatureStats(data.batches(), data.width)
             weights.centre = spread.centre() if self.fit_intercept else Centre.none()
             if self._scales_each_feature():
-                weights.scales = np.zeros((len(weights.cells), 1), np.float32)
+                weights.scales = np.zeros((len(weights.state), 1), np.float32)
                 weights.scales[: data.width, 0], self._scaled_rms = spread.scales(weights.centre)
             else:
                 self._row_length = spread.mean_squared_length(weights.centre) or 1.0
         elif not self._scales_each_feature():
             self._row_length = common**-2
         elif common != 1:
-            weights.scales, self._common_scale = np.zeros((len(weights.cells), 1), np.float32), common
+            weights.scales, self._common_scale = np.zeros((len(weights.state), 1), np.float32), common
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         weights = self._laid_out(self._weights, positions)
@@ -209,8 +223,11 @@ class OnlineLinear(StreamingClassifier):
             return weights.with_outputs(outputs, positions, np.ones(1))
         if outputs == 1:  # a lone class is learned as the first of two
             return weights.with_outputs(1, np.array([0]), np.array([1.0 - 2 * positions[0]]))
-        contest = self._rule(None, 0).loss in (SOFTMAX, CRAMMER_SINGER)  # then only the scores' difference counts
-        return weights.with_outputs(outputs, positions, np.array([-1.0, 1.0])[: len(positions)] / (1 + contest))
+        multiclass_loss = self._rule(None, 0).loss in (
+            SOFTMAX,
+            CRAMMER_SINGER,
+        )  # then only the scores' difference counts
+        return weights.with_outputs(outputs, positions, np.array([-1.0, 1.0])[: len(positions)] / (1 + multiclass_loss))
 
     def _check_merge(self, other: "OnlineLinear") -> None:
         if (self._weights.rule.kind, self._multi_label) != (other._weights.rule.kind, other._multi_label):
@@ -221,6 +238,9 @@ class OnlineLinear(StreamingClassifier):
         self._calibration.merge(other._calibration)
         self._rows_seen += other._rows_seen
         self._weight_seen += other._weight_seen
+
+    def _merge_copy(self, other: "OnlineLinear") -> None:
+        self._weights.merge(other._weights, slice(None))
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
         if rows.nnz < 1 << 18:
@@ -233,8 +253,8 @@ class OnlineLinear(StreamingClassifier):
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         return self._link().probabilities(self._scores(rows), self._multi_label)
 
-    def _quality(self) -> tuple[float, float] | None:
-        return self._calibration.quality()
+    def _validation(self) -> Calibration:
+        return self._calibration
 
     def _validates(self) -> bool:
         return True
@@ -268,3 +288,9 @@ class OnlineLinear(StreamingClassifier):
         self._rows_seen, self._weight_seen = state.integer("rows_seen"), state.number("weight_seen", 0)
         self._scaled_rms = state.number("unit_size", 0) if "unit_size" in state else None
         self._common_scale, self._row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)
+
+
+def _default_passes(data: DataStats) -> int:
+    # Rare labels are soon fitted too closely to be ranked against each other, so multi-label data gets fewer.
+    enough = _ENOUGH_ROWS / (3 if data.multi_label else 1)
+    return max(1, min(math.ceil(enough / data.n_rows), _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))

@@ -53,7 +53,7 @@ def common_scale(rows: Rows) -> float | None:
     return float(np.clip(lengths.mean() ** -0.5, SMALLEST_SCALE, LARGEST_SCALE))
 
 
-class Spread:
+class FeatureStats:
     """Each feature's count of non-zeros, sum and sum of squares."""
 
     def __init__(self, batches: Iterable[Examples], width: int) -> None:

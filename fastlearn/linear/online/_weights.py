@@ -29,7 +29,7 @@ from fastlearn.linear.online._table import LearningTask, WeightTable
 _WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
 
 
-def check_room(slots: int, outputs: int) -> None:
+def require_weight_memory(slots: int, outputs: int) -> None:
     require_memory(
         8.0 * slots * outputs,
         f"A linear model of {slots:,} features and {outputs:,} classes",
@@ -44,12 +44,12 @@ class Weights:
     """
 
     def __init__(self, slots: int, outputs: int, rule: Rule) -> None:
-        check_room(slots, outputs)
+        require_weight_memory(slots, outputs)
         self.slots, self.rule = slots, rule
-        self.cells = np.zeros((slots, 2, outputs), np.float32)  # this and `scales` may have spare rows
+        self.state = np.zeros((slots, 2, outputs), np.float32)  # this and `scales` may have spare rows
         self.scales = np.zeros((slots, 0), np.float32)
         self.bias = np.zeros((2, outputs), np.float32)
-        self.clock = np.array(INITIAL_SCALARS)
+        self.scalars = np.array(INITIAL_SCALARS)
         self.centre = Centre.none()
 
     @property
@@ -58,15 +58,15 @@ class Weights:
 
     @property
     def rows_learned(self) -> float:
-        return float(self.clock[ROWS])
+        return float(self.scalars[ROWS])
 
     def clear(self) -> None:
         """Forget what was learned, but not the feature scales."""
-        self.cells[:], self.bias[:], self.clock[:] = 0, 0, INITIAL_SCALARS
+        self.state[:], self.bias[:], self.scalars[:] = 0, 0, INITIAL_SCALARS
 
     def _table(self) -> WeightTable:
-        flat = self.cells.ravel(), self.bias.ravel(), self.scales.ravel()
-        return WeightTable(*flat, self.clock, self.outputs, self.scales.shape[1])
+        flat = self.state.ravel(), self.bias.ravel(), self.scales.ravel()
+        return WeightTable(*flat, self.scalars, self.outputs, self.scales.shape[1])
 
     def _read_kind(self) -> int:
         return AVERAGED if self.rule.average else self.rule.kind
@@ -102,11 +102,11 @@ class Weights:
 
     def _fold_scale(self) -> None:
         """Multiply the lazy L2 scale into the state, before it becomes so small that float32 loses precision."""
-        first, second, clock = self.cells[:, 0], self.cells[:, 1], self.clock
-        second -= np.float32(clock[SUMMED_SCALE]) * first
-        first *= np.float32(clock[SCALE])
-        clock[PENALTY_DUE] *= clock[SCALE]
-        clock[SCALE], clock[SUMMED_SCALE], clock[SQUARED_NORM] = 1, 0, np.square(first, dtype=np.float64).sum()
+        first, second, scalars = self.state[:, 0], self.state[:, 1], self.scalars
+        second -= np.float32(scalars[SUMMED_SCALE]) * first
+        first *= np.float32(scalars[SCALE])
+        scalars[PENALTY_DUE] *= scalars[SCALE]
+        scalars[SCALE], scalars[SUMMED_SCALE], scalars[SQUARED_NORM] = 1, 0, np.square(first, dtype=np.float64).sum()
 
     def form(self) -> LinearForm:
         """The weights and intercepts for the raw features, with the centring and scaling folded in."""
@@ -120,49 +120,49 @@ class Weights:
     def confidence(self) -> NDArray[np.float32]:
         """How much evidence each weight rests on: AdaGrad's summed squared gradients, or else the number of rows."""
         if self.rule.kind < SGD:
-            return self.cells[: self.slots, 1]
-        return np.full((self.slots, self.outputs), self.clock[ROWS], np.float32)
+            return self.state[: self.slots, 1]
+        return np.full((self.slots, self.outputs), self.scalars[ROWS], np.float32)
 
     def assign(self, form: LinearForm, confidence: NDArray[np.float32]) -> None:
         """Set the state so that `self.form()` returns `form`."""
-        rule, clock = self.rule, self.clock
+        rule, scalars = self.rule, self.scalars
         scales = self.scales[: self.slots] if self.scales.shape[1] else np.ones((1, 1), np.float32)
         first = np.divide(form.weights, scales, out=np.zeros(form.weights.shape, np.float32), where=scales != 0)
         if rule.kind == PROXIMAL:
-            inverse_rate = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * clock[ROWS] * scales**2
-            first = -(first * inverse_rate + np.sign(first) * rule.l1 * clock[ROWS] * scales)
+            inverse_rate = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * scalars[ROWS] * scales**2
+            first = -(first * inverse_rate + np.sign(first) * rule.l1 * scalars[ROWS] * scales)
         elif rule.kind >= SGD:
-            clock[PENALTY_DUE] *= clock[SCALE]
-            first += np.sign(first) * clock[PENALTY_DUE] * scales
-            clock[SCALE], clock[SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
-            clock[SUMMED_SCALE] = clock[STEPS] * (clock[STEPS] + 1) / 2 * rule.average
-        self.cells[: self.slots, 0], self.cells[: self.slots, 1] = first, confidence if rule.kind < SGD else 0
+            scalars[PENALTY_DUE] *= scalars[SCALE]
+            first += np.sign(first) * scalars[PENALTY_DUE] * scales
+            scalars[SCALE], scalars[SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
+            scalars[SUMMED_SCALE] = scalars[STEPS] * (scalars[STEPS] + 1) / 2 * rule.average
+        self.state[: self.slots, 0], self.state[: self.slots, 1] = first, confidence if rule.kind < SGD else 0
         self.bias[0] = form.bias + self._shift(form.weights)
 
     def widen(self, slots: int) -> None:
         """Add slots with weights and scales of 0. Capacity grows geometrically, so that small batches stay cheap."""
-        if slots > len(self.cells):
-            capacity = max(slots, len(self.cells) * 5 // 4)
-            check_room(capacity, self.outputs)
-            self.cells, self.scales = (with_rows(table[: self.slots], capacity) for table in (self.cells, self.scales))
+        if slots > len(self.state):
+            capacity = max(slots, len(self.state) * 5 // 4)
+            require_weight_memory(capacity, self.outputs)
+            self.state, self.scales = (with_rows(table[: self.slots], capacity) for table in (self.state, self.scales))
         self.slots = slots
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "Weights":
         """A copy in which former output `k`, or the only one, times `factors[k]`, is output `places[k]`."""
         new = Weights(self.slots, outputs, self.rule)
-        new.clock, new.centre, new.scales = self.clock.copy(), self.centre, self.scales[: self.slots].copy()
+        new.scalars, new.centre, new.scales = self.scalars.copy(), self.centre, self.scales[: self.slots].copy()
         if self.scales.shape[1] > 1:
             new.scales = np.zeros((self.slots, outputs), np.float32)
             new.scales[:, places] = self.scales[: self.slots]
-        new.cells[:, 0, places] = self.cells[: self.slots, 0] * factors
-        new.cells[:, 1, places] = self.cells[: self.slots, 1] * (factors if self.rule.kind >= SGD else 1)
+        new.state[:, 0, places] = self.state[: self.slots, 0] * factors
+        new.state[:, 1, places] = self.state[: self.slots, 1] * (factors if self.rule.kind >= SGD else 1)
         new.bias[0] = (self.bias[0] * factors).min()  # a new class starts as the least likely one
         new.bias[0, places], new.bias[1, places] = self.bias[0] * factors, self.bias[1]
         if self.rule.kind >= SGD:
-            new.clock[SQUARED_NORM] = np.square(new.cells[:, 0], dtype=np.float64).sum()
+            new.scalars[SQUARED_NORM] = np.square(new.state[:, 0], dtype=np.float64).sum()
         return new
 
-    def merge(self, other: "Weights", slots: NDArray[np.integer]) -> None:
+    def merge(self, other: "Weights", slots: NDArray[np.integer] | slice) -> None:
         """Average in a model with the same outputs, whose slot `j` is our `slots[j]`.
 
         Each weight counts by its confidence, so a model that never saw a feature does not dilute it.
@@ -171,27 +171,32 @@ class Weights:
         mine, theirs = self.confidence().copy(), other.confidence()
         if self.scales.shape[1] and other.scales.shape[1] == self.scales.shape[1]:
             self.scales[slots] = np.where(self.scales[slots] != 0, self.scales[slots], other.scales[: other.slots])
+            if self.rule.kind < SGD:  # a sum of squared gradients grows with the square of the feature's scale
+                ours, others = self.scales[slots], other.scales[: other.slots]
+                theirs = theirs * np.divide(ours, others, out=np.ones_like(ours), where=others != 0) ** 2
         elif self.scales.shape[1]:
             self.scales[slots] = np.where(self.scales[slots] != 0, self.scales[slots], 1)
         share = theirs / np.maximum(mine[slots] + theirs, np.float32(1e-30))
         weights[slots] += share * (their_weights - weights[slots])
         mine[slots] += share * (theirs - mine[slots])
-        part = other.clock[ROWS] / max(self.clock[ROWS] + other.clock[ROWS], 1)
-        self.clock[[ROWS, STEPS]] += part * (other.clock - self.clock)[[ROWS, STEPS]]
+        part = other.scalars[ROWS] / max(self.scalars[ROWS] + other.scalars[ROWS], 1)
+        self.scalars[[ROWS, STEPS]] += part * (other.scalars - self.scalars)[[ROWS, STEPS]]
         self.bias[1] += part * (other.bias[1] - self.bias[1])
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may map a pickle's arrays read-only, and kernels take these as writable.
-        self.__dict__ = state | {name: np.require(state[name], requirements="W") for name in ("cells", "bias", "clock")}
+        self.__dict__ = state | {
+            name: np.require(state[name], requirements="W") for name in ("state", "bias", "scalars")
+        }
 
     def dump(self) -> dict[str, Any]:
         return {
             "rule": self.rule._asdict(),
-            "cells": pack_state(self.cells[: self.slots]),
+            "cells": pack_state(self.state[: self.slots]),
             "units": self.scales[: self.slots],
             "bias": self.bias,
-            "clock": self.clock,
+            "clock": self.scalars,
             "centre": self.centre._asdict(),
         }
 
@@ -202,14 +207,14 @@ class Weights:
         rule = Rule(
             saved.integer("kind", 0, 3), saved.integer("loss", 0, 4), **numbers, average=saved.value("average", bool)
         )
-        check_room(slots, outputs)
+        require_weight_memory(slots, outputs)
         self = cls(0, outputs, rule)
-        self.slots, self.cells = slots, unpack_state(state.section("cells"), slots, outputs)
+        self.slots, self.state = slots, unpack_state(state.section("cells"), slots, outputs)
         self.scales = state.array("units", np.float32, (slots, None))
         if self.scales.shape[1] not in (0, 1, outputs):
             state.refuse("has feature scales of the wrong shape")
         self.bias = state.array("bias", np.float32, (2, outputs))
-        self.clock = state.array("clock", np.float64, (len(INITIAL_SCALARS),))
+        self.scalars = state.array("clock", np.float64, (len(INITIAL_SCALARS),))
         centred = centre.array("slots", np.uint32, (None,), high=slots - 1)
         self.centre = Centre(centred, centre.array("means", np.float32, centred.shape))
         return self

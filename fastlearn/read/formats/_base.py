@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Labels, Rows, Texts, stack_rows, starts_of
+from fastlearn._data import Batch, Labels, starts_of, take_spans
 from fastlearn.read._layout import Layout
 from fastlearn.read.detect import as_name
 from fastlearn.read.stream import LineBlock, Source
@@ -92,51 +92,10 @@ def make_labels(
         codes = flat[codes]
     else:
         starts = starts_of(sizes[codes])[starts]
-        codes = flat[_spans(starts_of(sizes)[codes], sizes[codes])]
+        codes = take_spans(starts_of(sizes), flat, codes)[0]
     counts = np.diff(starts)
     if counts.max(initial=0) > 1:  # a row may name a label twice
         rows = np.repeat(np.arange(counts.size), counts)
         first = np.sort(np.unique(rows * len(numbers) + codes, return_index=True)[1])
         codes, starts = codes[first], np.searchsorted(first, starts)
-    return _only_used(list(numbers), codes, starts)
-
-
-def _only_used(names: list[Any], codes: NDArray[np.integer], starts: NDArray[np.int64]) -> Labels:
-    used = np.bincount(codes, minlength=len(names)) > 0
-    if not used.all():
-        names, codes = [names[code] for code in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes]
-    return Labels(names, codes.astype(np.int32, copy=False), starts)
-
-
-def _spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The positions in each of some spans, one span after another."""
-    ends = np.cumsum(lengths)
-    return np.repeat(starts - ends + lengths, lengths) + np.arange(ends[-1] if ends.size else 0)
-
-
-def keep_rows(batch: Batch, keep: NDArray[np.bool_]) -> Batch:
-    """The batch's rows where `keep` is true."""
-
-    def select(starts: NDArray[np.int64], *arrays: NDArray[Any]) -> tuple[Any, ...]:
-        lengths = np.diff(starts)
-        chosen = np.repeat(keep, lengths)
-        return starts_of(lengths[keep]), *(array[starts[0] : starts[-1]][chosen] for array in arrays)
-
-    inputs, labels = batch.inputs, batch.labels
-    if isinstance(inputs, Texts):
-        inputs = Texts(*reversed(select(inputs.offsets, inputs.data)))
-    else:
-        inputs = Rows._make((*select(inputs.starts, inputs.columns, inputs.values), inputs.width))
-    if labels is not None:
-        labels = _only_used(labels.names, *reversed(select(labels.starts, labels.codes)))
-    return Batch(inputs, labels, None if batch.weights is None else batch.weights[keep])
-
-
-def join_inputs(parts: Sequence[Any]) -> Texts | Rows:
-    """The rows of several `Texts`, or of several `Rows`, as one."""
-    if isinstance(parts[0], Rows):
-        return stack_rows(parts)
-    if len(parts) == 1:
-        return parts[0]
-    data = np.concatenate([part.data[part.offsets[0] : part.offsets[-1]] for part in parts])
-    return Texts(data, starts_of(np.concatenate([np.diff(part.offsets) for part in parts])))
+    return Labels.of(list(numbers), codes, starts)

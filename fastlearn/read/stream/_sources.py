@@ -38,6 +38,14 @@ class Source:
     encoding: str | None = None
     saved_layout: dict[str, Any] | None = field(default=None, repr=False, hash=False)
 
+    def shareable(self) -> "Source":
+        """The source as another process can find it."""
+        if self.path is None or self.size is None:
+            raise ParameterError(
+                f"{self.name}: workers cannot share a pipe or an open file. Save it, and give its path."
+            )
+        return replace(self, path=os.path.abspath(self.path))
+
     @contextlib.contextmanager
     def open(self) -> Iterator[Any]:
         if self.path is None:

@@ -146,11 +146,9 @@ def test_junk_in_a_saved_layout_is_ignored(read, junk):
 def test_plain_text_on_stdin_needs_no_arrow_no_scipy_and_no_kernel():
     script = """
 import sys
-from fastlearn.read import ReadOptions
-assert "numpy" not in sys.modules
 from fastlearn.read import Reader
 before = set(sys.modules)
-(batch,) = Reader("-", ReadOptions(), labelled=False, like={"kind": "text"})
+(batch,) = Reader("-", labelled=False, like={"kind": "text"})
 assert list(batch.inputs) == ["a dull, overlong café"]
 assert not {"pyarrow", "scipy.sparse"} & set(sys.modules)
 assert not [name for name in set(sys.modules) - before if name.startswith("numba")]

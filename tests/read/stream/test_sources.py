@@ -14,7 +14,8 @@ import pyarrow as pa
 import pytest
 
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read import Reader, ReadOptions, shards
+from fastlearn.read._options import ReadOptions
+from fastlearn.read._reader import Reader
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)]
 
@@ -210,24 +211,24 @@ WRITERS = {
 def test_shards_hold_every_row_once_and_in_order(read, rows, tmp_path, kind, target):
     write, can_be_cut = WRITERS[kind]
     write(tmp_path / "data", rows)
-    whole, parts = read(tmp_path / "data"), pickle.loads(pickle.dumps(shards(tmp_path / "data", ReadOptions(), target)))
+    whole, parts = read(tmp_path / "data"), pickle.loads(pickle.dumps(Reader(tmp_path / "data").shards(target)))
     assert (len(parts) > 1) == can_be_cut
     assert [pair for part in parts for pair in read([part]).pairs] == whole.pairs
     assert read([parts[-1]]).reader.layout == whole.reader.layout
 
 
 def test_a_folder_is_cut_between_documents(read, class_folders):
-    parts = shards(class_folders, ReadOptions(), 1)
+    parts = Reader(class_folders).shards(1)
     assert len(parts) == 3 and read(parts).pairs == read(class_folders).pairs
 
 
 def test_a_bad_row_in_a_shard_is_named_by_its_line_in_the_file(read, rows, tmp_path, small_blocks):
     (tmp_path / "data").write_bytes((tsv(rows * 5) + "broken\n").encode())
     with pytest.raises(DataError, match="data:202: "):
-        read(shards(tmp_path / "data", ReadOptions(), 500)[-1:])
+        read(Reader(tmp_path / "data").shards(500)[-1:])
 
 
 def test_a_pipe_cannot_be_cut(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ParameterError, match="cannot share a pipe"):
-        shards(tmp_path / "pipe", ReadOptions(), 500)
+        Reader(tmp_path / "pipe").shards(500)

@@ -1,6 +1,6 @@
 """What a worker keeps for a job between its tasks.
 
-It is only a cache. A task that finds nothing there, because its lane's worker has died, reads the files again.
+It is only a cache. A task that finds nothing there, because its partition's worker has died, reads the files again.
 """
 
 import threading
@@ -16,20 +16,20 @@ Result = TypeVar("Result")
 #: Messages, each with the name of the `Monitor` method that is to show it.
 Lines = list[tuple[str, str]]
 
-_PATIENCE = 3600  # seconds for which a desk outlasts a client that vanished without a word
+_IDLE_SECONDS = 3600  # seconds for which a cache outlasts a client that vanished without a word
 
 
 class WorkerCache:
     def __init__(self) -> None:
         self.threads = 1
-        #: For each lane being read, its rows and bytes so far.
+        #: For each partition being read, its rows and bytes so far.
         self.progress: dict[int, tuple[int, float]] = {}
         self._cleared = False
         self.used = time.monotonic()
         self._kept: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
 
-    def keep(self, key: Any, make: Callable[[], Result]) -> Result:
+    def get(self, key: Any, make: Callable[[], Result]) -> Result:
         """What `make` gave the first time."""
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._kept:
@@ -56,12 +56,12 @@ class WorkerCache:
             raise FastlearnError("The job was given up.")
 
 
-class Notes(Monitor):
-    """Keeps messages for the client to show. If a lane is being read, it posts how far."""
+class Messages(Monitor):
+    """Keeps messages for the client to show. If a partition is being read, it posts how far."""
 
-    def __init__(self, lane: int = 0, size: int = 0) -> None:
+    def __init__(self, partition: int = 0, size: int = 0) -> None:
         self.lines: Lines = []
-        self._lane, self._size = lane, size
+        self._lane, self._size = partition, size
 
     def notify(self, line: str) -> None:
         self.lines.append(("notify", line))
@@ -70,37 +70,37 @@ class Notes(Monitor):
         self.lines.append(("warn", line))
 
     def reading(self, rows: int, fraction: float | None) -> None:
-        desk().check()
-        desk().progress[self._lane] = rows, (fraction or 0) * self._size
+        worker_cache().check()
+        worker_cache().progress[self._lane] = rows, (fraction or 0) * self._size
 
     @property
     def warnings(self) -> Lines:
         return [line for line in self.lines if line[0] == "warn"]
 
 
-_desks: dict[str, WorkerCache] = {}
+_caches: dict[str, WorkerCache] = {}
 _lock = threading.Lock()
-_current: ContextVar[WorkerCache] = ContextVar("desk")
-desk = _current.get
+_current: ContextVar[WorkerCache] = ContextVar("worker cache")
+worker_cache = _current.get
 
 
-def _desk_for(job: str) -> WorkerCache:
+def _cache_for(job: str) -> WorkerCache:
     with _lock:
-        if job not in _desks:
-            _desks[job] = WorkerCache()
+        if job not in _caches:
+            _caches[job] = WorkerCache()
             threading.Thread(target=_remove_when_idle, args=(job,), daemon=True).start()
-        return _desks[job]
+        return _caches[job]
 
 
 def _remove_when_idle(job: str) -> None:
-    while (left := _desks[job].used + _PATIENCE - time.monotonic()) > 0:
+    while (left := _caches[job].used + _IDLE_SECONDS - time.monotonic()) > 0:
         time.sleep(left)
-    del _desks[job]
+    del _caches[job]
 
 
 def run_task(job: str, threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call the function with the job's desk at hand."""
-    found = _desk_for(job)
+    """Call the function with the job's cache at hand."""
+    found = _cache_for(job)
     found.check()
     found.threads, token = threads, _current.set(found)
     try:
@@ -110,8 +110,8 @@ def run_task(job: str, threads: int, function: Callable[..., Result], *arguments
 
 
 def progress(job: str) -> dict[int, tuple[int, float]]:
-    return dict(_desk_for(job).progress)
+    return dict(_cache_for(job).progress)
 
 
 def clear(job: str) -> None:
-    _desk_for(job).clear()
+    _cache_for(job).clear()

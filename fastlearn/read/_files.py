@@ -1,0 +1,56 @@
+"""The files that a user has named, with how to read them."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from fastlearn._core import current_monitor
+from fastlearn.errors import ParameterError
+from fastlearn.read._options import ReadOptions
+from fastlearn.read._reader import Reader
+from fastlearn.read.stream import Source
+
+READING_OPTIONS = tuple(option.name for option in fields(ReadOptions))
+
+
+@dataclass(frozen=True)
+class Files:
+    """Patterns and folders are expanded once, so that the files that are checked are those that are read."""
+
+    sources: list[Source]
+    options: ReadOptions
+    #: The layout of the model's training file, if there is a model.
+    like: dict[str, Any] | None
+    labelled: bool
+
+    @classmethod
+    def of(
+        cls, data: Any, reading: dict[str, Any], like: dict[str, Any] | None = None, labelled: bool = True
+    ) -> "Files":
+        for name in reading.keys() - READING_OPTIONS:
+            raise ParameterError(f"There is no option {name!r}. The reading options are {', '.join(READING_OPTIONS)}.")
+        options = ReadOptions(**{name: value for name, value in reading.items() if value is not None})
+        return cls(Reader(data, options, labelled=labelled, like=like).sources, options, like, labelled)
+
+    @property
+    def size(self) -> int:
+        """Bytes on disk."""
+        return sum(source.size or 0 for source in self.sources)
+
+    @property
+    def has_pipe(self) -> bool:
+        return any(source.size is None for source in self.sources)
+
+    def open(self, threads: int, live: bool = False) -> Reader:
+        """A reader that reports to the current monitor."""
+        monitor = current_monitor()
+        return Reader(
+            self.sources,
+            self.options,
+            labelled=self.labelled,
+            like=self.like,
+            notify=monitor.notify,
+            warn=monitor.warn,
+            progress=monitor.reading,
+            threads=threads,
+            live=live,
+        )
