@@ -9,7 +9,7 @@ import contextlib
 import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,6 +63,7 @@ _REPORTED_WORDS = 15
 _WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
+@dataclass(eq=False, repr=False)
 class Model(Estimator):
     """A classifier of documents, or of a matrix's rows.
 
@@ -75,34 +76,20 @@ class Model(Estimator):
     """
 
     _compress = False  # whether to deflate the file, which makes it slower to save and load
-    _files: tuple[str, ...] = ()  # those that it was loaded from, which a report or a compact copy must not replace
+    _path = ""  # the file that it was loaded from, which a report or a compact copy must not replace
 
-    def __init__(
-        self,
-        model: str | Classifier = "svm",
-        *,
-        ngrams: int = 2,
-        char_ngrams: int | None = None,
-        bits: int = 22,
-        passes: int | None = None,
-        multi_label: bool | None = None,
-        words: bool = True,
-        seed: int = 0,
-        threads: int | None = None,
-        memory: str | int | None = None,
-        params: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.model = model
-        self.ngrams = ngrams
-        self.char_ngrams = char_ngrams
-        self.bits = bits
-        self.passes = passes
-        self.multi_label = multi_label
-        self.words = words
-        self.seed = seed
-        self.threads = threads
-        self.memory = memory
-        self.params = params
+    model: str | Classifier = "svm"
+    _: KW_ONLY
+    ngrams: int = 2
+    char_ngrams: int | None = None
+    bits: int = 22
+    passes: int | None = None
+    multi_label: bool | None = None
+    words: bool = True
+    seed: int = 0
+    threads: int | None = None
+    memory: str | int | None = None
+    params: Mapping[str, Any] | None = None
 
     @classmethod
     def load(cls, path: FilePath) -> Model:
@@ -239,7 +226,7 @@ class Model(Estimator):
     @reads
     def compact(self, *, output: FilePath | None = None) -> Model:
         """A much smaller model that predicts nearly the same, and cannot learn further."""
-        _check_output(output, None, self._files)
+        _check_output(output, None, [self._path])
         predictor, small = self._state, copy.copy(self)
         predictor.find_names()
         features, learner = compact(predictor.features, predictor.learner)
@@ -344,7 +331,7 @@ class Model(Estimator):
         return {**self._predictor.dump(), "holdout": self._holdout, "compress": self._compress}
 
     def _restore(self, state: Section) -> None:
-        self._compress, self._files = state.value("compress", bool), (os.path.abspath(state.file.name),)
+        self._compress, self._path = state.value("compress", bool), os.path.abspath(state.file.name)
         self._become(Predictor.restore(state), state.value("holdout", dict | None))
 
     def __sklearn_tags__(self) -> Any:
@@ -419,7 +406,7 @@ def compare(
         from fastlearn.report import check_available, write_report
 
         check_available()
-        _check_output(report, files, [path for model in models.values() for path in model._files])
+        _check_output(report, files, [model._path for model in models.values()])
     with contextlib.ExitStack() as stack:
         if files and len(models) > 1 and not cluster:
             files = replace(files, sources=stack.enter_context(stored(files.sources)))
@@ -457,7 +444,7 @@ def _restored(path: FilePath) -> tuple[Any, int]:
 def _as_model(loaded: Any, path: FilePath) -> Model:
     if isinstance(loaded, Classifier):
         loaded = Model(clone(loaded))._become(Predictor.of(loaded))
-        loaded._files = (os.path.abspath(path),)
+        loaded._path = os.path.abspath(path)
     if not isinstance(loaded, Model):
         raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
     return loaded

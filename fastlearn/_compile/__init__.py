@@ -1,5 +1,6 @@
 """How kernels are compiled and cached, and the vector operations that they use."""
 
+from fastlearn._compile import _vectors as simd
 from fastlearn._compile._kernel import (
     F32,
     F64,
@@ -30,35 +31,4 @@ from fastlearn._compile._kernel import (
     inlined,
     kernel,
 )
-from fastlearn._compile._vectors import (
-    INTEGERS,
-    LANES,
-    VECTOR,
-    Vector,
-    above,
-    addresses,
-    any_lane,
-    any_set,
-    as_numbers,
-    call,
-    clip,
-    count_below,
-    first_lanes,
-    gather,
-    gather_integers,
-    gather_pairs,
-    inverse_root,
-    keep_first,
-    load,
-    log,
-    masked_load,
-    operation,
-    prefetch,
-    prefetch_rows,
-    repeat,
-    root,
-    scatter_pairs,
-    splat,
-    store,
-    total,
-)
+from fastlearn._compile._vectors import LANES, Vector, operation, prefetch

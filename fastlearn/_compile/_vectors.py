@@ -319,6 +319,17 @@ def above(builder: Any, vector: Any, limit: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", vector, limit), _FLOATS(1.0), _FLOATS(None))
 
 
+@operation(types.int64, "int")
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit of 64, or 64."""
+    return builder.cttz(bits, cgutils.false_bit)
+
+
+@operation(types.int64, "int")
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
 def _define(symbol: Any, instruction: str) -> None:
     """Let the operator take two vectors, or a vector and a number."""
 

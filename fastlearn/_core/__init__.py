@@ -8,10 +8,11 @@ from fastlearn._core._inputs import as_batch, as_inputs
 from fastlearn._core._label_index import LabelIndex, spelling
 from fastlearn._core._labels import check_class_count, check_weights, class_factors, encode_labels, unite_classes
 from fastlearn._core._learner import Learner, PartialLearner
-from fastlearn._core._linear_form import LinearForm, linear_scores, multiply
+from fastlearn._core._linear_form import LinearForm, contrast, linear_scores, multiply
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import ModelFile, Section, read_model_file, write_model_file
 from fastlearn._core._monitor import Monitor, current_monitor
+from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed
 from fastlearn._core._passes import run_passes
 from fastlearn._core._schedule import Plan

@@ -67,8 +67,7 @@ class Classifier(Estimator):
     @reads
     def predict(self, X: Any) -> NDArray[Any]:
         """The most likely class of each row."""
-        scores = self._scores(self._check_rows(X))
-        best = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (len(self.classes_) - 1)
+        best = self._best_classes(self._check_rows(X))
         return self.classes_[best]
 
     @reads
@@ -103,6 +102,10 @@ class Classifier(Estimator):
     @abstractmethod
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
         """A column for each class, or one column for two classes that is positive for the second."""
+
+    def _best_classes(self, rows: Rows) -> NDArray[np.intp]:
+        scores = self._scores(rows)
+        return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (len(self.classes_) - 1)
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         """A column for each class."""

@@ -19,7 +19,7 @@ EstimatorT = TypeVar("EstimatorT", bound="Estimator")
 
 
 class Estimator(ABC):
-    """`__init__` stores its arguments under their own names and does nothing else; `_check_params` checks them."""
+    """A subclass is a dataclass of its settings, which are stored as given. `_check_params` checks them."""
 
     @classmethod
     @functools.cache

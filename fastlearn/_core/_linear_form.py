@@ -1,6 +1,6 @@
 """A sparse matrix times a dense table, in double precision."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,3 +41,8 @@ def multiply(rows: Rows, weights: F64MatrixIn, bias: F64In, scores: F64Matrix) -
             value, feature = rows.values[k], weights[rows.columns[k]]
             for c in range(bias.size):
                 row[c] += value * feature[c]
+
+
+def contrast(by_class: NDArray[Any]) -> NDArray[Any]:
+    """For two classes on the last axis, the second less the first; for more, the array itself."""
+    return by_class[..., 1:] - by_class[..., :1] if by_class.shape[-1] == 2 else by_class

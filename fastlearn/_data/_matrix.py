@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, count_below, inlined, kernel
+from fastlearn._compile import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, inlined, kernel, simd
 from fastlearn.errors import DataError
 
 MAX_WIDTH = 1 << 31
@@ -254,7 +254,7 @@ def _rank(rows: Rows, columns: U32, values: F32) -> bool:
         start, stop = rows.starts[i], rows.starts[i + 1]
         row, ranks = rows.columns[start:stop], 0
         for k in range(row.size):
-            rank = count_below(row, row.size, row[k])
+            rank = simd.count_below(row, row.size, row[k])
             columns[start + rank], values[start + rank] = row[k], rows.values[start + k]
             ranks += rank
         if ranks != row.size * (row.size - 1) // 2:  # equal columns share a rank

@@ -167,11 +167,6 @@ class NaiveBayes(StreamingClassifier):
         return {**self.__dict__, "_table": self._statistics, "_derived": {}}
 
 
-def contrast(by_class: NDArray[np.floating]) -> NDArray[np.floating]:
-    """For two classes on the last axis, the second less the first; for more, the array itself."""
-    return by_class[..., 1:] - by_class[..., :1] if by_class.shape[-1] == 2 else by_class
-
-
 def check_priors(name: str, priors: Any) -> None:
     """`priors` is None, or a probability for each class."""
     if priors is None:

@@ -1,5 +1,6 @@
 """Bernoulli naive Bayes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,7 @@ class PresenceNB(DiscreteNB):
         return np.add(*self._log_odds_and_absence())
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BernoulliNB(PresenceNB):
     """Naive Bayes for features that are present or absent: P(present | class) = (rows with it + α) / (rows + β).
 
@@ -107,26 +109,14 @@ class BernoulliNB(PresenceNB):
     ['spam']
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float | str = 1.0,
-        beta: float | None = None,
-        force_alpha: bool = True,
-        binarize: float | None = 0.0,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        class_weight: Any = None,
-        features: str = "auto",
-    ) -> None:
-        self.alpha = alpha
-        self.beta = beta
-        self.force_alpha = force_alpha
-        self.binarize = binarize
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.class_weight = class_weight
-        self.features = features
+    alpha: float | str = 1.0
+    beta: float | None = None
+    force_alpha: bool = True
+    binarize: float | None = 0.0
+    fit_prior: bool = True
+    class_prior: Any = None
+    class_weight: Any = None
+    features: str = "auto"
 
     def to_logistic(self) -> Any:
         """The `LogisticRegression` that gives the same probabilities for rows of zeros and ones.

@@ -1,5 +1,6 @@
 """Complement naive Bayes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._smoothing import Smoothing
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ComplementNB(CountingNB):
     """Picks the class whose *complement*, all the other classes together, explains a row worst.
 
@@ -25,26 +27,14 @@ class ComplementNB(CountingNB):
     ['c', 'a']
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float | str = 1.0,
-        beta: float | None = None,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        class_weight: Any = None,
-        features: str = "auto",
-        norm: bool = False,
-    ) -> None:
-        self.alpha = alpha
-        self.beta = beta
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.class_weight = class_weight
-        self.features = features
-        self.norm = norm
+    alpha: float | str = 1.0
+    beta: float | None = None
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    class_weight: Any = None
+    features: str = "auto"
+    norm: bool = False
 
     @property
     def feature_all_(self) -> NDArray[np.float64]:

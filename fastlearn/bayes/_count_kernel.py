@@ -7,25 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fastlearn._compile import (
-    F64,
-    I32,
-    INTEGERS,
-    LANES,
-    F64Matrix,
-    above,
-    addresses,
-    any_set,
-    first_lanes,
-    inlined,
-    keep_first,
-    kernel,
-    load,
-    masked_load,
-    operation,
-    prefetch,
-    repeat,
-)
+from fastlearn._compile import F64, I32, LANES, F64Matrix, inlined, kernel, operation, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 
 _AHEAD = 1024  # the prefetch distance, in entries
@@ -67,11 +49,14 @@ def _add_vector(builder: Any, table: Any, width: Any, rows: Any, start: Any, cou
     """`table[width * rows[start : start + count]] += weight * vector` in float64, and the same to the 16 `sums`."""
     weight, vector, sums = amounts
     kind = ir.VectorType(weight.type, LANES)
-    added = builder.fmul(builder.fpext(vector, kind), repeat(builder, weight))
+    added = builder.fmul(builder.fpext(vector, kind), simd.repeat(builder, weight))
     sums, listed = builder.bitcast(sums, kind.as_pointer()), cgutils.alloca_once(builder, kind)
     builder.store(builder.fadd(builder.load(sums, align=8), added), sums, align=8)
     builder.store(added, listed)  # reading a lane back is cheaper than extracting it
-    listed, address = builder.bitcast(listed, table.type), addresses(builder, weight.type, table, rows, start, count)
+    listed, address = (
+        builder.bitcast(listed, table.type),
+        simd.addresses(builder, weight.type, table, rows, start, count),
+    )
     for lane in range(LANES):
         target = address(lane, width)
         amount = builder.load_atomic(builder.gep(listed, [start.type(lane)]), "monotonic", 8)
@@ -82,17 +67,20 @@ def _add_vector(builder: Any, table: Any, width: Any, rows: Any, start: Any, cou
 def _inspect(builder: Any, columns: Any, start: Any, count: Any, own: Any, width: Any, values: Any) -> Any:
     """Whether any of `count` entries has a column out of range, or a value that is not positive and finite; and
     whether any of the first `own` columns fails to rise to the next."""
-    one, lane = start.type(1), INTEGERS.element
-    these = masked_load(builder, builder.gep(columns, [start]), INTEGERS, count)
-    nexts = masked_load(builder, builder.gep(columns, [builder.add(start, one)]), INTEGERS, builder.sub(count, one))
-    bits = builder.sub(builder.bitcast(values, INTEGERS), INTEGERS(1))  # so a zero wraps to the highest
+    one, lane = start.type(1), simd.INTEGERS.element
+    these = simd.masked_load(builder, builder.gep(columns, [start]), simd.INTEGERS, count)
+    nexts = simd.masked_load(
+        builder, builder.gep(columns, [builder.add(start, one)]), simd.INTEGERS, builder.sub(count, one)
+    )
+    bits = builder.sub(builder.bitcast(values, simd.INTEGERS), simd.INTEGERS(1))  # so a zero wraps to the highest
     faults = builder.or_(
-        builder.icmp_unsigned(">=", these, repeat(builder, builder.trunc(width, lane))),
-        builder.icmp_unsigned(">=", bits, INTEGERS(_LARGEST)),
+        builder.icmp_unsigned(">=", these, simd.repeat(builder, builder.trunc(width, lane))),
+        builder.icmp_unsigned(">=", bits, simd.INTEGERS(_LARGEST)),
     )
     falls = builder.icmp_unsigned("<=", nexts, these)
     return tuple(
-        any_set(builder, builder.and_(flags, first_lanes(builder, n))) for flags, n in ((faults, count), (falls, own))
+        simd.any_set(builder, builder.and_(flags, simd.first_lanes(builder, n)))
+        for flags, n in ((faults, count), (falls, own))
     )
 
 
@@ -110,14 +98,14 @@ def _add(examples: Examples, table: CountTable, lengths: F64Matrix, last_rows: I
         for k in range(rows.starts[i], stop, LANES):
             prefetch(rows.columns, k + _AHEAD)
             prefetch(rows.values, k + _AHEAD)
-            values = load(rows.values, k, end - k)
+            values = simd.load(rows.values, k, end - k)
             if last_rows.size:
                 faulty, falls = _inspect(rows.columns, k, end - k, stop - k - 1, rows.width, values)
                 unsorted |= falls
                 if faulty:
                     return -1.0
             # The next rows' columns get 0, since a test for the row's end is often mispredicted.
-            values = keep_first(values if table.threshold < 0 else above(values, table.threshold), stop - k)
+            values = simd.keep_first(values if table.threshold < 0 else simd.above(values, table.threshold), stop - k)
             _add_vector(counts, table.counts.shape[1], rows.columns, k, end - k, weight, values, length)
         if unsorted and _has_repeats(rows, i, last_rows):
             return -1.0

@@ -12,13 +12,14 @@ from fastlearn._core import (
     check_flag,
     check_number,
     check_weights,
+    contrast,
     encode_labels,
     linear_scores,
     writes,
 )
 from fastlearn._data import Examples, MemoryDataset, Rows, from_sparse, is_sparse
 from fastlearn._system import require_memory
-from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
+from fastlearn.bayes._base import NaiveBayes, check_priors, derived
 from fastlearn.bayes._count_kernel import IrregularError
 from fastlearn.bayes._smoothing import Smoothing
 from fastlearn.bayes._table import allocate

@@ -1,15 +1,16 @@
 """Gaussian naive Bayes, with work in proportion to the non-zeros."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
-from fastlearn._core import LinearForm, Section, check_choice, check_number, linear_scores
+from fastlearn._core import LinearForm, Section, check_choice, check_number, contrast, linear_scores
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._system import require_memory
-from fastlearn.bayes._base import NaiveBayes, check_priors, contrast, derived
+from fastlearn.bayes._base import NaiveBayes, check_priors, derived
 from fastlearn.bayes._table import Floats
 from fastlearn.errors import ParameterError
 
@@ -44,6 +45,7 @@ class _Densities(NamedTuple):
     far_numbers: I64In
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GaussianNB(NaiveBayes):
     """Naive Bayes for measurements: within a class, each feature has a normal distribution. Sparse input stays sparse.
 
@@ -65,20 +67,11 @@ class GaussianNB(NaiveBayes):
     _statistics_shape = (3,)
     _least_statistic = None
 
-    def __init__(
-        self,
-        *,
-        priors: Any = None,
-        var_smoothing: float = 1e-9,
-        variance: str = "per_class",
-        prior_rows: float = 0.0,
-        class_weight: Any = None,
-    ) -> None:
-        self.priors = priors
-        self.var_smoothing = var_smoothing
-        self.variance = variance
-        self.prior_rows = prior_rows
-        self.class_weight = class_weight
+    priors: Any = None
+    var_smoothing: float = 1e-9
+    variance: str = "per_class"
+    prior_rows: float = 0.0
+    class_weight: Any = None
 
     @property
     def theta_(self) -> Floats:

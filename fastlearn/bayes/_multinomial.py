@@ -1,6 +1,7 @@
 """Multinomial naive Bayes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_ou
 from fastlearn.bayes._smoothing import Smoothing
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultinomialNB(CountingNB):
     """Naive Bayes for counts or TF-IDF values: P(word | class) = (count + α) / (the class's total + β).
 
@@ -37,26 +39,14 @@ class MultinomialNB(CountingNB):
     ['spam']
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float | str = 1.0,
-        beta: float | None = None,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        class_weight: Any = None,
-        features: str = "auto",
-        calibrate: bool = False,
-    ) -> None:
-        self.alpha = alpha
-        self.beta = beta
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.class_weight = class_weight
-        self.features = features
-        self.calibrate = calibrate
+    alpha: float | str = 1.0
+    beta: float | None = None
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    class_weight: Any = None
+    features: str = "auto"
+    calibrate: bool = False
 
     @property
     def scale_(self) -> float:

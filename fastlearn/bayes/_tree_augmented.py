@@ -1,6 +1,7 @@
 """Tree-augmented naive Bayes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
-from fastlearn._core import ColumnIndex, LinearForm, Section, check_integer
+from fastlearn._core import ColumnIndex, LinearForm, Section, check_integer, contrast
 from fastlearn._data import MAX_WIDTH, Dataset, Rows, Visit, entries
-from fastlearn.bayes._base import contrast, derived
+from fastlearn.bayes._base import derived
 from fastlearn.bayes._bernoulli import Positions, PresenceNB
 from fastlearn.bayes._chow_liu import class_information, pair_information, spanning_tree
 from fastlearn.bayes._table import Floats, allocate, dump_table, restore_table
@@ -28,6 +29,7 @@ class _Tree(NamedTuple):
     log_absence: Floats
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TreeAugmentedNB(PresenceNB):
     """Bernoulli naive Bayes in which a feature may depend on one other, so that related ones do not count twice.
 
@@ -45,33 +47,15 @@ class TreeAugmentedNB(PresenceNB):
     [0, 1]
     """
 
-    #: The slot of each of the tree's nodes.
-    _nodes: ColumnIndex
-    #: By node, class and later node: the weight of the rows that have both.
-    _pairs: Floats
-
-    def __init__(
-        self,
-        *,
-        tree_features: Any = 256,
-        alpha: float | str = 1.0,
-        beta: float | None = None,
-        force_alpha: bool = True,
-        binarize: float | None = 0.0,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        class_weight: Any = None,
-        features: str = "auto",
-    ) -> None:
-        self.tree_features = tree_features
-        self.alpha = alpha
-        self.beta = beta
-        self.force_alpha = force_alpha
-        self.binarize = binarize
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.class_weight = class_weight
-        self.features = features
+    tree_features: Any = 256
+    alpha: float | str = 1.0
+    beta: float | None = None
+    force_alpha: bool = True
+    binarize: float | None = 0.0
+    fit_prior: bool = True
+    class_prior: Any = None
+    class_weight: Any = None
+    features: str = "auto"
 
     @property
     def edges_(self) -> Positions:
@@ -92,7 +76,10 @@ class TreeAugmentedNB(PresenceNB):
 
     def _start(self) -> None:
         super()._start()
-        self._nodes, self._pairs = ColumnIndex(), np.zeros((0, len(self.classes_), 0))
+        #: The slot of each of the tree's nodes.
+        self._nodes: ColumnIndex = ColumnIndex()
+        #: By node, class and later node: the weight of the rows that have both.
+        self._pairs: Floats = np.zeros((0, len(self.classes_), 0))
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         super()._grow(positions)

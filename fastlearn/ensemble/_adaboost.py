@@ -1,17 +1,19 @@
 """AdaBoost for two or more classes."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Section, check_integer, check_number, draw_seed, softmax
+from fastlearn._core import Classifier, Section, check_integer, check_number, contrast, draw_seed, softmax
 from fastlearn._data import Dataset, Progress, Rows
-from fastlearn.ensemble._members import Ensemble, best_classes, check_member, margins, seeded
+from fastlearn.ensemble._members import Ensemble, check_member, seeded
 from fastlearn.errors import DataError
 from fastlearn.trees import DecisionTreeClassifier
 
 
+@dataclass(eq=False, repr=False)
 class AdaBoostClassifier(Ensemble):
     """A weighted vote of copies of one classifier, each fitted with more weight on the rows that the last got wrong.
 
@@ -34,18 +36,11 @@ class AdaBoostClassifier(Ensemble):
     1.0
     """
 
-    def __init__(
-        self,
-        estimator: Classifier | None = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+    estimator: Classifier | None = None
+    _: KW_ONLY
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    random_state: Any = None
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -77,7 +72,7 @@ class AdaBoostClassifier(Ensemble):
             member = self._fit_member(
                 seeded(self._templates()[0], int(random.integers(1 << 31))), data, examples, report
             )
-            wrong = best_classes(member, examples.rows) != examples.labels
+            wrong = member._best_classes(examples.rows) != examples.labels
             error = float(np.average(wrong, weights=examples.weights))
             if error >= rivals / (rivals + 1) - 1e-12:
                 break
@@ -99,8 +94,8 @@ class AdaBoostClassifier(Ensemble):
         n_classes = len(self.classes_)
         shares = np.zeros((rows.n_rows, n_classes))
         for member, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
-            shares[np.arange(rows.n_rows), best_classes(member, rows)] += vote
-        return margins((shares / self.estimator_weights_.sum() * n_classes - 1) / (n_classes - 1))
+            shares[np.arange(rows.n_rows), member._best_classes(rows)] += vote
+        return contrast((shares / self.estimator_weights_.sum() * n_classes - 1) / (n_classes - 1))
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         return softmax(self._scores(rows) / (len(self.classes_) - 1))

@@ -1,5 +1,6 @@
 """Bagging: the mean of one learner's fits to random samples."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -7,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Section, check_flag, check_integer, check_number, draw_seed
+from fastlearn._core import Classifier, OutOfBag, check_flag, check_integer, check_number, contrast, draw_seed
 from fastlearn._data import Dataset, Examples, Rows
 from fastlearn._system import map_ahead, thread_count
-from fastlearn.ensemble._members import Ensemble, Listener, check_member, margins, run_tasks, seeded
+from fastlearn.ensemble._members import Ensemble, Listener, check_member, run_tasks, seeded
 from fastlearn.errors import ParameterError
 from fastlearn.trees import DecisionTreeClassifier
 
 
-class BaggingClassifier(Ensemble):
+@dataclass(eq=False, repr=False)
+class BaggingClassifier(OutOfBag, Ensemble):
     """Copies of one classifier, each fitted to a random sample of the rows. Their probabilities are averaged.
 
     Args:
@@ -33,24 +35,14 @@ class BaggingClassifier(Ensemble):
     ['b']
     """
 
-    def __init__(
-        self,
-        estimator: Classifier | None = None,
-        n_estimators: int = 10,
-        *,
-        max_samples: float | None = None,
-        bootstrap: bool = True,
-        oob_score: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.bootstrap = bootstrap
-        self.oob_score = oob_score
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Classifier | None = None
+    n_estimators: int = 10
+    _: KW_ONLY
+    max_samples: float | None = None
+    bootstrap: bool = True
+    oob_score: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def _templates(self) -> list[Classifier]:
         return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
@@ -73,8 +65,7 @@ class BaggingClassifier(Ensemble):
         examples = self._gather(data, threads)
         seeds = np.random.default_rng(draw_seed(self.random_state)).integers(1 << 31, size=self.n_estimators).tolist()
         self.estimators_ = run_tasks([partial(self._fit_sample, data, examples, seed) for seed in seeds], threads, data)
-        for name in ("oob_score_", "oob_decision_function_"):
-            self.__dict__.pop(name, None)
+        self._forget_out_of_bag()
         if self.oob_score:
             self._score_out_of_bag(examples, seeds)
 
@@ -98,26 +89,14 @@ class BaggingClassifier(Ensemble):
         for member, seed in zip(self.estimators_, seeds, strict=True):
             left_out = np.flatnonzero(self._draw(examples, seed) == 0)
             sums[left_out] += member._probabilities(examples.rows.take(left_out))
-        votes = sums.sum(axis=1, keepdims=True)
-        self.oob_decision_function_ = np.divide(sums, votes, out=np.full_like(sums, np.nan), where=votes > 0)
-        right = (sums.argmax(axis=1) == examples.labels)[votes[:, 0] > 0]
-        self.oob_score_ = float(right.mean()) if right.size else float("nan")
+        self._set_out_of_bag(sums, examples.labels)
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         each = map_ahead(lambda member: member._probabilities(rows), self.estimators_, thread_count(self.n_jobs))
         return sum(each, np.zeros((rows.n_rows, len(self.classes_)))) / len(self.estimators_)
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        return margins(self._probabilities(rows))
+        return contrast(self._probabilities(rows))
 
     def _importances(self) -> NDArray[np.float64] | None:
         return self._mean_importances()
-
-    def _dump(self) -> dict[str, Any]:
-        score = self.__dict__.get("oob_score_", np.nan)
-        return {**super()._dump(), "oob_score": None if np.isnan(score) else score}
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        if "oob_score" in state:
-            self.oob_score_ = state.number("oob_score", 0, 1)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Classifier, ColumnIndex, Section, clone, dump_estimator, restore_estimator
-from fastlearn._data import Dataset, Examples, MemoryDataset, Progress, Rows, check_matrix
+from fastlearn._data import Dataset, Examples, MemoryDataset, Progress, check_matrix
 from fastlearn.errors import ParameterError
 
 Result = TypeVar("Result")
@@ -99,17 +99,6 @@ def seeded(template: Classifier, seed: int) -> Classifier:
     """An unfitted copy, which has this seed if it takes one."""
     member = clone(template)
     return member.set_params(random_state=int(seed)) if "random_state" in member._defaults() else member
-
-
-def best_classes(member: Classifier, rows: Rows) -> NDArray[np.intp]:
-    """The position of the class that the member predicts for each row."""
-    scores = member._scores(rows)
-    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
-
-
-def margins(shares: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A column for each class as `_scores` wants it: for two classes, the second's lead."""
-    return shares[:, 1:] - shares[:, :1] if shares.shape[1] == 2 else shares
 
 
 def run_tasks(tasks: Sequence[Callable[[Listener], Result]], threads: int, data: Dataset) -> list[Result]:

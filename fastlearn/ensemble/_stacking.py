@@ -1,5 +1,6 @@
 """Stacking: one classifier learns how far to trust several others."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.bayes import GaussianNB, MultinomialNB
 from fastlearn.ensemble._folds import Fold, check_cv, make_folds
-from fastlearn.ensemble._members import Ensemble, Listener, best_classes, check_member, run_tasks, seeded
+from fastlearn.ensemble._members import Ensemble, Listener, check_member, run_tasks, seeded
 from fastlearn.errors import ParameterError
 from fastlearn.linear import LinearSVM, LogisticRegression
 from fastlearn.trees import RandomForestClassifier
@@ -19,6 +20,7 @@ from fastlearn.trees import RandomForestClassifier
 _METHODS = ("auto", "predict_proba", "decision_function", "predict")
 
 
+@dataclass(eq=False, repr=False)
 class StackingClassifier(Ensemble):
     """A final classifier that learns from what several others predict for rows that they were not fitted to.
 
@@ -44,22 +46,13 @@ class StackingClassifier(Ensemble):
     ['b']
     """
 
-    def __init__(
-        self,
-        estimators: list[tuple[str, Classifier]] | None = None,
-        final_estimator: Classifier | None = None,
-        *,
-        cv: Any = 5,
-        stack_method: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimators = estimators
-        self.final_estimator = final_estimator
-        self.cv = cv
-        self.stack_method = stack_method
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimators: list[tuple[str, Classifier]] | None = None
+    final_estimator: Classifier | None = None
+    _: KW_ONLY
+    cv: Any = 5
+    stack_method: str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
 
     @property
     def named_estimators_(self) -> dict[str, Any]:
@@ -156,7 +149,7 @@ class StackingClassifier(Ensemble):
         if self._method == "decision_function":
             columns = np.clip(member._scores(rows), -1e6, 1e6)  # a class that a fold lacks may score minus infinity
         elif self._method == "predict":
-            columns = best_classes(member, rows)[:, None] == np.arange(n_classes)
+            columns = member._best_classes(rows)[:, None] == np.arange(n_classes)
         else:
             columns = member._probabilities(rows)
         return np.asarray(columns[:, -1:] if n_classes == 2 else columns, np.float32)

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fastlearn._compile import call, masked_load, operation, repeat
+from fastlearn._compile import operation, simd
 
 BLOCK = 64
 SYMBOLS = b"!#$%+?"  # each is a token; other punctuation only separates words
@@ -16,7 +16,7 @@ _BYTES = ir.VectorType(_BYTE, BLOCK)
 
 
 def _each(builder: Any, byte: int) -> Any:
-    return repeat(builder, _BYTE(byte), BLOCK)
+    return simd.repeat(builder, _BYTE(byte), BLOCK)
 
 
 def _between(builder: Any, block: Any, low: int, high: int) -> Any:
@@ -27,23 +27,19 @@ def _store(builder: Any, block: Any, array: Any, position: Any) -> None:
     builder.store(block, builder.bitcast(builder.gep(array, [position]), _BYTES.as_pointer()), align=1)
 
 
-def _lowest_bit(builder: Any, bits: Any) -> Any:
-    return call(builder, "llvm.cttz.i64", _WORD, bits, ir.IntType(1)(0))
-
-
 @operation(types.int64, "array", "int", "int", "array", "int")
 def copy_ascii(builder: Any, data: Any, start: Any, count: Any, out: Any, position: Any) -> Any:
     """Copy a block, of which `count` bytes exist, and return how many of them come before any that is not ASCII."""
-    block = masked_load(builder, builder.gep(data, [start]), _BYTES, count)
+    block = simd.masked_load(builder, builder.gep(data, [start]), _BYTES, count)
     _store(builder, block, out, position)
-    plain = _lowest_bit(builder, builder.bitcast(_between(builder, block, 0x80, 0xFF), _WORD))
+    plain = builder.cttz(builder.bitcast(_between(builder, block, 0x80, 0xFF), _WORD), cgutils.false_bit)
     return builder.select(builder.icmp_signed("<", plain, count), plain, count)
 
 
 @operation(types.UniTuple(types.uint64, 2), "array", "int", "int", "array", "int")
 def classify(builder: Any, data: Any, start: Any, count: Any, out: Any, position: Any) -> Any:
     """Copy a block in lower case. Return a bit for each byte that is part of a word, and one for each symbol."""
-    block = masked_load(builder, builder.gep(data, [start]), _BYTES, count)
+    block = simd.masked_load(builder, builder.gep(data, [start]), _BYTES, count)
     block = builder.select(_between(builder, block, *b"AZ"), builder.or_(block, _each(builder, 0x20)), block)
     _store(builder, block, out, position)
     words = builder.or_(_between(builder, block, *b"az"), _between(builder, block, *b"09"))
@@ -54,22 +50,11 @@ def classify(builder: Any, data: Any, start: Any, count: Any, out: Any, position
     return builder.bitcast(words, _WORD), builder.bitcast(symbols, _WORD)
 
 
-@operation(types.int64, "int")
-def lowest_bit(builder: Any, bits: Any) -> Any:
-    """The position of the lowest set bit, or 64."""
-    return _lowest_bit(builder, bits)
-
-
-@operation(types.int64, "int")
-def count_bits(builder: Any, bits: Any) -> Any:
-    return call(builder, "llvm.ctpop.i64", _WORD, bits)
-
-
 @operation(types.UniTuple(types.uint64, 2), "array", "int", "int")
 def read_words(builder: Any, data: Any, start: Any, count: Any) -> Any:
     """The first `count` of the 16 bytes at `start`, as two little-endian numbers. All 16 must exist."""
     masks = cgutils.global_constant(builder, "masks", cgutils.make_bytearray(b"\xff" * 16 + bytes(16)))
-    shift = builder.sub(_WORD(16), call(builder, "llvm.umin.i64", _WORD, count, _WORD(16)))
+    shift = builder.sub(_WORD(16), simd.call(builder, "llvm.umin.i64", _WORD, count, _WORD(16)))
     places = builder.gep(data, [start]), builder.gep(masks, [_WORD(0), shift])
     words = [builder.bitcast(place, _WORD.as_pointer()) for place in places]
     return tuple(builder.and_(*(builder.load(builder.gep(w, [_WORD(k)]), align=1) for w in words)) for k in (0, 1))

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
+from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel, simd
 from fastlearn._core import Section, check_integer
 from fastlearn._data import Rows, Texts, stack_rows
-from fastlearn.features._bytes import BLOCK, classify, count_bits, lowest_bit, read_words
+from fastlearn.features._bytes import BLOCK, classify, read_words
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -85,10 +85,10 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
 @inlined
 def _list_bits(bits: Int, base: int, positions: U32, size: int) -> int:
     """Append the positions of the set bits. Going by 8, and overshooting, makes the loop's end predictable."""
-    count = count_bits(bits)
+    count = simd.count_bits(bits)
     for first in range(size, size + count, 8):
         for k in range(8):
-            positions[np.uint64(first + k)] = base + lowest_bit(bits)
+            positions[np.uint64(first + k)] = base + simd.lowest_bit(bits)
             bits &= bits - _ONE
     return size + count
 

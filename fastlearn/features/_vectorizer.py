@@ -1,6 +1,7 @@
 """Text to a TF-IDF matrix."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ _NORMS = {None: NO_NORM, "l1": L1, "l2": L2}
 _PART_BYTES = 1 << 20
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TextVectorizer(Estimator):
     """Hashed word n-grams of any script, weighted as by scikit-learn's `TfidfVectorizer(sublinear_tf=True)`.
 
@@ -28,26 +30,14 @@ class TextVectorizer(Estimator):
     ((2, 4194304), [5, 9])
     """
 
-    def __init__(
-        self,
-        *,
-        ngrams: int = 2,
-        char_ngrams: int = 0,
-        bits: int = 22,
-        binary: bool = False,
-        sublinear_tf: bool = True,
-        use_idf: bool = True,
-        norm: str | None = "l2",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.ngrams = ngrams
-        self.char_ngrams = char_ngrams
-        self.bits = bits
-        self.binary = binary
-        self.sublinear_tf = sublinear_tf
-        self.use_idf = use_idf
-        self.norm = norm
-        self.n_jobs = n_jobs
+    ngrams: int = 2
+    char_ngrams: int = 0
+    bits: int = 22
+    binary: bool = False
+    sublinear_tf: bool = True
+    use_idf: bool = True
+    norm: str | None = "l2"
+    n_jobs: int | None = -1
 
     @writes
     def fit(self, X: Any, y: Any = None) -> "TextVectorizer":

@@ -13,30 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import (
-    F32,
-    I64,
-    INTEGERS,
-    LANES,
-    U32,
-    VECTOR,
-    Int,
-    U8In,
-    U32In,
-    Vector,
-    as_numbers,
-    clip,
-    gather_integers,
-    inlined,
-    kernel,
-    load,
-    log,
-    operation,
-    prefetch_rows,
-    splat,
-    store,
-    total,
-)
+from fastlearn._compile import F32, I64, LANES, U32, Int, U8In, U32In, Vector, inlined, kernel, operation, simd
 from fastlearn._data import Rows
 
 RAW, LOGARITHMIC, BINARY = range(3)
@@ -89,19 +66,19 @@ class _WeightingTask(NamedTuple):
 def _look_up(kind: Int, table: Any, columns: U32, k: Int, count: Int) -> tuple[Vector, Vector]:
     """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
     if columns.size >= LANES:
-        prefetch_rows(table, 1, columns, min(k + _AHEAD, columns.size - LANES))
-    found = gather_integers(table, columns, k, count)
+        simd.prefetch_rows(table, 1, columns, min(k + _AHEAD, columns.size - LANES))
+    found = simd.gather_integers(table, columns, k, count)
     if kind == FREQUENCIES:
-        return as_numbers(found) + 1, splat(1)
-    known = as_numbers(found) - (0xFF if kind == SLOTS else 0)
-    return _unrounded(found), clip(known, 0, 1)
+        return simd.as_numbers(found) + 1, simd.splat(1)
+    known = simd.as_numbers(found) - (0xFF if kind == SLOTS else 0)
+    return _unrounded(found), simd.clip(known, 0, 1)
 
 
-@operation(VECTOR, "vector")
+@operation(simd.VECTOR, "vector")
 def _unrounded(builder: Any, found: Any) -> Any:
     """The reverse of `levels`, for each lane's low byte."""
-    level = builder.and_(builder.bitcast(found, INTEGERS), INTEGERS(0xFF))
-    bits = builder.shl(builder.add(level, INTEGERS(_ONE_AS_LEVEL)), INTEGERS(_DROPPED_BITS))
+    level = builder.and_(builder.bitcast(found, simd.INTEGERS), simd.INTEGERS(0xFF))
+    bits = builder.shl(builder.add(level, simd.INTEGERS(_ONE_AS_LEVEL)), simd.INTEGERS(_DROPPED_BITS))
     return builder.bitcast(bits, found.type)
 
 
@@ -111,24 +88,24 @@ def _weigh(task: _WeightingTask, kind: Int, table: Any, max_idf: float, weightin
     start = starts[0]
     for i in range(known.size):
         stop = starts[i + 1]
-        sums = squares = known_squares = splat(0)
+        sums = squares = known_squares = simd.splat(0)
         for k in range(start, stop, LANES):
-            value, is_known = load(values, k, stop - k), splat(1)
+            value, is_known = simd.load(values, k, stop - k), simd.splat(1)
             if weighting.counts == LOGARITHMIC:  # a masked lane stays 0
-                value = clip(value, 0, 1) + log(clip(value, 1, np.inf))
+                value = simd.clip(value, 0, 1) + simd.log(simd.clip(value, 1, np.inf))
             elif weighting.counts == BINARY:
-                value = clip(value, 0, 1)
+                value = simd.clip(value, 0, 1)
             if weighting.idf or kind != FREQUENCIES:
                 frequency, is_known = _look_up(kind, table, columns, k, stop - k)
-                value *= max_idf - log(frequency) if weighting.idf else splat(1)
-            store(values, k, stop - k, value)
+                value *= max_idf - simd.log(frequency) if weighting.idf else simd.splat(1)
+            simd.store(values, k, stop - k, value)
             sums += value
             squares += value * value
             known_squares += value * value * is_known
-        known[i] = total(known_squares) / total(squares) if start < stop else 0
-        length = total(sums) if weighting.norm == L1 else np.sqrt(total(squares))
+        known[i] = simd.total(known_squares) / simd.total(squares) if start < stop else 0
+        length = simd.total(sums) if weighting.norm == L1 else np.sqrt(simd.total(squares))
         for k in range(start, stop if weighting.norm != NO_NORM else start, LANES):
-            store(values, k, stop - k, load(values, k, stop - k) * (np.float32(1) / length))
+            simd.store(values, k, stop - k, simd.load(values, k, stop - k) * (np.float32(1) / length))
         if kind == SLOTS:
             size = np.uint64(starts[i])
             for entry in range(np.uint64(start), np.uint64(stop)):

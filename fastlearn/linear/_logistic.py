@@ -1,6 +1,7 @@
 """Logistic regression, online or exact."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ _MOST_ITERATIONS = {"gd": 1000, "newton": 100}
 _TOLERANCES = {"gd": 1e-4, "newton": 1e-5}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(OnlineLinear):
     """Logistic regression, with a softmax for many classes.
 
@@ -46,46 +48,24 @@ class LogisticRegression(OnlineLinear):
     _usual_scale = 1.0
     _may_bend = False
 
-    def __init__(
-        self,
-        *,
-        solver: str = "adagrad",
-        objective: str = "log_loss",
-        l1: float = 0.0,
-        l2: float | None = None,
-        C: float | None = None,
-        passes: int | None = None,
-        learning_rate: float | None = None,
-        batch_size: int = 1,
-        emphasis: float = 0.0,
-        max_iter: int | None = None,
-        tol: float | None = None,
-        restarts: int = 0,
-        warm_start: bool = False,
-        fit_intercept: bool = True,
-        shuffle: bool = True,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.solver = solver
-        self.objective = objective
-        self.l1 = l1
-        self.l2 = l2
-        self.C = C
-        self.passes = passes
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.emphasis = emphasis
-        self.max_iter = max_iter
-        self.tol = tol
-        self.restarts = restarts
-        self.warm_start = warm_start
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    solver: str = "adagrad"
+    objective: str = "log_loss"
+    l1: float = 0.0
+    l2: float | None = None
+    C: float | None = None
+    passes: int | None = None
+    learning_rate: float | None = None
+    batch_size: int = 1
+    emphasis: float = 0.0
+    max_iter: int | None = None
+    tol: float | None = None
+    restarts: int = 0
+    warm_start: bool = False
+    fit_intercept: bool = True
+    shuffle: bool = True
+    class_weight: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -1,7 +1,7 @@
 """A support vector machine on features scaled by naive Bayes."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastlearn.linear._svm import hinge_rule
 from fastlearn.linear.online import OnlineLinear, Rule, add_counts, log_count_ratios, require_weight_memory, with_rows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NBSVM(OnlineLinear):
     """Wang and Manning's NBSVM (ACL 2012): a squared-hinge SVM on features times their NB log-count ratios.
 
@@ -26,26 +27,14 @@ class NBSVM(OnlineLinear):
     ['spam']
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        passes: int | None = None,
-        learning_rate: float | None = None,
-        fit_intercept: bool = True,
-        shuffle: bool = True,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.passes = passes
-        self.learning_rate = learning_rate
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    alpha: float = 1.0
+    passes: int | None = None
+    learning_rate: float | None = None
+    fit_intercept: bool = True
+    shuffle: bool = True
+    class_weight: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _check_params(self) -> None:
         super()._check_params()

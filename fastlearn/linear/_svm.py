@@ -1,6 +1,7 @@
 """Linear support vector machines."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 from fastlearn._core import check_choice, check_flag, check_integer, check_number
@@ -12,6 +13,7 @@ from fastlearn.linear.online import ADAGRAD, CRAMMER_SINGER, HINGE, PEGASOS, PRO
 _STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1)}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearSVM(OnlineLinear):
     """A linear SVM learned by AdaGrad, each class against the rest.
 
@@ -23,36 +25,19 @@ class LinearSVM(OnlineLinear):
     ['spam']
     """
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared_hinge",
-        l1: float = 0.0,
-        l2: float | None = None,
-        C: float | None = None,
-        passes: int | None = None,
-        learning_rate: float | None = None,
-        batch_size: int = 1,
-        emphasis: float = 0.0,
-        fit_intercept: bool = True,
-        shuffle: bool = True,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.l1 = l1
-        self.l2 = l2
-        self.C = C
-        self.passes = passes
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.emphasis = emphasis
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: str = "squared_hinge"
+    l1: float = 0.0
+    l2: float | None = None
+    C: float | None = None
+    passes: int | None = None
+    learning_rate: float | None = None
+    batch_size: int = 1
+    emphasis: float = 0.0
+    fit_intercept: bool = True
+    shuffle: bool = True
+    class_weight: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -84,6 +69,7 @@ def hinge_rule(loss: str, learning_rate: float | None, outputs: int, step_factor
     )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PegasosSVM(OnlineLinear):
     """A linear SVM learned by Pegasos (Shalev-Shwartz, Singer and Srebro, 2007): SGD with the step 1 / (l2 t).
 
@@ -98,32 +84,17 @@ class PegasosSVM(OnlineLinear):
 
     _plans_per_copy = False  # its default penalty is part of the objective
 
-    def __init__(
-        self,
-        *,
-        l2: float | None = None,
-        C: float | None = None,
-        passes: int | None = None,
-        projection: bool = False,
-        average: bool = True,
-        batch_size: int = 1,
-        fit_intercept: bool = True,
-        shuffle: bool = True,
-        class_weight: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.l2 = l2
-        self.C = C
-        self.passes = passes
-        self.projection = projection
-        self.average = average
-        self.batch_size = batch_size
-        self.fit_intercept = fit_intercept
-        self.shuffle = shuffle
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    l2: float | None = None
+    C: float | None = None
+    passes: int | None = None
+    projection: bool = False
+    average: bool = True
+    batch_size: int = 1
+    fit_intercept: bool = True
+    shuffle: bool = True
+    class_weight: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _check_params(self) -> None:
         super()._check_params()

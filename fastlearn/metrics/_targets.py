@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import encode_labels, unite_classes
 from fastlearn._data import is_sparse, starts_of
+from fastlearn._system import listed
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_rows, check_sample_weight, check_scores
 from fastlearn.metrics._ratios import Floats
@@ -138,7 +139,7 @@ def read_ranking(
 
 
 def _listed(names: list[Any]) -> str:
-    return ", ".join(map(repr, names[:6])) + (", …" if len(names) > 6 else "")
+    return listed(map(repr, names), 6)
 
 
 def _encode(y: Any, name: str) -> tuple[NDArray[Any], NDArray[np.int32]]:

@@ -1,6 +1,7 @@
 """Gradient boosting with histograms."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
@@ -24,6 +25,7 @@ _BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
 _MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would take a wild step
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GradientBoostingClassifier(TreeClassifier):
     """A sum of small trees, each a Newton step on the log loss of those before it. Sparse input stays sparse.
 
@@ -55,38 +57,20 @@ class GradientBoostingClassifier(TreeClassifier):
     ['b']
     """
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 100,
-        learning_rate: float = 0.1,
-        max_leaf_nodes: int = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int | None = None,
-        l2_regularization: float = 1.0,
-        max_bins: int = 255,
-        subsample: float = 1.0,
-        n_iter_no_change: int | None = None,
-        validation_fraction: float = 0.1,
-        tol: float = 1e-4,
-        class_weight: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_bins = max_bins
-        self.subsample = subsample
-        self.n_iter_no_change = n_iter_no_change
-        self.validation_fraction = validation_fraction
-        self.tol = tol
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_leaf_nodes: int = 31
+    max_depth: int | None = None
+    min_samples_leaf: int | None = None
+    l2_regularization: float = 1.0
+    max_bins: int = 255
+    subsample: float = 1.0
+    n_iter_no_change: int | None = None
+    validation_fraction: float = 0.1
+    tol: float = 1e-4
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     def _check_params(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1)

@@ -1,5 +1,6 @@
 """A random forest."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     ColumnIndex,
+    OutOfBag,
     Plan,
-    Section,
     check_choice,
     check_flag,
     check_integer,
@@ -33,7 +34,8 @@ from fastlearn.trees._walk import add_leaves
 _TREES_AT_ONCE = 32  # out-of-bag scoring holds a leaf for each row in this many trees
 
 
-class RandomForestClassifier(GreedyClassifier):
+@dataclass(eq=False, repr=False)
+class RandomForestClassifier(OutOfBag, GreedyClassifier):
     """Decision trees, each grown on a bootstrap sample and with a few random candidate features at a node.
 
     The same `random_state` gives the same forest on any number of threads. The settings not listed here are those of
@@ -55,40 +57,22 @@ class RandomForestClassifier(GreedyClassifier):
 
     _merging = "join"
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool = False,
-        voting: str = "soft",
-        class_weight: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.voting = voting
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 100
+    _: KW_ONLY
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = "sqrt"
+    min_impurity_decrease: float = 0.0
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool = False
+    voting: str = "soft"
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     @property
     def estimators_(self) -> list[DecisionTreeClassifier]:
@@ -186,9 +170,6 @@ class RandomForestClassifier(GreedyClassifier):
         if self.oob_score:
             self._score_out_of_bag(examples, seeds, draws)
 
-    def _validates(self) -> bool:
-        return bool(self.oob_score)
-
     def _draws(self, n_rows: int) -> int:
         if not isinstance(self.max_samples, Integral):
             return max(round((self.max_samples or 1.0) * n_rows), 1) if self.bootstrap else 0
@@ -207,24 +188,8 @@ class RandomForestClassifier(GreedyClassifier):
                 size = draw_sample(examples.weights, draws, np.array([seed]), sample)
                 leaves[sample.order[:size]] = -1
             add_leaves(trees.bounds[:-1][some], trees.leaves(self.voting == "hard"), reached, 0, n_rows, sums)
-        votes = sums.sum(axis=1, keepdims=True)
-        self.oob_decision_function_ = np.divide(sums, votes, out=np.full_like(sums, np.nan), where=votes > 0)
-        right = (sums.argmax(axis=1) == examples.labels)[votes[:, 0] > 0]
-        self.oob_score_ = float(right.mean()) if right.size else float("nan")
-
-    def _forget_out_of_bag(self) -> None:
-        for name in ("oob_score_", "oob_decision_function_"):
-            self.__dict__.pop(name, None)
+        self._set_out_of_bag(sums, examples.labels)
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         sums = self._trees.sums(rows, len(self.classes_), self.n_jobs, vote=self.voting == "hard")
         return np.divide(sums, len(self._trees), out=sums)
-
-    def _dump(self) -> dict[str, Any]:
-        score = self.__dict__.get("oob_score_", np.nan)
-        return {**super()._dump(), "oob_score": None if np.isnan(score) else score}
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        if "oob_score" in state:
-            self.oob_score_ = state.number("oob_score", 0, 1)

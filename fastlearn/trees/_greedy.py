@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number
+from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number, contrast
 from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import grow_trees
@@ -89,8 +89,7 @@ class GreedyClassifier(TreeClassifier):
         return min(max(int(wanted), 1) / n_columns, 1.0)
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        shares = self._probabilities(rows)
-        return shares[:, 1:] - shares[:, :1] if shares.shape[1] == 2 else shares
+        return contrast(self._probabilities(rows))
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)

@@ -1,6 +1,7 @@
 """One decision tree."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn.trees._trees import Trees, node_depths
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeClassifier(GreedyClassifier):
     """A tree of `feature <= threshold` tests, each chosen to lower the impurity of the classes the most.
 
@@ -39,28 +41,15 @@ class DecisionTreeClassifier(GreedyClassifier):
     ['spam']
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.random_state = random_state
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    min_impurity_decrease: float = 0.0
+    class_weight: Any = None
+    random_state: Any = None
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row ends in."""

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlearn import _vectors as v
+from fastlearn._compile import simd as v
 
 pytestmark = pytest.mark.kernels
 

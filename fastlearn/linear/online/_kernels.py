@@ -4,21 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import (
-    F32,
-    LANES,
-    U32,
-    F32Matrix,
-    I64In,
-    Int,
-    inlined,
-    kernel,
-    load,
-    prefetch,
-    splat,
-    store,
-    total,
-)
+from fastlearn._compile import F32, LANES, U32, F32Matrix, I64In, Int, inlined, kernel, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 from fastlearn.linear.online._many_outputs import class_state, derivatives_many, score_many, step_classes, step_many
 from fastlearn.linear.online._one_output import derivative_one, score_one, step_one
@@ -130,16 +116,16 @@ def learn_batches(task: LearningTask, batch_size: int, gradient: BatchGradient) 
                 sums = gradient.sums[gradient.places[j] - 1]
                 for k in range(table.outputs):
                     sums[k] += derivatives[k] * rows.values[entry]
-        step, growth = begin_step(rule, rule.kind, table.scalars, batch.size), splat(0)
+        step, growth = begin_step(rule, rule.kind, table.scalars, batch.size), simd.splat(0)
         params = step_params(rule, rule.kind, table.scalars, step) if step else before
         for place in range(used):
             sums, j = gradient.sums[place], gradient.slots[place]
             gradient.places[j] = 0
             for k in range(0, table.outputs, LANES):
                 count = table.outputs - k
-                growth += step_classes(table, params, np.int64(j), k, count, load(sums, k, count))
-                store(sums, k, count, 0)
-        if not end_step(rule, table.scalars, total(growth)):
+                growth += step_classes(table, params, np.int64(j), k, count, simd.load(sums, k, count))
+                simd.store(sums, k, count, 0)
+        if not end_step(rule, table.scalars, simd.total(growth)):
             return first + batch.size
     return order.size
 
@@ -162,4 +148,6 @@ def read_weights(table: WeightTable, rule: Rule, kind: int, weights: F32Matrix) 
     for j in range(weights.shape[0]):
         for k in range(0, table.outputs, LANES):
             first, second, feature_scale = class_state(table, j, k, table.outputs - k)
-            store(weights[j], k, table.outputs - k, weights_of(params, first, second, feature_scale) * feature_scale)
+            simd.store(
+                weights[j], k, table.outputs - k, weights_of(params, first, second, feature_scale) * feature_scale
+            )

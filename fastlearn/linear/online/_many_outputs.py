@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlearn._compile import F32, LANES, Float, Int, Vector, any_lane, inlined, load, prefetch, splat, store, total
+from fastlearn._compile import F32, LANES, Float, Int, Vector, inlined, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 from fastlearn.linear.online._losses import fill_derivatives
 from fastlearn.linear.online._rules import ADAGRAD, Rule, StepParams, apply_gradient, weights_of
@@ -22,10 +22,10 @@ def class_state(table: WeightTable, j: Int, k: Int, count: Int) -> tuple[Vector,
     """Slot `j`'s two state numbers and feature scales, for `count` outputs from `k` on."""
     start = 2 * table.outputs * j + k
     if table.scales_per_slot > 1:
-        feature_scale = load(table.scales, table.outputs * j + k, count)
+        feature_scale = simd.load(table.scales, table.outputs * j + k, count)
     else:
-        feature_scale = splat(table.scales[np.uint64(j)] if table.scales_per_slot else np.float32(1))
-    return load(table.state, start, count), load(table.state, start + table.outputs, count), feature_scale
+        feature_scale = simd.splat(table.scales[np.uint64(j)] if table.scales_per_slot else np.float32(1))
+    return simd.load(table.state, start, count), simd.load(table.state, start + table.outputs, count), feature_scale
 
 
 @inlined
@@ -49,7 +49,7 @@ def score_many(
     numbers = table.outputs * (2 if learning or params.kind != ADAGRAD else 1)
     for vector in range(0, table.outputs, LANES):
         k, count = _lanes(table, vector)
-        sums = load(table.bias, k, count)
+        sums = simd.load(table.bias, k, count)
         for entry in entries(rows, i):
             if large and not vector:
                 near = np.int64(entry) + AHEAD // 4
@@ -57,7 +57,7 @@ def score_many(
                     _prefetch_classes(table, np.int64(rows.columns[np.uint64(near + beyond * (near >= stop))]), numbers)
             first, second, feature_scale = class_state(table, np.int64(rows.columns[entry]), k, count)
             sums += weights_of(params, first, second, feature_scale) * (feature_scale * rows.values[entry])
-        store(scores, k, count, sums)
+        simd.store(scores, k, count, sums)
     for k in range(table.outputs):
         scores[k] = finite(scores[k])
 
@@ -78,21 +78,21 @@ def step_classes(table: WeightTable, params: StepParams, j: Int, k: Int, count: 
     """Update slot `j`'s weights from output `k` on. Return the growth in the squares of their first state numbers."""
     old, second, feature_scale = class_state(table, j, k, count)
     first, second = apply_gradient(params, old, second, feature_scale, gradient)
-    store(table.state, 2 * table.outputs * j + k, count, first)
-    store(table.state, 2 * table.outputs * j + k + table.outputs, count, second)
+    simd.store(table.state, 2 * table.outputs * j + k, count, first)
+    simd.store(table.state, 2 * table.outputs * j + k + table.outputs, count, second)
     return (first - old) * (first + old)
 
 
 @inlined
 def step_many(table: WeightTable, params: StepParams, rows: Rows, i: int, derivatives: F32) -> float:
     """Update the weights of row `i`'s features, and zero `derivatives`. Return the growth in the squared norm."""
-    growth = splat(0)
+    growth = simd.splat(0)
     for vector in range(0, table.outputs, LANES):
         k, count = _lanes(table, vector)
-        some = load(derivatives, k, count)
-        store(derivatives, k, count, 0)  # so that a vector which overlaps this one moves nothing twice
-        if any_lane(some):
+        some = simd.load(derivatives, k, count)
+        simd.store(derivatives, k, count, 0)  # so that a vector which overlaps this one moves nothing twice
+        if simd.any_lane(some):
             for entry in entries(rows, i):
                 j = np.int64(rows.columns[entry])
                 growth += step_classes(table, params, j, k, count, some * rows.values[entry])
-    return total(growth)
+    return simd.total(growth)

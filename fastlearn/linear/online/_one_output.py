@@ -2,23 +2,7 @@
 
 import numpy as np
 
-from fastlearn._compile import (
-    F32,
-    LANES,
-    Float,
-    Int,
-    Vector,
-    gather,
-    gather_pairs,
-    inlined,
-    keep_first,
-    load,
-    prefetch_rows,
-    scatter_pairs,
-    splat,
-    store,
-    total,
-)
+from fastlearn._compile import F32, LANES, Float, Int, Vector, inlined, simd
 from fastlearn._data import Examples, Rows
 from fastlearn.linear.online._losses import loss_derivative
 from fastlearn.linear.online._rules import Rule, StepParams, apply_gradient, weights_of
@@ -32,9 +16,9 @@ def _feature_state(table: WeightTable, rows: Rows, k: Int, stop: Int) -> tuple[V
     Lanes past `stop` hold the next rows' state with values of 0, since a test for the row's end is often mispredicted.
     """
     count = rows.starts[-1] - k
-    value = keep_first(load(rows.values, k, count), stop - k)
-    feature_scale = gather(table.scales, rows.columns, k, count) if table.scales_per_slot else splat(1)
-    first, second = gather_pairs(table.state, rows.columns, k, count)
+    value = simd.keep_first(simd.load(rows.values, k, count), stop - k)
+    feature_scale = simd.gather(table.scales, rows.columns, k, count) if table.scales_per_slot else simd.splat(1)
+    first, second = simd.gather_pairs(table.state, rows.columns, k, count)
     return first, second, feature_scale, value
 
 
@@ -42,9 +26,9 @@ def _feature_state(table: WeightTable, rows: Rows, k: Int, stop: Int) -> tuple[V
 def _prefetch_features(table: WeightTable, rows: Rows, first: Int) -> None:
     """Prefetch the state and feature scales of one vector of entries."""
     first = min(first, rows.columns.size - LANES)
-    prefetch_rows(table.state, 2, rows.columns, first)
+    simd.prefetch_rows(table.state, 2, rows.columns, first)
     if table.scales_per_slot:
-        prefetch_rows(table.scales, 1, rows.columns, first)
+        simd.prefetch_rows(table.scales, 1, rows.columns, first)
 
 
 @inlined
@@ -53,7 +37,7 @@ def score_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, follow
 
     A large table is prefetched, on into the `following` row.
     """
-    start, stop, sums = rows.starts[i], rows.starts[i + 1], splat(0)
+    start, stop, sums = rows.starts[i], rows.starts[i + 1], simd.splat(0)
     size = (stop - start + LANES - 1) & -LANES
     large, ahead = table.state.size > CACHED and rows.columns.size >= LANES, min(size, AHEAD)
     for k in range(0, size, LANES):
@@ -62,11 +46,11 @@ def score_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, follow
         first, second, feature_scale, value = _feature_state(table, rows, start + k, stop)
         sums += weights_of(params, first, second, feature_scale) * (feature_scale * value)
         if 4 * size <= gathered.size:
-            store(gathered, 4 * k, LANES, first)
-            store(gathered, 4 * k + LANES, LANES, second)
-            store(gathered, 4 * k + 2 * LANES, LANES, feature_scale)
-            store(gathered, 4 * k + 3 * LANES, LANES, value)
-    return finite(total(sums) + table.bias[0])
+            simd.store(gathered, 4 * k, LANES, first)
+            simd.store(gathered, 4 * k + LANES, LANES, second)
+            simd.store(gathered, 4 * k + 2 * LANES, LANES, feature_scale)
+            simd.store(gathered, 4 * k + 3 * LANES, LANES, value)
+    return finite(simd.total(sums) + table.bias[0])
 
 
 @inlined
@@ -81,15 +65,18 @@ def step_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, derivat
 
     It goes backwards, so that the next rows' state, which is written back unchanged, undoes none of this row's update.
     """
-    start, stop, growth = rows.starts[i], rows.starts[i + 1], splat(0)
+    start, stop, growth = rows.starts[i], rows.starts[i + 1], simd.splat(0)
     size = (stop - start + LANES - 1) & -LANES if derivative != 0 else 0
     for k in range(size - LANES, -1, -LANES):
         if 4 * size <= gathered.size:
-            old, second = load(gathered, 4 * k, LANES), load(gathered, 4 * k + LANES, LANES)
-            feature_scale, value = load(gathered, 4 * k + 2 * LANES, LANES), load(gathered, 4 * k + 3 * LANES, LANES)
+            old, second = simd.load(gathered, 4 * k, LANES), simd.load(gathered, 4 * k + LANES, LANES)
+            feature_scale, value = (
+                simd.load(gathered, 4 * k + 2 * LANES, LANES),
+                simd.load(gathered, 4 * k + 3 * LANES, LANES),
+            )
         else:
             old, second, feature_scale, value = _feature_state(table, rows, start + k, stop)
         first, second = apply_gradient(params, old, second, feature_scale, derivative * value)
-        scatter_pairs(table.state, rows.columns, start + k, rows.starts[-1] - start - k, first, second)
+        simd.scatter_pairs(table.state, rows.columns, start + k, rows.starts[-1] - start - k, first, second)
         growth += (first - old) * (first + old)
-    return total(growth)
+    return simd.total(growth)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F64, Vector, clip, inlined, inverse_root, root
+from fastlearn._compile import F64, Vector, inlined, simd
 
 ADAGRAD, PROXIMAL, SGD, PEGASOS = range(4)
 AVERAGED = 4  # not a rule: reads the averaged weights from PEGASOS state
@@ -116,9 +116,9 @@ def weights_of(params: StepParams, first: Vector, second: Vector, feature_scale:
     if params.kind == AVERAGED:
         return params.scale * first - params.history * second
     cut = params.l1 * feature_scale
-    shrunk = first - clip(first, 0 - cut, cut)
+    shrunk = first - simd.clip(first, 0 - cut, cut)
     if params.kind == PROXIMAL:
-        inverse_rate = root(second + params.floor) * (1 / params.rate)
+        inverse_rate = simd.root(second + params.floor) * (1 / params.rate)
         return (0 - shrunk) / (inverse_rate + params.l2 * feature_scale * feature_scale)
     return params.scale * shrunk
 
@@ -128,12 +128,14 @@ def apply_gradient(
     params: StepParams, first: Vector, second: Vector, feature_scale: Vector, gradient: Vector
 ) -> tuple[Vector, Vector]:
     """The state after a step against `gradient`."""
-    gradient = clip(gradient * feature_scale, -_MAX_GRADIENT, _MAX_GRADIENT)
+    gradient = simd.clip(gradient * feature_scale, -_MAX_GRADIENT, _MAX_GRADIENT)
     if params.kind >= SGD:
         return first - params.rate * gradient, second - params.history * params.rate * gradient
     squares = second + gradient * gradient
     if params.kind == ADAGRAD:
-        return first - params.rate * gradient * inverse_root(squares + params.floor), squares
+        return first - params.rate * gradient * simd.inverse_root(squares + params.floor), squares
     # FTRL's sigma is a difference of two square roots, written here in a form that avoids cancellation.
-    sigma = gradient * gradient / (root(squares + params.floor) + root(second + params.floor)) * (1 / params.rate)
+    sigma = (
+        gradient * gradient / (simd.root(squares + params.floor) + simd.root(second + params.floor)) * (1 / params.rate)
+    )
     return first + gradient - sigma * weights_of(params, first, second, feature_scale), squares

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
-from fastlearn._compile import I32, U8, I32In, U8In, inlined, kernel
+from fastlearn._compile import I32, U8, I32In, U8In, inlined, kernel, operation, simd
 
 
 def byte_values(characters: bytes) -> list[Any]:
@@ -22,32 +20,19 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _VECTOR_BYTES = 32
 
 
-@intrinsic
-def _matches(typing_context: Any, data: Any, at: Any, byte: Any) -> Any:
+@operation(types.int64, "array", "int", "int")
+def _matches(builder: Any, data: Any, at: Any, byte: Any) -> Any:
     """A bit for each of the 32 bytes from `at` that equals `byte`. LLVM picks the machine's own vector compare."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        vector = ir.VectorType(ir.IntType(8), _VECTOR_BYTES)
-        loaded = builder.load(builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer()), align=1)
-        wanted = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
-        wanted = builder.shuffle_vector(wanted, wanted, ir.VectorType(ir.IntType(32), _VECTOR_BYTES)(None))
-        bits = builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), ir.IntType(_VECTOR_BYTES))
-        return builder.zext(bits, ir.IntType(64))
-
-    return types.int64(data, types.int64, types.uint8), generate
+    wanted = simd.repeat(builder, builder.trunc(byte, ir.IntType(8)), _VECTOR_BYTES)
+    loaded = builder.load(builder.bitcast(builder.gep(data, [at]), wanted.type.as_pointer()), align=1)
+    bits = builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), ir.IntType(_VECTOR_BYTES))
+    return builder.zext(bits, ir.IntType(64))
 
 
-@intrinsic
-def word_at(typing_context: Any, data: Any, at: Any) -> Any:
+@operation(types.uint64, "array", "int")
+def word_at(builder: Any, data: Any, at: Any) -> Any:
     """The 8 bytes from `at` as one number. Every machine that Numba runs on puts the first byte lowest."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        address = builder.gep(array.data, [arguments[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(data, types.int64), generate
+    return builder.load(builder.bitcast(builder.gep(data, [at]), ir.IntType(64).as_pointer()), align=1)
 
 
 @inlined
@@ -74,7 +59,7 @@ def find(data: U8In, at: int, stop: int, one: int, other: int) -> int:
     while at + _VECTOR_BYTES <= data.size and at < stop:
         hits = _matches(data, at, one) | _matches(data, at, other)
         if hits != 0:
-            return min(at + trailing_zeros(hits), stop)
+            return min(at + simd.lowest_bit(hits), stop)
         at += _VECTOR_BYTES
     while at < stop and byte_at(data, at) != one and byte_at(data, at) != other:
         at += 1
