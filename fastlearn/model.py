@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn import inference
 from fastlearn._catalog import estimator_class
 from fastlearn._core import (
     Classifier,
@@ -28,28 +29,15 @@ from fastlearn._core import (
     check_number,
     clone,
     current_monitor,
-    dump_estimator,
     read_model_file,
     reads,
     restore_estimator,
-    write_model_file,
     writes,
 )
 from fastlearn._data import Batch
 from fastlearn._system import Budget, FilePath, map_ahead
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import Rules
-from fastlearn.inference import (
-    Predictor,
-    class_position,
-    compact,
-    evaluate,
-    explain_model,
-    explain_prediction,
-    find_threshold,
-    lines_for,
-    top_words,
-)
 from fastlearn.metrics import Evaluation, check_goal
 
 if TYPE_CHECKING:
@@ -75,7 +63,6 @@ class Model(Estimator):
     ['spam']
     """
 
-    _compress = False  # whether to deflate the file, which makes it slower to save and load
     _path = ""  # the file that it was loaded from, which a report or a compact copy must not replace
 
     model: str | Classifier = "svm"
@@ -169,7 +156,7 @@ class Model(Estimator):
     def score(self, inputs: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
         batches = [as_batch(inputs, labels, sample_weight)]
-        return float(evaluate(self._state, batches, False, self._threads).summary()["accuracy"])
+        return float(inference.evaluate(self._state, batches, False, self._threads).summary()["accuracy"])
 
     def evaluate(
         self,
@@ -193,8 +180,8 @@ class Model(Estimator):
         """The `top` words of each class or, given a document or a one-row matrix, each word's share in its label."""
         check_integer("top", top, 1)
         if text is None:
-            return explain_model(self._state, top)
-        return explain_prediction(self._state, as_inputs([text] if isinstance(text, str) else text))
+            return inference.explain_model(self._state, top)
+        return inference.explain_prediction(self._state, as_inputs([text] if isinstance(text, str) else text))
 
     @writes
     def threshold(
@@ -216,9 +203,9 @@ class Model(Estimator):
         """
         goal = {"min_precision": min_precision, "min_recall": min_recall, "f_beta": f_beta, "costs": costs}
         check_goal(**goal)  # type: ignore[arg-type]
-        predictor, position = self._state, class_position(self._state, target)
+        predictor, position = self._state, inference.class_position(self._state, target)
         batches = self._open(data, reading, output).open(self._threads) if labels is None else [as_batch(data, labels)]
-        found = find_threshold(predictor, batches, position, goal, self._threads)
+        found = inference.find_threshold(predictor, batches, position, goal, self._threads)
         predictor.decision = predictor.decision.with_threshold(position, float(found.threshold))
         self._saved(output)
         return {name: float(value) for name, value in found._asdict().items()}
@@ -229,7 +216,7 @@ class Model(Estimator):
         _check_output(output, None, [self._path])
         predictor, small = self._state, copy.copy(self)
         predictor.find_names()
-        features, learner = compact(predictor.features, predictor.learner)
+        features, learner = inference.compact(predictor.features, predictor.learner)
         if learner is not predictor.learner:
             predictor.decision.warn_of_change("compacting")
         small._compress = True
@@ -241,16 +228,8 @@ class Model(Estimator):
         name = self.model if isinstance(self.model, str) else type(self.model).__name__
         return {"model": name, **self._state.info(), "compact": self._state.is_compact or self._compress}
 
-    @reads
-    def save(self, path: FilePath) -> None:
-        """Write the model to a file that `fastlearn.load` reads. An earlier file is replaced atomically."""
-        self._require_fitted()
-        content = dump_estimator(self)
-        content["params"]["threads"] = None  # a matter of this machine, not of the model
-        write_model_file(path, content, compress=self._compress)
-
     @property
-    def _state(self) -> Predictor:
+    def _state(self) -> inference.Predictor:
         self._require_fitted()
         return self._predictor
 
@@ -259,12 +238,12 @@ class Model(Estimator):
         return Budget.of(self.memory, self.threads).threads
 
     @reads
-    def _copy_of_state(self) -> Predictor:
+    def _copy_of_state(self) -> inference.Predictor:
         return copy.deepcopy(self._state)
 
     @writes
-    def _become(self, predictor: Predictor, holdout: dict[str, Any] | None = None) -> Model:
-        self._predictor: Predictor = predictor
+    def _become(self, predictor: inference.Predictor, holdout: dict[str, Any] | None = None) -> Model:
+        self._predictor: inference.Predictor = predictor
         self._holdout: dict[str, Any] | None = holdout
         self._fitted = True
         return self
@@ -288,18 +267,18 @@ class Model(Estimator):
 
     @reads
     def _lines(self, batch: Batch, top_k: int | None) -> str:
-        return lines_for(self._state, batch, top_k)
+        return inference.lines_for(self._state, batch, top_k)
 
     @reads
     def _evaluation(self, data: Files | Batch, detailed: bool, cluster: Cluster | None) -> Evaluation:
         if isinstance(data, Batch):
-            return evaluate(self._state, [data], detailed, self._threads)
+            return inference.evaluate(self._state, [data], detailed, self._threads)
         files = replace(data, like=self._state.schema)
         if cluster:
             from fastlearn.cluster import evaluate_on_cluster
 
             return evaluate_on_cluster(cluster, self._state, files, detailed)
-        return evaluate(self._state, files.open(self._threads), detailed, self._threads)
+        return inference.evaluate(self._state, files.open(self._threads), detailed, self._threads)
 
     def _check_params(self) -> None:
         check_integer("passes", self.passes, 1, optional=True)
@@ -332,13 +311,10 @@ class Model(Estimator):
 
     def _restore(self, state: Section) -> None:
         self._compress, self._path = state.value("compress", bool), os.path.abspath(state.file.name)
-        self._become(Predictor.restore(state), state.value("holdout", dict | None))
+        self._become(inference.Predictor.restore(state), state.value("holdout", dict | None))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags, tags.target_tags.required = "classifier", ClassifierTags(), True
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
@@ -403,9 +379,10 @@ def compare(
     cluster = _take_cluster(options, first.threads)
     files = first._open(data, options) if labels is None else None
     if report is not None:
-        from fastlearn.report import check_available, write_report
+        from fastlearn.plots import require_matplotlib
+        from fastlearn.report import write_report
 
-        check_available()
+        require_matplotlib()
         _check_output(report, files, [model._path for model in models.values()])
     with contextlib.ExitStack() as stack:
         if files and len(models) > 1 and not cluster:
@@ -418,7 +395,10 @@ def compare(
         current_monitor().warn("The models read different labels from this data. To compare them, pass --label.")
     if report is not None:
         name = ", ".join(map(str, data if isinstance(data, list | tuple) else [data])) if files else "the given rows"
-        words, curves = top_words(first._state, _REPORTED_WORDS), {k: m._state.curve for k, m in models.items()}
+        words, curves = (
+            inference.top_words(first._state, _REPORTED_WORDS),
+            {k: m._state.curve for k, m in models.items()},
+        )
         write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
     return summaries
 
@@ -443,7 +423,7 @@ def _restored(path: FilePath) -> tuple[Any, int]:
 
 def _as_model(loaded: Any, path: FilePath) -> Model:
     if isinstance(loaded, Classifier):
-        loaded = Model(clone(loaded))._become(Predictor.of(loaded))
+        loaded = Model(clone(loaded))._become(inference.Predictor.of(loaded))
         loaded._path = os.path.abspath(path)
     if not isinstance(loaded, Model):
         raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
@@ -451,9 +431,9 @@ def _as_model(loaded: Any, path: FilePath) -> Model:
 
 
 def _new_model(settings: dict[str, Any]) -> Model:
-    own = {name: value for name, value in settings.items() if name in Model._defaults() and value is not None}
-    rest = {name: value for name, value in settings.items() if name not in Model._defaults()}
-    return Model(**{**own, "params": {**own.get("params", {}), **rest} or None})
+    """A model with those of the settings that are its own, and the rest for its learner."""
+    own = {name: value for name in Model().get_params() if (value := settings.pop(name, None)) is not None}
+    return Model(**{**own, "params": {**own.get("params", {}), **settings} or None})
 
 
 def _take_cluster(options: dict[str, Any], threads: int | None) -> Cluster | None:

@@ -14,20 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
+from fastlearn import metrics
 from fastlearn._core import check_flag, check_integer
 from fastlearn._system import printable
 from fastlearn.errors import DataError, FastlearnError
-from fastlearn.metrics import (
-    ThresholdCounts,
-    _curves,
-    _inputs,
-    _probabilities,
-    _ranking,
-    _ratios,
-    _targets,
-    confusion_matrix,
-    threshold_counts,
-)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,10 +47,10 @@ def precision_recall(
     """
     ax = _axes(ax, xlabel="Recall", ylabel="Precision", xlim=_ZERO_TO_ONE, ylim=_ZERO_TO_ONE)
     for model, scores in _models(y_score, name):
-        rows = _targets.read_ranking(y_true, scores, pos_label, sample_weight, labels)
-        precision, recall, _ = _curves.precision_recall_curve(*rows[:2], sample_weight=rows[2])
+        rows = metrics.read_ranking(y_true, scores, pos_label, sample_weight, labels)
+        precision, recall, _ = metrics.precision_recall_curve(*rows[:2], sample_weight=rows[2])
         precision[-1] = precision[-2]  # the closing point at precision 1 is a convention, which no threshold achieves
-        label = _entry(model, f"AP {_ranking.precision_area(*rows):.3f}")
+        label = _entry(model, f"AP {metrics.precision_area(*rows):.3f}")
         ax.plot(*_thin(recall, precision), drawstyle="steps-post", label=label)
         ax.axhline(precision[0], **_GUIDE)
     return _legend(ax, "lower left")
@@ -84,9 +74,9 @@ def roc(
     ax = _axes(ax, xlabel="False positive rate", ylabel="True positive rate", xlim=_ZERO_TO_ONE, ylim=_ZERO_TO_ONE)
     ax.plot([0, 1], [0, 1], **_GUIDE)
     for model, scores in _models(y_score, name):
-        rows = _targets.read_ranking(y_true, scores, pos_label, sample_weight, labels)
-        x, y, _ = _curves.roc_curve(*rows[:2], sample_weight=rows[2])
-        ax.plot(*_thin(x, y), label=_entry(model, f"AUC {_ranking.roc_area(*rows):.3f}"))
+        rows = metrics.read_ranking(y_true, scores, pos_label, sample_weight, labels)
+        x, y, _ = metrics.roc_curve(*rows[:2], sample_weight=rows[2])
+        ax.plot(*_thin(x, y), label=_entry(model, f"AUC {metrics.roc_area(*rows):.3f}"))
     return _legend(ax, "lower right")
 
 
@@ -108,15 +98,15 @@ def lift(
     'Lift over the other model'
     """
 
-    def counts(scores: Any) -> ThresholdCounts:
-        return threshold_counts(*_targets.read_ranking(y_true, scores, pos_label, sample_weight, labels))
+    def counts(scores: Any) -> metrics.ThresholdCounts:
+        return metrics.threshold_counts(*metrics.read_ranking(y_true, scores, pos_label, sample_weight, labels))
 
     other = None if against is None else counts(against)
     title = "Lift over chance" if other is None else "Lift over the other model"
     ax = _axes(ax, xlabel="Fraction taken, from the top", ylabel=title, xlim=_ZERO_TO_ONE)
     ax.axhline(1, **_GUIDE)
     for model, scores in _models(y_score, name):
-        ax.plot(*_curves.lift_of(counts(scores), other, steps), label=_entry(model))
+        ax.plot(*metrics.lift_of(counts(scores), other, steps), label=_entry(model))
     return _legend(ax, "upper right")
 
 
@@ -137,8 +127,8 @@ def thresholds(
     """
     ax = _axes(ax, xlabel="Threshold", ylabel="Precision and recall", ylim=_ZERO_TO_ONE)
     for model, scores in _models(y_score, name):
-        rows = _targets.read_ranking(y_true, scores, pos_label, sample_weight, labels)
-        precision, recall, cuts = _curves.precision_recall_curve(*rows[:2], sample_weight=rows[2])
+        rows = metrics.read_ranking(y_true, scores, pos_label, sample_weight, labels)
+        precision, recall, cuts = metrics.precision_recall_curve(*rows[:2], sample_weight=rows[2])
         (line,) = ax.plot(*_thin(cuts, precision[:-1]), drawstyle="steps-pre", label=_entry(model, "precision"))
         style: dict[str, Any] = {"drawstyle": "steps-pre", "linestyle": "--", "color": line.get_color()}
         ax.plot(*_thin(cuts, recall[:-1]), label=_entry(model, "recall"), **style)
@@ -167,13 +157,13 @@ def calibration(
     ax.plot([0, 1], [0, 1], **_GUIDE)
     for model, scores in _models(y_proba, name):
         if pos_label is None:
-            right, confidence, weights = _probabilities.read_top_class(y_true, scores, labels, sample_weight)
+            right, confidence, weights = metrics.read_top_class(y_true, scores, labels, sample_weight)
         else:
-            right, confidence, weights = _probabilities.read_one_class(y_true, scores, pos_label, labels, sample_weight)
-        sums = _ratios.calibration_sums(confidence, right, weights, _probabilities.even_edges(n_bins))
+            right, confidence, weights = metrics.read_one_class(y_true, scores, pos_label, labels, sample_weight)
+        sums = metrics.calibration_sums(confidence, right, weights, metrics.even_edges(n_bins))
         size, x, y = sums[:, sums[0] > 0]
         joined = size >= size.max() / 200  # a line through nearly empty bins would draw the eye to noise
-        label = _entry(model, f"error {_ratios.calibration_gap(sums):.3f}")
+        label = _entry(model, f"error {metrics.calibration_gap(sums):.3f}")
         (line,) = ax.plot((x / size)[joined], (y / size)[joined], label=label)
         ax.scatter(x / size, y / size, 8 + 160 * size / size.sum(), color=line.get_color(), linewidths=0, zorder=3)
     return _legend(ax, "lower right")
@@ -186,9 +176,9 @@ def learning_curve(sizes: Any, scores: Any, *, ax: "Axes | None" = None, name: s
     'Training rows'
     """
     ax = _axes(ax, xlabel="Training rows", ylabel="Score")
-    x = _inputs.check_scores(sizes, np.size(sizes), "sizes", (1,))
+    x = metrics.check_scores(sizes, np.size(sizes), "sizes", (1,))
     for model, values in _models(scores, name):
-        table = _inputs.check_scores(values, len(x), "scores").reshape(len(x), -1)
+        table = metrics.check_scores(values, len(x), "scores").reshape(len(x), -1)
         mean, spread = table.mean(axis=1), table.std(axis=1)
         (line,) = ax.plot(x, mean, marker="o" if len(x) <= 50 else "", markersize=4, label=_entry(model))
         if table.shape[1] > 1:
@@ -219,15 +209,17 @@ def confusion(
     check_integer("max_classes", max_classes, 2)
     check_flag("normalize", normalize)
     models = dict(_models(y_pred, None))
-    pairs = [_targets.read_pair(y_true, predicted) for predicted in models.values()]
+    pairs = [metrics.read_pair(y_true, predicted) for predicted in models.values()]
     true = pairs[0][0]
     if true.starts is not None:
         raise DataError("A confusion matrix needs one label a row.")
-    weights = _inputs.check_sample_weight(sample_weight, true.n_rows)
+    weights = metrics.check_sample_weight(sample_weight, true.n_rows)
     shown = _most_confused(pairs, weights, max_classes) if labels is None else list(labels)
     support = dict(zip(true.classes.tolist(), np.bincount(true.codes, weights, len(true.classes)), strict=True))
-    tables = np.array([confusion_matrix(y_true, y, labels=shown, sample_weight=weights) for y in models.values()])
-    shares = _ratios.ratio(tables, np.array([[support.get(label, 0)] for label in shown]))
+    tables = np.array(
+        [metrics.confusion_matrix(y_true, y, labels=shown, sample_weight=weights) for y in models.values()]
+    )
+    shares = metrics.ratio(tables, np.array([[support.get(label, 0)] for label in shown]))
     ax = _axes(ax, xlabel="Predicted", ylabel="True", xlim=(-0.5, len(shown) - 0.5), ylim=(len(shown) - 0.5, -0.5))
     _draw_cells(ax, shares, 100 * shares if normalize else tables, "%" if normalize else "")
     _name_cells(ax, shown)
@@ -236,14 +228,14 @@ def confusion(
     return _legend(ax, "lower center", bbox_to_anchor=(0.5, 1), ncols=len(models), frameon=False)
 
 
-def _require_matplotlib() -> None:
+def require_matplotlib() -> None:
     if find_spec("matplotlib") is None:
         raise FastlearnError('Plots and reports need matplotlib. Install the plot extra: pip install "fastlearn[plot]"')
 
 
 def _axes(ax: "Axes | None", **settings: Any) -> "Axes":
     if ax is None:
-        _require_matplotlib()
+        require_matplotlib()
         from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
@@ -266,7 +258,7 @@ def _thin(x: Any, y: Any) -> tuple[Any, Any]:
     return x[kept], y[kept]
 
 
-def _most_confused(pairs: list[tuple[_targets.Target, _targets.Target]], weights: Any, limit: int) -> list[Any]:
+def _most_confused(pairs: list[tuple[metrics.Target, metrics.Target]], weights: Any, limit: int) -> list[Any]:
     """Up to `limit` classes, sorted: those of the heaviest confusions, taken pair by pair, then the others."""
     classes = functools.reduce(np.union1d, (true.classes for true, _ in pairs))
     keys, sizes = [], []

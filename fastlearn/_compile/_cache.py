@@ -21,7 +21,7 @@ import numba
 from fastlearn._system import keep_interrupts
 
 _PACKAGE = Path(__file__).parents[1]
-_HAS_KERNEL_CODE = re.compile(rb"^(@kernel|@inlined|@operation|from numba|import numba)", re.MULTILINE)
+_HAS_KERNEL_CODE = re.compile(rb"^(@kernel|@inlined|@operation|F32 = |from numba|import numba)", re.MULTILINE)
 _LOCK_SECONDS = 120
 
 

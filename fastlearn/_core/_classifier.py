@@ -244,10 +244,7 @@ class Classifier(Estimator):
             self.feature_names_in_ = np.array(state.value("feature_names", list), object)
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags, tags.target_tags.required = "classifier", ClassifierTags(), True
         tags.input_tags.sparse, tags.input_tags.positive_only = True, self._needs_counts
         return tags
 

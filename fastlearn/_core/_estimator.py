@@ -21,6 +21,9 @@ EstimatorT = TypeVar("EstimatorT", bound="Estimator")
 class Estimator(ABC):
     """A subclass is a dataclass of its settings, which are stored as given. `_check_params` checks them."""
 
+    _compress = False  # whether to deflate the file, which makes it slower to save and load
+    _classifies = True
+
     @classmethod
     @functools.cache
     def _defaults(cls) -> dict[str, Any]:
@@ -53,7 +56,10 @@ class Estimator(ABC):
     def save(self, path: FilePath) -> None:
         """Write the fitted estimator to a file that `fastlearn.load` reads. An earlier file is replaced atomically."""
         self._require_fitted()
-        write_model_file(path, dump_estimator(self))
+        content = dump_estimator(self)
+        if "threads" in content["params"]:  # a matter of this machine, not of the model
+            content["params"]["threads"] = None
+        write_model_file(path, content, compress=self._compress)
 
     def __repr__(self) -> str:
         params = self.get_params(deep=False)
@@ -65,9 +71,11 @@ class Estimator(ABC):
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags
+        from sklearn.utils import ClassifierTags, Tags, TargetTags, TransformerTags
 
-        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+        if self._classifies:
+            return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+        return Tags(None, TargetTags(required=False), TransformerTags(preserves_dtype=[]))
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.__dict__.get("_fitted", False)

@@ -12,7 +12,7 @@ from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._labels import class_factors
 from fastlearn._core._linear_form import LinearForm
-from fastlearn._core._passes import gather_visits
+from fastlearn._core._passes import loss_on
 from fastlearn._core._schedule import Plan, Schedule
 from fastlearn._data import Dataset, DataStats, Examples, Rows
 
@@ -155,8 +155,7 @@ class PartialLearner(Learner):
         return new
 
     def validation_loss(self, held_out: Dataset) -> float:
-        self.estimator._weigh_classes(held_out)
-        return (self.estimator._validate(gather_visits(Schedule(held_out, Plan()).all_rows(0))) or (0, 0))[0]
+        return loss_on(self._copy(held_out).estimator, Schedule(held_out, Plan()).all_rows(0))
 
     def restart(self, passes: int) -> "PartialLearner":
         new = self._copy()

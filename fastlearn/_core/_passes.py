@@ -48,8 +48,8 @@ def run_passes(plan: Plan, runner: Runner) -> None:
         runner.learn(number, all_rows=True)
 
 
-def gather_visits(visits: Iterator[Visit]) -> Examples:
-    return stack_examples([examples.take(order) for examples, order in visits])
+def loss_on(classifier: Any, visits: Iterator[Visit]) -> float:
+    return (classifier._validate(stack_examples([examples.take(order) for examples, order in visits])) or (0, 0))[0]
 
 
 class LocalRunner:
@@ -77,7 +77,7 @@ class LocalRunner:
         self._classifier._learn(self._data, self._reported(visits))
 
     def validation_loss(self) -> float:
-        return (self._classifier._validate(gather_visits(self._schedule.held_out_rows())) or (0, 0))[0]
+        return loss_on(self._classifier, self._schedule.held_out_rows())
 
     def restart(self, passes: int) -> None:
         self._classifier._restart(passes)

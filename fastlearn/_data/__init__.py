@@ -5,6 +5,7 @@ from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset
 from fastlearn._data._matrix import (
     MAX_WIDTH,
     Rows,
+    any_in_row,
     check_matrix,
     entries,
     from_sparse,

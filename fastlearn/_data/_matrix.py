@@ -94,6 +94,13 @@ def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
     return starts
 
 
+def any_in_row(marks: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each row, whether any of `marks[starts[i]:starts[i + 1]]` is true."""
+    if not marks.any():
+        return np.zeros(starts.size - 1, bool)
+    return np.diff(np.searchsorted(np.flatnonzero(marks), starts)) > 0
+
+
 def take_spans(starts: NDArray[np.int64], items: NDArray[Any], order: NDArray[np.integer]) -> tuple[Any, Any]:
     """The spans `items[starts[i]:starts[i + 1]]` for each `i` in `order`: their items, and their new starts."""
     lengths = starts[1:][order] - starts[:-1][order]

@@ -1,4 +1,4 @@
-"""The commands: flags in, one call on `Model`, print."""
+"""The commands: flags in, public calls, print."""
 
 import sys
 import time
@@ -40,9 +40,8 @@ def _display(quiet: bool, bar: bool = True) -> "Display":
 
 
 def _load(path: str, **settings: Any) -> "Model":
-    return fastlearn.Model.load(path).set_params(
-        **{name: value for name, value in settings.items() if value is not None}
-    )
+    given = {name: value for name, value in settings.items() if value is not None}
+    return fastlearn.Model.load(path).set_params(**given)
 
 
 @app.command()

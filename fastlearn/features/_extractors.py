@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import ColumnIndex, Section
-from fastlearn._data import Inputs, Rows, Texts
+from fastlearn._data import Inputs, Rows, Texts, any_in_row
 from fastlearn.errors import DataError
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._names import FeatureNames
@@ -51,9 +51,8 @@ class FeatureExtractor(ABC):
         """An extractor that has observed nothing. It may look at the first few of the inputs."""
 
     @property
-    @abstractmethod
     def width(self) -> int:
-        """The number of slots."""
+        return self.ids.size
 
     @property
     @abstractmethod
@@ -145,10 +144,6 @@ class TextFeatures(FeatureExtractor):
             rules = rules._replace(char_ngrams=_CHAR_NGRAMS)
         names = FeatureNames() if settings.keep_names else None
         return cls(rules, settings.weighting, Vocabulary(Frequencies(rules.bits)), names)
-
-    @property
-    def width(self) -> int:
-        return self.ids.size
 
     @property
     def ids(self) -> NDArray[np.uint32]:
@@ -284,10 +279,8 @@ class NumericFeatures(FeatureExtractor):
 
     def distinctive(self, rows: Rows) -> NDArray[np.bool_]:
         """Short rows of whole numbers, such as categories, coincide often."""
-        if (long := np.diff(rows.starts) >= _SHORT_ROW).all():
-            return long
-        rows = rows.trimmed()
-        return long | (np.diff(np.searchsorted(np.flatnonzero(rows.values != np.rint(rows.values)), rows.starts)) > 0)
+        long, rows = np.diff(rows.starts) >= _SHORT_ROW, rows.trimmed()
+        return long if long.all() else long | any_in_row(rows.values != np.rint(rows.values), rows.starts)
 
     def dump(self) -> dict[str, Any]:
         return {"kind": self.kind, "columns": self._columns.dump()}

@@ -30,6 +30,8 @@ class TextVectorizer(Estimator):
     ((2, 4194304), [5, 9])
     """
 
+    _classifies = False
+
     ngrams: int = 2
     char_ngrams: int = 0
     bits: int = 22
@@ -126,9 +128,6 @@ class TextVectorizer(Estimator):
         return super().__sklearn_is_fitted__() or not self.use_idf
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import TransformerTags
-
         tags = super().__sklearn_tags__()
-        tags.transformer_tags = TransformerTags(preserves_dtype=[])
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags

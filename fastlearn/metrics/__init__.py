@@ -3,6 +3,7 @@
 from fastlearn.metrics._curves import (
     interpolated_precision,
     lift_curve,
+    lift_of,
     precision_at_recall_levels,
     precision_recall_curve,
     roc_curve,
@@ -19,8 +20,26 @@ from fastlearn.metrics._decisions import (
 )
 from fastlearn.metrics._details import ScoreHistogram
 from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
-from fastlearn.metrics._probabilities import calibration_curve, calibration_error, log_loss
-from fastlearn.metrics._ranking import auc, average_precision_score, precision_at_k, recall_at_k, roc_auc_score
+from fastlearn.metrics._inputs import check_sample_weight, check_scores
+from fastlearn.metrics._probabilities import (
+    calibration_curve,
+    calibration_error,
+    even_edges,
+    log_loss,
+    read_one_class,
+    read_top_class,
+)
+from fastlearn.metrics._ranking import (
+    auc,
+    average_precision_score,
+    precision_area,
+    precision_at_k,
+    recall_at_k,
+    roc_area,
+    roc_auc_score,
+)
+from fastlearn.metrics._ratios import calibration_gap, calibration_sums, ratio
+from fastlearn.metrics._targets import Target, read_pair, read_ranking
 from fastlearn.metrics._threshold import check_goal, choose_threshold
 from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 

@@ -199,21 +199,14 @@ class _Scorer:
     """The counts behind precision, recall and F-beta, and how their scores are averaged."""
 
     def __init__(
-        self,
-        y_true: Any,
-        y_pred: Any,
-        labels: Any,
-        pos_label: Any,
-        average: Any,
-        sample_weight: Any,
-        zero_division: Any,
+        self, y_true: Any, y_pred: Any, labels: Any, pos_label: Any, average: Any, weights: Any, zero_division: Any
     ) -> None:
         check_choice("average", average, _AVERAGES)
         if zero_division not in ("warn", 0, 1) and not (isinstance(zero_division, float) and np.isnan(zero_division)):
             raise ParameterError(f"zero_division must be 'warn', 0, 1 or NaN; got {zero_division!r}.")
         self.average, self.zero_division = average, zero_division
         true, predicted = read_pair(y_true, y_pred)
-        weights = check_sample_weight(sample_weight, true.n_rows)
+        weights = check_sample_weight(weights, true.n_rows)
         if average == "binary":
             if true.starts is not None or len(true.classes) > 2:
                 raise ParameterError("average='binary' needs two classes. Choose 'micro', 'macro', 'weighted' or None.")

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastlearn._core import check_flag, check_integer
-from fastlearn._data import MAX_WIDTH, Rows, rebatch
+from fastlearn._data import MAX_WIDTH, Rows, any_in_row, rebatch
 from fastlearn._system import core_count, map_ahead
 from fastlearn.errors import DataWarning, ParameterError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn.read._options import Column, ReadOptions
 from fastlearn.read._reader import Reader
 from fastlearn.read._row_checks import RowChecker
-from fastlearn.read.formats import ParsedBatch, TextInput, any_in_row, parse_svmlight
+from fastlearn.read.formats import ParsedBatch, TextInput, parse_svmlight
 from fastlearn.read.stream import ByteStream, LineBlock, expand_sources
 
 

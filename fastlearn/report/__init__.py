@@ -1,4 +1,4 @@
 """An evaluation, shown as tables in the terminal or as a page. Nothing here is public."""
 
-from fastlearn.report._page import check_available, write_report
+from fastlearn.report._page import write_report
 from fastlearn.report._table import print_evaluation

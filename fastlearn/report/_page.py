@@ -7,20 +7,8 @@ from fastlearn import plots
 from fastlearn._system import FilePath, printable, write_atomically
 from fastlearn.errors import ParameterError
 from fastlearn.metrics import SUPPORT, Evaluation
+from fastlearn.report import _scores as wording
 from fastlearn.report._html import Content, Markup, render, table, tag
-from fastlearn.report._scores import (
-    CLASS_SCORES,
-    COLOURS,
-    Summary,
-    baseline_note,
-    class_results,
-    count,
-    overall_scores,
-    percent,
-    plural,
-    short_name,
-    unknown_note,
-)
 
 TopWords = dict[str, list[tuple[str, float]]]
 
@@ -37,11 +25,6 @@ _HEAD = """<!DOCTYPE html>
 """
 
 
-def check_available() -> None:
-    """Refuse at once, and not after a long evaluation, if no report can be drawn."""
-    plots._require_matplotlib()
-
-
 def write_report(
     path: FilePath,
     evaluations: dict[str, Evaluation],
@@ -55,7 +38,7 @@ def write_report(
     `top_words` are the first model's, by label. Under the single key "" they are importances for the whole model.
     `learning_curves` hold, for each model that has one, rows learned and the accuracy then.
     """
-    check_available()
+    plots.require_matplotlib()
     if not evaluations or not all(evaluation.detailed for evaluation in evaluations.values()):
         raise ParameterError("A report needs at least one evaluation, each made with detailed=True.")
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
@@ -83,7 +66,7 @@ def write_report(
 
 
 def _colour(model: int) -> str:
-    return f"--colour:{COLOURS[model % len(COLOURS)]}"
+    return f"--colour:{wording.COLOURS[model % len(wording.COLOURS)]}"
 
 
 def _bdi(text: str) -> Markup:
@@ -99,25 +82,27 @@ def _bar(share: float, model: int, text: str = "") -> Markup:
     return tag("td.number.bar", text, style=f"{_colour(model)};--share:{share:.3f}")
 
 
-def _header(summaries: dict[str, Summary], data_name: str, anchors: dict[str, str]) -> Content:
+def _header(summaries: dict[str, wording.Summary], data_name: str, anchors: dict[str, str]) -> Content:
     first = next(iter(summaries.values()))
     names = [[" against " if model else "", _key(name, model)] for model, name in enumerate(summaries)]
-    classes = plural(len(first["classes"]), "class", "classes") + (", several to a row" if first["multi_label"] else "")
-    facts = tag("p", f"{plural(first['rows'], 'row', 'rows')} and {classes}. ", baseline_note(first))
+    classes = wording.plural(len(first["classes"]), "class", "classes") + (
+        ", several to a row" if first["multi_label"] else ""
+    )
+    facts = tag("p", f"{wording.plural(first['rows'], 'row', 'rows')} and {classes}. ", wording.baseline_note(first))
     links = tag("nav", (tag("a", title, href=f"#{anchor}") for title, anchor in anchors.items()))
-    notes = filter(None, (unknown_note(name, summary) for name, summary in summaries.items()))
+    notes = filter(None, (wording.unknown_note(name, summary) for name, summary in summaries.items()))
     heading = tag("div", tag("h1", names, " on ", _bdi(data_name)), facts)
     return [tag("header", heading, links), (tag("p.warning", note) for note in notes)]
 
 
-def _scores(summaries: dict[str, Summary]) -> Content:
+def _scores(summaries: dict[str, wording.Summary]) -> Content:
     models, cards = list(summaries.values()), []
-    for score in overall_scores(models):
+    for score in wording.overall_scores(models):
         values = [
             tag(
                 "div.value",
                 tag("b", score.show(summary)),
-                tag("small", _bdi(short_name(name))) if len(models) > 1 else None,
+                tag("small", _bdi(wording.short_name(name))) if len(models) > 1 else None,
                 style=_colour(model),
             )
             for model, (name, summary) in enumerate(summaries.items())
@@ -181,15 +166,15 @@ def _commonest(evaluation: Evaluation) -> Markup:
     for true, predicted, weight in zip(*heaviest, strict=True):
         pair = tag("td", _bdi(names[true]), tag("div.wrong", "→\N{NO-BREAK SPACE}", _bdi(names[predicted])))
         share = f"{weight / evaluation.counts[SUPPORT, true]:.0%}"
-        rows.append([pair, tag("td.number", count(weight), tag("div.quiet", share))])
+        rows.append([pair, tag("td.number", wording.count(weight), tag("div.quiet", share))])
     header = [tag("th", "true → predicted"), tag("th.number", "rows, share")]
     return tag("div.card", tag("h3", "Commonest errors"), table([header], rows, "confused") if rows else "None.")
 
 
-def _classes(summaries: dict[str, Summary], words: TopWords) -> list[Content]:
-    results = class_results(list(summaries.values()))
+def _classes(summaries: dict[str, wording.Summary], words: TopWords) -> list[Content]:
+    results = wording.class_results(list(summaries.values()))
     order = sorted(results, key=lambda label: (-results[label][0]["support"], results[label][0].get("f1", 0)))
-    titles = [tag("th.number", title) for _ in summaries for title in CLASS_SCORES.values()]
+    titles = [tag("th.number", title) for _ in summaries for title in wording.CLASS_SCORES.values()]
     words_title = f"top words of {next(iter(summaries))}" if len(summaries) > 1 else "top words"
     header: list[Content] = [
         [tag("th", "class"), tag("th.number", "support"), titles, tag("th", words_title) if words else None]
@@ -204,10 +189,10 @@ def _classes(summaries: dict[str, Summary], words: TopWords) -> list[Content]:
     return [tag("p", note), table(header, rows, "classes")]
 
 
-def _class_row(label: str, results: list[Summary], words: TopWords) -> Content:
-    cells = [tag("td.label", _bdi(label)), tag("td.number", count(results[0]["support"]))]
+def _class_row(label: str, results: list[wording.Summary], words: TopWords) -> Content:
+    cells = [tag("td.label", _bdi(label)), tag("td.number", wording.count(results[0]["support"]))]
     for model, result in enumerate(results):
-        cells += [_bar(result.get(key, 0), model, percent(result.get(key))) for key in CLASS_SCORES]
+        cells += [_bar(result.get(key, 0), model, wording.percent(result.get(key))) for key in wording.CLASS_SCORES]
     if words:
         shown = words.get(label, [])[: 5 if len(results) == 1 else 3]
         cells.append(tag("td", ([tag("span.word", _bdi(word), title=f"{weight:.3g}"), " "] for word, weight in shown)))
@@ -242,7 +227,7 @@ def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
                 tag("td.number.quiet", f"{mistake.row:,}"),
                 _label_cell(mistake.true, mistake.predicted if evaluation.multi_label else mistake.true),
                 _label_cell(mistake.predicted, mistake.true),
-                tag("td.number", percent(mistake.confidence)),
+                tag("td.number", wording.percent(mistake.confidence)),
                 tag("td.text", re.sub(r"[\t\r\n]+", " ", mistake.text or ""), dir="auto") if has_text else None,
             ]
             for mistake in evaluation.mistakes

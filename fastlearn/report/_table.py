@@ -3,40 +3,30 @@
 from rich.cells import cell_len
 
 from fastlearn._system import printable
-from fastlearn.report._scores import (
-    CLASS_SCORES,
-    Summary,
-    baseline_note,
-    class_results,
-    count,
-    overall_scores,
-    percent,
-    plural,
-    unknown_note,
-)
+from fastlearn.report import _scores as wording
 
 _GAP = "  "
 _WIDEST = 60  # a longer label pushes its own line out, and leaves the others in their columns
 
 
-def print_evaluation(summaries: dict[str, Summary]) -> None:
+def print_evaluation(summaries: dict[str, wording.Summary]) -> None:
     """Print each class's scores, then the overall ones beside the baseline, where a long table leaves them in sight.
 
     The text is plain, so a label is never read as markup, and no line is cropped or wrapped.
     """
     first = next(iter(summaries.values()))
-    notes = [f"{plural(first['rows'], 'row', 'rows')}. {baseline_note(first)}"]
-    notes += filter(None, (unknown_note(name, summary) for name, summary in summaries.items()))
+    notes = [f"{wording.plural(first['rows'], 'row', 'rows')}. {wording.baseline_note(first)}"]
+    notes += filter(None, (wording.unknown_note(name, summary) for name, summary in summaries.items()))
     print(*_class_table(summaries), "", *_overall_table(summaries), "", *map(printable, notes), sep="\n")
 
 
-def _class_table(summaries: dict[str, Summary]) -> list[str]:
-    header = ["class", "support", *list(CLASS_SCORES.values()) * len(summaries)]
+def _class_table(summaries: dict[str, wording.Summary]) -> list[str]:
+    header = ["class", "support", *list(wording.CLASS_SCORES.values()) * len(summaries)]
     rows = []
-    for label, results in class_results(list(summaries.values())).items():
-        scores = [percent(result.get(key)) for result in results for key in CLASS_SCORES]
-        rows.append([printable(label), count(results[0]["support"]), *scores])
-    widths, size, titles = _widths([header, *rows]), len(CLASS_SCORES), []
+    for label, results in wording.class_results(list(summaries.values())).items():
+        scores = [wording.percent(result.get(key)) for result in results for key in wording.CLASS_SCORES]
+        rows.append([printable(label), wording.count(results[0]["support"]), *scores])
+    widths, size, titles = _widths([header, *rows]), len(wording.CLASS_SCORES), []
     if len(summaries) == 1:
         return _lay_out(header, rows, widths)
     for start, name in zip(range(2, len(header), size), map(printable, summaries), strict=True):
@@ -46,11 +36,11 @@ def _class_table(summaries: dict[str, Summary]) -> list[str]:
     return [_GAP.join([" " * widths[0], " " * widths[1], *titles]).rstrip(), *_lay_out(header, rows, widths)]
 
 
-def _overall_table(summaries: dict[str, Summary]) -> list[str]:
+def _overall_table(summaries: dict[str, wording.Summary]) -> list[str]:
     models = list(summaries.values())
     header = ["overall", *map(printable, summaries), "baseline"]
     columns = [*models, models[0]["baseline"]]
-    rows = [[score.title, *map(score.show, columns)] for score in overall_scores(models)]
+    rows = [[score.title, *map(score.show, columns)] for score in wording.overall_scores(models)]
     return _lay_out(header, rows, _widths([header, *rows]))
 
 

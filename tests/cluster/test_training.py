@@ -171,11 +171,12 @@ def test_rows_and_places_are_found_as_by_a_full_sort(monkeypatch):
 def test_on_noisy_labels_a_cluster_stops_early_and_calibrates_as_one_machine_does(
     client, corpus, tmp_path, write_rows, model
 ):
-    (texts, labels), test = corpus("imdb", "train"), corpus("imdb", "test")
-    flipped = np.random.default_rng(0).random(6000) < 0.2
-    rows = [
-        (min(set(labels) - {y}) if flip else y, text) for text, y, flip in zip(texts, labels, flipped, strict=False)
-    ]
+    (texts, labels), test = corpus("zh_shopping", "train"), corpus("zh_shopping", "test")
+    other, flipped = (
+        dict(zip(sorted(set(labels)), sorted(set(labels))[::-1], strict=True)),
+        np.random.default_rng(0).random(8000) < 0.2,
+    )
+    rows = [(other[y] if flip else y, text) for text, y, flip in zip(texts, labels, flipped, strict=False)]
     alone, together = both(client, write_rows(tmp_path / "noisy.tsv", rows), model=model)
     assert [m._state.learner.estimator.n_iter_ for m in (alone, together)] == [1, 1]
     assert together.validation_["rows"] == pytest.approx(alone.validation_["rows"], abs=6)

@@ -125,8 +125,19 @@ def combine(left, right, number, out, more):
     put(more, 5, v.clip(a, b - 1, b))
 
 
+@numba.njit
+def bits(word):
+    return v.lowest_bit(word), v.count_bits(word)
+
+
+@pytest.mark.parametrize("word", [0, 1, 40, 1 << 63, (1 << 64) - 2])
+def test_bits_are_found_and_counted(word):
+    flags = np.unpackbits(np.array([word], "<u8").view(np.uint8), bitorder="little")
+    assert bits(np.uint64(word)) == (np.append(flags, 1).argmax(), flags.sum())
+
+
 def test_every_operation_is_tested_here():
-    kernels = [put, move, look_up, scatter, prefetch, count_below, reduce, functions, combine]
+    kernels = [put, move, look_up, scatter, prefetch, count_below, reduce, functions, combine, bits]
     used = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}
     operations = {name for name, value in vars(v).items() if type(value) is type(v.load)}
     assert v.LANES == LANES

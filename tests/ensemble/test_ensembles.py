@@ -13,7 +13,8 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.tree import DecisionTreeClassifier as TheirTree
 
 import fastlearn as fl
-from fastlearn._core import dump_estimator, write_model_file
+from fastlearn._core import dump_estimator
+from fastlearn._core._model_file import write_model_file
 from fastlearn._data import Examples, MemoryDataset, check_matrix
 
 

@@ -152,7 +152,7 @@ def test_a_failure_leaves_the_former_report(write, evaluation, tmp_path, monkeyp
 
 
 def test_without_matplotlib_the_error_names_the_extra():
-    code = "import sys; sys.modules['matplotlib'] = None; from fastlearn.report import _page; _page.check_available()"
+    code = "import sys; sys.modules['matplotlib'] = None; from fastlearn import plots; plots.require_matplotlib()"
     last_line = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()[-1]
     assert "FastlearnError" in last_line
     assert "fastlearn[plot]" in last_line

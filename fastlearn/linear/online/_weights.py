@@ -8,21 +8,9 @@ from numpy.typing import NDArray
 from fastlearn._core import LinearForm, Section
 from fastlearn._data import Examples, Rows
 from fastlearn._system import require_memory
+from fastlearn.linear.online import _rules as rules
 from fastlearn.linear.online._kernels import BatchGradient, learn_batches, learn_rows, read_weights, score_rows
 from fastlearn.linear.online._packing import pack_state, unpack_state
-from fastlearn.linear.online._rules import (
-    AVERAGED,
-    INITIAL_SCALARS,
-    PENALTY_DUE,
-    PROXIMAL,
-    ROWS,
-    SCALE,
-    SGD,
-    SQUARED_NORM,
-    STEPS,
-    SUMMED_SCALE,
-    Rule,
-)
 from fastlearn.linear.online._scaling import Centre
 from fastlearn.linear.online._table import LearningTask, WeightTable
 
@@ -43,13 +31,13 @@ class Weights:
     If `scales` has no columns, every feature's scale is 1.
     """
 
-    def __init__(self, slots: int, outputs: int, rule: Rule) -> None:
+    def __init__(self, slots: int, outputs: int, rule: rules.Rule) -> None:
         require_weight_memory(slots, outputs)
         self.slots, self.rule = slots, rule
         self.state = np.zeros((slots, 2, outputs), np.float32)  # this and `scales` may have spare rows
         self.scales = np.zeros((slots, 0), np.float32)
         self.bias = np.zeros((2, outputs), np.float32)
-        self.scalars = np.array(INITIAL_SCALARS)
+        self.scalars = np.array(rules.INITIAL_SCALARS)
         self.centre = Centre.none()
 
     @property
@@ -58,18 +46,18 @@ class Weights:
 
     @property
     def rows_learned(self) -> float:
-        return float(self.scalars[ROWS])
+        return float(self.scalars[rules.ROWS])
 
     def clear(self) -> None:
         """Forget what was learned, but not the feature scales."""
-        self.state[:], self.bias[:], self.scalars[:] = 0, 0, INITIAL_SCALARS
+        self.state[:], self.bias[:], self.scalars[:] = 0, 0, rules.INITIAL_SCALARS
 
     def _table(self) -> WeightTable:
         flat = self.state.ravel(), self.bias.ravel(), self.scales.ravel()
         return WeightTable(*flat, self.scalars, self.outputs, self.scales.shape[1])
 
     def _read_kind(self) -> int:
-        return AVERAGED if self.rule.average else self.rule.kind
+        return rules.AVERAGED if self.rule.average else self.rule.kind
 
     def scores(self, rows: Rows) -> NDArray[np.float32]:
         scores = np.empty((rows.n_rows, self.outputs), np.float32)
@@ -103,10 +91,14 @@ class Weights:
     def _fold_scale(self) -> None:
         """Multiply the lazy L2 scale into the state, before it becomes so small that float32 loses precision."""
         first, second, scalars = self.state[:, 0], self.state[:, 1], self.scalars
-        second -= np.float32(scalars[SUMMED_SCALE]) * first
-        first *= np.float32(scalars[SCALE])
-        scalars[PENALTY_DUE] *= scalars[SCALE]
-        scalars[SCALE], scalars[SUMMED_SCALE], scalars[SQUARED_NORM] = 1, 0, np.square(first, dtype=np.float64).sum()
+        second -= np.float32(scalars[rules.SUMMED_SCALE]) * first
+        first *= np.float32(scalars[rules.SCALE])
+        scalars[rules.PENALTY_DUE] *= scalars[rules.SCALE]
+        scalars[rules.SCALE], scalars[rules.SUMMED_SCALE], scalars[rules.SQUARED_NORM] = (
+            1,
+            0,
+            np.square(first, dtype=np.float64).sum(),
+        )
 
     def form(self) -> LinearForm:
         """The weights and intercepts for the raw features, with the centring and scaling folded in."""
@@ -119,24 +111,24 @@ class Weights:
 
     def confidence(self) -> NDArray[np.float32]:
         """How much evidence each weight rests on: AdaGrad's summed squared gradients, or else the number of rows."""
-        if self.rule.kind < SGD:
+        if self.rule.kind < rules.SGD:
             return self.state[: self.slots, 1]
-        return np.full((self.slots, self.outputs), self.scalars[ROWS], np.float32)
+        return np.full((self.slots, self.outputs), self.scalars[rules.ROWS], np.float32)
 
     def assign(self, form: LinearForm, confidence: NDArray[np.float32]) -> None:
         """Set the state so that `self.form()` returns `form`."""
         rule, scalars = self.rule, self.scalars
         scales = self.scales[: self.slots] if self.scales.shape[1] else np.ones((1, 1), np.float32)
         first = np.divide(form.weights, scales, out=np.zeros(form.weights.shape, np.float32), where=scales != 0)
-        if rule.kind == PROXIMAL:
-            inverse_rate = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * scalars[ROWS] * scales**2
-            first = -(first * inverse_rate + np.sign(first) * rule.l1 * scalars[ROWS] * scales)
-        elif rule.kind >= SGD:
-            scalars[PENALTY_DUE] *= scalars[SCALE]
-            first += np.sign(first) * scalars[PENALTY_DUE] * scales
-            scalars[SCALE], scalars[SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
-            scalars[SUMMED_SCALE] = scalars[STEPS] * (scalars[STEPS] + 1) / 2 * rule.average
-        self.state[: self.slots, 0], self.state[: self.slots, 1] = first, confidence if rule.kind < SGD else 0
+        if rule.kind == rules.PROXIMAL:
+            inverse_rate = np.sqrt(confidence + rule.floor) / rule.rate + rule.l2 * scalars[rules.ROWS] * scales**2
+            first = -(first * inverse_rate + np.sign(first) * rule.l1 * scalars[rules.ROWS] * scales)
+        elif rule.kind >= rules.SGD:
+            scalars[rules.PENALTY_DUE] *= scalars[rules.SCALE]
+            first += np.sign(first) * scalars[rules.PENALTY_DUE] * scales
+            scalars[rules.SCALE], scalars[rules.SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
+            scalars[rules.SUMMED_SCALE] = scalars[rules.STEPS] * (scalars[rules.STEPS] + 1) / 2 * rule.average
+        self.state[: self.slots, 0], self.state[: self.slots, 1] = first, confidence if rule.kind < rules.SGD else 0
         self.bias[0] = form.bias + self._shift(form.weights)
 
     def widen(self, slots: int) -> None:
@@ -155,11 +147,11 @@ class Weights:
             new.scales = np.zeros((self.slots, outputs), np.float32)
             new.scales[:, places] = self.scales[: self.slots]
         new.state[:, 0, places] = self.state[: self.slots, 0] * factors
-        new.state[:, 1, places] = self.state[: self.slots, 1] * (factors if self.rule.kind >= SGD else 1)
+        new.state[:, 1, places] = self.state[: self.slots, 1] * (factors if self.rule.kind >= rules.SGD else 1)
         new.bias[0] = (self.bias[0] * factors).min()  # a new class starts as the least likely one
         new.bias[0, places], new.bias[1, places] = self.bias[0] * factors, self.bias[1]
-        if self.rule.kind >= SGD:
-            new.scalars[SQUARED_NORM] = np.square(new.state[:, 0], dtype=np.float64).sum()
+        if self.rule.kind >= rules.SGD:
+            new.scalars[rules.SQUARED_NORM] = np.square(new.state[:, 0], dtype=np.float64).sum()
         return new
 
     def merge(self, other: "Weights", slots: NDArray[np.integer] | slice) -> None:
@@ -171,7 +163,7 @@ class Weights:
         mine, theirs = self.confidence().copy(), other.confidence()
         if self.scales.shape[1] and other.scales.shape[1] == self.scales.shape[1]:
             self.scales[slots] = np.where(self.scales[slots] != 0, self.scales[slots], other.scales[: other.slots])
-            if self.rule.kind < SGD:  # a sum of squared gradients grows with the square of the feature's scale
+            if self.rule.kind < rules.SGD:  # a sum of squared gradients grows with the square of the feature's scale
                 ours, others = self.scales[slots], other.scales[: other.slots]
                 theirs = theirs * np.divide(ours, others, out=np.ones_like(ours), where=others != 0) ** 2
         elif self.scales.shape[1]:
@@ -179,8 +171,8 @@ class Weights:
         share = theirs / np.maximum(mine[slots] + theirs, np.float32(1e-30))
         weights[slots] += share * (their_weights - weights[slots])
         mine[slots] += share * (theirs - mine[slots])
-        part = other.scalars[ROWS] / max(self.scalars[ROWS] + other.scalars[ROWS], 1)
-        self.scalars[[ROWS, STEPS]] += part * (other.scalars - self.scalars)[[ROWS, STEPS]]
+        part = other.scalars[rules.ROWS] / max(self.scalars[rules.ROWS] + other.scalars[rules.ROWS], 1)
+        self.scalars[[rules.ROWS, rules.STEPS]] += part * (other.scalars - self.scalars)[[rules.ROWS, rules.STEPS]]
         self.bias[1] += part * (other.bias[1] - self.bias[1])
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
 
@@ -203,8 +195,8 @@ class Weights:
     @classmethod
     def restore(cls, state: Section, slots: int, outputs: int) -> "Weights":
         saved, centre = state.section("rule"), state.section("centre")
-        numbers: dict[str, Any] = {name: saved.number(name, 0) for name in Rule._fields[2:-1]}
-        rule = Rule(
+        numbers: dict[str, Any] = {name: saved.number(name, 0) for name in rules.Rule._fields[2:-1]}
+        rule = rules.Rule(
             saved.integer("kind", 0, 3), saved.integer("loss", 0, 4), **numbers, average=saved.value("average", bool)
         )
         require_weight_memory(slots, outputs)
@@ -214,7 +206,7 @@ class Weights:
         if self.scales.shape[1] not in (0, 1, outputs):
             state.refuse("has feature scales of the wrong shape")
         self.bias = state.array("bias", np.float32, (2, outputs))
-        self.scalars = state.array("clock", np.float64, (len(INITIAL_SCALARS),))
+        self.scalars = state.array("clock", np.float64, (len(rules.INITIAL_SCALARS),))
         centred = centre.array("slots", np.uint32, (None,), high=slots - 1)
         self.centre = Centre(centred, centre.array("means", np.float32, centred.shape))
         return self

@@ -68,13 +68,6 @@ class Input:
         raise NotImplementedError
 
 
-def any_in_row(marks: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """For each row, whether any of `marks[starts[i]:starts[i + 1]]` is true."""
-    if not marks.any():
-        return np.zeros(starts.size - 1, bool)
-    return np.diff(np.searchsorted(np.flatnonzero(marks), starts)) > 0
-
-
 def make_labels(
     values: Sequence[object], codes: NDArray[np.integer], starts: NDArray[np.int64] | None, separator: str | None = None
 ) -> Labels:

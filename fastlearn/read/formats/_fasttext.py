@@ -3,10 +3,10 @@
 import numpy as np
 
 from fastlearn._compile import I32, I64, U8, Int, U8In, inlined, kernel
-from fastlearn._data import Batch, Texts
+from fastlearn._data import Batch, Texts, any_in_row
 from fastlearn.read._layout import Layout
-from fastlearn.read.formats._base import ParsedBatch, any_in_row, make_labels
-from fastlearn.read.stream import NEWLINE, LineBlock, append, byte_at, distinct_spans, find, is_blank, skip_blanks
+from fastlearn.read.formats._base import ParsedBatch, make_labels
+from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, is_blank, scan, skip_blanks
 
 _PREFIX = np.frombuffer(b"__label__", np.uint8).copy()
 _UNDERSCORE: Int = np.int64(_PREFIX[0])
@@ -21,7 +21,7 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     count = _split(data, text, offsets, locations, label_starts, starts, stops)
     texts, labels = Texts(text[: offsets[count]], offsets[: count + 1]), None
     if labelled:
-        names, codes = distinct_spans(block.data, starts[: label_starts[count]], stops[: label_starts[count]])
+        names, codes = scan.distinct_spans(block.data, starts[: label_starts[count]], stops[: label_starts[count]])
         labels = make_labels(names, codes, label_starts[: count + 1])
     parsed = ParsedBatch(Batch(texts, labels), locations[:count], block)
     if labels is not None:
@@ -48,12 +48,12 @@ def _split(data: U8In, text: U8, offsets: I64, locations: I32, label_starts: I64
     while at < data.size:
         line_start = copied = at = skip_blanks(data, at)
         while True:
-            at = find(data, at, data.size, _UNDERSCORE, NEWLINE)
+            at = scan.find(data, at, data.size, _UNDERSCORE, NEWLINE)
             ends = byte_at(data, at) == NEWLINE
             if not ends and not _is_label(data, at, line_start):
                 at += 1
                 continue
-            size = append(text, size, data, copied, at)
+            size = scan.append(text, size, data, copied, at)
             if ends:
                 break
             starts[n_labels] = at + _PREFIX.size

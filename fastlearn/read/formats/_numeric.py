@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlearn._compile import F64, I32, I64, U8, U32, U8In, inlined
-from fastlearn._data import Batch, Labels, Rows
+from fastlearn._data import Batch, Labels, Rows, any_in_row
 from fastlearn._system import printable
 from fastlearn.read._layout import Layout
-from fastlearn.read.formats._base import ParsedBatch, any_in_row, make_labels
-from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, byte_values, is_blank, word_at
+from fastlearn.read.formats._base import ParsedBatch, make_labels
+from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, is_blank, scan
 
 OK, BAD_LABEL, BAD_FEATURE, BAD_ID, BAD_VALUE, BAD_IMPORTANCE, NO_BAR = range(7)
-HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, COLON, BAR, APOSTROPHE, _E = byte_values(b"#+,-.0:|'e")
+HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, COLON, BAR, APOSTROPHE, _E = scan.byte_values(b"#+,-.0:|'e")
 _POWERS = 10.0 ** np.arange(309)
 _MAX_LABEL = float(1 << 53)  # beyond it, distinct whole numbers can be the same float
 _IF_NOT = "If this file is not {format}, pass --format."
@@ -159,7 +159,7 @@ def read_number(data: U8In, start: int) -> tuple[float, int]:
     if byte_at(data, at) == _POINT:
         at, first = at + 1, first + 1
         while digits < 10**10 and at + 8 <= data.size:
-            eight = _eight_digits(word_at(data, at))
+            eight = _eight_digits(scan.word_at(data, at))
             if eight < 0:
                 break
             digits, exponent, at = digits * 10**8 + eight, exponent - 8, at + 8

@@ -10,7 +10,7 @@ from fastlearn.read._layout import Layout
 from fastlearn.read.formats import _numeric as numeric
 from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.formats._numeric import COLON, HASH, OK, RowBuffers, ends_token, read_labels, read_number
-from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, find, skip_blanks
+from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, scan, skip_blanks
 
 _QID = np.frombuffer(b"qid:", np.uint8).copy()
 _MAX_ID = (1 << 31) - 1
@@ -70,7 +70,7 @@ def _parse_lines(data: U8In, labelled: bool, out: RowBuffers) -> tuple[int, bool
             out.locations[row], out.errors[row] = location if error == OK else token, error
             row += 1
             out.starts[row], out.label_starts[row] = size, n_labels
-        at = find(data, token, data.size, NEWLINE, NEWLINE) + 1
+        at = scan.find(data, token, data.size, NEWLINE, NEWLINE) + 1
     return row, canonical
 
 

@@ -8,7 +8,7 @@ from fastlearn.read._layout import Layout
 from fastlearn.read.formats import _numeric as numeric
 from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.formats._numeric import BAR, COLON, OK, RowBuffers, ends_token, read_labels, read_number
-from fastlearn.read.stream import FNV_PRIME, FNV_START, GOLDEN, NEWLINE, SPACE, LineBlock, byte_at, find, skip_blanks
+from fastlearn.read.stream import NEWLINE, SPACE, LineBlock, byte_at, scan, skip_blanks
 
 #: A Vowpal Wabbit feature's column is the top bits of FNV-1a(namespace, "|", name) times the golden ratio.
 #: Saved models depend on it.
@@ -32,7 +32,7 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
 def _hashed(data: U8In, at: int, digest: np.uint64) -> tuple[np.uint64, float, int]:
     """Read `name[:value]`. Returns the digest with the name added, the value, and the end, or -1 for a bad value."""
     while not ends_token(byte_at(data, at), BAR) and byte_at(data, at) != COLON:
-        digest, at = (digest ^ np.uint64(byte_at(data, at))) * FNV_PRIME, at + 1
+        digest, at = (digest ^ np.uint64(byte_at(data, at))) * scan.FNV_PRIME, at + 1
     if byte_at(data, at) != COLON:
         return digest, 1.0, at
     value, end = read_number(data, at + 1)
@@ -71,29 +71,29 @@ def _parse_lines(data: U8In, labelled: bool, out: RowBuffers) -> tuple[int, bool
         location = token = skip_blanks(data, at)
         if byte_at(data, location) != NEWLINE:
             out.weights[row], out.label_starts[row + 1] = 1.0, out.label_starts[row]
-            at = find(data, location, data.size, BAR, NEWLINE)
+            at = scan.find(data, location, data.size, BAR, NEWLINE)
             error = OK if byte_at(data, at) == BAR else numeric.NO_BAR
             if error == OK and labelled:
                 error, token = _vw_header(data, location, at, out, row)
-            space, scale, unnamed = FNV_START, 1.0, 0
+            space, scale, unnamed = scan.FNV_START, 1.0, 0
             while error == OK and byte_at(data, at) != NEWLINE:
                 token, opens = at, byte_at(data, at) == BAR
-                digest, value, end = _hashed(data, at + opens, FNV_START if opens else space)
+                digest, value, end = _hashed(data, at + opens, scan.FNV_START if opens else space)
                 if end < 0:
                     error = numeric.BAD_VALUE
                     break
                 if opens:
-                    space, scale, unnamed = (digest ^ np.uint64(BAR)) * FNV_PRIME, value, 0
+                    space, scale, unnamed = (digest ^ np.uint64(BAR)) * scan.FNV_PRIME, value, 0
                 else:
                     if byte_at(data, at) == COLON:  # a value with no name is known by its position
-                        digest = ((digest ^ np.uint64(SPACE)) * FNV_PRIME ^ np.uint64(unnamed)) * FNV_PRIME
+                        digest = ((digest ^ np.uint64(SPACE)) * scan.FNV_PRIME ^ np.uint64(unnamed)) * scan.FNV_PRIME
                         unnamed += 1
-                    out.columns[np.uint64(size)] = (digest * GOLDEN) >> np.uint64(64 - VW_BITS)
+                    out.columns[np.uint64(size)] = (digest * scan.GOLDEN) >> np.uint64(64 - VW_BITS)
                     out.values[np.uint64(size)] = value * scale
                     size += 1
                 at = skip_blanks(data, end)
             out.locations[row], out.errors[row] = location if error == OK else token, error
             row += 1
             out.starts[row] = size
-        at = find(data, token, data.size, NEWLINE, NEWLINE) + 1
+        at = scan.find(data, token, data.size, NEWLINE, NEWLINE) + 1
     return row, False

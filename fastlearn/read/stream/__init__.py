@@ -1,22 +1,8 @@
 """From what the user names to blocks of UTF-8 lines, and the kernels that search and split such blocks."""
 
+from fastlearn.read.stream import _scan as scan
 from fastlearn.read.stream._blocks import BLOCK_BYTES, MAX_ROW_BYTES, Decoder, LineBlock, looks_binary
 from fastlearn.read.stream._cells import NEVER_CLOSES, TEXT_AFTER_QUOTE, Cells, split_cells
 from fastlearn.read.stream._compression import CHUNK_BYTES, ByteStream
-from fastlearn.read.stream._scan import (
-    FNV_PRIME,
-    FNV_START,
-    GOLDEN,
-    NEWLINE,
-    QUOTE,
-    SPACE,
-    append,
-    byte_at,
-    byte_values,
-    distinct_spans,
-    find,
-    is_blank,
-    skip_blanks,
-    word_at,
-)
+from fastlearn.read.stream._scan import NEWLINE, QUOTE, SPACE, byte_at, is_blank, skip_blanks
 from fastlearn.read.stream._sources import Source, check_output, expand_sources, stored

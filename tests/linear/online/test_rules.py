@@ -156,4 +156,4 @@ def test_assigned_weights_read_back(case):
 def test_a_row_too_long_to_keep_is_learned_alike(case, monkeypatch):
     kept = quickly(CASES[case][0], *problem(1), 1, 1)
     monkeypatch.setattr("fastlearn.linear.online._table._MAX_GATHERED", 16)
-    np.testing.assert_array_equal(quickly(CASES[case][0], *problem(1), 1, 1).cells, kept.cells)
+    np.testing.assert_array_equal(quickly(CASES[case][0], *problem(1), 1, 1).state, kept.state)
