@@ -2,6 +2,7 @@
 
 A page's ```python and ```sh blocks run in order, in an empty folder that holds `reviews.tsv` and `reviews.test.tsv`.
 Its Python blocks share their names. Blocks with any other fence, such as ```console or ```text, are not run.
+The tutorial's folder also holds the public corpus that it follows.
 """
 
 import json
@@ -18,6 +19,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+CORPORA = {"docs/tutorial.md": "files/csv/SMSSpamCollection"}
 FENCED = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 RUNNER = r"""
@@ -110,7 +112,10 @@ def anchors(path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(read(page))])
-def test_a_pages_examples_run(page, tmp_path):
+def test_a_pages_examples_run(page, tmp_path, data_file):
+    if page in CORPORA:
+        corpus = data_file(CORPORA[page])
+        (tmp_path / corpus.name).symlink_to(corpus.resolve())
     done = run_examples(page, read(page), tmp_path)
     assert done.returncode == 0, done.stdout[-5000:]
 
