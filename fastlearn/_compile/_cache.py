@@ -9,7 +9,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,7 +20,7 @@ import numba
 from fastlearn._system import keep_interrupts
 
 _PACKAGE = Path(__file__).parents[1]
-_HAS_KERNEL_CODE = re.compile(rb"^(@kernel|@inlined|@operation|F32 = |from numba|import numba)", re.MULTILINE)
+_KERNEL_MARKS = (b"\n@kernel", b"\n@inlined", b"\n@operation", b"\nF32 = ", b"\nfrom numba", b"\nimport numba")
 _LOCK_SECONDS = 120
 
 
@@ -40,7 +39,7 @@ def _private_names() -> Iterator[None]:
 def kernel_files(folder: Path) -> dict[Path, bytes]:
     """The files under a folder that hold kernel code. Kernels take their callees and constants from these alone."""
     sources = ((path, path.read_bytes()) for path in sorted(folder.rglob("*.py")))
-    return {path: source for path, source in sources if _HAS_KERNEL_CODE.search(source)}
+    return {path: source for path, source in sources if any(mark in source for mark in _KERNEL_MARKS)}
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastlearn._core import ColumnIndex, Section
 from fastlearn._data import Inputs, Rows, Texts, any_in_row
 from fastlearn.errors import DataError
+from fastlearn.features._auto_rules import with_char_ngrams
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._names import FeatureNames
 from fastlearn.features._spans import find_spans
@@ -19,8 +20,6 @@ from fastlearn.features._tokens import Rules, count_features
 from fastlearn.features._vocabulary import Vocabulary
 from fastlearn.features._weighting import L2, Weighting
 
-# Character n-grams double the work. They pay where words alone are too few: in a small input of short documents.
-_CHAR_NGRAMS, _SMALL_INPUT, _SHORT_DOCUMENT = 4, 16_000_000, 1000
 _MANY_DOCUMENTS = 1000
 _ENOUGH_DOCUMENTS = 3  # a rarer feature's weight is mostly chance, unless classes are small
 _COMMON = 0.001  # the share of the documents that a common feature is in
@@ -139,9 +138,7 @@ class TextFeatures(FeatureExtractor):
 
     @classmethod
     def start(cls, settings: FeatureSettings, inputs: Iterator[Texts]) -> "TextFeatures":
-        rules = settings.rules
-        if settings.auto_char_ngrams and _is_small_and_short(inputs):
-            rules = rules._replace(char_ngrams=_CHAR_NGRAMS)
+        rules = with_char_ngrams(settings.rules, inputs) if settings.auto_char_ngrams else settings.rules
         names = FeatureNames() if settings.keep_names else None
         return cls(rules, settings.weighting, Vocabulary(Frequencies(rules.bits)), names)
 
@@ -223,15 +220,6 @@ class TextFeatures(FeatureExtractor):
         rules, saved = Rules.restore(state.section("rules")), state.section("weighting")
         weighting = Weighting(saved.integer("counts", 0, 2), saved.value("idf", bool), saved.integer("norm", 0, 2))
         return cls(rules, weighting, Vocabulary.restore(state.section("vocabulary"), rules.bits), None)
-
-
-def _is_small_and_short(inputs: Iterator[Texts]) -> bool:
-    size = documents = 0
-    for texts in inputs:
-        size, documents = size + texts.n_bytes + len(texts), documents + len(texts)
-        if size >= _SMALL_INPUT:
-            return False
-    return size < _SHORT_DOCUMENT * documents
 
 
 class NumericFeatures(FeatureExtractor):

@@ -18,7 +18,7 @@ from fastlearn.linear._step import STEP
 def advance(x: int) -> int:
     return x + STEP
 """
-STEP = "import numba\nSTEP = {}"
+STEP = "\nimport numba\nSTEP = {}"
 MAIN = """
 import sys
 exec(sys.argv[1])
