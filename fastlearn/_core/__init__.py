@@ -16,3 +16,4 @@ from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed
 from fastlearn._core._passes import run_passes
 from fastlearn._core._schedule import Plan
+from fastlearn._core._sparse_form import SparseForm, dump_pattern, restore_pattern

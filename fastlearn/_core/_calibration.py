@@ -1,21 +1,28 @@
 """Turning scores into probabilities, by a scale fitted on scores that rows got without having been learned."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._core._best_scores import best_cells
 from fastlearn._core._model_file import Section
-from fastlearn._data import Examples
+from fastlearn._data import Examples, Rows
 
 SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them is the most like the present one
 _KEPT_CLASSES = 24  # of more classes, the lowest-scored are kept as one mean score
+_MOST_SCORES = 1 << 19  # at a time
 _BENDS = (0.5, 1, 2, 4, 8, 16)  # each over the mean gap between the best score and another
+_MULTI_LABEL_BENDS = (0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0)
 _LEAST_GAIN = 0.5  # in the sample's summed log loss, for more of a bend to be believed
 
 
 class Link(NamedTuple):
-    """Log-odds are `scale * scores + offset`, but a gap `g` below the best class counts as log(1 + bend g) / bend."""
+    """Log-odds are `scale * scores + offset`, but a gap `g` below the best class counts as log(1 + bend g) / bend.
+
+    With several labels a row the gap counts as (1 + bend) g: a label is less likely where another leads it.
+    """
 
     scale: float = 1.0
     offset: float = 0.0
@@ -24,6 +31,8 @@ class Link(NamedTuple):
     def probabilities(self, scores: NDArray[np.floating], multi_label: bool) -> NDArray[np.float64]:
         logits = np.multiply(scores, self.scale, dtype=np.float64)
         if multi_label:
+            if self.bend:
+                logits += self.bend * (logits - logits.max(axis=1, keepdims=True))
             return sigmoid(logits + self.offset)
         return softmax(_bent(logits - logits.max(axis=1, keepdims=True), self.bend) if self.bend else logits)
 
@@ -56,6 +65,15 @@ class Calibration:
             scores, examples = scores[-SAMPLE_ROWS:], examples.slice(len(scores) - SAMPLE_ROWS, len(scores))
         self._append(_cells(scores, examples, self._multi_label), examples.weights)
 
+    def add_scored(self, score: Callable[[Rows], NDArray[np.floating]], outputs: int, examples: Examples) -> None:
+        """As `add`, scoring so few rows at a time that many classes take little memory."""
+        n_rows, step = examples.rows.n_rows, _MOST_SCORES // outputs + 1
+        kept = examples.slice(max(n_rows - SAMPLE_ROWS, 0), n_rows)
+        parts = (kept.slice(first, min(first + step, len(kept.weights))) for first in range(0, len(kept.weights), step))
+        if cells := [_cells(score(part.rows), part, self._multi_label) for part in parts]:
+            self._seen += n_rows
+            self._append(np.concatenate(cells, axis=1), kept.weights)
+
     def skip(self, rows: int) -> None:
         """Note that some rows were learned without being scored."""
         self._seen += rows
@@ -73,7 +91,8 @@ class Calibration:
         if not weights.any():
             return None
         scale, offset, bend = self.link
-        losses = _losses(_bent_cells(cells, bend * scale), np.array([scale, offset]), self._multi_label)[0]
+        bent = _widened_cells(cells, bend) if self._multi_label else _bent_cells(cells, bend * scale)
+        losses = _losses(bent, np.array([scale, offset]), self._multi_label)[0]
         best = np.where(cells[2] > 0, cells[0], -np.inf).argmax(axis=1)
         hits = cells[1, np.arange(len(best)), best]
         return float(np.average(losses, weights=weights)), float(np.average(hits, weights=weights))
@@ -138,21 +157,15 @@ _SIDES = np.array([1.0, -1.0])
 
 
 def _cells(scores: NDArray[np.floating], examples: Examples, multi_label: bool) -> NDArray[np.float32]:
+    if scores.shape[1] > _KEPT_CLASSES + 1:
+        cells = best_cells(scores, examples, _KEPT_CLASSES, relative=not multi_label)
+        return np.clip(cells, -1e30, 1e30)
     if not multi_label:
         scores = np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
         scores = scores - scores.max(axis=1, keepdims=True)
-    scores = np.clip(scores, -1e30, 1e30)
     truth = np.zeros(scores.shape, bool)
     truth[np.repeat(np.arange(len(scores)), np.diff(examples.label_starts)), examples.labels] = True
-    others = scores.shape[1] - _KEPT_CLASSES
-    if others <= 1:
-        return np.array([scores, truth, np.ones_like(scores)], np.float32)
-    order = np.argpartition(np.where(truth, np.inf, scores), others, axis=1)[:, others - 1 :]
-    kept = np.take_along_axis(scores, order, 1)
-    cells = np.array([kept, np.take_along_axis(truth, order, 1), np.ones_like(kept)], np.float32)
-    cells[0, :, 0] = (scores.sum(axis=1, dtype=np.float64) - kept[:, 1:].sum(axis=1, dtype=np.float64)) / others
-    cells[1, :, 0], cells[2, :, 0] = 0, others
-    return cells
+    return np.array([np.clip(scores, -1e30, 1e30), truth, np.ones_like(scores)], np.float32)
 
 
 def _losses(cells: NDArray[np.float64], point: NDArray[np.float64], multi_label: bool) -> tuple[NDArray[Any], ...]:
@@ -176,12 +189,23 @@ def _bent_cells(cells: NDArray[np.float64], bend: float) -> NDArray[np.float64]:
     return np.array([_bent(cells[0], bend), *cells[1:]]) if bend else cells
 
 
+def _widened_cells(cells: NDArray[np.float64], bend: float) -> NDArray[np.float64]:
+    best = np.where(cells[2] > 0, cells[0], -1e30).max(axis=1, keepdims=True)
+    return np.array([cells[0] + bend * (cells[0] - best), *cells[1:]])
+
+
 def _fit_link(
     cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float, multi_label: bool, may_bend: bool
 ) -> Link:
     """Bend further for as long as the loss clearly falls."""
     least, link = _fit(cells, weights, usual, multi_label)
-    if (
+    if may_bend and multi_label and cells.shape[2] > 2:
+        for bend in _MULTI_LABEL_BENDS:
+            loss, trial = _fit(_widened_cells(cells, bend), weights, usual, multi_label)
+            if loss > least - _LEAST_GAIN:
+                break
+            least, link = loss, trial._replace(bend=bend)
+    elif (
         may_bend
         and not multi_label
         and cells.shape[2] > 2

@@ -29,6 +29,7 @@ from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import Section
 from fastlearn._core._passes import LocalRunner, run_passes
 from fastlearn._core._schedule import Plan
+from fastlearn._core._sparse_form import SparseForm
 from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, check_matrix, is_sparse
 from fastlearn.errors import DataError, ParameterError
 
@@ -111,7 +112,7 @@ class Classifier(Estimator):
         """A column for each class."""
         return softmax(self._scores(rows))
 
-    def _linear_form(self) -> LinearForm | None:
+    def _linear_form(self) -> LinearForm | SparseForm | None:
         """The model as weights, if `_scores` is linear. With it, a `Model` can be explained and compacted."""
         return None
 
@@ -129,6 +130,13 @@ class Classifier(Estimator):
 
     def _importances(self) -> NDArray[np.floating] | None:
         """Each slot's share in the model's decisions, if the learner can tell."""
+        return None
+
+    def _expect(self, data: DataStats, n_classes: int) -> None:
+        """Choose how to store what will be learned from `data`, before any table is made or enlarged."""
+
+    def _allot(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
+        """Choose as `_expect` does, for good, within so many bytes. Sparse tables return the bytes for a feature."""
         return None
 
     def _check_scales_out(self) -> None:
@@ -184,6 +192,7 @@ class Classifier(Estimator):
         self._columns = columns or ColumnIndex.first(data.width)
         self.n_features_in_ = width or data.width
         self._class_totals = data.class_totals.copy()
+        self._expect(data, len(classes))
 
     def _check_training(self, data: DataStats, classes: NDArray[Any]) -> None:
         self._check_multi_label(data.multi_label)
@@ -273,8 +282,10 @@ class StreamingClassifier(Classifier):
         with self._undoing():
             examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
             self.n_features_in_ = max(self.n_features_in_, rows.width)
+            data = MemoryDataset(examples, len(united))
+            self._expect(data, len(united))
             self._make_room(united)
-        self._continue(MemoryDataset(examples, len(united)), united, whole=False)
+        self._continue(data, united, whole=False)
         return self
 
     @writes
@@ -289,6 +300,7 @@ class StreamingClassifier(Classifier):
         with self._undoing():
             self._columns.add(other._columns.columns)
             self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
+            self._expect_merge(other)
             self._make_room(classes)
         positions = np.searchsorted(classes, other.classes_)
         self._merge(other, positions, self._columns.find(other._columns.columns))
@@ -316,6 +328,9 @@ class StreamingClassifier(Classifier):
 
     def _check_merge(self: StreamingT, other: StreamingT) -> None:
         """Raise, before anything changes, if the two cannot merge."""
+
+    def _expect_merge(self: StreamingT, other: StreamingT) -> None:
+        """As `_expect`, for what `other` has learned."""
 
     def _merge_copy(self: StreamingT, other: StreamingT) -> None:
         """Take in a copy of this model that has since learned other rows."""
@@ -359,6 +374,7 @@ class StreamingClassifier(Classifier):
             with self._undoing():
                 self._columns.widen(data.width)
                 self.n_features_in_ = max(self.n_features_in_, data.width)
+                self._expect(data, len(classes))
                 self._make_room(classes)
         self._class_totals = self._class_totals + data.class_totals
         self._weigh_classes(data)

@@ -14,6 +14,7 @@ from fastlearn._core._labels import class_factors
 from fastlearn._core._linear_form import LinearForm
 from fastlearn._core._passes import loss_on
 from fastlearn._core._schedule import Plan, Schedule
+from fastlearn._core._sparse_form import SparseForm
 from fastlearn._data import Dataset, DataStats, Examples, Rows
 
 
@@ -52,7 +53,7 @@ class Learner:
             return np.ones((rows.n_rows, 1))
         return self.estimator._probabilities(self.columns.translate(rows))
 
-    def linear_form(self) -> LinearForm | None:
+    def linear_form(self) -> LinearForm | SparseForm | None:
         return self.estimator._linear_form()
 
     def link(self) -> Link:
@@ -81,6 +82,10 @@ class Learner:
         self.estimator._check_settings()
         if on_cluster:
             self.estimator._check_scales_out()
+
+    def allot(self, data: DataStats, table_bytes: int) -> int | None:
+        """Set the memory for learning such data. Returns the bytes for each feature, if the tables will be sparse."""
+        return self.estimator._allot(data, len(data.class_totals), table_bytes)
 
     def fit(self, data: Dataset, classes: NDArray[Any]) -> None:
         """Learn afresh."""

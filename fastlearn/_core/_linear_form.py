@@ -15,6 +15,18 @@ class LinearForm(NamedTuple):
     weights: NDArray[np.floating]
     bias: NDArray[np.floating]
 
+    def take(self, slots: NDArray[np.integer]) -> NDArray[np.floating]:
+        return self.weights[slots]
+
+    def dense(self) -> NDArray[np.floating]:
+        return self.weights
+
+    def scaled(self, scale: float, offset: float) -> "LinearForm":
+        return LinearForm(self.weights * np.float32(scale), self.bias * scale + offset)
+
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
+        return linear_scores(rows, self)
+
 
 def linear_scores(rows: Rows, form: LinearForm) -> NDArray[np.float64]:
     """`rows @ weights + bias`, for a form in contiguous float64."""

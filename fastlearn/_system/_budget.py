@@ -29,13 +29,18 @@ class Budget(NamedTuple):
         """Bytes of rows to hold before they go to a temporary file."""
         return (self.stated or _default_size()) // 10
 
+    @property
+    def table(self) -> int:
+        """Bytes for the learner's weights."""
+        return max((self.stated or _default_size()) * 3 // 10, 16 * _LEAST)
+
     def most_features(self, bytes_each: int) -> int | None:
         """How many features the learner's table may have."""
         if not bytes_each:
             return None
         if self.stated:
-            return max(self.stated * 3 // 10, 16 * _LEAST) // bytes_each
-        return max(_default_size() * 3 // 10 // bytes_each, min(_FEWEST_FEATURES, memory_size() // 5 // bytes_each))
+            return self.table // bytes_each
+        return max(self.table // bytes_each, min(_FEWEST_FEATURES, memory_size() // 5 // bytes_each))
 
 
 def _default_size() -> int:

@@ -73,6 +73,10 @@ class FeatureExtractor(ABC):
     def fresh(self, observed: bool) -> "FeatureExtractor":
         """An extractor with these settings and no slots. It shares what this one has `observed`, or starts empty."""
 
+    def wanted_width(self, among: Rows | None) -> int:
+        """About the `width` that `select` would leave without a limit."""
+        return self.width
+
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the features observed, or those `among` some rows, up to `most`. Returns how many get none."""
         return 0
@@ -169,6 +173,9 @@ class TextFeatures(FeatureExtractor):
     def fresh(self, observed: bool) -> "TextFeatures":
         frequencies = self._frequencies if observed else Frequencies(self._rules.bits)
         return TextFeatures(self._rules, self._weighting, Vocabulary(frequencies), copy.copy(self.names))
+
+    def wanted_width(self, among: Rows | None) -> int:
+        return int(np.count_nonzero(self._frequencies.table)) if among is None else self.width + among.nnz // 2
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         few = self._frequencies.documents < _MANY_DOCUMENTS

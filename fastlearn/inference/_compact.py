@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Learner, LinearForm, Link, Section, linear_scores
-from fastlearn._data import Dataset, DataStats, Rows
+from fastlearn._core import Classifier, Learner, LinearForm, Link, Section, SparseForm, dump_pattern, restore_pattern
+from fastlearn._data import Dataset, DataStats, Rows, starts_of, take_spans
 from fastlearn.errors import ParameterError
 from fastlearn.features import FeatureExtractor
 
 _LOST_VARIANCE = 0.002  # the share of the scores' variance, over the training rows, that pruning may remove
 _LEVELS = 127
 _BLOCK = 1 << 22  # weights handled at a time
+_MOST_FILLED = 0.125  # an emptier table is kept as a sparse matrix
+
+#: A sparse matrix's starts and columns.
+Pattern = tuple[NDArray[np.int64], NDArray[np.uint32]]
 
 
 class CompactLinear(Classifier):
@@ -25,19 +29,27 @@ class CompactLinear(Classifier):
     def __init__(self) -> None:
         pass
 
-    def _set(self, levels: NDArray[Any], unit: float, bias: NDArray[np.floating], bend: float) -> None:
+    def _set(self, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any, bend: float) -> None:
+        """`levels` is a table, or the entries of a sparse `pattern`."""
+        if pattern is None and levels.shape[1] > 2 and np.count_nonzero(levels) < _MOST_FILLED * levels.size:
+            slots, outputs = levels.nonzero()
+            pattern = starts_of(np.bincount(slots, minlength=len(levels))), outputs.astype(np.uint32)
+            levels = levels[slots, outputs]
         self._levels, self._unit, self._bend, self._fitted = levels, unit, bend, True
-        weights = levels.astype(np.float64)
+        weights, bias = levels.astype(np.float32 if pattern else np.float64), np.ascontiguousarray(bias, np.float64)
         if levels.dtype == np.int8:
             signed = np.arange(256).astype(np.int8).astype(np.float64)
-            np.take(signed * np.abs(signed) * unit, levels.view(np.uint8), out=weights, mode="wrap")
-        self._form = LinearForm(weights, np.ascontiguousarray(bias, np.float64))
+            table = (signed * np.abs(signed) * unit).astype(weights.dtype)
+            np.take(table, levels.view(np.uint8), out=weights, mode="wrap")
+        self._form = SparseForm(Rows(*pattern, weights, len(bias)), bias) if pattern else LinearForm(weights, bias)
 
     @classmethod
-    def like(cls, learner: Learner, levels: NDArray[Any], unit: float, bias: NDArray[np.floating]) -> "CompactLinear":
-        self = cls()
-        self._adopt(DataStats(0, 0, len(levels), learner.class_totals, learner.multi_label), learner.classes)
-        self._set(levels, unit, bias, learner.link().bend)
+    def like(
+        cls, learner: Learner, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any
+    ) -> Classifier:
+        self, width = cls(), len(pattern[0]) - 1 if pattern else len(levels)
+        self._adopt(DataStats(0, 0, width, learner.class_totals, learner.multi_label), learner.classes)
+        self._set(levels, pattern, unit, bias, learner.link().bend)
         return self
 
     def _check_params(self) -> None:
@@ -47,16 +59,19 @@ class CompactLinear(Classifier):
         raise ParameterError("A compact model is for serving only.")
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        return linear_scores(rows, self._form)
+        return self._form.scores(rows)
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         return Link(bend=self._bend).probabilities(self._scores(rows), self._multi_label)
 
-    def _linear_form(self) -> LinearForm:
+    def _linear_form(self) -> LinearForm | SparseForm:
         return self._form
 
     def dump(self) -> dict[str, Any]:
         own = {"levels": self._levels, "unit": self._unit, "bias": self._form.bias, "bend": self._bend}
+        if isinstance(self._form, SparseForm):
+            weights = self._form.weights
+            own["lists"] = dump_pattern(np.diff(weights.starts), weights.columns, weights.width)
         return self._dump() | own
 
     @classmethod
@@ -65,8 +80,10 @@ class CompactLinear(Classifier):
         self._restore(state)
         outputs = len(self.classes_) if self._multi_label or len(self.classes_) > 2 else 1
         unit = state.number("unit", 0)
-        levels = state.array("levels", np.int8 if unit else np.float32, (self._columns.size, outputs))
-        self._set(levels, unit, state.array("bias", np.float64, (outputs,)), state.number("bend", 0))
+        pattern = restore_pattern(state.section("lists"), self._columns.size, outputs) if "lists" in state else None
+        shape = pattern[1].shape if pattern else (self._columns.size, outputs)
+        levels = state.array("levels", np.int8 if unit else np.float32, shape)
+        self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), state.number("bend", 0))
         return self
 
 
@@ -76,6 +93,8 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
     if form is None:
         return features, learner
     scale, offset, _ = learner.link()
+    if isinstance(form, SparseForm):
+        return _compact_sparse(features, learner, form.scaled(scale, offset))
     weights = np.multiply(form.weights, scale, dtype=np.float32)
     if weights.shape[1] > 1 and not learner.multi_label and weights.all():
         weights -= weights.mean(axis=1, keepdims=True)  # it changes no probability, and leaves less to round
@@ -86,7 +105,26 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
     else:
         levels, unit, slots = weights, 0.0, np.flatnonzero(weights.any(axis=1))
     slots = slots[np.argsort(features.ids[slots])]
-    return features.subset(slots), Learner(CompactLinear.like(learner, levels[slots], unit, form.bias * scale + offset))
+    return features.subset(slots), Learner(
+        CompactLinear.like(learner, levels[slots], None, unit, form.bias * scale + offset)
+    )
+
+
+def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseForm) -> tuple[FeatureExtractor, Learner]:
+    weights = form.weights
+    owners = np.repeat(np.arange(weights.n_rows, dtype=np.uint32), np.diff(weights.starts))
+    levels: NDArray[Any] = weights.values
+    unit, needed = 0.0, np.zeros(weights.n_rows, bool)
+    if guide := features.pruning_guide():
+        column, unit = _quantised(weights.values[:, None], guide[0].astype(np.float32)[owners])
+        levels, needed = column[:, 0], guide[1][: weights.n_rows]
+    kept = levels != 0
+    lengths = np.bincount(owners[kept], minlength=weights.n_rows)
+    slots = np.flatnonzero((lengths > 0) | needed)
+    slots = slots[np.argsort(features.ids[slots])]
+    order, starts = take_spans(starts_of(lengths), np.flatnonzero(kept), slots)
+    estimator = CompactLinear.like(learner, levels[order], (starts, weights.columns[order]), unit, form.bias)
+    return features.subset(slots), Learner(estimator)
 
 
 def _quantised(weights: NDArray[np.float32], squares: NDArray[Any]) -> tuple[NDArray[Any], float]:

@@ -62,7 +62,7 @@ def explain_prediction(predictor: Predictor, inputs: Inputs) -> dict[str, Any]:
         return {**result, "importances": [{"word": word, "importance": value} for word, value in words if value]}
     scale, offset, _ = learner.link()
     # The last row is the bias. Against the other classes, only the excess over their mean counts.
-    table = np.vstack([form.weights[row.columns] * row.values[:, None].astype(np.float64), form.bias]) * scale
+    table = np.vstack([form.take(row.columns) * row.values[:, None].astype(np.float64), form.bias]) * scale
     if learner.multi_label:
         shares, meaning = table[:, chosen], "log-odds"
     elif table.shape[1] == 1:

@@ -1,13 +1,17 @@
 """The features that speak most for each class."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import I64, F32Matrix, F32MatrixIn, U8In, kernel
+from fastlearn._compile import I64, F32Matrix, F32MatrixIn, Float, Int, U8In, inlined, kernel
 from fastlearn._core import Learner
+from fastlearn._data import Rows, entries
 from fastlearn.features import FeatureExtractor
 
-_MOST_NAMED = 40_000  # over all classes
+# Over all classes: the features that are usually named, and the most that are if each class is to have 40.
+_MOST_NAMED, _MOST_KEPT = 40_000, 600_000
 
 
 def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
@@ -16,17 +20,31 @@ def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[
     importances = learner.importances() if form is None else None
     if form is None and importances is None:
         return np.zeros((0, 0), np.int64), np.zeros((0, 0), np.float32)
-    table = np.ascontiguousarray(form.weights if form else np.asarray(importances)[:, None], np.float32)
-    two_sided = form is not None and table.shape[1] == 1 and not learner.multi_label
-    most = min(max(_MOST_NAMED // table.shape[1], 40), 400)
-    slots, weights = (
-        np.full((table.shape[1] + two_sided, most), -1),
-        np.zeros((table.shape[1] + two_sided, most), np.float32),
-    )
-    wanted = features.well_attested(len(learner.classes))[: len(table)]
+    table: Any = form.weights if form else np.asarray(importances)[:, None]
+    n_slots, outputs = (table.n_rows, table.width) if isinstance(table, Rows) else table.shape
+    two_sided = form is not None and outputs == 1 and not learner.multi_label
+    most = min(max(_MOST_NAMED // outputs, min(_MOST_KEPT // outputs, 40), 5), 400)
+    slots, weights = np.full((outputs + two_sided, most), -1), np.zeros((outputs + two_sided, most), np.float32)
+    wanted = features.well_attested(len(learner.classes))[:n_slots].view(np.uint8)
     # Adding one number to every class's weight changes no probability, so only the excess over their mean counts.
-    _keep_largest(table, wanted.view(np.uint8), table.shape[1] > 1 and not learner.multi_label, slots.ravel(), weights)
+    centre = outputs > 1 and not learner.multi_label
+    if isinstance(table, Rows):
+        _keep_largest_sparse(table, wanted, centre, slots.ravel(), weights)
+    else:
+        _keep_largest(np.ascontiguousarray(table, np.float32), wanted, centre, slots.ravel(), weights)
     return slots, weights * np.float32(learner.link().scale)
+
+
+@inlined
+def _offer(slots: I64, weights: F32Matrix, k: Int, j: Int, value: Float) -> None:
+    """Put slot `j` among the falling weights of row `k`, if its value is large enough."""
+    most = weights.shape[1]
+    if value > weights[k, most - 1]:
+        place = most - 1
+        while place and weights[k, place - 1] < value:
+            weights[k, place], slots[k * most + place] = weights[k, place - 1], slots[k * most + place - 1]
+            place -= 1
+        weights[k, place], slots[k * most + place] = value, j
 
 
 @kernel
@@ -35,7 +53,7 @@ def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64, we
 
     Two rows for one column are for its negative and its positive values.
     """
-    outputs, most = table.shape[1], weights.shape[1]
+    outputs = table.shape[1]
     for j in range(table.shape[0]):
         if not wanted[j]:
             continue
@@ -45,9 +63,16 @@ def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64, we
         mean /= outputs
         for k in range(weights.shape[0]):
             value = table[j, k] - mean if outputs == weights.shape[0] else table[j, 0] * np.float32(2 * k - 1)
-            if value > weights[k, most - 1]:
-                place = most - 1
-                while place and weights[k, place - 1] < value:
-                    weights[k, place], slots[k * most + place] = weights[k, place - 1], slots[k * most + place - 1]
-                    place -= 1
-                weights[k, place], slots[k * most + place] = value, j
+            _offer(slots, weights, k, j, value)
+
+
+@kernel
+def _keep_largest_sparse(table: Rows, wanted: U8In, centre: bool, slots: I64, weights: F32Matrix) -> None:
+    for j in range(table.starts.size - 1):
+        if wanted[j]:
+            mean = np.float32(0)
+            for n in entries(table, j):
+                mean += table.values[n] * centre / table.width
+            for n in entries(table, j):
+                if table.values[n] > 0:
+                    _offer(slots, weights, np.int64(table.columns[n]), j, table.values[n] - mean)

@@ -14,6 +14,7 @@ from fastlearn._core import (
     Link,
     Plan,
     Section,
+    SparseForm,
     check_choice,
     check_flag,
     check_integer,
@@ -97,6 +98,10 @@ class LogisticRegression(OnlineLinear):
     def _is_penalised(self) -> bool:
         return bool(self.l1 or self.l2 or self.C)
 
+    def _can_be_sparse(self) -> bool:
+        online = self.solver == "adagrad" and not self._is_exact() and not self.warm_start
+        return online and self.batch_size == 1 and not self._is_penalised() and self.__dict__.get("_form") is None
+
     def _scales_each_feature(self) -> bool:
         return self.solver != "sgd" or not self._is_penalised()
 
@@ -131,7 +136,8 @@ class LogisticRegression(OnlineLinear):
     def _train(self, data: Dataset, classes: NDArray[Any], columns: ColumnIndex | None = None, width: int = 0) -> None:
         start = None
         if self.warm_start and self.__sklearn_is_fitted__() and np.array_equal(classes, self.classes_):
-            weights, bias = self._linear_form()
+            form = self._linear_form()
+            weights, bias = form.dense(), form.bias
             slots = self._columns.find(columns.columns if columns else np.arange(data.width, dtype=np.uint32))
             start = LinearForm(with_rows(weights, len(weights) + 1)[slots].astype(np.float64), bias.astype(np.float64))
         self._warm_form = start
@@ -184,7 +190,12 @@ class LogisticRegression(OnlineLinear):
             weights.assign(form, np.full(form.weights.shape, 0.1, np.float32))
 
     def _choose_scales(self, plan: Plan, data: Dataset) -> None:
-        if self._scaled_rms is None and self._weights.state.any():
+        if (
+            self._scaled_rms is None
+            and self._weights.rows_learned == 0
+            and not self._storage.sparse
+            and self._weights.state.any()
+        ):
             self._form = self._weights.form()
         super()._choose_scales(plan, data)
 
@@ -219,11 +230,10 @@ class LogisticRegression(OnlineLinear):
         scale, offset = self._correction()
         return np.multiply(super()._scores(rows), scale, dtype=np.float64) + offset
 
-    def _linear_form(self) -> LinearForm:
+    def _linear_form(self) -> LinearForm | SparseForm:
         if self._form is not None:
             return LinearForm(self._form.weights, self._form.bias.copy())
-        (weights, bias), (scale, offset) = super()._linear_form(), self._correction()
-        return LinearForm(weights * np.float32(scale), bias * scale + offset)
+        return super()._linear_form().scaled(*self._correction())
 
     def _dump(self) -> dict[str, Any]:
         return {**super()._dump(), "exact": self._form and self._form._asdict()}

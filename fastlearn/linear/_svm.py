@@ -47,6 +47,9 @@ class LinearSVM(OnlineLinear):
         check_integer("batch_size", self.batch_size, 1)
         check_number("emphasis", self.emphasis, 0, 1)
 
+    def _can_be_sparse(self) -> bool:
+        return self.batch_size == 1 and not (self.l1 or self.l2 or self.C)
+
     def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
         l2 = stated_l2(self, self._weight_seen) or 0.0
         if self.C is not None and self.loss == "squared_hinge":

@@ -97,7 +97,9 @@ def settle_space(
     classes, positions, totals = stats.labels.sorted()
     features = stats.features if previous else stats.features.fresh(observed=True)
     outputs = len(classes) if len(classes) > 2 or multi_label else 1
-    most = settings.budget.most_features(settings.recipe.weight_bytes * outputs)
+    wanted = DataStats(stats.n_rows, stats.nnz, features.wanted_width(batch), totals, multi_label)
+    sparse_bytes = learner.allot(wanted, settings.budget.table)
+    most = settings.budget.most_features(sparse_bytes or settings.recipe.weight_bytes * outputs)
     left_out = features.select(batch, most, settings.recipe.least_documents)
     data = DataStats(stats.n_rows, stats.nnz, features.width, totals, multi_label, features.normalised)
     if batch is None:

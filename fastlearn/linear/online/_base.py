@@ -16,18 +16,21 @@ from fastlearn._core import (
     Link,
     Plan,
     Section,
+    SparseForm,
     StreamingClassifier,
     check_flag,
     check_integer,
     draw_seed,
 )
 from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit
-from fastlearn._system import map_ahead, thread_count
+from fastlearn._system import Budget, map_ahead, thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.linear.online._class_counts import add_counts, emphases
 from fastlearn.linear.online._losses import CRAMMER_SINGER, SOFTMAX
 from fastlearn.linear.online._rules import ADAGRAD, Rule
 from fastlearn.linear.online._scaling import Centre, FeatureStats, common_scale
+from fastlearn.linear.online._sparse_weights import BYTES_A_SLOT, SparseWeights
+from fastlearn.linear.online._storage import Storage
 from fastlearn.linear.online._weights import Weights
 
 _SHORT_RUN = 50_000  # rows
@@ -49,6 +52,10 @@ class OnlineLinear(StreamingClassifier):
     #: Whether the rule is set by the rows that each copy on a cluster learns, as opposed to all of them.
     _plans_per_copy: ClassVar[bool] = True
 
+    #: How the weights are to be stored, and whether `_allot` has settled it.
+    _storage = Storage()
+    _allotted = False
+
     passes: int | None
     fit_intercept: bool
     shuffle: bool
@@ -59,7 +66,7 @@ class OnlineLinear(StreamingClassifier):
     def coef_(self) -> NDArray[np.floating]:
         """The weights: a row for each class, or one row for two classes."""
         self._require_fitted()
-        return self._columns.expand(self._linear_form().weights.T, self.n_features_in_)
+        return self._columns.expand(self._linear_form().dense().T, self.n_features_in_)
 
     @property
     def intercept_(self) -> NDArray[np.floating]:
@@ -91,6 +98,32 @@ class OnlineLinear(StreamingClassifier):
         """One for two classes. A multi-label model has one for each class, and never only one."""
         return max(len(self.classes_), 2) if self._multi_label else len(self.classes_) if len(self.classes_) > 2 else 1
 
+    def _can_be_sparse(self) -> bool:
+        """Whether the settings mean AdaGrad without a penalty, row by row."""
+        return False
+
+    def _storage_for(self, data: DataStats, n_classes: int, table_bytes: int) -> Storage:
+        weights = self.__dict__.get("_weights")
+        if isinstance(weights, SparseWeights):
+            return Storage(True, table_bytes)
+        return Storage.choose(data, n_classes, table_bytes, weights) if self._can_be_sparse() else Storage()
+
+    def _allot(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
+        self._storage, self._allotted = self._storage_for(data, n_classes, table_bytes), True
+        return 2 * BYTES_A_SLOT if self._storage.sparse else None
+
+    def _adopt(self, data: DataStats, classes: NDArray[Any], columns: Any = None, width: int = 0) -> None:
+        self.__dict__.pop("_weights", None)
+        super()._adopt(data, classes, columns, width)
+
+    def _expect(self, data: DataStats, n_classes: int) -> None:
+        if not self._allotted:
+            self._storage = self._storage_for(data, n_classes, Budget.of(None, 1).table)
+
+    def _expect_merge(self, other: "OnlineLinear") -> None:
+        if not self._storage.sparse:
+            self._storage = other._storage
+
     def _start(self) -> None:
         self._seed = draw_seed(self.random_state)
         self._rows_seen, self._weight_seen = 0, 0.0
@@ -99,20 +132,22 @@ class OnlineLinear(StreamingClassifier):
         self._common_scale = 1.0
         self._row_length = 1.0  # the rows' mean squared length, as the rule sees them
         self.n_iter_ = 0
-        self._weights = Weights(self._columns.size, self._outputs(), self._rule(None, 0))
+        self._entries_seen = 0
+        self._weights: Any = self._storage.empty(self._columns.size, self._outputs(), self._rule(None, 0))
         self._calibration = Calibration(self._usual_scale, self._multi_label, self._may_bend)
 
     def _plan(self, data: DataStats, whole: bool) -> Plan:
         size, first = getattr(self, "batch_size", 1), self._scaled_rms is None
         held_out = min(data.n_rows // 8, SAMPLE_ROWS) if whole else min(data.n_rows, SAMPLE_ROWS // 4)
         kept = math.ceil((data.n_rows - held_out) / size) * size
+        small = data.nnz <= _MOST_TO_EMPHASISE and (not self._storage.sparse or self._storage.holds_counts(data))
         plan = Plan(
             whole,
             passes=(self.passes or _default_passes(data)) if whole else 1,
             shuffle=self.shuffle,
             seed=self._seed + int(self._weights.rows_learned),
             batch_size=size,
-            counts_features=bool(getattr(self, "emphasis", 0) and first and whole and data.nnz <= _MOST_TO_EMPHASISE),
+            counts_features=bool(getattr(self, "emphasis", 0) and first and whole and small),
             held_out=max(data.n_rows - kept, 0),
         )
         # Without a penalty, the number of passes is what regularises, and so it may be chosen by the data.
@@ -122,6 +157,7 @@ class OnlineLinear(StreamingClassifier):
 
     def _measure(self, data: DataStats, plan: Plan, sample: Dataset) -> None:
         self._rows_seen += data.n_rows
+        self._entries_seen += data.nnz
         self._weight_seen += float(data.n_rows if data.multi_label else data.class_totals.sum())
         self._choose_scales(plan, sample)
         scales = self._weights.scales
@@ -141,7 +177,7 @@ class OnlineLinear(StreamingClassifier):
     def _use_counts(self, counts: list[NDArray[Any]], sample: Dataset) -> None:
         if counts:
             factors = emphases(counts[0], counts[1], self.emphasis)  # type: ignore[attr-defined]
-            self._weights.scales = np.zeros((len(self._weights.state), 1), np.float32)
+            self._weights.scales = np.zeros((self._weights.capacity, 1), np.float32)
             self._weights.scales[: len(factors), 0] = self._common_scale * factors
 
     def _prepare(self, data: DataStats, plan: Plan, sample: Dataset, counts: list[NDArray[Any]], copies: int) -> None:
@@ -152,6 +188,11 @@ class OnlineLinear(StreamingClassifier):
             raise ParameterError(
                 "The solver, its averaging, or whether there is a penalty, cannot change between batches."
             )
+        if isinstance(self._weights, SparseWeights):
+            if not self._can_be_sparse():
+                raise ParameterError("This model has sparse weights, so its batch_size must stay 1.")
+            self._weights.most_bytes = self._storage.table_bytes
+            self._weights.expect(self._entries_seen // copies)
         self._weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
         self._calibration.skip(data.n_rows - plan.held_out)
         self.n_iter_ = plan.passes
@@ -167,7 +208,7 @@ class OnlineLinear(StreamingClassifier):
     def _validate(self, examples: Examples) -> tuple[float, float] | None:
         """Log loss and accuracy on rows that have not been learned."""
         calibration = Calibration(self._usual_scale, self._multi_label)
-        calibration.add(self._weights.scores(examples.rows), examples)
+        calibration.add_scored(self._weights.scores, self._weights.outputs, examples)
         return calibration.quality()
 
     def _restart(self, passes: int) -> None:
@@ -176,8 +217,7 @@ class OnlineLinear(StreamingClassifier):
 
     def _calibrate(self, visits: Iterable[Visit]) -> None:
         for examples, order in visits:
-            held_out = examples.take(order)
-            self._calibration.add(self._weights.scores(held_out.rows), held_out)
+            self._calibration.add_scored(self._weights.scores, self._weights.outputs, examples.take(order))
             self._learn(None, [(examples, order)])
 
     def _choose_scales(self, plan: Plan, data: Dataset) -> None:
@@ -199,22 +239,26 @@ class OnlineLinear(StreamingClassifier):
             spread = FeatureStats(data.batches(), data.width)
             weights.centre = spread.centre() if self.fit_intercept else Centre.none()
             if self._scales_each_feature():
-                weights.scales = np.zeros((len(weights.state), 1), np.float32)
+                weights.scales = np.zeros((weights.capacity, 1), np.float32)
                 weights.scales[: data.width, 0], self._scaled_rms = spread.scales(weights.centre)
             else:
                 self._row_length = spread.mean_squared_length(weights.centre) or 1.0
         elif not self._scales_each_feature():
             self._row_length = common**-2
         elif common != 1:
-            weights.scales, self._common_scale = np.zeros((len(weights.state), 1), np.float32), common
+            weights.scales, self._common_scale = np.zeros((weights.capacity, 1), np.float32), common
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         weights = self._laid_out(self._weights, positions)
         weights.widen(self._columns.size)
         self._weights = weights
 
-    def _laid_out(self, weights: Weights, positions: NDArray[np.integer]) -> Weights:
-        """The weights of a model whose class `k` is our `positions[k]`, with our outputs."""
+    def _laid_out(self, weights: Any, positions: NDArray[np.integer]) -> Any:
+        """The weights of a model whose class `k` is our `positions[k]`, with our outputs and our storage."""
+        if self._storage.sparse and isinstance(weights, Weights):
+            if weights.outputs == 1:  # it gets a column for each of its classes first
+                weights = weights.with_outputs(2, np.arange(len(positions)), self._sides(len(positions)))
+            weights = SparseWeights.of(weights, self._storage.table_bytes)
         outputs = self._outputs()
         if len(positions) == len(self.classes_):
             return weights
@@ -223,11 +267,11 @@ class OnlineLinear(StreamingClassifier):
             return weights.with_outputs(outputs, positions, np.ones(1))
         if outputs == 1:  # a lone class is learned as the first of two
             return weights.with_outputs(1, np.array([0]), np.array([1.0 - 2 * positions[0]]))
-        multiclass_loss = self._rule(None, 0).loss in (
-            SOFTMAX,
-            CRAMMER_SINGER,
-        )  # then only the scores' difference counts
-        return weights.with_outputs(outputs, positions, np.array([-1.0, 1.0])[: len(positions)] / (1 + multiclass_loss))
+        return weights.with_outputs(outputs, positions, self._sides(len(positions)))
+
+    def _sides(self, n_classes: int) -> NDArray[np.float64]:
+        """The factors that turn one output into each class's. To a multi-class loss only their difference counts."""
+        return np.array([-1.0, 1.0])[:n_classes] / (1 + (self._rule(None, 0).loss in (SOFTMAX, CRAMMER_SINGER)))
 
     def _check_merge(self, other: "OnlineLinear") -> None:
         if (self._weights.rule.kind, self._multi_label) != (other._weights.rule.kind, other._multi_label):
@@ -237,6 +281,7 @@ class OnlineLinear(StreamingClassifier):
         self._weights.merge(self._laid_out(other._weights, positions), slots)
         self._calibration.merge(other._calibration)
         self._rows_seen += other._rows_seen
+        self._entries_seen += other._entries_seen
         self._weight_seen += other._weight_seen
 
     def _merge_copy(self, other: "OnlineLinear") -> None:
@@ -262,14 +307,17 @@ class OnlineLinear(StreamingClassifier):
     def _link(self) -> Link:
         return self._calibration.link
 
-    def _linear_form(self) -> LinearForm:
+    def _linear_form(self) -> LinearForm | SparseForm:
+        if isinstance(self._weights, SparseWeights):
+            return self._weights.form()
         weights, bias = self._weights.form()
         return LinearForm(weights[:, : len(self.classes_)], bias[: len(self.classes_)])
 
     def _dump(self) -> dict[str, Any]:
         return {
             **super()._dump(),
-            "weights": self._weights.dump(),
+            "sparse" if isinstance(self._weights, SparseWeights) else "weights": self._weights.dump(),
+            "entries_seen": self._entries_seen,
             "calibration": self._calibration.dump(),
             "seed": self._seed,
             "passes": self.n_iter_,
@@ -282,7 +330,12 @@ class OnlineLinear(StreamingClassifier):
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
-        self._weights = Weights.restore(state.section("weights"), self._columns.size, self._outputs())
+        if "sparse" in state:
+            self._weights = SparseWeights.restore(state.section("sparse"), self._columns.size, self._outputs())
+            self._storage = Storage(True, self._weights.most_bytes)
+        else:
+            self._weights = Weights.restore(state.section("weights"), self._columns.size, self._outputs())
+        self._entries_seen = state.integer("entries_seen") if "entries_seen" in state else 0
         self._calibration = Calibration.restore(state.section("calibration"))
         self._seed, self.n_iter_ = state.integer("seed"), state.integer("passes")
         self._rows_seen, self._weight_seen = state.integer("rows_seen"), state.number("weight_seen", 0)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F32, I64, U32, F32In, F64Matrix, U32In, kernel
+from fastlearn._core import Section
 from fastlearn._data import Examples, Rows, entries
 
 SMALLEST_SCALE, LARGEST_SCALE = 1e-18, 1e18  # their squares fit in float32
@@ -23,6 +24,11 @@ class Centre(NamedTuple):
     @classmethod
     def none(cls) -> "Centre":
         return cls(np.zeros(0, np.uint32), np.zeros(0, np.float32))
+
+    @classmethod
+    def restore(cls, state: Section, slots: int) -> "Centre":
+        centred = state.array("slots", np.uint32, (None,), high=slots - 1)
+        return cls(centred, state.array("means", np.float32, centred.shape))
 
     def apply(self, rows: Rows) -> Rows:
         if not self.slots.size:

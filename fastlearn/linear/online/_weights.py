@@ -45,6 +45,10 @@ class Weights:
         return self.bias.shape[1]
 
     @property
+    def capacity(self) -> int:
+        return len(self.state)
+
+    @property
     def rows_learned(self) -> float:
         return float(self.scalars[rules.ROWS])
 
@@ -194,11 +198,7 @@ class Weights:
 
     @classmethod
     def restore(cls, state: Section, slots: int, outputs: int) -> "Weights":
-        saved, centre = state.section("rule"), state.section("centre")
-        numbers: dict[str, Any] = {name: saved.number(name, 0) for name in rules.Rule._fields[2:-1]}
-        rule = rules.Rule(
-            saved.integer("kind", 0, 3), saved.integer("loss", 0, 4), **numbers, average=saved.value("average", bool)
-        )
+        rule = restore_rule(state.section("rule"))
         require_weight_memory(slots, outputs)
         self = cls(0, outputs, rule)
         self.slots, self.state = slots, unpack_state(state.section("cells"), slots, outputs)
@@ -207,9 +207,14 @@ class Weights:
             state.refuse("has feature scales of the wrong shape")
         self.bias = state.array("bias", np.float32, (2, outputs))
         self.scalars = state.array("clock", np.float64, (len(rules.INITIAL_SCALARS),))
-        centred = centre.array("slots", np.uint32, (None,), high=slots - 1)
-        self.centre = Centre(centred, centre.array("means", np.float32, centred.shape))
+        self.centre = Centre.restore(state.section("centre"), slots)
         return self
+
+
+def restore_rule(saved: Section) -> rules.Rule:
+    numbers: dict[str, Any] = {name: saved.number(name, 0) for name in rules.Rule._fields[2:-1]}
+    kind, loss = saved.integer("kind", 0, 3), saved.integer("loss", 0, 4)
+    return rules.Rule(kind, loss, **numbers, average=saved.value("average", bool))
 
 
 def with_rows(table: NDArray[Any], rows: int) -> NDArray[Any]:

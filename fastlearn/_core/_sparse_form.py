@@ -1,0 +1,67 @@
+"""A linear model with few weights for each feature."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._compile import F64In, F64Matrix, kernel
+from fastlearn._core._model_file import Section
+from fastlearn._data import Rows, entries, starts_of
+from fastlearn._system import require_memory
+
+
+class SparseForm(NamedTuple):
+    """A `LinearForm` whose weights are a sparse matrix: a row for each slot, and a column for each class."""
+
+    weights: Rows
+    bias: NDArray[np.floating]
+
+    def take(self, slots: NDArray[np.integer]) -> NDArray[np.float32]:
+        """These slots' weights, as a dense table."""
+        require_memory(
+            4.0 * len(slots) * self.weights.width,
+            f"A dense array of {len(slots):,} features and {self.weights.width:,} classes",
+            "The model itself stores only the weights that it learned.",
+        )
+        rows, table = self.weights.take(slots), np.zeros((len(slots), self.weights.width), np.float32)
+        table[np.repeat(np.arange(len(slots)), np.diff(rows.starts)), rows.columns] = rows.values
+        return table
+
+    def dense(self) -> NDArray[np.float32]:
+        return self.take(np.arange(self.weights.n_rows))
+
+    def scaled(self, scale: float, offset: float) -> "SparseForm":
+        values = self.weights.values * np.float32(scale)
+        return SparseForm(self.weights._replace(values=values), self.bias * scale + offset)
+
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
+        assert rows.width <= self.weights.n_rows
+        scores = np.empty((rows.n_rows, len(self.bias)))
+        _multiply(rows, self.weights, np.asarray(self.bias, np.float64), scores)
+        return scores
+
+
+@kernel
+def _multiply(rows: Rows, weights: Rows, bias: F64In, scores: F64Matrix) -> None:
+    for i in range(scores.shape[0]):
+        row = scores[i]
+        for c in range(bias.size):
+            row[c] = bias[c]
+        for k in entries(rows, i):
+            value = np.float64(rows.values[k])
+            for n in entries(weights, rows.columns[k]):
+                row[weights.columns[n]] += value * weights.values[n]
+
+
+def dump_pattern(lengths: NDArray[np.integer], columns: NDArray[np.integer], width: int) -> dict[str, Any]:
+    """Where a sparse matrix has entries, in the narrowest integers that can say so."""
+    narrow = np.min_scalar_type(width)
+    return {"lengths": lengths.astype(narrow, copy=False), "columns": columns.astype(narrow, copy=False)}
+
+
+def restore_pattern(state: Section, n_rows: int, width: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
+    """The starts and columns of what `dump_pattern` gave."""
+    narrow = np.min_scalar_type(width)
+    starts = starts_of(state.array("lengths", narrow, (n_rows,), high=width))
+    return starts, state.array("columns", narrow, (int(starts[-1]),), high=width - 1).astype(np.uint32, copy=False)

@@ -1,0 +1,244 @@
+"""Weights for many classes, of which only those that were learned are stored."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._core import Section, SparseForm, dump_pattern, restore_pattern
+from fastlearn._data import Examples, Rows, starts_of
+from fastlearn.linear.online import _rules as rules
+from fastlearn.linear.online._list_steps import Scratch, Table, learn_rows, score_rows
+from fastlearn.linear.online._lists import (
+    HEADER,
+    LENGTH,
+    LONGEST,
+    STORED,
+    USED,
+    Lists,
+    absorb,
+    close_gaps,
+    read_part,
+    renumber,
+)
+from fastlearn.linear.online._losses import LOG, SOFTMAX
+from fastlearn.linear.online._scaling import Centre
+from fastlearn.linear.online._weights import Weights, restore_rule, with_rows
+
+BYTES_A_SLOT = 24
+_BYTES_A_WEIGHT = 18  # 12, and spare room
+_USUAL_LENGTH = 128  # of a list; on text, longer ones cost time and gain nothing
+_EVICTED = 0.2  # the share of a full table that goes at once
+_ENTRIES_A_CALL = 1 << 19  # Ctrl-C waits for the running kernel
+_CELLS_AT_ONCE = 1 << 21
+_OUTPUTS, _WEIGHTS, _SQUARES = range(3)
+
+
+class SparseWeights:
+    """Like `Weights` under unpenalised AdaGrad, in about `most_bytes`. When that is full, the smallest weights go."""
+
+    def __init__(self, slots: int, outputs: int, rule: rules.Rule, most_bytes: int) -> None:
+        self.slots, self.rule, self.most_bytes = slots, rule, most_bytes
+        self.scales = np.zeros((slots, 0), np.float32)  # this and `_places` may have spare rows
+        self.bias = np.zeros((2, outputs), np.float32)
+        self.centre = Centre.none()
+        self._places = np.zeros(slots, np.int64)
+        self._counts = np.array([HEADER, 0, min(_USUAL_LENGTH, outputs)], np.int64)
+        self.clear()
+
+    @classmethod
+    def of(cls, dense: Weights, most_bytes: int) -> "SparseWeights":
+        """The largest weights of each feature in a dense table."""
+        self = cls(dense.slots, dense.outputs, dense.rule, most_bytes)
+        self.scales, self.centre = dense.scales[: dense.slots].copy(), dense.centre
+        if dense.rows_learned:
+            self.bias, self.rows_learned = dense.bias.copy(), dense.rows_learned
+            step = _CELLS_AT_ONCE // dense.outputs + 1
+            for first in range(0, dense.slots, step):
+                state = dense.state[first : min(first + step, dense.slots)]
+                kept = state[:, 0] != 0
+                starts, outputs = starts_of(kept.sum(axis=1)), kept.nonzero()[1].astype(np.uint32)
+                weights = Rows(starts, outputs, state[:, 0][kept], dense.outputs)
+                self._absorb(weights, state[:, 1][kept], np.arange(first, first + len(state)))
+        return self
+
+    @property
+    def outputs(self) -> int:
+        return self.bias.shape[1]
+
+    @property
+    def capacity(self) -> int:
+        return len(self._places)
+
+    @property
+    def _start_score(self) -> float:
+        """The score of a class that has learned nothing."""
+        return {LOG: -math.log(max(self.outputs, 100)), SOFTMAX: 0.0}.get(self.rule.loss, -1.0)
+
+    @property
+    def _most_weights(self) -> int:
+        return max(self.most_bytes - BYTES_A_SLOT * self.slots, self.most_bytes // 2) // _BYTES_A_WEIGHT
+
+    def clear(self) -> None:
+        """Forget what was learned, but not the feature scales."""
+        self._words = np.zeros(1 << 12, np.uint32)
+        self._places[:], self._counts[USED], self._counts[STORED] = 0, HEADER, 0
+        self.bias[0], self.bias[1] = self._start_score, 0
+        self.rows_learned = 0.0
+
+    def expect(self, entries: int) -> None:
+        """Let lists be long enough for data of so many entries: a feature can be of use to a class for each."""
+        self._counts[LONGEST] = min(max(self._counts[LONGEST], 2 * entries // max(self.slots, 1)), self.outputs)
+
+    def _lists(self) -> Lists:
+        """For one kernel call: `_make_room` may move the words."""
+        return Lists(self._places, self._words, self._words.view(np.float32), self._counts)
+
+    def _table(self) -> Table:
+        return Table(self._lists(), self.bias.ravel(), self.scales.ravel())
+
+    def scores(self, rows: Rows) -> NDArray[np.float32]:
+        scores = np.empty((rows.n_rows, self.outputs), np.float32)
+        score_rows(self._table(), self.centre.apply(rows), scores)
+        return scores
+
+    def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
+        """Learn the rows in `order`, one by one. A row whose weight is `mean_weight` counts once."""
+        if self.centre.slots.size:
+            examples, order = examples.take(order), np.arange(len(order))
+            examples = examples._replace(rows=self.centre.apply(examples.rows))
+        scratch, length = (
+            Scratch.of(self.outputs),
+            _ENTRIES_A_CALL * examples.rows.n_rows // (examples.rows.nnz + 1) + 1,
+        )
+        while len(order):
+            part, most = order[:length], self._most_weights
+            done = learn_rows(self._table(), self.rule, examples, part, mean_weight, self._start_score, most, scratch)
+            order, self.rows_learned = order[done:], self.rows_learned + done
+            if done < len(part):
+                self._make_room(grow=not done)
+
+    def _make_room(self, grow: bool) -> None:
+        """Evict if the table is full, reclaim the gaps, and lengthen the array if little of it is then free."""
+        least, full = 0.0, self._counts[STORED] > self._most_weights
+        if full:
+            sizes = np.abs(self._part(_WEIGHTS, np.arange(0, self.slots, self._counts[STORED] // (1 << 20) + 1)))
+            share = 1 - (1 - _EVICTED) * self._most_weights / self._counts[STORED]
+            least = max(float(np.quantile(sizes, share)) if sizes.size else np.inf, 1e-38)
+        close_gaps(self._lists(), least)
+        wanted = max(self._counts[USED] * 5 // 4, self._words.size * 5 // 4 * (grow and not full))
+        if wanted > self._words.size:
+            self._words.resize(max(wanted, min(4 * self._words.size, 1 << 22)), refcheck=False)  # needs no second copy
+
+    def _lengths(self, slots: Any) -> NDArray[np.uint32]:
+        return self._words[self._places[slots] + LENGTH]
+
+    def _part(self, part: int, slots: NDArray[np.int64]) -> NDArray[Any]:
+        out = np.empty(int(self._lengths(slots).sum(dtype=np.int64)), np.uint32)
+        read_part(self._lists(), slots, part, out)
+        return out if part == _OUTPUTS else out.view(np.float32)
+
+    def _rows(self, slots: NDArray[np.int64]) -> Rows:
+        outputs, weights = self._part(_OUTPUTS, slots), self._part(_WEIGHTS, slots)
+        return Rows(starts_of(self._lengths(slots)), outputs, weights, self.outputs)
+
+    def _pieces(self) -> list[NDArray[np.int64]]:
+        """All the slots, in runs whose lists take little memory."""
+        return np.array_split(np.arange(self.slots), self._counts[STORED] // _CELLS_AT_ONCE + 1)
+
+    def _absorb(self, weights: Rows, squares: NDArray[np.float32], slots: NDArray[np.integer]) -> None:
+        found, slots = np.zeros(self.outputs, np.int32), np.ascontiguousarray(slots, np.int64)
+        while (done := absorb(self._lists(), weights, squares, slots, found)) < len(slots):
+            weights, slots = weights.slice(done, len(slots)), slots[done:]
+            self._make_room(grow=not done)
+
+    def form(self) -> SparseForm:
+        """The weights and intercepts for the raw features, with the centring and scaling folded in."""
+        weights = self._rows(np.arange(self.slots))
+        if self.scales.shape[1]:
+            np.multiply(
+                weights.values, np.repeat(self.scales[: self.slots, 0], np.diff(weights.starts)), weights.values
+            )
+        return SparseForm(weights, self.bias[0] - self._shift())
+
+    def widen(self, slots: int) -> None:
+        """Add slots without weights, with scales of 0."""
+        if slots > self.capacity:
+            capacity = max(slots, self.capacity * 5 // 4)
+            self._places, self.scales = (with_rows(t[: self.slots], capacity) for t in (self._places, self.scales))
+        self.slots = slots
+
+    def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "SparseWeights":
+        """A copy in which former output `k` is output `places[k]`. There are several, so `factors` are 1."""
+        new = copy.deepcopy(self)
+        new.bias = np.zeros((2, outputs), np.float32)
+        new.bias[0] = min(new._start_score, np.median(self.bias[0]))
+        new.bias[:, places] = self.bias
+        new._counts[LONGEST] = max(self._counts[LONGEST], min(_USUAL_LENGTH, outputs))
+        renumber(new._lists(), np.ascontiguousarray(places, np.int64))
+        return new
+
+    def merge(self, other: "SparseWeights | Weights", slots: NDArray[np.integer] | slice) -> None:
+        """Average in a model with the same outputs, whose slot `j` is our `slots[j]`, as `Weights.merge` does."""
+        other = other if isinstance(other, SparseWeights) else SparseWeights.of(other, self.most_bytes)
+        slots, their_bias = np.arange(self.slots)[slots], other.bias[0] - other._shift()
+        bias, theirs = self.bias[0] - self._shift(), other._scale_of(np.arange(other.slots))
+        if self.scales.shape[1]:
+            self.scales[slots, 0] = np.where(self.scales[slots, 0] != 0, self.scales[slots, 0], theirs)
+        ours = self._scale_of(slots)
+        ratios = np.divide(theirs, ours, out=np.ones_like(ours), where=(ours != 0) & (theirs != 0))
+        self._counts[LONGEST] = max(self._counts[LONGEST], other._counts[LONGEST])
+        for piece in other._pieces():
+            weights, squares = other._rows(piece), other._part(_SQUARES, piece)
+            ratio = np.repeat(ratios[piece], np.diff(weights.starts))
+            self._absorb(weights._replace(values=weights.values * ratio), squares / ratio**2, slots[piece])
+        share = other.bias[1] / np.maximum(self.bias[1] + other.bias[1], np.float32(1e-30))
+        self.bias[0] = bias + share * (their_bias - bias) + self._shift()
+        self.bias[1] += share * (other.bias[1] - self.bias[1])
+        part = other.rows_learned / max(self.rows_learned + other.rows_learned, 1)
+        self.rows_learned += part * (other.rows_learned - self.rows_learned)
+
+    def _scale_of(self, slots: NDArray[np.integer]) -> NDArray[np.float32]:
+        return self.scales[slots, 0] if self.scales.shape[1] else np.ones(len(slots), np.float32)
+
+    def _shift(self) -> NDArray[np.float64]:
+        slots = self.centre.slots.astype(np.int64)
+        weights = SparseForm(self._rows(slots), self.bias[0]).take(np.arange(len(slots)))
+        return (self.centre.means * self._scale_of(slots)).astype(np.float64) @ weights
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may map a pickle's arrays read-only, and only an array that owns its memory can be resized.
+        writable = ("_words", "_places", "_counts", "bias")
+        self.__dict__ = state | {name: np.require(state[name], requirements="WO") for name in writable}
+
+    def dump(self) -> dict[str, Any]:
+        slots = np.arange(self.slots)
+        return {
+            "rule": self.rule._asdict(),
+            "lists": dump_pattern(self._lengths(slots), self._part(_OUTPUTS, slots), self.outputs),
+            "weights": self._part(_WEIGHTS, slots),
+            "squares": self._part(_SQUARES, slots),
+            "longest": self._counts[LONGEST],
+            "units": self.scales[: self.slots],
+            "bias": self.bias,
+            "rows": self.rows_learned,
+            "most_bytes": self.most_bytes,
+            "centre": self.centre._asdict(),
+        }
+
+    @classmethod
+    def restore(cls, state: Section, slots: int, outputs: int) -> "SparseWeights":
+        self = cls(slots, outputs, restore_rule(state.section("rule")), state.integer("most_bytes", 1 << 10))
+        starts, columns = restore_pattern(state.section("lists"), slots, outputs)
+        self._counts[LONGEST] = state.integer("longest", 1, outputs)
+        self._words = np.zeros(HEADER * (slots + 2) + 3 * (columns.size + outputs), np.uint32)
+        weights = Rows(starts, columns, state.array("weights", np.float32, columns.shape), outputs)
+        self._absorb(weights, state.array("squares", np.float32, columns.shape, low=0), np.arange(slots))
+        self.scales = state.array("units", np.float32, (slots, None))
+        if self.scales.shape[1] > 1 or outputs < 2 or self.rule.kind != rules.ADAGRAD:
+            state.refuse("has settings that sparse weights cannot have")
+        self.bias, self.rows_learned = state.array("bias", np.float32, (2, outputs)), state.number("rows", 0)
+        self.centre = Centre.restore(state.section("centre"), slots)
+        return self
