@@ -66,18 +66,24 @@ def _fetch(table: Table, rows: Rows, k: Int) -> None:
             prefetch(table.lists.words, table.lists.places[rows.columns[k + _AHEAD]])
 
 
+@inlined
+def _add_weights(table: Table, rows: Rows, i: Int, sums: F32) -> None:
+    words, numbers = table.lists.words, table.lists.numbers
+    for k in entries(rows, i):
+        (start, length, room), value = spans(table.lists, rows.columns[k]), _value(table, rows, k)
+        for n in range(np.uint64(start), np.uint64(start + length)):
+            sums[words[n]] += value * numbers[n + np.uint64(room)]
+
+
 @kernel
 def score_rows(table: Table, rows: Rows, scores: F32Matrix) -> None:
-    words, numbers = table.lists.words, table.lists.numbers
     for i in range(scores.shape[0]):
         row = scores[i]
         for output in range(row.size):
             row[output] = table.bias[output]
         for k in entries(rows, i):
             _fetch(table, rows, np.int64(k))
-            (start, length, room), value = spans(table.lists, rows.columns[k]), _value(table, rows, k)
-            for n in range(np.uint64(start), np.uint64(start + length)):
-                row[words[n]] += value * numbers[n + np.uint64(room)]
+        _add_weights(table, rows, i, row)
         for output in range(row.size):
             row[output] = finite(row[output])
 
@@ -86,19 +92,23 @@ def score_rows(table: Table, rows: Rows, scores: F32Matrix) -> None:
 def _add_up(table: Table, rows: Rows, i: Int, scratch: Scratch) -> Int:
     """Add row `i`'s weights to `sums`. Returns how many outputs are in `touched`, where one may be twice."""
     words, numbers, sums = table.lists.words, table.lists.numbers, scratch.sums
-    outputs, count = np.uint64(table.bias.size // 2), np.uint64(0)
+    outputs, count, work = np.uint64(table.bias.size // 2), np.uint64(0), np.int64(0)
     for k in entries(rows, i):
         _fetch(table, rows, np.int64(k))
+        work += spans(table.lists, rows.columns[k])[1]
+    if work > outputs:  # looking at every output is then cheaper than keeping track
+        _add_weights(table, rows, i, sums)
+        for output in range(outputs):
+            scratch.touched[output] = output
+        return np.int64(outputs)
+    for k in entries(rows, i):
         (start, length, room), value = spans(table.lists, rows.columns[k]), _value(table, rows, k)
         for n in range(np.uint64(start), np.uint64(start + length)):
             output = words[n]
-            before, scratch.touched[min(count, outputs)] = sums[output], output
+            before, scratch.touched[count] = sums[output], output
             sums[output] = before + value * numbers[n + np.uint64(room)]
             count += np.uint64(before == 0)
-    if count > outputs:
-        for output in range(outputs):
-            scratch.touched[output] = output
-    return np.int64(min(count, outputs))
+    return np.int64(count)
 
 
 @inlined
@@ -167,14 +177,18 @@ def _step(table: Table, rule: Rule, rows: Rows, i: Int, scratch: Scratch, count:
     for k in entries(rows, i):
         slot, value, entry = np.int64(rows.columns[k]), _value(table, rows, k), np.int64(k)
         start, length, room = spans(lists, slot)
+        hits = np.uint64(0)  # found first and updated later, since a branch here would often be mispredicted
         for n in range(np.uint64(start), np.uint64(start + length)):
-            rank = scratch.ranks[words[n]]
-            if rank:
-                gradient = min(max(scratch.gradients[rank - 1] * value, -_LARGEST_GRADIENT), _LARGEST_GRADIENT)
-                squares = numbers[n + np.uint64(2 * room)] + gradient * gradient
-                numbers[n + np.uint64(2 * room)] = squares
-                numbers[n + np.uint64(room)] -= rate * gradient / np.sqrt(squares + floor)
-                met[rank - 1] = max(met[rank - 1], entry)
+            scratch.touched[hits] = n - np.uint64(start)
+            hits += np.uint64(scratch.ranks[words[n]] != 0)
+        for hit in range(hits):
+            at = np.uint64(start + scratch.touched[hit])
+            rank = np.uint64(scratch.ranks[words[at]] - 1)
+            gradient = min(max(scratch.gradients[rank] * value, -_LARGEST_GRADIENT), _LARGEST_GRADIENT)
+            squares = numbers[at + np.uint64(2 * room)] + gradient * gradient
+            numbers[at + np.uint64(2 * room)] = squares
+            numbers[at + np.uint64(room)] -= rate * gradient / np.sqrt(squares + floor)
+            met[rank] = max(met[rank], entry)
         missing = 0
         for c in range(count):
             missing += met[c] < entry
