@@ -43,6 +43,7 @@ class WorkerPool:
         self._shown: set[str] = set()
         self._homes: list[str] = []
         self._tasks: weakref.WeakSet[Future] = weakref.WeakSet()
+        self._demand: Future = None
         self.partitions = self.threads = self.memory = 0
 
     def wait_for_workers(self, threads: int | None) -> None:
@@ -85,6 +86,10 @@ class WorkerPool:
                     f"The scheduler has had no workers for {_SECONDS_WITHOUT_WORKERS} seconds. "
                     "Start some with `dask worker ADDRESS`."
                 )
+            if not self._processes and self._demand is None:
+                # An adaptive cluster starts a worker only for a task, and keeps one for as long as its result is held.
+                self._demand = self._ask(self._client.submit, int, key=f"fastlearn-start-{self._job}")
+                self._tasks.add(self._demand)
             time.sleep(0.02 if self._processes else _TICK)
         return workers
 

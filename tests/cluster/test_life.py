@@ -71,6 +71,17 @@ def test_losing_every_local_worker_is_an_error():
         pool.run(0, time.sleep, 60)
 
 
+def test_an_adaptive_cluster_with_no_workers_starts_one(topics):
+    from distributed import Client, LocalCluster
+
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **loopback) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        with Client(cluster, set_as_default=False) as client:
+            assert fl.train(topics / "whole.tsv", client=client, **SMALL).info()["rows"] == 8000
+            assert not client.futures
+
+
 def test_an_unreachable_scheduler_is_named(topics, tmp_path):
     with socket.socket() as closed:  # bound, so that nothing else can listen there
         closed.bind(("127.0.0.1", 0))
