@@ -13,7 +13,7 @@ from fastlearn.read._row_checks import RowChecker, check_first_labels
 from fastlearn.read.formats import Input, open_input
 from fastlearn.read.stream import Source, expand_sources
 
-_MAX_NOTES = 5
+_MAX_NOTES, _MAX_WARNINGS = 5, 20
 
 
 class Reader:
@@ -51,6 +51,7 @@ class Reader:
         self._opened: Input | None = None
         self._checker = RowChecker(options, self._schema.some_labels)
         self._notes: set[str] = set()
+        self._warnings: set[str] = set()
         #: How the first file was read, for a model to keep. It is filled with the first batch.
         self.layout: dict[str, Any] = {}
         #: Rows yielded so far.
@@ -103,16 +104,17 @@ class Reader:
         self._note(source, layout.describe(opened.storage))
         if source.strays:
             self._warn(f"{source.name}: {source.strays:,} file(s) outside the class folders are left out.")
-        encoding, checked = opened.encoding, source.saved_layout is not None
+        guess, checked = None, source.saved_layout is not None
         for parsed in opened.parse(self._threads):
+            if opened.guessed_encoding != guess:
+                guess = opened.guessed_encoding
+                problem = f"it is not UTF-8, and is read as {guess}, which is a guess."
+                self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
             batch = self._checker.clean(parsed, opened)
-            if opened.encoding not in (encoding, "utf-8"):
-                encoding = opened.encoding
-                self._warn(f"{source.name}: it turns out not to be UTF-8, and is read as {encoding}. See --encoding.")
             if not batch.n_rows:
                 continue
             if not checked and (advice := check_first_labels(self._context(source), layout, batch)):
-                self._note(source, advice, self._warn)
+                self._warn_once(source, advice)
             checked = True
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
@@ -135,12 +137,17 @@ class Reader:
             raise DataError(f"{self.sources[0].name}: there are no rows to read.")
         return [replace(part, saved_layout=self.layout) for part in parts]
 
-    def _note(self, source: Source, line: str, tell: Callable[[str], None] | None = None) -> None:
-        """Report a line about a file, unless another file gave the same line or there have been too many."""
+    def _note(self, source: Source, line: str) -> None:
+        """Describe a file, unless another file gave the same line or there have been too many."""
         if line not in self._notes and len(self._notes) < _MAX_NOTES:
             first_of = f" (first of {len(self.sources):,} inputs)" if len(self.sources) > 1 and not self._notes else ""
             self._notes.add(line)
-            (tell or self._notify)(f"{source.name}{first_of}: {line}")
+            self._notify(f"{source.name}{first_of}: {line}")
+
+    def _warn_once(self, source: Source, line: str) -> None:
+        if line not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
+            self._warnings.add(line)
+            self._warn(f"{source.name}: {line}")
 
     def _check_kind(self, source: Source, layout: Layout) -> None:
         schema = self._schema

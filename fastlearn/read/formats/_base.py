@@ -52,6 +52,8 @@ class Input:
     consumed = 0
     #: A text file's encoding, once a byte beyond ASCII has been seen.
     encoding: str | None = None
+    #: The code page that was guessed for it, if one was.
+    guessed_encoding: str | None = None
     #: How a text file is stored, such as "utf-8, gzip".
     storage: str | None = None
 

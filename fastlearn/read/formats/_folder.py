@@ -20,6 +20,7 @@ class FolderInput(Input):
     def __init__(self, source: Source, context: ReadContext) -> None:
         self._root, self._documents, self._context = source.path or "", source.documents or (), context
         self.layout = context.layout("folder")
+        self._guesses: set[str] = set()
         if context.labelled and (context.options.label is not None or context.options.text is not None):
             raise ParameterError(
                 f"{source.name} is read as one subfolder for each class, which has no columns for --label or --text "
@@ -52,12 +53,12 @@ class FolderInput(Input):
                     return b"", f"this document is over {MAX_ROW_BYTES >> 20} MB, which is the limit."
         self.consumed += stream.consumed
         decoder = Decoder(source.name, self._context.options.encoding, self._context.schema.encoding)
-        try:
-            block = decoder.document(bytes(data))
-        except DataError:
-            return b"", "this is neither UTF-8 nor Western European text. If it is text, pass --encoding."
+        block = decoder.document(bytes(data))
         if block.invalid_at or looks_binary(block.data):
             return b"", f"this is not {decoder.encoding or 'utf-8'} text. If it has another encoding, pass --encoding."
+        if decoder.guessed:
+            self._guesses.add(str(decoder.encoding))
+            self.guessed_encoding = " or ".join(sorted(self._guesses))
         return block.data, ""
 
     def _parsed(self, names: tuple[str, ...], documents: tuple[bytes, ...], problems: tuple[str, ...]) -> ParsedBatch:

@@ -92,6 +92,10 @@ class TextInput(Input):
         return self._decoder.encoding
 
     @property
+    def guessed_encoding(self) -> str | None:  # type: ignore[override]
+        return self.encoding if self._decoder.guessed else None
+
+    @property
     def storage(self) -> str:  # type: ignore[override]
         return ", ".join(filter(None, [self.encoding or "utf-8", self._stream.compression]))
 

@@ -23,8 +23,9 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-# Windows-1252, with its five unassigned bytes read as Latin-1, as browsers do.
-_WESTERN = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# Given every encoding that it knows, chardet takes ordinary Western text for DOS or Macintosh code pages.
+_CODE_PAGES = (*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))), "gb18030", "big5")
 # What cannot be decoded becomes a lone surrogate, and so invalid UTF-8, which is then reported with its line.
 _MARK = "fastlearn.mark"
 codecs.register_error(_MARK, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
@@ -72,24 +73,26 @@ def looks_binary(data: bytes) -> bool:
 
 
 class Decoder:
-    """Turns one file into blocks. `fallback` is the encoding to assume, in place of cp1252, if it is not UTF-8."""
+    """Turns one file into blocks. `trained` is the encoding to take, in place of a guess, if it is not UTF-8."""
 
-    def __init__(self, name: str, encoding: str | None, fallback: str | None = None) -> None:
+    def __init__(self, name: str, encoding: str | None, trained: str | None = None) -> None:
         self._name = name
-        self._fallback = fallback if fallback and "\n".encode(fallback) == b"\n" and not _names_utf8(fallback) else None
-        self._guessed_legacy = False
+        self._trained = trained if trained and "\n".encode(trained) == b"\n" and not _names_utf8(trained) else None
         self._checked = 0
         #: None for as long as every byte has been ASCII.
         self.encoding = "utf-8" if encoding and _names_utf8(encoding) else encoding
+        #: Whether `encoding` is a code page that was guessed.
+        self.guessed = False
         #: Whether a carriage return alone ends a line. None until the first line has ended.
         self.lone_returns: bool | None = None
+        #: Whether the bytes are decoded before they are cut into lines, and not a block at a time.
         self.transcoded = False
 
     def continue_from(self, encoding: str | None) -> None:
         """Prepare to read a shard, whose file was found to have `encoding` and to end its lines in line feeds."""
         self.lone_returns = False
         if self.encoding is None and encoding is not None:
-            self.encoding, self._guessed_legacy = encoding, encoding != "utf-8"
+            self.encoding, self.guessed = encoding, encoding not in ("utf-8", self._trained)
 
     def blocks(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[LineBlock]:
         """The file's blocks. `start` is its first bytes, which `chunks` also holds."""
@@ -118,10 +121,12 @@ class Decoder:
     def _ascii_compatible(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Drop a byte-order mark, and transcode a file whose encoding is known from the outset."""
         mark, marked = next(((m, name) for m, name in _BYTE_ORDER_MARKS if start.startswith(m)), (b"", None))
-        self.encoding = marked or self.encoding or _unmarked_utf16(start)
+        self.encoding = marked or self.encoding
+        if self.encoding is None and b"\0" in start and (guess := _guess(start)) in _WIDE:
+            self.encoding = guess
         if self.encoding and codecs.lookup(self.encoding).name in ("utf-16", "utf-32"):  # these insist on a mark
             self.encoding = codecs.lookup(self.encoding).name + ("-be" if start[:1] == b"\0" else "-le")
-        self.transcoded = self.encoding not in (None, "utf-8") and not self._guessed_legacy
+        self.transcoded = self.encoding not in (None, "utf-8")
         decode = codecs.getincrementaldecoder(self.encoding or "utf-8")(_MARK).decode
         skip = len(mark)
         for chunk in chunks:
@@ -161,28 +166,23 @@ class Decoder:
         use_kernel = self._checked > _UTF8_KERNEL_BYTES and self.encoding == "utf-8" and data.endswith(b"\n")
         if use_kernel and is_utf8(data):
             return LineBlock(data, line)
-        if not self._guessed_legacy:
-            block = LineBlock(data, line, _find_invalid(data))
-            if self.encoding or not block.invalid_at or _is_mostly_utf8(data):
+        if self.encoding in (None, "utf-8") or self.transcoded:
+            invalid_at = _find_invalid(data)
+            if self.encoding or not invalid_at or _is_damaged_utf8(data):
                 self.encoding = self.encoding or "utf-8"
-                return block
-            self.encoding = self._fallback or self._assume_western(block)
-            self._guessed_legacy = True
-        if self._fallback is None:
-            return LineBlock(codecs.charmap_decode(data, "strict", _WESTERN)[0].encode(), line)  # type: ignore[arg-type]
-        data = data.decode(self._fallback, _MARK).encode(errors="surrogatepass")
+                return LineBlock(data, line, invalid_at)
+            lines = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
+            self.encoding = self._trained or _guess(lines)
+            self.guessed = self.encoding not in ("utf-8", self._trained)
+        data = data.decode(self.encoding or "utf-8", _MARK).encode(errors="surrogatepass")
         return LineBlock(data, line, _find_invalid(data))
 
-    def _assume_western(self, block: LineBlock) -> str:
-        # Western text has an accent here and there. Whole words of such bytes, or a third of all, are another script.
-        sample = block.data[max(0, block.invalid_at[0] - (1 << 16)) :][: 1 << 20]
-        runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
-        if 2 * sum(run for run in runs if run >= 4) > sum(runs) or sum(runs) > max(20, len(sample) // 3):
-            raise DataError(
-                f"{self._name}:{block.line_at(block.invalid_at[0])}: this is neither UTF-8 nor Western European text. "
-                "If it is text, pass --encoding with its encoding, such as cp1251, gbk or shift_jis."
-            )
-        return "cp1252"
+
+def _guess(sample: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(sample, include_encodings=("utf-8", *_WIDE, *_CODE_PAGES))
+    return codecs.lookup(found["encoding"] or "utf-8").name
 
 
 def _has_lone_returns(chunk: bytes) -> bool:
@@ -195,14 +195,7 @@ def _names_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
-def _unmarked_utf16(start: bytes) -> str | None:
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > max(1, len(start) // 16) and min(even, odd) * 8 < max(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _is_mostly_utf8(data: bytes) -> bool:
+def _is_damaged_utf8(data: bytes) -> bool:
     """Whether valid characters beyond ASCII are as many as the invalid ones. Other encodings form few by chance."""
     text = data.decode(errors="replace")
     return 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore"))
