@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
 from fastlearn._core._labels import check_weights, encode_labels
 from fastlearn._data import Batch, Inputs, Labels, as_texts, check_matrix, is_sparse, starts_of
 from fastlearn.errors import DataError
@@ -25,23 +26,67 @@ def as_inputs(inputs: Any) -> Inputs:
 
 
 def as_labels(labels: Any, n_rows: int) -> Labels:
-    """A label for each row, or a collection of them."""
+    """For each row a label, a collection of labels or a 0/1 vector; or a table with a 0/1 column for each label."""
     if isinstance(labels, str | bytes):
         raise DataError(f"Expected a list of labels, got {labels!r:.60}.")
-    if getattr(labels, "ndim", 1) != 1:
-        raise DataError("Expected one column of labels. For several labels a row, pass a list of lists.")
+    if len(getattr(labels, "shape", "1")) != 1:
+        return _from_table(labels, n_rows)
     if not isinstance(labels, np.ndarray) or labels.dtype.kind == "O":
         convert = getattr(labels, "to_pylist", None) or getattr(labels, "to_list", None)
         labels = convert() if convert else labels if labels is None else list(labels)
     if not isinstance(labels, list) or not any(issubclass(kind, _SEVERAL) for kind in set(map(type, labels))):
         classes, codes = encode_labels(labels, n_rows)
-        return Labels(classes.tolist(), codes, np.arange(n_rows + 1))
-    if len(labels) != n_rows:
-        raise DataError(f"Found inconsistent numbers of samples: {n_rows:,} rows and {len(labels):,} labels.")
+        names = classes.tolist()
+        if classes.dtype.kind not in "UO" or not are_printed_lists(names):
+            return Labels(names, codes, np.arange(n_rows + 1))
+        lists = [[name] if (items := parse_list(name)) is None else items for name in names]
+        labels = [lists[code] for code in codes.tolist()]
+    _check_length(len(labels), n_rows)
+    if length := _vector_length(labels):
+        bits = {item: as_bit(item) for row in labels for item in row}
+        for row in (row for row, vector in enumerate(labels) if len(vector) != length):
+            raise DataError(f"The labels are 0/1 vectors of length {length}, but row {row} has {len(labels[row])}.")
+        return indicated_labels(range(length), np.array([[bits[item] for item in row] for row in labels], bool))
     sets = [dict.fromkeys(row) if isinstance(row, _SEVERAL) else (row,) for row in labels]
     flat = [label for row in sets for label in row]
     classes, codes = encode_labels(flat, len(flat))
     return Labels(classes.tolist(), codes, starts_of(np.fromiter(map(len, sets), np.int64, n_rows)))
+
+
+def _check_length(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
+        raise DataError(f"Found inconsistent numbers of samples: {n_rows:,} rows and {n_labels:,} labels.")
+
+
+def _vector_length(labels: list[Any]) -> int:
+    ordered = all(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, labels)))
+    return vector_length(labels) if ordered else 0
+
+
+def _from_table(table: Any, n_rows: int) -> Labels:
+    """From an array, a sparse matrix or a frame. The labels are its columns' names, or else their positions."""
+    advice = "For several labels a row, pass a list of lists, or a 0/1 column for each label."
+    if len(table.shape) != 2:
+        raise DataError(f"Expected one column of labels, got shape {table.shape}. {advice}")
+    _check_length(table.shape[0], n_rows)
+    names = list(getattr(table, "column_names", getattr(table, "columns", range(table.shape[1]))))
+    if is_sparse(table):
+        matrix = table.tocsr(copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        values, columns, starts = matrix.data, matrix.indices, matrix.indptr.astype(np.int64)
+    else:
+        values = np.asarray(table)
+        if len(names) == 1:
+            return as_labels(values[:, 0], n_rows)
+    for value in set(values.ravel().tolist()) if values.dtype.kind not in "biuf" else np.unique(values).tolist():
+        if not isinstance(value, Real) or value not in (0, 1):
+            raise DataError(f"Expected one column of labels, or columns of 0 and 1, but found {value!r:.40}. {advice}")
+    classes, positions = encode_labels(names, len(names))
+    if len(classes) < len(names):
+        raise DataError("Two label columns have the same name.")
+    names = classes[positions].tolist()
+    return Labels.of(names, columns, starts) if is_sparse(table) else indicated_labels(names, values.astype(bool))
 
 
 def as_batch(inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:

@@ -7,7 +7,10 @@ from numpy.typing import NDArray
 
 from fastlearn._core._labels import check_class_count, encode_labels
 from fastlearn._data import Labels
+from fastlearn._system import listed, printable
 from fastlearn.errors import DataError
+
+_ENOUGH_ROWS = 10  # the first few rows of a stream may well have the same labels
 
 
 class LabelIndex:
@@ -19,11 +22,14 @@ class LabelIndex:
         #: The summed weight of each code's rows.
         self.totals = np.zeros(len(self.names))
         self.several = self.none = False  # whether any row has had several labels, or none
+        self._rows = self._given = 0  # rows, and their labels
+        self._continues = known is not None
 
     def encode(self, labels: Labels) -> NDArray[np.int32]:
         """The code of each of the batch's labels."""
         counts = np.diff(labels.starts)
         self.several, self.none = self.several or bool((counts > 1).any()), self.none or not counts.all()
+        self._rows, self._given = self._rows + counts.size, self._given + labels.codes.size
         return self.codes_of(labels)[labels.codes]
 
     def code(self, name: Any) -> int:
@@ -50,6 +56,7 @@ class LabelIndex:
     def merge(self, other: "LabelIndex") -> None:
         self.count(np.bincount(self.codes_of(other), other.totals).astype(float))
         self.several, self.none = self.several or other.several, self.none or other.none
+        self._rows, self._given = self._rows + other._rows, self._given + other._given
 
     def codes_of(self, other: "LabelIndex | Labels") -> NDArray[np.int32]:
         """Our code for each of the other's."""
@@ -59,6 +66,12 @@ class LabelIndex:
         """The classes in order, each code's position among them, and their summed weights."""
         if not self.names:
             raise DataError("No row has a label.")
+        all_alike = len(self.names) > 1 and self._given == self._rows * len(self.names)
+        if all_alike and self._rows >= _ENOUGH_ROWS and not self._continues:
+            raise DataError(
+                f"Every row has every label ({printable(listed(map(repr, self.names), 5))}), so there is nothing to "
+                "learn. Are these the right labels?"
+            )
         classes, positions = encode_labels(self.names, len(self.names))
         return classes, positions, np.bincount(positions[: len(self.totals)], self.totals, len(classes)).astype(float)
 

@@ -51,11 +51,15 @@ scheduler = flag("--scheduler", "ADDRESS", "Use this Dask cluster.", section=_CL
 
 _READING_FLAGS = {
     "format": ("--format", "NAME", "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder."),
-    "label": ("--label", "COL", "The label's column: its name, or its position from 1."),
+    "label": ("--label", "COL[,COL]", "The label's column, by name or position from 1; or a 0/1 column for each."),
     "text": ("--text", "COL[,COL]", "The text's columns."),
     "delimiter": ("--delimiter", "CHAR", "What separates columns: one character, or tab."),
     "header": ("--header/--no-header", None, "Whether a row names the columns."),
     "quotes": ("--quotes/--no-quotes", None, 'Whether " quotes a cell.'),
+    "quote_char": ("--quote-char", "CHAR", 'What quotes a cell, if not ".'),
+    "escapes": ("--escapes/--no-escapes", None, "Whether a backslash escapes the next character."),
+    "join_extra": ("--join-extra", None, "Keep a row's extra cells as part of its last column, the text."),
+    "sheet": ("--sheet", "NAME", "The sheet of a workbook."),
     "encoding": ("--encoding", "NAME", "Such as utf-8, cp1252 or gbk."),
     "multi_label": ("--multi-label/--single-label", None, "Whether a row may have several labels."),
     "label_separator": ("--label-separator", "TEXT", "What separates a row's labels, if not a comma."),

@@ -26,7 +26,7 @@ def read_batches(
     batch_size: int = 10_000,
     *,
     format: str | None = None,
-    label: Column | None = None,
+    label: Column | Sequence[Column] | None = None,
     text: Column | Sequence[Column] | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
@@ -35,6 +35,10 @@ def read_batches(
     multi_label: bool | None = None,
     label_separator: str = ",",
     skip_bad_rows: bool = False,
+    quote_char: str | None = None,
+    escapes: bool | None = None,
+    join_extra: bool | None = None,
+    sheet: str | None = None,
 ) -> Iterator[tuple[Any, Any]]:
     r"""Stream labelled files as `(inputs, labels)`, with `batch_size` rows in each batch but the last.
 
@@ -55,6 +59,7 @@ def read_batches(
     options = ReadOptions(
         format, label, text, delimiter, header, quotes, encoding, multi_label, label_separator, skip_bad_rows
     )
+    options = replace(options, quote_char=quote_char, escapes=escapes, join_extra=join_extra, sheet=sheet)
     return _for_users(Reader(data, options, warn=_warn, live=True), int(batch_size))
 
 
@@ -116,7 +121,7 @@ def load_svmlight(
     for source in expand_sources(path, False):
         with source.open() as file:
             stream, context = ByteStream(file, source.name), ReadContext(source.name, options, TrainingSchema(), True)
-            opened = TextInput(replace(source, layout=layout), stream, context, False)
+            opened = TextInput(source, stream, context, False)
             # An entry takes four bytes at least, and pages that are never written to cost nothing.
             matrix.reserve(min((source.size or 0) // 4, 1 << 26))
             for parsed, y in map_ahead(parse, opened.blocks(), core_count()):

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fastlearn._system import printable
-from fastlearn.read._options import FORMATS, ReadOptions, is_delimiter, is_encoding
+from fastlearn._system import listed, printable
+from fastlearn.read._options import FORMATS, Quoting, ReadOptions, is_delimiter, is_encoding
+
+#: The keys and values of the `key=value` folders that a file is in.
+Partition = tuple[tuple[str, str | None], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,11 +21,28 @@ class _SavedFields:
     names: tuple[str, ...] = ()
     #: The number of columns.
     width: int = 0
-    label: int | None = None
+    #: The label's column, or a 0/1 column for each of `label_names`.
+    label_columns: tuple[int, ...] = ()
+    label_names: tuple[str, ...] = ()
+    #: The key of the `key=value` folders that give the label, in place of a column.
+    label_key: str | None = None
+    #: Whether label cells are printed lists, such as `['a', 'b']`.
+    printed_lists: bool = False
+    #: If the labels are 0/1 vectors, their length.
+    vector_length: int = 0
+    #: If the labels are numbers that stand for names, the names.
+    class_names: tuple[str, ...] = ()
     text: tuple[int, ...] = ()
     delimiter: str | None = None
     #: None until a cell shows whether quotes are syntax or text.
     quotes: bool | None = None
+    #: Whether cells beyond the last column are part of its text.
+    join_extra: bool = False
+
+    @property
+    def label(self) -> int | None:
+        """The first column of labels."""
+        return self.label_columns[0] if self.label_columns else None
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,19 @@ class Layout(_SavedFields):
     #: The lines of title above the header, and the line on which the rows start.
     title_lines: int = 0
     first_line: int = 1
+    quoting: Quoting = Quoting()  # noqa: RUF009 - it is a tuple
+    #: For JSON, the keys that lead to each column.
+    paths: tuple[tuple[str, ...], ...] = ()
+    #: This file's value of `label_key`.
+    partition_value: str | None = None
+    #: Labels that the model knows by another name. "" is no label.
+    renamed: tuple[tuple[str, str], ...] = ()
+    #: Punctuation that may follow a fastText label, and is no part of it.
+    label_trim: str = ""
+    #: What the rows were unpacked from, such as "JSON array".
+    container: str | None = None
+    #: Doubts about what was detected.
+    warnings: tuple[str, ...] = ()
 
     @property
     def kind(self) -> str:
@@ -44,11 +77,18 @@ class Layout(_SavedFields):
 
     @property
     def title(self) -> str:
-        return FORMATS[self.format].title
+        return self.container or FORMATS[self.format].title
 
     @property
     def split_labels_at(self) -> str | None:
         return self.label_separator if self.multi_label else None
+
+    @property
+    def label_title(self) -> str:
+        """Where the labels are, as messages name it."""
+        if self.label_key is not None:
+            return f"the folders' '{printable(self.label_key, 40)}'"
+        return listed(map(self.column, self.label_columns), 8)
 
     def column(self, position: int) -> str:
         """A column, as messages name it."""
@@ -62,24 +102,44 @@ class Layout(_SavedFields):
         if self.delimiter:
             if self.delimiter not in ",\t":
                 parts.append(f"delimiter {self.delimiter!r}")
-            parts += ["quoted" if self.quotes else "no quoting", "header" if self.names else "no header"]
+            if not self.container:
+                quoted = "quoted" if self.quoting.char == '"' else "single quotes"
+                parts.append(quoted if self.quotes else "no quoting")
+            if self.quoting.escapes:
+                parts.append("backslash escapes")
+            parts.append("header" if self.names else "no header")
             if self.title_lines:
                 parts.append(f"{self.title_lines} line(s) of title left out")
         line = ", ".join([*parts, storage] if storage else parts)
-        if self.label is not None:
-            line += f"; label: {self.column(self.label)}"
+        if self.label_title:
+            line += f"; label: {self.label_title}"
+        if self.vector_length:
+            line += f" (0/1 vectors of {self.vector_length} labels, named by position from 0)"
+        elif self.class_names:
+            names = (f"{number} = {printable(name, 40)}" for number, name in enumerate(self.class_names))
+            line += f" ({listed(names, 20)}{', matched by name' if self.renamed[1:] else ''})"
         if self.text:
             line += f"; text: {', '.join(map(self.column, self.text))}"
         if self.overflow:
             line += f" and {len(self.overflow)} unnamed column(s) after it"
-        unused = [self.column(c) for c in range(self.width) if c not in (self.label, *self.text, *self.overflow)]
+        used = {*self.label_columns, *self.text, *self.overflow}
+        unused = [self.column(c) for c in range(self.width) if c not in used]
         if unused:
             line += f"; not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''}"
         return line
 
     def dump(self, options: ReadOptions, labels: list[str]) -> dict[str, Any]:
         """The layout as a model file stores it, so the keys must never change. Columns count from 1, as for users."""
-        return {
+        rare = {
+            "label_columns": [column + 1 for column in self.label_columns] if self.label_names else None,
+            "label_names": list(self.label_names),
+            "label_key": self.label_key,
+            "printed_lists": self.printed_lists,
+            "vector_length": self.vector_length,
+            "class_names": list(self.class_names),
+            "join_extra": self.join_extra,
+        }
+        return {key: value for key, value in rare.items() if value} | {
             "format": self.format,
             "kind": self.kind,
             "multi_label": self.multi_label,
@@ -119,7 +179,12 @@ class TrainingSchema(_SavedFields):
             return items if all(type(item) is kind for item in items) else []
 
         width, label, text = get("width", int) or 0, get("label", int) or 0, get_list("text", int)
-        names = get_list("names", str)
+        names, label_names = get_list("names", str), get_list("label_names", str)
+        labels = get_list("label_columns", int)
+        if len(labels) != len(label_names) or len(labels) < 2:
+            labels, label_names = [label], []
+        if not all(0 < column <= width for column in labels):
+            labels, label_names = [], []
         return cls(
             format=get("format", str) if get("format", str) in FORMATS else None,
             kind=get("kind", str) if get("kind", str) in ("text", "numeric") else None,
@@ -127,7 +192,13 @@ class TrainingSchema(_SavedFields):
             label_separator=get("label_separator", str) or ",",
             names=tuple(names) if len(names) == width else (),
             width=width,
-            label=label - 1 if 0 < label <= width else None,
+            label_columns=tuple(column - 1 for column in labels),
+            label_names=tuple(label_names),
+            label_key=get("label_key", str),
+            printed_lists=bool(get("printed_lists", bool)),
+            vector_length=max(get("vector_length", int) or 0, 0),
+            class_names=tuple(get_list("class_names", str)),
+            join_extra=bool(get("join_extra", bool)),
             text=tuple(c - 1 for c in text) if all(0 < c <= width and c != label for c in text) else (),
             delimiter=get("delimiter", str) if is_delimiter(get("delimiter", str)) else None,
             quotes=get("quotes", bool),
@@ -144,6 +215,9 @@ class ReadContext:
     options: ReadOptions
     schema: TrainingSchema
     labelled: bool
+    partition: Partition = ()
+    #: The name of the file inside an archive.
+    member: str | None = None
 
     def layout(self, format: str, *, lists: bool = False, **fields: Any) -> Layout:
         """A layout with the label settings that apply. `lists` says that the file itself holds lists of labels."""
@@ -157,7 +231,7 @@ class ReadContext:
 
     @property
     def extension(self) -> str:
-        return extension(self.name)
+        return extension(self.member or self.name)
 
 
 def extension(name: str) -> str:

@@ -1,10 +1,10 @@
 """The file formats, and the options that override detection. Nothing here imports NumPy or Numba."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastlearn.errors import ParameterError
 
@@ -34,12 +34,20 @@ FORMAT_BY_EXTENSION = {extension: name for name, format in FORMATS.items() for e
 Column = str | int
 
 
+class Quoting(NamedTuple):
+    """The style of a CSV file's quotes."""
+
+    char: str = '"'
+    #: Where a backslash keeps a character from ending a cell: nowhere (""), in "quoted" cells, or in "all".
+    escapes: str = ""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read a file. Whatever is None is detected. A column is given by its name or its position from 1."""
 
     format: str | None = None
-    label: Column | None = None
+    label: Column | Sequence[Column] | None = None
     text: Column | Sequence[Column] | None = None
     delimiter: str | None = None
     header: bool | None = None
@@ -48,19 +56,26 @@ class ReadOptions:
     multi_label: bool | None = None
     label_separator: str = ","
     skip_bad_rows: bool = False
+    quote_char: str | None = None
+    escapes: bool | None = None
+    join_extra: bool | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
             raise ParameterError(f"format must be one of {', '.join(FORMATS)}; got {self.format!r}.")
-        if self.label is not None:
-            _check_column("label", self.label)
-        if isinstance(self.text, Sequence) and not isinstance(self.text, str | bytes):
-            object.__setattr__(self, "text", tuple(self.text))
-            if not self.text:
-                raise ParameterError("text must name at least one column.")
-        for column in self.text_columns:
-            _check_column("text", column)
-        for name in ("header", "quotes", "multi_label", "skip_bad_rows"):
+        for name in ("label", "text"):
+            if isinstance(given := getattr(self, name), Iterable) and not isinstance(given, str | bytes):
+                object.__setattr__(self, name, tuple(given))
+                if not getattr(self, name):
+                    raise ParameterError(f"{name} must name at least one column.")
+            for column in _as_columns(getattr(self, name)):
+                _check_column(name, column)
+        if self.quote_char not in (None, '"', "'") or (self.quote_char and self.quote_char == self.delimiter):
+            raise ParameterError(f"quote_char must be \" or ', and not the delimiter; got {self.quote_char!r}.")
+        if not isinstance(self.sheet, str | None):
+            raise ParameterError(f"sheet must be a sheet's name; got {self.sheet!r}.")
+        for name in ("header", "quotes", "multi_label", "skip_bad_rows", "escapes", "join_extra"):
             if getattr(self, name) not in (None, True, False):
                 raise ParameterError(f"{name} must be True or False; got {getattr(self, name)!r}.")
         if self.delimiter in ("\\t", "tab"):  # a real tab is hard to type in a shell
@@ -77,9 +92,15 @@ class ReadOptions:
     @property
     def text_columns(self) -> tuple[Column, ...]:
         """`text` as a tuple. "a,b" stays whole, since a column may have that name."""
-        if self.text is None:
-            return ()
-        return self.text if isinstance(self.text, tuple) else (self.text,)  # type: ignore[return-value]
+        return _as_columns(self.text)
+
+    @property
+    def label_columns(self) -> tuple[Column, ...]:
+        return _as_columns(self.label)
+
+
+def _as_columns(given: Any) -> tuple[Column, ...]:
+    return () if given is None else given if isinstance(given, tuple) else (given,)
 
 
 def _check_column(name: str, value: object) -> None:

@@ -88,7 +88,7 @@ class Reader:
             self._warn(finding)
 
     def _context(self, source: Source) -> ReadContext:
-        return ReadContext(source.name, self._options, self._schema, self._labelled)
+        return ReadContext(source.name, self._options, self._schema, self._labelled, source.partition)
 
     @contextlib.contextmanager
     def open(self, source: Source) -> Iterator[Input]:
@@ -102,8 +102,8 @@ class Reader:
             return
         self._check_kind(source, layout)
         self._note(source, layout.describe(opened.storage))
-        if source.strays:
-            self._warn(f"{source.name}: {source.strays:,} file(s) outside the class folders are left out.")
+        for warning in filter(None, (source.warning, *layout.warnings)):
+            self._warn_once(source, warning)
         guess, checked = None, source.saved_layout is not None
         for parsed in opened.parse(self._threads):
             if opened.guessed_encoding != guess:
@@ -132,7 +132,7 @@ class Reader:
         for source in [source.shareable() for source in self.sources]:
             with self.open(source) as opened:
                 if next(self.read(source, opened), None) is not None:
-                    parts += opened.cut(replace(source, layout=opened.layout, strays=0), max(1, target_bytes))
+                    parts += opened.cut(replace(source, layout=opened.layout), max(1, target_bytes))
         if self._labelled and not parts:
             raise DataError(f"{self.sources[0].name}: there are no rows to read.")
         return [replace(part, saved_layout=self.layout) for part in parts]

@@ -1,6 +1,7 @@
 """The checks that all formats share: bad rows are refused or counted, and doubtful labels are pointed out."""
 
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -14,11 +15,12 @@ from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read._options import ReadOptions
-from fastlearn.read.detect import LABEL_NAMES, ColumnSample, fold, is_number
+from fastlearn.read.detect import LABEL_NAMES, TEXT_NAMES, ColumnSample, fold, is_number
 from fastlearn.read.formats import Input, ParsedBatch
 
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
 _MAX_NAMES = 20_000  # labels beyond these are not compared with one another
+_PUNCTUATION = "\"'.,;:!?|、。 \u200b\u200c\u200d\u200e\u2060\ufeff"
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,15}(\.0*)?")
 
 
@@ -29,13 +31,14 @@ class RowChecker:
         self._options, self._can_skip = options, can_skip
         self._skipped: Counter[str] = Counter()
         self._first_locations: dict[str, str] = {}
-        self._missing_texts = 0
+        self._missing_texts = self._rows = 0
         self._label_checker = LabelChecker(known_labels)
 
     def valid_rows(self, parsed: ParsedBatch, opened: Input) -> NDArray[np.bool_] | None:
         """Which rows to keep, or None for all. Raises for the first bad row, unless bad rows are to be skipped."""
         self._flag_common_errors(parsed, opened)
         self._missing_texts += parsed.missing_texts
+        self._rows += parsed.batch.n_rows
         if not parsed.bad_rows:
             return None
         keep, errors = np.ones(parsed.batch.n_rows, bool), []
@@ -51,6 +54,8 @@ class RowChecker:
         if errors:
             row, explain = min(errors, key=lambda error: error[0])
             advice = " To leave such rows out, pass --skip-bad-rows." if self._can_skip else ""
+            if 2 * np.count_nonzero(~keep) > self._rows:  # what would be left is not the data
+                advice = " Most rows are bad." if self._rows > 1 else ""
             raise DataError(f"{opened.locate(parsed, row)}: {explain(row)}{advice}")
         return keep
 
@@ -91,15 +96,21 @@ def check_first_labels(context: ReadContext, layout: Layout, batch: Batch) -> st
     if labels is None or not labels.names or context.schema.some_labels.intersection(labels.names):
         return None
     _refuse_measurements(context, layout, labels)
-    if layout.label is None:  # only a table can have the wrong column as its label
+    if layout.format == "fasttext" and (run_on := next((name for name in labels.names if len(name.split()) > 1), None)):
+        return f"the label {run_on!a:.60} holds an unusual space. Only an ordinary space or a tab ends a label."
+    if layout.label is None or layout.label_names:  # only a table can have the wrong column as its label
         return None
-    separator = _unsplit_separator(layout, labels.names) if context.options.multi_label is None else None
+    separator = _unsplit_separator(layout, labels.names) if context.options.multi_label is not False else None
     if separator is None:
         _refuse_free_text(context, layout, labels, cast(Texts, batch.inputs))
         return None
     example = printable(next(name for name in labels.names if separator in name), 60)
-    flags = "--multi-label" if separator == layout.label_separator else f"--multi-label --label-separator '{separator}'"
+    flags = "--multi-label" if separator == "," else f"--multi-label --label-separator {printable(_typed(separator))}"
     return f"labels such as '{example}' are each read as one class. If they are lists of labels, pass {flags}."
+
+
+def _typed(text: str) -> str:
+    return shlex.quote(text) if "'" in text else f"'{text}'"
 
 
 def _refuse_measurements(context: ReadContext, layout: Layout, labels: Labels) -> None:
@@ -138,11 +149,27 @@ def _unsplit_separator(layout: Layout, names: list[str]) -> str | None:
         short = sum(len(part.split()) <= 3 for part in uses) >= 0.9 * len(uses)
         if joined and short and (shared or separator == layout.label_separator):
             return separator
-    return None
+    runs = Counter(run.strip() or " " for name in names for run in re.findall(r"[^\w.()'-]+", name))
+    others = (separator for separator, _ in runs.most_common(3) if separator != layout.split_labels_at)
+    return next((separator for separator in others if _joins_labels(separator, names)), None)
+
+
+def _joins_labels(separator: str, names: list[str]) -> bool:
+    """Whether a separator that is also common inside names, such as a space or a slash, joins labels."""
+    lists = [[part.strip() for part in name.split(separator)] for name in names if separator in name]
+    alone, parts = set(names), {part for own in lists for part in own}
+    if 2 * sum(alone.issuperset(own) for own in lists) > len(lists):
+        return True
+    # The words of a name keep their places, as in "credit card" and "debit card". Labels in a list do not.
+    moving = {own[0] for own in lists} & {part for own in lists for part in own[1:]}
+    return len(lists) >= len(parts) and 3 * len(moving) >= len(parts) > 0
 
 
 class LabelChecker:
-    """Looks for one class spelled two ways, and for classes with no text. `known` are the training file's labels."""
+    """Looks for one class spelled two ways, for classes with no text, and for a header among the rows.
+
+    `known` are the training file's labels.
+    """
 
     def __init__(self, known: Iterable[str]) -> None:
         self._seen = set(known)
@@ -151,11 +178,14 @@ class LabelChecker:
         self._near_duplicates: list[tuple[str, str]] = []
         #: Where each class was first seen, for as long as none of its rows has had any text.
         self._without_text: dict[str, str] = {}
+        #: The classes whose rows have all looked like a header so far, with the place of the first.
+        self._headers: dict[str, str] = {}
 
     def observe(self, labels: Labels, texts: Texts, location: Callable[[int], str]) -> None:
         if len(self._seen) >= _MAX_NAMES:
             self._without_text.clear()
             return
+        self._find_headers(labels, texts, location)
         for name in (name for name in labels.names if name not in self._seen):
             self._seen.add(name)
             if (other := self._spellings.setdefault(_normalised(name), name)) != name:
@@ -170,7 +200,29 @@ class LabelChecker:
                 row = np.searchsorted(labels.starts, np.argmax(labels.codes == code), side="right") - 1
                 self._without_text[name] = location(int(row))
 
+    def _find_headers(self, labels: Labels, texts: Texts, location: Callable[[int], str]) -> None:
+        """Note rare classes whose only text is like a column's name, as when a file was shuffled whole."""
+        if not (self._headers or set(labels.names) - self._seen) or not labels.one_each:
+            return
+        counts = np.bincount(labels.codes)
+        stands_out = len(texts) >= 10 * len(labels.names) and texts.n_bytes >= 30 * len(texts)
+        rare = (counts == 1) | (counts <= len(texts) // 20)
+        long = np.bincount(labels.codes[np.diff(texts.offsets) > 30], minlength=counts.size) > 0
+        suspects = {labels.names[code]: code for code in np.flatnonzero(rare & ~long)[:100].tolist()}
+        self._headers = {name: at for name, at in self._headers.items() if name in suspects or name not in labels.names}
+        for name in (name for name in suspects if name not in self._seen and not is_number(name)):
+            rows = np.flatnonzero(labels.codes == suspects[name])
+            if len(own := {texts[row] for row in rows[:10].tolist()}) == 1 and (text := own.pop()):
+                familiar = fold(text) in TEXT_NAMES or (fold(name) in LABEL_NAMES and len(texts) >= 10)
+                if familiar or (stands_out and len(text.split()) <= 2):
+                    self._headers[name] = location(int(rows[0]))
+
     def warnings(self) -> Iterator[str]:
+        for name, location in list(self._headers.items())[:1]:
+            yield (
+                f"{location}: this row looks like a header, but is read as the class '{printable(name, 40)}'. If it is "
+                "one, move it to the top of the file."
+            )
         if self._near_duplicates:
             pairs = ", ".join(f"'{printable(a, 40)}' and '{printable(b, 40)}'" for a, b in self._near_duplicates[:3])
             yield (
@@ -190,4 +242,4 @@ class LabelChecker:
 def _normalised(name: str) -> str:
     """A label for comparing: without letter case and outer punctuation, and with numbers written one way."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return repr(float(name)) if is_number(name) and "," not in name and len(name) < 16 else name.strip("\"'. ")
+    return repr(float(name)) if is_number(name) and "," not in name and len(name) < 16 else name.strip(_PUNCTUATION)

@@ -1,12 +1,16 @@
 """Ways to read bytes or files, and see the result as plain lists."""
 
 import io
+import re
+import shlex
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 
 from fastlearn._data import Texts
+from fastlearn.cli._commands import app
+from fastlearn.read import READING_OPTIONS
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
 
@@ -69,6 +73,18 @@ def read():
         return result
 
     return read
+
+
+@pytest.fixture(scope="session")
+def advised():
+    """The reading options that the last `pass --flag ...` of a message stands for, as the command parses them."""
+
+    def advised(message):
+        flags = re.findall(r"[Pp]ass (--.*?)\.(?: |$)", str(message).partition(" To leave such rows")[0], re.MULTILINE)
+        given = app.commands["train"].make_context("train", ["data", "-o", "model", *shlex.split(flags[-1])]).params
+        return {name: given[name] for name in READING_OPTIONS if given[name] is not None}
+
+    return advised
 
 
 @pytest.fixture(scope="session")

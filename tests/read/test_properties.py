@@ -13,6 +13,7 @@ import sys
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -48,6 +49,22 @@ sizes = st.sampled_from([1, 7, 33, 1 << 22])
 texts = st.text(st.sampled_from(list('ab ,;|\t\n"\\é免😀')), max_size=70)
 labels = st.sampled_from(["a", "01", "NA", "é", 'x"y', "p,q"])
 pairs = st.lists(st.tuples(labels, texts), min_size=1, max_size=8)
+label_sets = st.lists(
+    st.lists(st.sampled_from(["a", "01", "é x", 'x"y', "it's", "p,q", "[b]", "c\\d"]), unique=True, max_size=4),
+    min_size=1,
+    max_size=8,
+)
+bit_rows = st.integers(3, 40).flatmap(
+    lambda n: st.lists(st.lists(st.integers(0, 1), min_size=n, max_size=n), min_size=1, max_size=6)
+)
+WRITERS = {
+    "csv": lambda frame: frame.to_csv(index=False),
+    "lines": lambda frame: frame.to_json(orient="records", lines=True),
+    "array": lambda frame: frame.to_json(orient="records", indent=1),
+    "parquet": lambda frame: frame.to_parquet(),
+}
+writers = st.sampled_from(list(WRITERS)).map(WRITERS.get)
+seeded = settings(derandomize=True)
 values = st.floats(-(2.0**100), 2.0**100, width=32).filter(bool)
 sparse_rows = st.lists(
     st.tuples(st.integers(-3, 3), st.dictionaries(st.integers(0, 2**31 - 1), values, max_size=5)),
@@ -76,7 +93,7 @@ class TestChecked:
     def test_bounds_are_checked(self):
         spans, rows, one = np.array([0], np.int32), np.array([0, 1], np.int32), np.zeros(1, np.uint8)
         with pytest.raises(IndexError):
-            _cells._gather(one, spans, spans + 9, rows, spans, one, False, one, np.zeros(2, np.int64))
+            _cells._gather(one, spans, spans + 9, rows, spans, one, -1, one[:0], one, np.zeros(2, np.int64))
 
     @given(pairs, st.sampled_from(",;|\t"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]), sizes)
     def test_csv_round_trips(self, read, rows, delimiter, quoting, size):
@@ -84,6 +101,51 @@ class TestChecked:
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("label", "text"), *rows])
         with blocks_of(size):
             assert read(file.getvalue(), quotes=True).pairs == rows
+
+    @seeded
+    @given(
+        pairs,
+        st.sampled_from(",;\t"),
+        st.sampled_from("\"'"),
+        st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE]),
+        st.booleans(),
+        sizes,
+    )
+    def test_other_quoting_round_trips(self, read, rows, delimiter, quote, quoting, escapes, size):
+        file, quotes = io.StringIO(), quoting != csv.QUOTE_NONE
+        escapes = escapes or not quotes
+        style = {"doublequote": False, "escapechar": "\\"} if escapes else {}
+        writer = csv.writer(file, delimiter=delimiter, quotechar=quote, quoting=quoting, lineterminator="\n", **style)
+        writer.writerows([("label", "text"), *rows])
+        with blocks_of(size):
+            assert read(file.getvalue(), quotes=quotes, quote_char=quote, escapes=escapes).pairs == rows
+
+    @seeded
+    @given(label_sets, writers, st.sampled_from([list, tuple, np.array]))
+    def test_lists_of_labels_round_trip(self, read, sets, write, kind):
+        frame = pd.DataFrame({"labels": [kind(own) for own in sets], "text": "some words"})
+        assert read(write(frame)).labels == sets
+
+    @seeded
+    @given(bit_rows, writers, st.sampled_from([int, float, bool]), st.sampled_from([list, np.array]), sizes)
+    def test_vectors_and_columns_of_bits_round_trip(self, read, bits, write, dtype, kind, size):
+        expected = [[str(j) for j, bit in enumerate(row) if bit] for row in bits]
+        vectors = pd.DataFrame({"labels": [kind(list(map(dtype, row))) for row in bits], "text": "some words"})
+        columns = pd.DataFrame(np.array(bits, dtype)).add_prefix("is ")
+        with blocks_of(size):
+            assert read(write(vectors)).labels == expected
+            found = read(write(columns.assign(text="some words")), label=list(columns)).labels
+        assert found == [[f"is {name}" for name in own] for own in expected]
+
+    @seeded
+    @given(pairs, st.sampled_from([None, 0, 2]), sizes)
+    def test_nested_json_arrays_and_parquet_round_trip(self, read, rows, indent, size):
+        records = [{"meta": {"kind": label}, "review": {"en": {"body": text}}} for label, text in rows]
+        file = io.BytesIO()
+        pq.write_table(pa.Table.from_pylist(records), file)
+        with blocks_of(size):
+            for data in (json.dumps(records, indent=indent, ensure_ascii=False), file.getvalue()):
+                assert read(data, label="meta.kind", text="review.en.body").pairs == rows
 
     @given(pairs, st.booleans(), sizes)
     def test_json_lines_round_trip(self, read, rows, ascii, size):

@@ -1,4 +1,4 @@
-"""Choosing a table's label and text columns: from the options, the training file, the names, or the content."""
+"""What a table's columns look like: their familiar names, and the kind of their first values."""
 
 import re
 import unicodedata
@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from fastlearn._system import printable
-from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import ReadContext
-from fastlearn.read._options import Column
 
 # Of several label names in one file, the earliest here wins.
 LABEL_NAMES = (
@@ -21,9 +18,16 @@ TEXT_NAMES = (
     *("text", "sentence", "document", "doc", "content", "body", "message", "review", "reviewtext", "comment"),
     *("commenttext", "tweet", "utterance", "question", "query", "sms", "description", "abstract", "article"),
 )
-_HEADING_NAMES = ("title", "subject", "headline")
+HEADING_NAMES = ("title", "subject", "headline")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff]")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?\b.*|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b.*"
+    r"|.{0,20}\d:\d\d(:\d\d.{0,14}| ?[ap]m)?"
+    r"|(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* (\d\d?, )?\d{4}",
+    re.I,
+)
+_ID = re.compile(r"\d{7,}|[\da-f-]{16,}|(user|id)[-_]?\d+|\S+@\S+|https?://\S+", re.I)
 
 
 def fold(name: str) -> str:
@@ -46,6 +50,8 @@ def as_name(label: object) -> str:
 def as_cell(value: Any) -> str:
     """A JSON or Parquet value as a CSV cell would hold it, for choosing columns. A nested record counts as empty."""
     if isinstance(value, list):
+        if any(isinstance(item, float) and not item.is_integer() for item in value[:100]):  # an embedding
+            return ""
         return ", ".join(as_name(item) for item in value[:100] if not isinstance(item, list | dict))
     if value is None or isinstance(value, dict):
         return ""
@@ -58,14 +64,14 @@ def is_number(cell: str) -> bool:
 
 def certain_names(context: ReadContext) -> set[str]:
     """Folded column names so telling that a row with just one of them is a header."""
-    given = [c for c in (context.options.label, *context.options.text_columns) if isinstance(c, str)]
+    given = [c for c in (*context.options.label_columns, *context.options.text_columns) if isinstance(c, str)]
     names = [*given, *(part for name in given for part in name.split(",")), *context.schema.names]
     return {"label", "labels", "text", *(fold(name) for name in names if not name.strip().isdigit())} - {""}
 
 
 def expected_names(context: ReadContext) -> set[str]:
     """Folded column names of which a header has two or more. One alone may be a class, as "spam" is."""
-    return {*LABEL_NAMES, *TEXT_NAMES, *_HEADING_NAMES, "id", *certain_names(context)}
+    return {*LABEL_NAMES, *TEXT_NAMES, *HEADING_NAMES, "id", *certain_names(context)}
 
 
 def text_names(context: ReadContext) -> set[str]:
@@ -110,6 +116,20 @@ class ColumnSample:
         return bool(self.filled) and all(map(is_number, self.filled))
 
     @property
+    def dates(self) -> bool:
+        return bool(self.filled) and all(map(_DATE.fullmatch, self.filled))
+
+    @property
+    def prose(self) -> bool:
+        """Whether the values have several words, unlike dates and lists of numbers."""
+        return self.words >= 3 and not self.dates and 2 * sum(v[0].isdigit() for v in self.filled) < len(self.filled)
+
+    @property
+    def ids_or_scores(self) -> bool:
+        scores = self.numeric and any(re.search(r"[.,]0*[1-9]", value) for value in self.filled)
+        return scores or all(map(_ID.fullmatch, self.filled))
+
+    @property
     def repeats(self) -> bool:
         """Whether the values recur as labels do."""
         mostly_filled = 2 * len(self.filled) > len(self.values)
@@ -118,130 +138,4 @@ class ColumnSample:
     @property
     def likeness_to_text(self) -> tuple[bool, bool, bool, float]:
         """A sort key. Length comes last, since a label, an id or an address may be longer than a short document."""
-        return self.words >= 3, not self.repeats, self.words >= 1.5, self.length
-
-
-class ColumnChooser:
-    """Chooses the label and text columns from a table's first rows. `names` is empty if there is no header."""
-
-    def __init__(self, context: ReadContext, names: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
-        self._context, self._names = context, names
-        self._folded = [fold(name) for name in names]
-        self._samples = [ColumnSample(values) for values in columns]
-        self._all = range(len(columns))
-
-    def choose(self) -> tuple[int | None, tuple[int, ...]]:
-        """The label's position, which may be None for prediction, and the text's."""
-        label, text = self._from_options()
-        old_label, old_text = self._from_training()
-        if label is None and old_label not in text:
-            label = old_label
-        text = text or tuple(column for column in old_text if column != label)
-        if label is None:
-            label = next((c for name in LABEL_NAMES for c in self._named(name) if c not in text), None)
-            self._refuse_duplicates([] if label is None else [label], "--label")
-        text = text or self._text_by_name(label) or self._text_by_content(label)
-        if label is None and self._context.labelled:
-            label = self._label_by_content(text)
-        return label, text
-
-    def _named(self, name: str) -> list[int]:
-        exact = [c for c, own in enumerate(self._names) if own == name]
-        return exact or [c for c, own in enumerate(self._folded) if own and own == fold(name)]
-
-    def _error(self, problem: str) -> DataError:
-        names = self._names or [next(iter(sample.filled), "") for sample in self._samples]
-        shown = [f"{c + 1} '{printable(name, 30)}'" for c, name in enumerate(names[:20])]
-        if len(names) > 20:
-            shown.append("...")
-        columns = "The columns are" if self._names else "There is no header; the columns start"
-        return DataError(f"{self._context.name}: {problem} {columns}: {', '.join(shown)}.")
-
-    def _refuse_duplicates(self, columns: Sequence[int], flag: str) -> None:
-        for name in (self._names[column] for column in columns):
-            if list(self._names).count(name) > 1:
-                raise self._error(f"several columns are named '{printable(name, 40)}'. Pass {flag} with a position.")
-
-    def _find(self, column: Column, flag: str) -> int | None:
-        if isinstance(column, str) and (found := self._named(column)):
-            self._refuse_duplicates(found[:1], flag)
-            return found[0]
-        position = str(column).strip()
-        return int(position) - 1 if re.fullmatch(r"\d{1,9}", position) and int(position) - 1 in self._all else None
-
-    def _require(self, column: Column, flag: str) -> int:
-        if (found := self._find(column, flag)) is None:
-            raise self._error(f"there is no column '{printable(column, 40)}', which {flag} asks for.")
-        return found
-
-    def _from_options(self) -> tuple[int | None, tuple[int, ...]]:
-        options, label = self._context.options, None
-        if options.label is not None:
-            label = (self._require if self._context.labelled else self._find)(options.label, "--label")
-        wanted: list[Column] = []
-        for column in options.text_columns:
-            wanted += column.split(",") if isinstance(column, str) and not self._named(column) else [column]
-        text = tuple(dict.fromkeys(self._require(column, "--text") for column in wanted))
-        if label in text and self._context.labelled:
-            raise ParameterError(f"--label and --text both name column {(label or 0) + 1} of {self._context.name}.")
-        return None if label in text else label, text
-
-    def _from_training(self) -> tuple[int | None, tuple[int, ...]]:
-        schema = self._context.schema
-        if schema.label is None or not schema.text:
-            return None, ()
-        if not (self._names and schema.names):
-            return self._by_position(schema.label, schema.text)
-        label = next(iter(self._named(schema.names[schema.label])), None)
-        text = [next(iter(self._named(schema.names[column])), None) for column in schema.text]
-        if tuple(self._names) == schema.names:
-            return schema.label, schema.text
-        if None in text and set(text) != {None} and self._context.options.text is None:
-            missing = printable(schema.names[schema.text[text.index(None)]], 40)
-            raise self._error(f"training also read the text column '{missing}'. Pass --text to go on without it.")
-        return label, tuple(dict.fromkeys(column for column in text if column is not None))
-
-    def _by_position(self, label: int, text: tuple[int, ...]) -> tuple[int | None, tuple[int, ...]]:
-        """The training file's positions, unless this file's names or labels show another order."""
-        schema = self._context.schema
-        if set(self._folded) & {*LABEL_NAMES, *TEXT_NAMES}:
-            return None, ()
-        known = [c for c in self._all if schema.some_labels.intersection(self._samples[c].filled)]
-        if len(self._all) == schema.width:
-            swapped = self._samples[label].length > max(self._samples[column].length for column in text)
-            if label in known or not (known or swapped):
-                return label, text
-        elif len(self._all) == schema.width - 1 and not self._context.labelled:
-            return None, tuple(column - (column > label) for column in text)
-        return known[0] if len(known) == 1 and len(self._all) > 1 else None, ()
-
-    def _text_by_name(self, label: int | None) -> tuple[int, ...]:
-        """The column named "text", or else the longest with a name like it, after any title."""
-        usable = [c for c, name in enumerate(self._folded) if c != label]
-        if found := [c for c in usable if self._folded[c] == "text"]:
-            self._refuse_duplicates(found[:1], "--text")
-            return (found[0],)
-        usable = [c for c in usable if not self._samples[c].numeric]
-        bodies = [c for c in usable if self._folded[c] in TEXT_NAMES]
-        body = max(bodies, key=lambda c: self._samples[c].length, default=None)
-        headings = [c for c in usable if self._folded[c] in _HEADING_NAMES and not self._samples[c].repeats]
-        return () if body is None else (*headings[:1], body)
-
-    def _text_by_content(self, label: int | None) -> tuple[int, ...]:
-        usable = [c for c in self._all if c != label and not self._samples[c].numeric]
-        usable = [c for c in usable if self._samples[c].filled or not self._samples[c].values]
-        if not usable:
-            raise self._error("no column holds text. Pass --text to name one; give numeric features as svmlight.")
-        return (max(usable, key=lambda column: self._samples[column].likeness_to_text),)
-
-    def _label_by_content(self, text: tuple[int, ...]) -> int:
-        others = [c for c in self._all if c not in text and (self._samples[c].filled or not self._samples[c].values)]
-        likely = [c for c in others if self._samples[c].repeats]
-        if not likely:  # too few rows for a label to recur
-            likely = [c for c in others if self._folded[c : c + 1] != ["id"] and self._samples[c].length <= 100]
-        if not likely:
-            raise self._error("no column looks like the label. Pass --label with its name or position.")
-        if len(likely) > 1:
-            candidates = ", ".join(str(c + 1) for c in likely[:20])
-            raise self._error(f"columns {candidates} could each be the label. Pass --label with its name or position.")
-        return likely[0]
+        return self.words >= 3 and not self.dates, not self.repeats, self.words >= 1.5 and not self.dates, self.length

@@ -7,11 +7,13 @@ import numpy as np
 
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect._columns import ColumnChooser, ColumnSample, as_name, count_known_names, fold, text_names
-from fastlearn.read.detect._header import TITLE_ROWS, find_header, most_common
-from fastlearn.read.stream import QUOTE, Cells, split_cells
+from fastlearn.read.detect._columns import ColumnSample, as_name, count_known_names, fold, text_names
+from fastlearn.read.detect._header import SAMPLE_ROWS, TITLE_ROWS, find_header, most_common
+from fastlearn.read.detect._quoting import detect_quoting
+from fastlearn.read.detect._table import table_layout
+from fastlearn.read.stream import Cells, split_cells
 
-_SAMPLE_ROWS = 1000
+_R_HEADER = re.compile(rb'"[^"\n]+"( "[^"\n]+")+\r?\n')
 _EXCEL_HINT = re.compile(rb'"?sep=([\t,;|])"?[\t,;|]*\r?\n')
 
 
@@ -20,32 +22,36 @@ def detect_table(context: ReadContext, head: bytes) -> Layout:
     if hint := _EXCEL_HINT.match(head):
         head = b"\n" + head[hint.end() :]
     delimiter = options.delimiter or (hint[1].decode() if hint else DelimiterSniffer(context).choose(head))
-    quotes = _quotes_for(context, head, delimiter)
-    cells = split_cells(head, delimiter, bool(quotes))
-    valid = np.flatnonzero(cells.errors == 0)[:_SAMPLE_ROWS].tolist()
-    rows = [cells.strings(row) for row in valid]
+    quotes, quoting = detect_quoting(context, head, delimiter)
+    cells = split_cells(head, delimiter, bool(quotes), quoting)
+    valid = np.flatnonzero(cells.errors == 0)[:SAMPLE_ROWS].tolist()
+    rows = _name_the_row_names(context, [cells.strings(row) for row in valid])
     header = find_header(context, rows)
     names = tuple(map(as_name, rows[header])) if header is not None else ()
     body = rows if header is None else rows[header + 1 :]
     width = len(names) or most_common([len(row) for row in body]) or (2 if context.labelled else 1)
-    if width < 2 and context.labelled:
+    schema = context.schema
+    join_extra = (
+        schema.join_extra and delimiter == schema.delimiter if options.join_extra is None else options.join_extra
+    )
+    if join_extra:
+        least = min((len(row) for row in body if len(row) > 1), default=width)
+        width = len(names) or (min(least, schema.width) if schema.join_extra else least)
+        body = [[*row[: width - 1], delimiter.join(row[width - 1 :])] if len(row) > width else row for row in body]
+    if width < 2 and context.labelled and not context.partition:
         raise DataError(
             f"{context.name}: no labels found: it is not JSON Lines, svmlight, fastText or Vowpal Wabbit, and has "
             "one column, where a table needs a label and a text. Pass --delimiter or --format if that is wrong."
         )
     body = [row for row in body if len(row) == width] or body
     columns = [[row[c] if c < len(row) else "" for row in body] for c in range(width)]
-    label, text = ColumnChooser(context, names, columns).choose()
-    layout = context.layout(
-        "tsv" if delimiter == "\t" else "csv",
-        names=names,
-        width=width,
-        label=label,
-        text=text,
-        overflow=_overflow(names, columns, label, text),
-        delimiter=delimiter,
-        quotes=quotes,
+    format = "tsv" if delimiter == "\t" else "csv"
+    layout = table_layout(context, format, names, columns, delimiter=delimiter, quotes=quotes, quoting=quoting)
+    layout = replace(
+        layout,
+        overflow=_overflow(names, columns, layout.label, layout.text),
         padded=width > 1 and _is_padded(cells),
+        join_extra=bool(join_extra) and width - 1 in layout.text,
     )
     if header is None:
         return replace(layout, first_line=2 if hint else 1)
@@ -79,22 +85,25 @@ class DelimiterSniffer:
     def choose(self, head: bytes) -> str:
         if self._context.options.format == "tsv":
             return "\t"
+        if _R_HEADER.match(head):
+            return " "
         head = head[: head.find(b"\n", 1 << 18) + 1 or len(head)]
         scores = {d: self._score(head, d) for d in self._candidates if d.encode() in head}
         return max((d for d in scores if any(scores[d][:2])), key=scores.__getitem__, default=self._default)
 
     def _score(self, head: bytes, delimiter: str) -> tuple[float, ...]:
         """How well a delimiter fits, as a sort key with the strongest evidence first."""
-        cells = split_cells(head, delimiter, bool(_quotes_for(self._context, head, delimiter)))
+        quotes, quoting = detect_quoting(self._context, head, delimiter)
+        cells = split_cells(head, delimiter, bool(quotes), quoting)
         top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.errors.size))]
         known_names = max((count_known_names(self._context, row) for row in top), default=0)
-        widths = cells.widths[:_SAMPLE_ROWS].tolist()
+        widths = cells.widths[:SAMPLE_ROWS].tolist()
         width = most_common(widths)
         agreement = round(widths.count(width) / len(widths), 1) if width > 1 else 0
         # Prose has commas and semicolons, mostly before a space, but no tabs.
         has_tabs = delimiter == "\t" and 2 * sum(w > 1 for w in widths) >= len(widths) > 0
         has_labels = any(ColumnSample([row[c] for row in top if len(row) == width]).repeats for c in (0, -1))
-        has_quoted_cell = f'{delimiter}"'.encode() in head and not cells.errors.any()
+        has_quoted_cell = f"{delimiter}{quoting.char}".encode() in head and not cells.errors.any()
         spaced = f"{delimiter} ".encode() in head
         header_names = known_names if known_names > 1 else 0
         return header_names, agreement + has_tabs, has_labels, has_quoted_cell, not spaced, -width
@@ -142,44 +151,13 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
 
-def _quotes_for(context: ReadContext, head: bytes, delimiter: str) -> bool | None:
-    """Whether quotes are syntax. They are by default, except with tabs or if the model was trained without them."""
-    if context.options.quotes is not None:
-        return bool(context.options.quotes)
-    schema = context.schema
-    trained = schema.quotes if delimiter == schema.delimiter else None
-    if trained and not split_cells(head, delimiter, True).errors.any():
-        return True
-    return choose_quotes(head, delimiter) if delimiter == "\t" or trained is False else True
-
-
-def choose_quotes(data: bytes, delimiter: str) -> bool | None:
-    """Whether quotes are syntax, in a dialect in which they are usually text. None if the data does not say.
-
-    A writer that quotes leaves no quote in a bare cell, and quotes a cell only for a reason, or else in every row.
-    """
-    plain = split_cells(data, delimiter, False, padded=True)
-    if not plain.opens_quote.any():
-        return None
-    quoted = split_cells(data, delimiter, True, padded=True)
-    opens = quoted.opens_quote
-    if not opens.size:
-        return None
-    n_bad = _count_bad_rows(quoted)
-    in_every_row = np.logical_or.reduceat(opens, quoted.rows[:-1]).mean() > 0.9 and n_bad <= quoted.errors.size // 10
-    if n_bad < _count_bad_rows(plain) or (in_every_row and quoted.errors.size > 1):
-        return True
-    owners = np.searchsorted(quoted.starts, np.flatnonzero(quoted.array == QUOTE), side="right") - 1
-    if quoted.errors.any() or not opens[owners].all():
-        return False
-    if np.bincount(owners).max() > 2:  # a doubled quote
-        return True
-    return None if quoted.errors.size == plain.errors.size else False
-
-
-def _count_bad_rows(cells: Cells) -> int:
-    widths = cells.widths
-    return int(np.count_nonzero((widths != most_common(widths[:_SAMPLE_ROWS].tolist())) | (cells.errors != 0)))
+def _name_the_row_names(context: ReadContext, rows: list[list[str]]) -> list[list[str]]:
+    """The rows, with an empty first cell added to a header that lacks one for the row names, as R writes it."""
+    if len(rows) < 3 or {len(row) for row in rows[1:]} != {len(rows[0]) + 1} or len(rows[0]) < 2:
+        return rows
+    padded = [["", *rows[0]], *rows[1:]]
+    are_names = len({row[0] for row in rows[1:]}) == len(rows) - 1 and ColumnSample([r[0] for r in rows[1:]]).words < 3
+    return padded if are_names and find_header(context, padded) == 0 else rows
 
 
 def _overflow(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, ReadContext
@@ -15,18 +16,35 @@ _SNIFFED_LINES = 200
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LABELS = rf"{_NUMBER}(?:,{_NUMBER})*"
-_SVMLIGHT = re.compile(rf"\s*(?:{_LABELS}\s+)?(?:qid:\d+\s+)?-?\d+:\S+(?:\s+-?\d+:\S*)*\s*(?:#.*)?")
-_VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}} +(?:[^\s|]+ *)?\||{_NUMBER}\| |(?:'\S* *)?\|)")
-_FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+)?(?!\S)")
+_SVMLIGHT = re.compile(rf"\s*(?:{_NUMBER}(?:, ?{_NUMBER})*\s+)?(?:qid:\d+\s+)?-?\d+:\S+(?:\s+-?\d+:\S*)*\s*(?:#.*)?")
+_VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}} +(?:[^\s|]+ *)?\||{_NUMBER}\| |(?:'[^\s']* *)?\|)")
+_FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+|[,;](?= +__label__))?(?!\S)")
 _SURELY_A_ROW = re.compile(r"^\s*\{|__label__|\d:|\d \||[^\s,;|] +[^\s,;|]+ +[^\s,;|]")
-_LABEL_LIST = re.compile(rf"\s*{_NUMBER},{_NUMBER}")
+_LABEL_LIST = re.compile(rf"\s*{_NUMBER}, ?{_NUMBER}")
+# The Extreme Classification Repository starts a file with its numbers of rows, features and labels.
+_COUNTS = re.compile(rb"\s*\d+ +\d+ +\d+ *\r?\n")
 _TABLE_EXTENSIONS = (*FORMATS["csv"].extensions, *FORMATS["tsv"].extensions)
 _NOT_TEXT = (
-    (rb"PK\x03\x04", "a zip archive or an Excel workbook. Unpack it, or save the sheet as CSV"),
-    (rb"\xd0\xcf\x11\xe0", "an Office file. Save the sheet as CSV"),
+    (rb"PK\x03\x04", "a zip archive. Unpack it"),
+    (rb"7z\xbc\xaf|Rar!\x1a", "a 7z or RAR archive. Unpack it"),
+    (rb"\x04\x22\x4d\x18", "an LZ4 file. Unpack it with `lz4 -d`"),
+    (rb"\xff\x06\0\0sNaPpY", "a Snappy file. Unpack it"),
+    (rb"SQLite format 3\0", "an SQLite database. Export a table with `sqlite3 -csv -header`"),
+    (rb"\x80[\x04\x05]\x95|\x80[\x02\x03][c\]}]", "a pickle. Load it in Python, and save it as Parquet"),
+    (rb"\x93NUMPY|\x89HDF", "a NumPy or HDF5 file. Load it in Python, and use Model.fit"),
+    (rb"Obj\x01|ORC[\0-\x1f]", "an Avro or ORC file. Save it as Parquet"),
+    (rb"<stata_dta>|\$FL[23]@|RD[AX][23]\n|X\n\0\0\0", "a Stata, SPSS or R file. Save it as CSV"),
     (rb"(?s).{257}ustar[\0 ]", "a tar archive. Unpack it, and give the folder or the files"),
-    (rb"ARROW1\0\0", "an Arrow file. Save it as Parquet"),
+    (rb"(?s)ARROW1\0\0|\xff{4}..\0\0\x10\0", "an Arrow file. Save it as Parquet"),
     (rb"%PDF-\d", "a PDF file. Extract its text"),
+)
+_NOT_TABLES = (
+    (
+        r"(?i)@relation\s",
+        "an ARFF file. Keep only the lines after @data, which are CSV: `sed '1,/^@[dD][aA][tT][aA]/d' FILE`",
+    ),
+    (r"(?i)<\?xml\s|<!doctype html|<html[\s>]", "XML or HTML. Load it with pandas, and save it as CSV"),
+    (r"-- (MySQL|MariaDB|PostgreSQL database) dump", "an SQL dump. Load it, and export the table as CSV"),
 )
 
 
@@ -65,6 +83,10 @@ def detect_format(context: ReadContext, head: bytes) -> str | None:
         return format
     if looks_binary(head) and not context.options.delimiter:
         raise DataError(f"{context.name}: this is binary data, not text. If it is text, pass --format.")
+    first = next((line.strip() for line in lines if not line.startswith("%") and line != "--"), "")
+    for start, what in _NOT_TABLES if context.labelled else _NOT_TABLES[:1]:
+        if re.match(start, first) and (context.labelled or context.extension == "arff"):
+            raise DataError(f"{context.name}: this is {what}.")
     return _sniff(context, lines) if context.labelled else _sniff_unlabelled(context, lines)
 
 
@@ -73,6 +95,10 @@ def layout_without_columns(context: ReadContext, head: bytes, format: str) -> La
     if format == "text" and context.labelled:
         raise DataError(f"{context.name}: plain text has no labels, and they are needed here. Pass another --format.")
     layout = context.layout(format, lists=format in NUMERIC_FORMATS and any(map(_LABEL_LIST.match, _lines(head))))
+    if format == "svmlight" and (counts := _COUNTS.match(head)):
+        layout = context.layout(format, lists=True, first_line=counts[0].count(b"\n") + 1)
+    if format == "fasttext" and not any(label.endswith((",", ";")) for label in context.schema.some_labels):
+        layout = replace(layout, label_trim=",;")
     if context.labelled and (context.options.label is not None or context.options.text is not None):
         raise ParameterError(
             f"{context.name} is read as {layout.title}, which has no columns for --label or --text to name. "
@@ -103,7 +129,7 @@ def _most(fits: Callable[[str], object], lines: list[str]) -> bool:
 
 def _sniff(context: ReadContext, lines: list[str]) -> str:
     options = context.options
-    if options.delimiter or options.header is not None or options.quotes is not None:
+    if options.delimiter or options.quote_char or options.header is not None or options.quotes is not None:
         return "csv"
     if _most(re.compile(r'\s*\{\s*"').match, lines) or re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
         return "jsonl"
@@ -132,7 +158,7 @@ def _sniff_unlabelled(context: ReadContext, lines: list[str]) -> str:
         return format if format in NUMERIC_FORMATS or schema.format is None else schema.format
     if format == "jsonl":
         expected = "jsonl" in (schema.format, FORMAT_BY_EXTENSION.get(context.extension)) or options.text is not None
-        keys = map(fold, re.findall(r'"([^"]*)"\s*:', lines[0]))
+        keys = map(fold, re.findall(r'"([^"]*)"\s*:', "".join(lines[:20]) if lines[0].strip() == "[" else lines[0]))
         return "jsonl" if expected or text_names(context).intersection(keys) else "text"
     if format == "fasttext" or (format in NUMERIC_FORMATS and (schema.kind is None or len(lines) >= 10)):
         return format

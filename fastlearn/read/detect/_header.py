@@ -6,7 +6,7 @@ from collections import Counter
 from fastlearn.read._layout import ReadContext
 from fastlearn.read.detect._columns import TEXT_NAMES, ColumnSample, certain_names, expected_names, fold, is_number
 
-TITLE_ROWS = 20
+TITLE_ROWS, SAMPLE_ROWS = 20, 1000
 
 
 def most_common(widths: list[int]) -> int:

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.read._layout import Layout
-from fastlearn.read.formats._base import ParsedBatch, make_labels
+from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import LineBlock
 
 
@@ -15,23 +16,36 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def parse_columns(label: Any, texts: list[Any], layout: Layout, locations: Any, block: LineBlock | None) -> ParsedBatch:
-    """Rows from a column of labels, or None, and columns of text. Raises Arrow's errors for types that do not fit."""
-    text = _joined([_strings(column) for column in texts])
+def flattened(table: Any) -> Any:
+    """The table with each field of a record as a column, such as `review.body`."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def parse_columns(table: Any, layout: Layout, labelled: bool, locations: Any, block: LineBlock | None) -> ParsedBatch:
+    """Rows from a table that has the layout's columns. Raises Arrow's errors for types that do not fit."""
+    table = flattened(table)
+    text = _joined([_strings(table[layout.names[column]]) for column in layout.text])
     parsed = ParsedBatch(Batch(Texts.from_arrow(text)), locations, block, missing_texts=text.null_count)
-    if label is None or layout.label is None:
-        return parsed
-    label, starts = _one_array(label), None
-    nulls = label.is_null().to_numpy(zero_copy_only=False) if label.null_count else np.zeros(len(label), bool)
-    if lists := is_list(label.type):
-        starts, label = starts_of(label.value_lengths().fill_null(0).to_numpy()), _one_array(label.flatten())
-    encoded = label.dictionary_encode(null_encoding="encode")
-    values = ["" if value is None else value for value in encoded.dictionary.to_pylist()]
-    codes: Any = np.from_dlpack(encoded.indices)  # `to_numpy` would import pandas
-    labels = make_labels(values, codes, starts, None if lists else layout.split_labels_at)
-    parsed.batch = Batch(parsed.batch.inputs, labels)
-    parsed.flag_missing_labels(layout, nulls if lists or layout.multi_label else np.diff(labels.starts) == 0)
+    if labelled:
+        add_labels(parsed, layout, [_label_cells(table[layout.names[column]]) for column in layout.label_columns])
     return parsed
+
+
+def _label_cells(column: Any) -> LabelCells:
+    column, starts = _one_array(column), None
+    if is_list(column.type):
+        if column.null_count:
+            return LabelCells(column.to_pylist(), np.arange(len(column)))
+        starts, column = starts_of(_integers(column.value_lengths())), _one_array(column.flatten())
+    encoded = column.dictionary_encode(null_encoding="encode")
+    values = ["" if value is None and starts is not None else value for value in encoded.dictionary.to_pylist()]
+    return LabelCells(values, _integers(encoded.indices), starts)
+
+
+def _integers(array: Any) -> Any:
+    return np.from_dlpack(array)  # `to_numpy` would import pandas
 
 
 def _one_array(column: Any) -> Any:

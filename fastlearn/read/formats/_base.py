@@ -39,9 +39,6 @@ class ParsedBatch:
             explain_row = (lambda _: explain) if isinstance(explain, str) else explain
             self.bad_rows.append(BadRows(cause, np.flatnonzero(bad), explain_row))
 
-    def flag_missing_labels(self, layout: Layout, missing: NDArray[np.bool_]) -> None:
-        self.flag(missing, "no label", f"the label, {layout.column(layout.label or 0)}, is missing, null or empty.")
-
 
 class Input:
     """What the reader needs of a text file, a Parquet file or a folder."""

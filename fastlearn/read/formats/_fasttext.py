@@ -22,7 +22,7 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     texts, labels = Texts(text[: offsets[count]], offsets[: count + 1]), None
     if labelled:
         names, codes = scan.distinct_spans(block.data, starts[: label_starts[count]], stops[: label_starts[count]])
-        labels = make_labels(names, codes, label_starts[: count + 1])
+        labels = make_labels([name.rstrip(layout.label_trim) for name in names], codes, label_starts[: count + 1])
     parsed = ParsedBatch(Batch(texts, labels), locations[:count], block)
     if labels is not None:
         message = "this line has no __label__ token. A document must be on one line, with its labels."

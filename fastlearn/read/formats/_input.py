@@ -13,6 +13,7 @@ from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read.detect import detect_format, detect_table, layout_without_columns, refuse_binary, take_head
 from fastlearn.read.formats import _csv, _fasttext, _jsonl, _svmlight, _text, _vw
 from fastlearn.read.formats._base import Input, ParsedBatch
+from fastlearn.read.formats._containers import JSON_ARRAY, OFFICE, ZIP, Sheet, array_as_lines, seekable, unzip
 from fastlearn.read.formats._folder import FolderInput
 from fastlearn.read.stream import CHUNK_BYTES, ByteStream, Decoder, LineBlock, Source
 
@@ -37,10 +38,11 @@ PARSERS = {
     "vw": Parser(_vw.parse),
     "text": Parser(_text.parse_blocks, sequential=True),
 }
+_ARRAY = "JSON array"
 
 
 def open_input(source: Source, context: ReadContext, live: bool, stack: contextlib.ExitStack) -> Input:
-    """Open a folder, a Parquet file or a text file. `stack` closes it."""
+    """Open a folder, a Parquet file, a workbook or a text file. `stack` closes it."""
     if source.documents is not None:
         return FolderInput(source, context)
     format = source.layout.format if source.layout else context.options.format
@@ -51,11 +53,30 @@ def open_input(source: Source, context: ReadContext, live: bool, stack: contextl
         file.seek(source.span.start)
         limit = len(source.span)
     stream = ByteStream(file, source.name, live=live, limit=limit)
+    for _ in range(2):  # a workbook may be inside a zip archive
+        if limit is None and stream.start.startswith((ZIP, OFFICE)):
+            file = seekable(source, stream, stack)
+            if not (member := stream.start.startswith(ZIP) and unzip(source.name, file, stream)):
+                return _open_sheet(source, stream, context, Sheet(source.name, file, context.options.sheet))
+            context = replace(context, member=member)
     if format == "parquet" or (format is None and stream.start.startswith((b"PAR1\x15", b"PAR1\0"))):
         from fastlearn.read.formats._parquet import ParquetInput
 
         return ParquetInput(source, stream, context, stack)
     return TextInput(source, stream, context, live)
+
+
+def _open_sheet(source: Source, stream: ByteStream, context: ReadContext, sheet: Sheet) -> Input:
+    stream.unpack(sheet.title, sheet.chunks())
+    as_csv = replace(
+        context.options, format="csv", delimiter=",", quotes=True, quote_char='"', escapes=False, encoding="utf-8"
+    )
+    opened = TextInput(source, stream, replace(context, options=as_csv), live=False)
+    if opened.layout and not source.layout:
+        warnings = tuple(filter(None, (sheet.warning, *opened.layout.warnings)))
+        opened.layout = replace(opened.layout, container="workbook", warnings=warnings)
+    opened.place = sheet.place
+    return opened
 
 
 class TextInput(Input):
@@ -68,18 +89,30 @@ class TextInput(Input):
         if not self._offset:
             refuse_binary(source.name, stream.start)
         self._blocks = self._decoder.blocks(b"" if self._offset else stream.start, stream.chunks)
-        self.layout = source.layout
-        if self.layout is None:
-            head: list[LineBlock] = []
-            while self.layout is None and (more := take_head(self._blocks, context, live)):
-                head = more  # any blocks before these are blank
-                padding = b"\n" * min(head[0].line - 1, 1 << 24)
-                self.layout = self._detect(padding + b"".join(block.data for block in head))
-            self._blocks = itertools.chain(iter(head), self._blocks)
+        #: What follows the file's name in a message about one of its lines.
+        self.place: Callable[[int], str] = ":{}".format
+        self.layout = source.layout or self._detect_from_head()
+        if source.layout and source.layout.container == _ARRAY:
+            self._unpack_array()
 
-    def _detect(self, head: bytes) -> Layout | None:
-        if (format := detect_format(self._context, head)) is None:
-            return None
+    def _detect_from_head(self) -> Layout | None:
+        while head := take_head(self._blocks, self._context, self._live):
+            data = b"\n" * min(head[0].line - 1, 1 << 24) + b"".join(block.data for block in head)
+            if (format := detect_format(self._context, data)) is None:
+                continue  # these blocks are blank
+            self._blocks = itertools.chain(iter(head), self._blocks)
+            if format == "jsonl" and JSON_ARRAY.match(data):
+                self._unpack_array()
+                head = take_head(self._blocks, self._context, self._live)
+                self._blocks = itertools.chain(iter(head), self._blocks)
+                return replace(self._detect(b"".join(block.data for block in head), format), container=_ARRAY)
+            return self._detect(data, format)
+        return None
+
+    def _unpack_array(self) -> None:
+        self._blocks, self.place = array_as_lines(self._source.name, self._blocks), ", item {}".format
+
+    def _detect(self, head: bytes, format: str) -> Layout:
         detect = PARSERS[format].detect if format in PARSERS else None
         return detect(self._context, head) if detect else layout_without_columns(self._context, head, format)
 
@@ -120,14 +153,16 @@ class TextInput(Input):
 
     def cut(self, source: Source, target: int) -> list[Source]:
         is_raw = not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)
-        if not is_raw or self.layout is None or self.layout.quotes:  # a line feed on disk may not end a row
+        layout = self.layout
+        # In these, a line feed on disk may not end a row.
+        if not is_raw or layout is None or layout.quotes or layout.quoting.escapes or layout.container:
             return [source]
         edges = itertools.pairwise(_line_starts(source, target))
         return [replace(source, span=range(a, b), size=b - a, encoding=self.encoding) for a, b in edges]
 
     def locate(self, parsed: ParsedBatch, row: int) -> str:
         assert parsed.block is not None
-        return f"{self._source.name}:{self._lines_before + parsed.block.line_at(int(parsed.locations[row]))}"
+        return self._source.name + self.place(self._lines_before + parsed.block.line_at(int(parsed.locations[row])))
 
     @functools.cached_property
     def _lines_before(self) -> int:

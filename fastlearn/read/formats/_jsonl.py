@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,16 @@ import numpy as np
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import ColumnChooser, as_cell, as_name, fold
-from fastlearn.read.formats._base import ParsedBatch, make_labels
+from fastlearn.read.detect import as_name, fold, table_layout
+from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import LineBlock
 
 _SAMPLE_ROWS = 1000
-_MAX_KEYS = 1000
+_MAX_KEYS, _MAX_DEPTH = 1000, 8
+
+#: The keys that lead to a value.
+KeyPath = tuple[str, ...]
 
 
 def _record(line: bytes) -> dict[str, Any] | str:
@@ -39,108 +44,135 @@ def _first_records(data: bytes, count: int) -> list[dict[str, Any]]:
 def detect_keys(context: ReadContext, head: bytes) -> Layout:
     start = head.lstrip()
     location = f"{context.name}:{head[: len(head) - len(start)].count(10) + 1}"
-    if start.startswith(b"[") and start[1:100].lstrip().startswith(b"{"):
-        raise DataError(
-            f"{location}: this is one JSON array, not JSON Lines. Write an object a line, with `jq -c '.[]'`."
-        )
     records = _first_records(head, _SAMPLE_ROWS)
     if not records:
         raise DataError(f"{location}: {_record(start[: start.find(10)])} If this is another format, pass --format.")
     names = list(dict.fromkeys(key for record in records for key in record))[:_MAX_KEYS]
     names += _later_keys(context, head, names)
-    label, text = ColumnChooser(context, names, [[as_cell(r.get(name)) for r in records] for name in names]).choose()
-    lists = label is not None and any(isinstance(record.get(names[label]), list) for record in records)
-    return context.layout("jsonl", lists=lists, names=tuple(names), width=len(names), label=label, text=text)
+    if len(records) == 1 and context.labelled:
+        _refuse_table_in_one_object(location, records[0])
+    inner = (path for record in records for path in _nested_paths(record, ()))
+    paths = {name: (name,) for name in names} | {
+        ".".join(p): p for p in dict.fromkeys(inner) if ".".join(p) not in names
+    }
+    kept: list[KeyPath] = list(paths.values())[: len(names) + _MAX_KEYS]
+    columns = [[_value(record, path) for record in records] for path in kept]
+    nested = range(len(names), len(kept))
+    return table_layout(context, "jsonl", list(paths)[: len(kept)], columns, nested=nested, paths=tuple(kept))
+
+
+def _refuse_table_in_one_object(location: str, record: dict[str, Any]) -> None:
+    """A file of one object may hold a table by columns, as pandas writes by default, or a list of rows."""
+    sizes = {len(value) if isinstance(value, list | dict) else 0 for value in record.values()}
+    by_columns = len(record) > 1 and len(sizes) == 1 and min(sizes) > 3
+    has_rows = any(isinstance(v, list) and len(v) > 3 and isinstance(v[0], list | dict) for v in record.values())
+    if by_columns or (has_rows and not any(isinstance(v, str) and " " in v for v in record.values())):
+        raise DataError(
+            f"{location}: this is one JSON object that holds a whole table. Write an object for each row: in pandas "
+            "with `to_json(orient='records')`, or from a list under a key with `jq -c '.KEY[]'`."
+        )
+
+
+def _nested_paths(record: dict[str, Any], above: KeyPath) -> Iterator[KeyPath]:
+    for key, value in record.items():
+        if isinstance(value, dict) and len(above) < _MAX_DEPTH:
+            yield from _nested_paths(value, (*above, key))
+        elif above:
+            yield (*above, key)
+
+
+def _value(record: Any, path: KeyPath) -> Any:
+    for key in path:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
 
 
 def _later_keys(context: ReadContext, head: bytes, names: list[str]) -> list[str]:
     """The keys that the options or the training file ask for, but that the first records happen to lack."""
     schema, known = context.schema, set(map(fold, names))
-    given = [column for column in (context.options.label, *context.options.text_columns) if isinstance(column, str)]
+    given = [
+        column for column in (*context.options.label_columns, *context.options.text_columns) if isinstance(column, str)
+    ]
     keys = [key for column in given for key in column.split(",") if json.dumps(key).encode() + b":" in head]
     trained = [schema.names[column] for column in schema.text] if schema.names and schema.format == "jsonl" else []
     if known.intersection(map(fold, trained)):
-        keys += trained
+        keys += [key for key in trained if "." not in key]
     return [key for key in dict.fromkeys(keys) if fold(key) not in known]
 
 
 def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
-    label = layout.names[layout.label] if labelled and layout.label is not None else None
-    texts = [layout.names[column] for column in layout.text]
     data = block.array
     ends = np.flatnonzero(data == 10)
     starts = np.append(0, ends[:-1] + 1)
     starts = starts[ends - starts > (data[starts] == 13)]
     # pyarrow gives no line numbers, and takes objects that share or span lines. So it gets only the plain case.
     if starts.size and not block.invalid_at and (data[starts] == ord("{")).all():
-        parsed = _parse_with_arrow(block, layout, label, texts, starts)
+        parsed = _parse_with_arrow(block, layout, labelled, starts)
         if parsed is not None and not parsed.bad_rows:
             return parsed
-    return _parse_lines(block, layout, label, texts)
+    return _parse_lines(block, layout, labelled)
 
 
-def _parse_with_arrow(
-    block: LineBlock, layout: Layout, label: str | None, texts: list[str], starts: Any
-) -> ParsedBatch | None:
+def _parse_with_arrow(block: LineBlock, layout: Layout, labelled: bool, starts: Any) -> ParsedBatch | None:
     """The rows that start at `starts`, or None if pyarrow cannot read exactly those."""
     import pyarrow as pa  # only now, since it is slow to import
     import pyarrow.json
 
     from fastlearn.read.formats._arrow import parse_columns
 
-    fields = [(key, pa.string()) for key in texts]
-    if label is not None:
-        values = [record.get(label) for record in _first_records(block.data, 20)]
+    def fields(kinds: dict[KeyPath, Any]) -> Iterator[tuple[str, Any]]:
+        for key in dict.fromkeys(path[0] for path in kinds):
+            inner = {path[1:]: kind for path, kind in kinds.items() if path[0] == key}
+            yield key, inner[()] if () in inner else pa.struct(list(fields(inner)))
+
+    kinds = {layout.paths[column]: pa.string() for column in layout.text}
+    records = _first_records(block.data, 20) if labelled else []
+    for path in (layout.paths[column] for column in layout.label_columns if labelled):
+        values = [_value(record, path) for record in records]
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
         types = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
         kind = types.get(next((type(item) for item in items if item is not None), str), pa.string())
-        fields.append((label, pa.list_(kind) if any(isinstance(value, list) for value in values) else kind))
-    with contextlib.suppress(pa.ArrowException, UnicodeError):
+        kinds[path] = pa.list_(kind) if any(isinstance(value, list) for value in values) else kind
+    with contextlib.suppress(pa.ArrowException, UnicodeError, KeyError):
         table = pyarrow.json.read_json(
             pa.BufferReader(block.data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields), unexpected_field_behavior="ignore"),
+            pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields(kinds)), unexpected_field_behavior="ignore"),
         )
         if table.num_rows == starts.size:
-            labels = None if label is None else table[label]
-            return parse_columns(labels, [table[key] for key in texts], layout, starts, block)
+            return parse_columns(table, layout, labelled, starts, block)
     return None
 
 
-def _parse_lines(block: LineBlock, layout: Layout, label: str | None, texts: list[str]) -> ParsedBatch:
+def _parse_lines(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     lines = block.data.split(b"\n")
     locations = starts_of(np.fromiter(map(len, lines), np.int64) + 1)[:-1][[bool(line.strip()) for line in lines]]
-    rows = [_row(_record(line), layout, label, texts) for line in lines if line.strip()]
+    label_columns = layout.label_columns if labelled else ()
+    rows = [_row(_record(line), layout, label_columns) for line in lines if line.strip()]
     documents = Texts.from_bytes([(text or "").encode(errors="replace") for text, _, _ in rows])
-    labels = None
-    if label is not None:
-        names = [name for _, own, _ in rows for name in own or ()]
-        starts = starts_of(np.array([len(own or ()) for _, own, _ in rows], np.int64))
-        labels = make_labels(names, np.arange(len(names)), starts)
     missing = sum(text is None and not problem for text, _, problem in rows)
-    parsed = ParsedBatch(Batch(documents, labels), locations, block, missing_texts=missing)
+    parsed = ParsedBatch(Batch(documents), locations, block, missing_texts=missing)
     parsed.flag(np.array([bool(row[2]) for row in rows], bool), "JSON that does not fit", lambda row: rows[row][2])
-    if label is not None:
-        parsed.flag_missing_labels(layout, np.array([own is None for _, own, _ in rows], bool))
+    if labelled:
+        columns = [[labels[k] for _, labels, _ in rows] for k in range(len(label_columns))]
+        add_labels(parsed, layout, [LabelCells(values, np.arange(len(rows))) for values in columns])
     return parsed
 
 
-def _row(
-    record: dict[str, Any] | str, layout: Layout, label: str | None, texts: list[str]
-) -> tuple[str | None, list[Any] | None, str]:
-    """A record's document and labels, each None if missing, and what is wrong with it, if anything."""
+def _row(record: dict[str, Any] | str, layout: Layout, labels: tuple[int, ...]) -> tuple[str | None, list[Any], str]:
+    """A record's document, or None if it is missing, its label cells, and what is wrong with it, if anything."""
     if isinstance(record, str):
-        return None, None, record
-    values: dict[str, Any] = {key: record.get(key) for key in (*texts, label) if key is not None}
-    items = {key: value if isinstance(value, list) else [value] for key, value in values.items()}
-    for key, own in items.items():
+        return None, [None] * len(labels), record
+    values = {column: _value(record, layout.paths[column]) for column in (*layout.text, *labels)}
+    items = {column: value if isinstance(value, list) else [value] for column, value in values.items()}
+    for column, own in items.items():
         if any(isinstance(item, list | dict) for item in own):
-            return None, None, f"{layout.column(layout.names.index(key))} is nested, and so is no text or label."
-    parts = [" ".join(v if isinstance(v, str) else as_name(v) for v in items[key] if v is not None) for key in texts]
-    text = None if all(values[key] is None for key in texts) else "\n".join(filter(None, parts))
-    if label is None or values[label] is None:
-        return text, None, ""
-    if layout.multi_label and isinstance(values[label], str):
-        return text, values[label].split(layout.label_separator), ""
-    names = [item for item in items[label] if item is not None and as_name(item)]
-    return text, names if names or isinstance(values[label], list) else None, ""
+            advice = "A field of a record has a dotted name, such as review.body."
+            return (
+                None,
+                [None] * len(labels),
+                f"{layout.column(column)} is nested, and so is no text or label. {advice}",
+            )
+    parts = [" ".join(v if isinstance(v, str) else as_name(v) for v in items[c] if v is not None) for c in layout.text]
+    text = None if all(values[column] is None for column in layout.text) else "\n".join(filter(None, parts))
+    return text, [values[column] for column in labels], ""

@@ -11,7 +11,7 @@ from fastlearn._data import Batch, Labels, Rows, any_in_row
 from fastlearn._system import printable
 from fastlearn.read._layout import Layout
 from fastlearn.read.formats._base import ParsedBatch, make_labels
-from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, is_blank, scan
+from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, is_blank, scan, skip_blanks
 
 OK, BAD_LABEL, BAD_FEATURE, BAD_ID, BAD_VALUE, BAD_IMPORTANCE, NO_BAR = range(7)
 HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, COLON, BAR, APOSTROPHE, _E = scan.byte_values(b"#+,-.0:|'e")
@@ -194,6 +194,7 @@ def read_labels(data: U8In, at: int, labels: F64, count: int) -> tuple[int, int]
         if end == at or not abs(value) <= _MAX_LABEL:
             return count, -1
         labels[count] = value
-        count, at = count + 1, end + 1
+        count += 1
         if byte_at(data, end) != _COMMA:
             return count, end if ends_token(byte_at(data, end), HASH) else -1
+        at = skip_blanks(data, end + 1)

@@ -1,7 +1,7 @@
 """Parquet, a few megabytes of the chosen columns at a time."""
 
 import contextlib
-import tempfile
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import ColumnChooser, as_cell
-from fastlearn.read.formats._arrow import is_list, parse_columns
+from fastlearn.read.detect import as_name, table_layout
+from fastlearn.read.formats._arrow import flattened, is_list, parse_columns
 from fastlearn.read.formats._base import Input, ParsedBatch
+from fastlearn.read.formats._containers import seekable
 from fastlearn.read.stream import BLOCK_BYTES, ByteStream, Source
 
 _SAMPLE_ROWS = 200
@@ -26,12 +27,7 @@ class ParquetInput(Input):
     def __init__(self, source: Source, stream: ByteStream, context: ReadContext, stack: contextlib.ExitStack) -> None:
         self._source, self._labelled = source, context.labelled
         with self._reporting():
-            if source.path is not None and source.size is not None and not stream.compression:
-                file = stack.enter_context(source.open())
-            else:  # the index is at the end, so a pipe is stored first
-                file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - the stack closes it
-                file.writelines(stream.chunks)
-                file.flush()
+            file = seekable(source, stream, stack)
             self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
             metadata = self._file.metadata
             groups = map(metadata.row_group, range(metadata.num_row_groups))
@@ -54,21 +50,27 @@ class ParquetInput(Input):
         head = next(self._file.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
         if head is None:
             raise OSError("its rows are missing")
-        columns = [_sample(column) for column in head.columns]
-        label, text = ColumnChooser(context, schema.names, columns).choose()
-        lists = label is not None and is_list(schema.types[label])
-        names = tuple(schema.names)
-        layout = context.layout("parquet", lists=lists, names=names, width=len(names), label=label, text=text)
+        fields = flattened(pa.Table.from_batches([head]))
+        nested = [(name, fields[name]) for name in dict.fromkeys(fields.column_names) if name not in schema.names]
+        names, columns = zip(*zip(schema.names, head.columns, strict=True), *nested, strict=True)
+        layout = table_layout(
+            context,
+            "parquet",
+            names,
+            [_sample(column) for column in columns],
+            nested=range(len(schema), len(names)),
+            class_names=_class_names(schema),
+        )
         for column in self._used(layout):
-            if not _is_flat(schema.types[column]) or names.count(names[column]) > 1:
+            if not _is_flat(columns[column].type) or names.count(names[column]) > 1:
                 raise DataError(
                     f"{context.name}: {layout.column(column)} is nested or has a twin of that name, and so is no text "
-                    "or label. Pass --label or --text with another column."
+                    "or label. Pass --label or --text with another column, or with a field such as review.body."
                 )
         return layout
 
     def _used(self, layout: Layout) -> list[int]:
-        return [*layout.text, *([layout.label] if self._labelled and layout.label is not None else [])]
+        return [*layout.text, *(layout.label_columns if self._labelled else ())]
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         if (layout := self.layout) is None:
@@ -79,9 +81,7 @@ class ParquetInput(Input):
         total = sum(self._groups[group][0] for group in span)
         with self._reporting():
             for table in self._tables(span, names):
-                texts = [table[name] for name in names[: len(layout.text)]]
-                label = table[names[-1]] if len(names) > len(texts) else None
-                yield parse_columns(label, texts, layout, np.arange(row, row + table.num_rows) + 1, None)
+                yield parse_columns(table, layout, self._labelled, np.arange(row, row + table.num_rows) + 1, None)
                 row += table.num_rows
                 self.consumed = (self._source.size or 0) * (row - first) // max(total, 1)
             if row - first != total:
@@ -126,9 +126,18 @@ def _is_flat(kind: Any) -> bool:
     return not pa.types.is_nested(kind.value_type if is_list(kind) else kind)
 
 
-def _sample(column: Any) -> list[str]:
-    """A column's values as strings, for choosing columns. Embeddings, dates and records count as empty."""
+def _sample(column: Any) -> list[Any]:
+    """A column's values, for choosing columns. Dates and records count as empty."""
     kind = column.type.value_type if is_list(column.type) else column.type
-    if pa.types.is_nested(kind) or pa.types.is_temporal(kind) or (is_list(column.type) and pa.types.is_floating(kind)):
-        return [""] * len(column)
-    return [as_cell(value) for value in column.to_pylist()]
+    return [None] * len(column) if pa.types.is_nested(kind) or pa.types.is_temporal(kind) else column.to_pylist()
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """The names of the classes of each column that Hugging Face has marked as a `ClassLabel`, or a list of them."""
+    found = {}
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):  # no such metadata
+        for column, feature in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+                found[column] = [as_name(name) for name in feature["names"]]
+    return found

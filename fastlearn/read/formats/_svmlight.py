@@ -49,6 +49,7 @@ def _parse_lines(data: U8In, labelled: bool, out: RowBuffers) -> tuple[int, bool
                 n_labels, end = read_labels(data, token, out.labels, n_labels)
                 if end < 0 and (labelled or at > token + 1 or byte_at(data, token) != ord("?")):
                     error = numeric.BAD_LABEL
+                at = max(at, end)  # a space may follow each comma
             while error == OK:
                 token = skip_blanks(data, at)
                 column, at = numeric.read_integer(data, token)

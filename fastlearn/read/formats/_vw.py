@@ -13,6 +13,7 @@ from fastlearn.read.stream import NEWLINE, SPACE, LineBlock, byte_at, scan, skip
 #: A Vowpal Wabbit feature's column is the top bits of FNV-1a(namespace, "|", name) times the golden ratio.
 #: Saved models depend on it.
 VW_BITS = 22
+_NAN, _INF, _INFINITY = (int.from_bytes(word, "big") for word in (b"nan", b"inf", b"infinity"))
 _NO_LABEL = (
     "this row has no label. A token that touches the bar is a tag: write `1 |`, not `1|`. For a table with | "
     "between its columns, pass --delimiter '|'."
@@ -29,14 +30,32 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
 
 
 @inlined
-def _hashed(data: U8In, at: int, digest: np.uint64) -> tuple[np.uint64, float, int]:
-    """Read `name[:value]`. Returns the digest with the name added, the value, and the end, or -1 for a bad value."""
+def _is_not_finite(data: U8In, at: int, end: int) -> bool:
+    """Whether a token is `nan`, `inf` or `infinity`, in any letter case and with any sign."""
+    at += (byte_at(data, at) == ord("-")) | (byte_at(data, at) == ord("+"))
+    word = 0
+    for k in range(at, min(end, at + 8)):
+        word = word << 8 | byte_at(data, k) | 32
+    return end - at <= 8 and (word == _NAN) | (word == _INF) | (word == _INFINITY)
+
+
+@inlined
+def _hashed(data: U8In, at: int, digest: np.uint64, is_feature: bool) -> tuple[np.uint64, float, int]:
+    """Read `name[:value]`. Returns the digest with the name added, the value, and the end, or -1 for a bad value.
+
+    A feature's value may be a string. It is then part of the name, and the value is 1.
+    """
     while not ends_token(byte_at(data, at), BAR) and byte_at(data, at) != COLON:
         digest, at = (digest ^ np.uint64(byte_at(data, at))) * scan.FNV_PRIME, at + 1
     if byte_at(data, at) != COLON:
         return digest, 1.0, at
     value, end = read_number(data, at + 1)
-    return digest, value, end if end > at + 1 and ends_token(byte_at(data, end), BAR) else -1
+    if end > at + 1:
+        return digest, value, end if ends_token(byte_at(data, end), BAR) else -1
+    end = at
+    while not ends_token(byte_at(data, end), BAR):
+        digest, end = (digest ^ np.uint64(byte_at(data, end))) * scan.FNV_PRIME, end + 1
+    return digest, 1.0, end if is_feature and end > at + 1 and not _is_not_finite(data, at + 1, end) else -1
 
 
 @inlined
@@ -78,7 +97,7 @@ def _parse_lines(data: U8In, labelled: bool, out: RowBuffers) -> tuple[int, bool
             space, scale, unnamed = scan.FNV_START, 1.0, 0
             while error == OK and byte_at(data, at) != NEWLINE:
                 token, opens = at, byte_at(data, at) == BAR
-                digest, value, end = _hashed(data, at + opens, scan.FNV_START if opens else space)
+                digest, value, end = _hashed(data, at + opens, scan.FNV_START if opens else space, not opens)
                 if end < 0:
                     error = numeric.BAD_VALUE
                     break

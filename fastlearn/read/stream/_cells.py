@@ -4,16 +4,22 @@ pyarrow's reader loses rows after a quote that never closes, gives no line numbe
 This one is strict: a cell that opens with a quote must end with one.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import I32, I64, U8, I32In, U8In, inlined, kernel
 from fastlearn._data import Texts
-from fastlearn.read.stream._scan import NEWLINE, QUOTE, RETURN, append, byte_at, distinct_spans, find, is_blank
+from fastlearn.read._options import Quoting
+from fastlearn.read.stream._scan import NEWLINE, RETURN, append, byte_at, byte_values, distinct_spans, find, is_blank
 
 OK, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
+_BACKSLASH, _NULL = byte_values(b"\\N")
+#: What databases write for a null.
+NULL_MARKER = "\\N"
+_STANDARD = Quoting()
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,9 @@ class Cells:
     """The rows of a block. Cell `c` is `data[starts[c]:stops[c]]`, with its quotes."""
 
     data: bytes
+    delimiter: str
     quotes: bool
+    quoting: Quoting
     starts: NDArray[np.int32]
     stops: NDArray[np.int32]
     #: Row `i` has the cells `rows[i]:rows[i + 1]`.
@@ -38,7 +46,7 @@ class Cells:
     @property
     def opens_quote(self) -> NDArray[np.bool_]:
         """For each cell, whether its first character is a quote."""
-        return self.array[self.starts] == QUOTE
+        return self.array[self.starts] == ord(self.quoting.char)
 
     @property
     def widths(self) -> NDArray[np.int32]:
@@ -60,8 +68,22 @@ class Cells:
         values, codes = distinct_spans(self.data, *self.column(position))
         return [self._unquote(value) for value in values], codes
 
+    @property
+    def _escaped(self) -> dict[str, str]:
+        """What each character stands for after a backslash. Before any other, a backslash is text."""
+        if not self.quoting.escapes:
+            return {}
+        letters = {} if self.quotes else {"n": "\n", "r": "\r", "t": "\t"}
+        return {char: char for char in f"\\\r\n\"'{self.delimiter}"} | letters
+
     def _unquote(self, cell: str) -> str:
-        return cell[1:-1].replace('""', '"') if self.quotes and cell.startswith('"') else cell
+        quote = self.quoting.char
+        if quoted := self.quotes and cell.startswith(quote):
+            cell = cell[1:-1]
+        if not self.quoting.escapes:
+            return cell.replace(2 * quote, quote) if quoted else cell
+        escaped, pairs = self._escaped, rf"(?s)\\(.)|{quote}({quote})" if quoted else r"(?s)\\(.)"
+        return re.sub(pairs, lambda pair: escaped.get(pair[0][1], pair[0]), cell)
 
     def strings(self, row: int) -> list[str]:
         """One row's cells, for detection and messages: long ones are cut."""
@@ -69,41 +91,78 @@ class Cells:
         spans = zip(self.starts[cells].tolist(), self.stops[cells].tolist(), strict=True)
         return [self._unquote(self.data[a : min(b, a + 1000)].decode(errors="replace")) for a, b in spans]
 
+    def with_extra_joined(self, width: int) -> "Cells":
+        """The rows with the cells beyond `width` as part of the last one, unless one of those is in quotes."""
+        long = np.flatnonzero(self.widths > width)
+        first, stop = self.rows[long] + width - 1, self.rows[long + 1]
+        quoted = np.append(0, np.cumsum(self.opens_quote & self.quotes))
+        bare = quoted[first] == quoted[stop]
+        first, stop, stops = first[bare], stop[bare], self.stops.copy()
+        stops[first] = stops[stop - 1]
+        change = np.zeros(stops.size + 1, np.int32)
+        change[first + 1], change[stop] = 1, -1
+        kept = np.cumsum(change[:-1]) == 0
+        rows = np.append(0, np.cumsum(kept))[self.rows].astype(np.int32)
+        return replace(self, starts=self.starts[kept], stops=stops[kept], rows=rows)
+
     def texts(self, columns: tuple[int, ...], separators: bytes) -> Texts:
         """Each row's cells in these columns as one document. `separators[k]` joins the `k`th to those before."""
         out, offsets = np.empty(len(self.data), np.uint8), np.zeros(self.rows.size, np.int64)
         order, between = np.array(columns, np.int32), np.frombuffer(separators, np.uint8)
-        _gather(self.array, self.starts, self.stops, self.rows, order, between, self.quotes, out, offsets)
+        escaped = np.zeros(256 if self.quoting.escapes else 0, np.uint8)
+        for char, meaning in self._escaped.items():
+            escaped[ord(char)] = ord(meaning)
+        quote = ord(self.quoting.char) if self.quotes else -1
+        _gather(self.array, self.starts, self.stops, self.rows, order, between, quote, escaped, out, offsets)
         return Texts(out[: offsets[-1]], offsets)
 
 
 def split_cells(
-    data: bytes, delimiter: str, quotes: bool, *, padded: bool = False, final: bool = True, empty_width: int = 0
+    data: bytes,
+    delimiter: str,
+    quotes: bool,
+    quoting: Quoting = _STANDARD,
+    *,
+    padded: bool = False,
+    final: bool = True,
+    empty_width: int = 0,
 ) -> Cells:
     """Split lines, the last of which ends in a line feed. Unless they are `final`, an open quote may close later.
 
     A row whose cells are all blank is kept only if `empty_width` is set and it has at least that many.
     """
     array, room = np.frombuffer(data, np.uint8), len(data) // 32 + 64
+    quote = ord(quoting.char) if quotes else -1
+    syntax = ord(delimiter), quote, bool(quoting.escapes), quoting.escapes == "all", padded
     while True:
         starts, stops, rows = (np.empty(room + 1, np.int32) for _ in range(3))
         errors = np.empty(room, np.uint8)
-        count, consumed = _split(array, ord(delimiter), quotes, padded, final, empty_width, starts, stops, rows, errors)
+        count, consumed = _split(array, *syntax, final, empty_width, starts, stops, rows, errors)
         if count >= 0:
             cells = rows[count]
-            return Cells(data, quotes, starts[:cells], stops[:cells], rows[: count + 1], errors[:count], consumed)
+            arrays = starts[:cells], stops[:cells], rows[: count + 1], errors[:count]
+            return Cells(data, delimiter, quotes, quoting, *arrays, consumed)
         room = min(8 * room, len(data) + 1)
 
 
 @inlined
-def _after_closing_quote(data: U8In, at: int) -> int:
+def _after_closing_quote(data: U8In, at: int, quote: int, escapes: bool) -> int:
     """The position after the quote that closes the one at `at`, or -1."""
     while True:
-        at = find(data, at + 1, data.size, QUOTE, QUOTE) + 1
+        at = find(data, at + 1, data.size, quote, _BACKSLASH if escapes else quote) + 1
         if at >= data.size:
             return -1
-        if byte_at(data, at) != QUOTE:
+        if byte_at(data, at) != quote and byte_at(data, at - 1) == quote:
             return at
+
+
+@inlined
+def _is_escaped(data: U8In, start: int, at: int) -> bool:
+    """Whether an odd number of backslashes, from `start` on, come just before `at`."""
+    first = at
+    while first > start and byte_at(data, first - 1) == _BACKSLASH:
+        first -= 1
+    return (at - first) % 2 == 1
 
 
 @inlined
@@ -117,7 +176,9 @@ def _skip_padding(data: U8In, at: int, delimiter: int) -> int:
 def _split(
     data: U8In,
     delimiter: int,
-    quotes: bool,
+    quote: int,
+    escapes: bool,
+    bare_escapes: bool,
     padded: bool,
     final: bool,
     empty_width: int,
@@ -134,8 +195,8 @@ def _split(
         if cells == errors.size:
             return -1, 0
         first, error = _skip_padding(data, at, delimiter), OK
-        if quotes and byte_at(data, first) == QUOTE:
-            start, stop = first, _after_closing_quote(data, first)
+        if byte_at(data, first) == quote:
+            start, stop = first, _after_closing_quote(data, first, quote, escapes)
             if stop < 0 and not final:
                 break
             end = _skip_padding(data, stop, delimiter) if stop >= 0 else first
@@ -147,7 +208,13 @@ def _split(
             filled |= stop - start > 2 or error != OK or (at == row_start and byte_at(data, end) == NEWLINE)
         else:
             start = first if padded else at
-            stop = end = find(data, first, data.size, delimiter, NEWLINE)
+            end = find(data, first, data.size, delimiter, NEWLINE)
+            if bare_escapes:
+                while end + 1 < data.size and _is_escaped(data, first, end):
+                    end = find(data, end + 1, data.size, delimiter, NEWLINE)
+                if not final and _is_escaped(data, first, end):
+                    break
+            stop = end
             while stop > start and byte_at(data, stop - 1) == RETURN:
                 stop -= 1
             filled |= end > first
@@ -162,6 +229,20 @@ def _split(
     return count, row_start
 
 
+@inlined
+def _append_unescaped(out: U8, size: int, data: U8In, start: int, stop: int, quote: int, escaped: U8In) -> int:
+    """Like `append`, with one byte for a doubled `quote`, and for a backslash and a byte that `escaped` lists."""
+    while start < stop:
+        byte = byte_at(data, start)
+        if byte == _BACKSLASH and start + 1 < stop and escaped[byte_at(data, start + 1)]:
+            byte, start = byte_at(escaped, byte_at(data, start + 1)), start + 1
+        elif byte == quote:
+            start += 1
+        out[size] = byte
+        size, start = size + 1, start + 1
+    return size
+
+
 @kernel
 def _gather(
     data: U8In,
@@ -170,7 +251,8 @@ def _gather(
     rows: I32In,
     columns: I32In,
     separators: U8In,
-    quotes: bool,
+    quote: int,
+    escaped: U8In,
     out: U8,
     offsets: I64,
 ) -> None:
@@ -182,12 +264,17 @@ def _gather(
             if cell >= rows[i + 1]:
                 continue
             start, stop = starts[cell], stops[cell]
-            quoted = quotes and stop > start and byte_at(data, start) == QUOTE
+            if escaped.size and stop - start == 2 and data[start] == _BACKSLASH and data[start + 1] == _NULL:
+                continue
+            quoted = stop > start and byte_at(data, start) == quote
             start, stop = start + quoted, stop - quoted
             if start < stop and size > offsets[i]:
                 out[size] = separators[k]
                 size += 1
+            if escaped.size:
+                size = _append_unescaped(out, size, data, start, stop, quote if quoted else -1, escaped)
+                continue
             while start < stop:
-                end = min(find(data, start, stop, QUOTE, QUOTE) + 1, stop) if quoted else stop
+                end = min(find(data, start, stop, quote, quote) + 1, stop) if quoted else stop
                 size, start = append(out, size, data, start, end), end + 1  # over the second of two quotes
         offsets[i + 1] = size

@@ -35,9 +35,18 @@ class ByteStream:
         self.compression: str | None = None
         #: The first bytes, after decompression.
         self.start, self.chunks = _peek(self._read(file, live, limit))
-        self.compression = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, self.start)), None)
-        if self.compression:
-            self.start, self.chunks = _peek(self._decompress(self.chunks))
+        self._unpack_compressed()
+
+    def unpack(self, kind: str, chunks: Iterator[bytes]) -> None:
+        """Go on with the `chunks` that the bytes so far hold as a container of this `kind`."""
+        self.compression = f"{kind}, {self.compression}" if self.compression else kind
+        self.start, self.chunks = _peek(chunks)
+        if kind not in _COMPRESSIONS:
+            self._unpack_compressed()
+
+    def _unpack_compressed(self) -> None:
+        if kind := next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, self.start)), None):
+            self.unpack(kind, self._decompress(kind, self.chunks))
 
     def _read(self, file: Any, live: bool, limit: int | None) -> Iterator[bytes]:
         # `read1` returns what a pipe holds and leaves Python's buffer empty, so that `select` tells the truth.
@@ -58,20 +67,25 @@ class ByteStream:
                 yield PAUSE
                 last_pause = time.monotonic()
 
-    def _decompress(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _decompress(self, kind: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         import bz2
         import lzma
 
-        makers: dict[str | None, Callable[[], Any]] = {
+        makers: dict[str, Callable[[], Any]] = {
             "gzip": lambda: zlib.decompressobj(zlib.MAX_WBITS | 16),
             "bz2": bz2.BZ2Decompressor,
             "xz": lzma.LZMADecompressor,
         }
         try:
-            yield from _unzstd(chunks) if self.compression == "zstd" else _inflate(chunks, makers[self.compression])
+            yield from _unzstd(chunks) if kind == "zstd" else _inflate(chunks, makers[kind])
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if kind == "zstd" and "too much memory" in str(error):
+                raise DataError(
+                    f"{self._name}: this was compressed with `zstd --long`, which is not read directly. Unpack it "
+                    "with `zstd -dc --long=31 FILE`, into a file or a pipe."
+                ) from None
             raise DataError(
-                f"{self._name}: this {self.compression} file is truncated or damaged ({error}). Copy or make it again."
+                f"{self._name}: this {kind} file is truncated or damaged ({error}). Copy or make it again."
             ) from None
 
 

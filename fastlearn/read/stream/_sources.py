@@ -15,8 +15,8 @@ from typing import Any
 
 from fastlearn._system import FilePath, check_file_name, printable
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read._layout import Layout, extension
-from fastlearn.read._options import FORMAT_BY_EXTENSION
+from fastlearn.read._layout import Layout, Partition
+from fastlearn.read.stream._folders import list_folder, partition_of
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class Source:
     file: Any = None
     #: Its bytes on disk; None for a pipe.
     size: int | None = None
-    #: For a folder: each document's path inside it, and the number of files that belong to no class.
+    #: For a folder: each document's path inside it.
     documents: tuple[str, ...] | None = field(default=None, repr=False)
-    strays: int = 0
+    partition: Partition = ()
+    #: A doubt about the folder that it is, or is in.
+    warning: str | None = None
     #: For a part of a file: its bytes, or its row groups in Parquet.
     span: range | None = None
     #: For a shard: what was detected at the head of its file, and what the model is to keep of the first file.
@@ -67,7 +69,8 @@ def expand_sources(sources: Any, documents: bool | None) -> list[Source]:
         raise ParameterError("There is no file to read: the list of files is empty.")
     if sum(isinstance(item, str) and item == "-" for item in items) > 1:
         raise ParameterError("Standard input (-) can be read only once.")
-    return [source for item in items for source in _expand(item, documents)]
+    found = [source for item in items for source in _expand(item, documents)]
+    return found if any(isinstance(item, Source) for item in items) else _with_partitions(found)
 
 
 @contextlib.contextmanager
@@ -165,32 +168,19 @@ def _from_path(path: str) -> Source:
 
 
 def _from_folder(folder: str, documents: bool | None) -> list[Source]:
-    files = list(_walk(folder, "", frozenset()))
-    nested = [name for name in files if os.sep in name]
-    # Tools such as Spark leave markers such as _SUCCESS beside their data.
-    data = [name for name in files if not os.path.basename(name).startswith("_")]
-    if documents is None:
-        documents = bool(nested) and not all(extension(name) in FORMAT_BY_EXTENSION for name in data if os.sep in name)
-    chosen = (nested or files) if documents else data
-    if not chosen:
-        raise DataError(f"{printable(folder)}: this folder has no files to read.")
-    if not documents:
-        return [_from_path(os.path.join(folder, name)) for name in chosen]
-    size = sum(_from_path(os.path.join(folder, name)).size or 0 for name in chosen)
-    return [Source(printable(folder), folder, size=size, documents=tuple(chosen), strays=len(files) - len(chosen))]
+    files, are_documents, warning = list_folder(folder, documents)
+    sources = [_from_path(os.path.join(folder, name)) for name in files]
+    if are_documents:
+        size = sum(source.size or 0 for source in sources)
+        return [Source(printable(folder), folder, size=size, documents=tuple(files), warning=warning)]
+    return [replace(s, partition=partition_of(name), warning=warning) for s, name in zip(sources, files, strict=True)]
 
 
-def _walk(root: str, inside: str, above: frozenset[str]) -> Iterator[str]:
-    """The files under a folder, in order of name, without hidden ones. Links are followed, but not in circles."""
-    folder = os.path.join(root, inside)
-    if (real := os.path.realpath(folder)) in above:
-        return
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
-    except OSError as error:
-        raise DataError(f"{printable(folder)}: cannot be listed: {error.strerror}.") from None
-    for name, is_folder in entries:
-        if not name.startswith(".") and name not in ("Thumbs.db", "desktop.ini", "__MACOSX"):
-            path = os.path.join(inside, name)
-            yield from _walk(root, path, above | {real}) if is_folder else [path]
+def _with_partitions(sources: list[Source]) -> list[Source]:
+    """Files that are named one by one, or by a pattern, also get the `key=value` folders in which they differ."""
+    partitions = [partition_of(source.path or "") for source in sources]
+    shared = set(partitions[0]).intersection(*partitions)
+    return [
+        replace(source, partition=tuple(pair for pair in own if pair not in shared or pair in source.partition))
+        for source, own in zip(sources, partitions, strict=True)
+    ]

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fastlearn.errors import DataError, ParameterError
+from fastlearn.read import load_svmlight
 
 pytestmark = pytest.mark.kernels
 
@@ -87,6 +88,38 @@ def test_a_broken_vw_line_is_named_or_skipped(read, line, message):
     with pytest.raises(DataError, match=f"data:2: {message}"):
         read(data)
     assert read(data, skip_bad_rows=True).weights == [1, 3]
+
+
+def test_a_vw_value_that_is_a_string_is_part_of_the_name(read):
+    features = {column("u", "city:paris"): 2, column("u", "age"): 6, column("u", "name:nancy"): 2}
+    assert read("1 |u:2 city:paris age:3 name:nancy\n").inputs == [features]
+
+
+@pytest.mark.parametrize("token", ["a:-Inf", "a:infinity", "a:", "a:3x", "|space:word"])
+def test_a_vw_value_that_is_neither_a_finite_number_nor_a_string_is_refused(read, token):
+    with pytest.raises(DataError, match="data:1: the value in"):
+        read(f"1 | {token}\n")
+
+
+@pytest.mark.parametrize("top", ["", "3 9 4\n", "\n3 9 4\r\n"])
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_svmlight_may_start_with_its_counts_and_space_its_labels(read, top, comma):
+    data = f"{top}0{comma}3 1:1 2:2\n1 4:1\n2{comma}1{comma}0 8:1\n"
+    assert read(data).pairs == [("0+3", {1: 1, 2: 2}), ("1", {4: 1}), ("2+1+0", {8: 1})]
+    assert load_svmlight(io.BytesIO(data.encode()), multilabel=True)[1] == [(0, 3), (1,), (0, 1, 2)]
+
+
+def test_punctuation_between_fasttext_labels_is_no_part_of_them(read):
+    data = "__label__c++, __label__c#; __label__c words\n__label__c, __label__c# more\n"
+    assert read(data).labels == [["c++", "c#", "c"], ["c", "c#"]]
+    assert read(data, like={"some_labels": ["c,"]}).labels[1] == ["c,", "c#"]
+
+
+@pytest.mark.parametrize(
+    ("end", "warning"), [("\xa0so", "unusual space"), ("\u200b", "differ only"), (":", "differ only")]
+)
+def test_what_else_clings_to_a_fasttext_label_is_pointed_out(read, end, warning):
+    assert warning in read(f"__label__a one\n__label__a{end} two\n").said
 
 
 def test_a_table_with_bars_is_not_taken_for_vw_nor_the_reverse(read):
@@ -188,12 +221,6 @@ def test_a_broken_json_line_is_named_or_skipped(read, line, message):
     with pytest.raises(DataError, match=f"data:3: {message}"):
         read(data)
     assert read(data, skip_bad_rows=True).inputs == ["one", "two"]
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_array_is_refused_with_advice(read, indent):
-    with pytest.raises(DataError, match="one JSON array"):
-        read(json.dumps([{"label": "a", "text": "b"}] * 3, indent=indent))
 
 
 def test_parquet_takes_any_string_type_from_a_path_or_a_compressed_stream(read, rows, tmp_path, small_blocks):

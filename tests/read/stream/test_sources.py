@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import os
@@ -13,7 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from fastlearn.errors import DataError, ParameterError
+from fastlearn.errors import DataError, DataWarning, ParameterError
+from fastlearn.read import read_batches
 from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
 
@@ -61,16 +63,43 @@ def test_one_bad_byte_does_not_turn_a_utf8_file_into_latin1(read, rows, small_bl
     assert read(data, skip_bad_rows=True).pairs == rows
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"), [("cp1251", "хороший фильм"), ("gbk", "免费领取奖品"), ("big5", "一二三上下" * 9)]
-)
-def test_another_script_in_a_legacy_encoding_needs_the_flag_once(read, encoding, text):
-    data = tsv([("a", text)]).encode(encoding)
-    with pytest.raises(DataError, match=r"data:2: .*--encoding"):
-        read(data)
-    trained = read(data, encoding=encoding)
-    assert trained.inputs == read(data, like=trained.reader.layout).inputs == [text]
+SENTENCES = {
+    "cp1252": "Ça m'a coûté très cher, et le café était déjà froid",
+    "cp1250": "Příliš žluťoučký kůň úpěl ďábelské ódy",
+    "cp1251": "очень хороший фильм, всем советую",
+    "cp1254": "çok güzel bir film değil mi, ışıklar harikaydı",
+    "gbk": "这部电影非常好看，免费领取奖品",
+    "big5": "這部電影很好看，我們都喜歡",
+    "shift_jis": "この映画はとても面白いです",
+}
+
+
+@pytest.mark.parametrize("encoding", SENTENCES)
+def test_a_code_page_is_guessed_and_python_is_warned(encoding):
+    file = io.BytesIO(tsv([("a", "plain"), ("b", SENTENCES[encoding])]).encode(encoding))
+    with pytest.warns(DataWarning, match=r"is read as \w+, which is a guess.*--encoding"):
+        ((texts, _),) = read_batches(file)
+    assert texts[1] == SENTENCES[encoding]
+
+
+def test_an_encoding_that_is_given_is_not_guessed_and_is_remembered(read):
+    text = SENTENCES["cp1251"]
+    data = tsv([("a", text)]).encode("koi8-r")
+    trained = read(data, encoding="koi8-r")
+    assert trained.inputs == read(data, like=trained.reader.layout).inputs == [text] and "guess" not in trained.said
     assert read(tsv([("a", text)]), like=trained.reader.layout).inputs == [text]
+
+
+def test_a_stray_byte_before_utf8_text_is_an_error(read, rows):
+    with pytest.raises(DataError, match=r"data:2: .*not utf-8.*--encoding"):
+        read(b"label\ttext\npos\tstray \xe9\n" + tsv(rows, "").encode())
+
+
+def test_a_byte_that_the_guessed_code_page_lacks_is_an_error(read, small_blocks):
+    data = tsv([("a", SENTENCES["cp1252"])] * 50).encode("cp1252") + b"b\tstray \x81\n"
+    with pytest.raises(DataError, match=r"data:52: .*not cp1252.*--encoding"):
+        read(data)
+    assert read(data, encoding="latin-1").inputs[-1] == "stray \x81"
 
 
 @pytest.mark.parametrize(
@@ -187,7 +216,7 @@ def test_real_files_give_their_published_counts_with_no_flags(read, data_file, n
     assert (len(result.inputs), len({label for row in result.labels for label in row})) == (count, classes)
     assert result.reader.layout["multi_label"] == (name.endswith(("multilabel", "exchange.txt")))
     assert "spam" not in name.lower() or result.labels.count(["spam"]) == 747
-    assert len(result.notes) == 1
+    assert len(result.notes) == 1 + name.endswith("spam.csv")  # its encoding is a guess
 
 
 @pytest.mark.parametrize("name", ["imdb", "zh_shopping"])
