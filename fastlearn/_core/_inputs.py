@@ -25,7 +25,7 @@ def as_inputs(inputs: Any) -> Inputs:
     return check_matrix(inputs) if numeric else as_texts(inputs)
 
 
-def as_labels(labels: Any, n_rows: int) -> Labels:
+def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
     """For each row a label, a collection of labels or a 0/1 vector; or a table with a 0/1 column for each label."""
     if isinstance(labels, str | bytes):
         raise DataError(f"Expected a list of labels, got {labels!r:.60}.")
@@ -37,7 +37,7 @@ def as_labels(labels: Any, n_rows: int) -> Labels:
     if not isinstance(labels, list) or not any(issubclass(kind, _SEVERAL) for kind in set(map(type, labels))):
         classes, codes = encode_labels(labels, n_rows)
         names = classes.tolist()
-        if classes.dtype.kind not in "UO" or not are_printed_lists(names):
+        if not (printed_lists and classes.dtype.kind in "UO" and are_printed_lists(names)):
             return Labels(names, codes, np.arange(n_rows + 1))
         lists = [[name] if (items := parse_list(name)) is None else items for name in names]
         labels = [lists[code] for code in codes.tolist()]
@@ -89,12 +89,11 @@ def _from_table(table: Any, n_rows: int) -> Labels:
     return Labels.of(names, columns, starts) if is_sparse(table) else indicated_labels(names, values.astype(bool))
 
 
-def as_batch(inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:
-    """All the rows as one checked batch."""
+def as_batch(inputs: Any, labels: Any, sample_weight: Any = None, *, printed_lists: bool = True) -> Batch:
+    """All the rows as one checked batch. Without `printed_lists`, a string such as "['a', 'b']" is one class."""
     inputs = as_inputs(inputs)
     n_rows = inputs.n_rows
     if not n_rows:
         raise DataError("There are no rows.")
-    return Batch(
-        inputs, as_labels(labels, n_rows), None if sample_weight is None else check_weights(sample_weight, n_rows)
-    )
+    weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
+    return Batch(inputs, as_labels(labels, n_rows, printed_lists), weights)

@@ -60,7 +60,7 @@ def _unquoted(item: str) -> str:
 def are_printed_lists(cells: Iterable[str], expected: bool = False) -> bool:
     """Whether a column's cells are printed lists. Unless lists are `expected`, `[bug]` and `[0, 10]` are classes."""
     filled = {cell.strip() for cell in cells} - {""}
-    lists = {cell: items for cell in filled if (items := parse_list(cell)) is not None}
+    lists = {cell: items for cell in filled if cell[-1] in ")]}" and (items := parse_list(cell)) is not None}
     if any(cell.startswith('c("') for cell in lists):  # R prints a list of one as its item
         return True
     if 2 * len(lists) <= len(filled):

@@ -21,6 +21,7 @@ from fastlearn.read.formats import Input, ParsedBatch
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
 _MAX_NAMES = 20_000  # labels beyond these are not compared with one another
 _PUNCTUATION = "\"'.,;:!?|、。 \u200b\u200c\u200d\u200e\u2060\ufeff"
+_COLUMN_NAME = re.compile(r"\w+([ .-]\w+)?")
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,15}(\.0*)?")
 
 
@@ -214,7 +215,7 @@ class LabelChecker:
             rows = np.flatnonzero(labels.codes == suspects[name])
             if len(own := {texts[row] for row in rows[:10].tolist()}) == 1 and (text := own.pop()):
                 familiar = fold(text) in TEXT_NAMES or (fold(name) in LABEL_NAMES and len(texts) >= 10)
-                if familiar or (stands_out and len(text.split()) <= 2):
+                if familiar or (stands_out and _COLUMN_NAME.fullmatch(name) and _COLUMN_NAME.fullmatch(text)):
                     self._headers[name] = location(int(rows[0]))
 
     def warnings(self) -> Iterator[str]:

@@ -184,12 +184,13 @@ class ColumnChooser:
         usable = [c for c in usable if self._samples[c].filled or not self._samples[c].values]
         if not usable:
             raise self._error("no column holds text. Pass --text to name one; give numeric features as svmlight.")
-        usable = [c for c in usable if c not in self._nested] if self._has_prose(usable) else usable
+        top = [c for c in usable if c not in self._nested]
+        if top and (self._has_prose(top) or not self._has_prose(usable)):
+            usable = top
         return (max(usable, key=lambda column: self._samples[column].likeness_to_text),)
 
     def _has_prose(self, columns: list[int]) -> bool:
-        """Whether one of the columns that are not nested has several words to a row."""
-        return any(self._samples[c].prose for c in columns if c not in self._nested)
+        return any(self._samples[column].prose for column in columns)
 
     def _label_by_content(self, text: tuple[int, ...]) -> tuple[tuple[int, ...], str | None]:
         """The label's column, or else the key of the folders that give it."""

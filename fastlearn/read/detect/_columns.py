@@ -121,8 +121,9 @@ class ColumnSample:
 
     @property
     def prose(self) -> bool:
-        """Whether the values have several words, unlike dates and lists of numbers."""
-        return self.words >= 3 and not self.dates and 2 * sum(v[0].isdigit() for v in self.filled) < len(self.filled)
+        """Whether most rows have a value of several words, other than a date or a list of numbers."""
+        worded = sum(not value[0].isdigit() for value in self.filled)
+        return self.words >= 3 and not self.dates and 2 * worded > len(self.values)
 
     @property
     def ids_or_scores(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Labels, starts_of, take_spans
+from fastlearn._data import Batch, Labels, starts_of
 from fastlearn.read._layout import Layout
 from fastlearn.read.detect import as_name
 from fastlearn.read.stream import LineBlock, Source
@@ -67,24 +67,17 @@ class Input:
         raise NotImplementedError
 
 
-def make_labels(
-    values: Sequence[object], codes: NDArray[np.integer], starts: NDArray[np.int64] | None, separator: str | None = None
-) -> Labels:
+def make_labels(values: Sequence[object], codes: NDArray[np.integer], starts: NDArray[np.int64] | None) -> Labels:
     """Labels for rows that have `values[code]` for each of `codes[starts[i]:starts[i + 1]]`, or one code each.
 
-    A value is split at `separator`. Empty names are left out. Only the distinct values are handled in Python.
+    Empty names are left out. Only the distinct values are handled in Python.
     """
     starts = np.arange(codes.size + 1) if starts is None else starts
     numbers: dict[str, int] = {}
-    split = [value.split(separator) if separator and isinstance(value, str) else (value,) for value in values]
-    parts = [[numbers.setdefault(name, len(numbers)) for name in map(as_name, names) if name] for names in split]
-    sizes = np.fromiter(map(len, parts), np.int64, len(parts))
-    flat = np.array([number for part in parts for number in part], np.int32)
-    if (sizes == 1).all():
-        codes = flat[codes]
-    else:
-        starts = starts_of(sizes[codes])[starts]
-        codes = take_spans(starts_of(sizes), flat, codes)[0]
+    known = [numbers.setdefault(name, len(numbers)) if name else -1 for name in map(as_name, values)]
+    codes = np.array(known, np.int32)[codes]
+    if -1 in known:
+        codes, starts = codes[codes >= 0], starts_of(codes >= 0)[starts]
     counts = np.diff(starts)
     if counts.max(initial=0) > 1:  # a row may name a label twice
         rows = np.repeat(np.arange(counts.size), counts)

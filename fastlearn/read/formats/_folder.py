@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlearn._data import Batch, Texts
+from fastlearn._data import Batch, Texts, starts_of
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, ReadContext
@@ -64,8 +64,10 @@ class FolderInput(Input):
     def _parsed(self, names: tuple[str, ...], documents: tuple[bytes, ...], problems: tuple[str, ...]) -> ParsedBatch:
         labels = None
         if self._context.labelled:
-            classes = [name.partition(os.sep)[0] for name in names]
-            labels = make_labels(classes, np.arange(len(names)), None, self.layout.split_labels_at)
+            folders = [name.partition(os.sep)[0] for name in names]
+            lists = [name.split(self.layout.label_separator) if self.layout.multi_label else [name] for name in folders]
+            classes = [name for own in lists for name in own]
+            labels = make_labels(classes, np.arange(len(classes)), starts_of(np.array(list(map(len, lists)))))
         parsed = ParsedBatch(Batch(Texts.from_bytes(documents), labels), names)
         parsed.flag(np.array(list(map(bool, problems))), "no readable text", problems.__getitem__)
         if labels is not None:

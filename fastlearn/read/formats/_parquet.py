@@ -57,7 +57,7 @@ class ParquetInput(Input):
             context,
             "parquet",
             names,
-            [_sample(column) for column in columns],
+            [_sample(column, c >= len(schema)) for c, column in enumerate(columns)],
             nested=range(len(schema), len(names)),
             class_names=_class_names(schema),
         )
@@ -126,10 +126,15 @@ def _is_flat(kind: Any) -> bool:
     return not pa.types.is_nested(kind.value_type if is_list(kind) else kind)
 
 
-def _sample(column: Any) -> list[Any]:
-    """A column's values, for choosing columns. Dates and records count as empty."""
+def _sample(column: Any, nested: bool) -> list[Any]:
+    """A column's values, for choosing columns. Dates, records and the bytes in a record, such as an image, are null."""
     kind = column.type.value_type if is_list(column.type) else column.type
-    return [None] * len(column) if pa.types.is_nested(kind) or pa.types.is_temporal(kind) else column.to_pylist()
+    is_media = nested and kind in (pa.binary(), pa.large_binary())
+    return (
+        [None] * len(column)
+        if is_media or pa.types.is_nested(kind) or pa.types.is_temporal(kind)
+        else column.to_pylist()
+    )
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:

@@ -23,6 +23,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+_CONTEXT_BYTES = 1000  # the text before the first byte beyond ASCII also tells the language
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # Given every encoding that it knows, chardet takes ordinary Western text for DOS or Macintosh code pages.
 _CODE_PAGES = (*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))), "gb18030", "big5")
@@ -171,8 +172,7 @@ class Decoder:
             if self.encoding or not invalid_at or _is_damaged_utf8(data):
                 self.encoding = self.encoding or "utf-8"
                 return LineBlock(data, line, invalid_at)
-            lines = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
-            self.encoding = self._trained or _guess(lines)
+            self.encoding = self._trained or _guess(data[max(0, invalid_at[0] - _CONTEXT_BYTES) :])
             self.guessed = self.encoding not in ("utf-8", self._trained)
         data = data.decode(self.encoding or "utf-8", _MARK).encode(errors="surrogatepass")
         return LineBlock(data, line, _find_invalid(data))

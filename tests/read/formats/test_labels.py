@@ -162,7 +162,7 @@ def test_numbered_classes_are_read_as_a_model_without_their_names_knows_them(rea
 @pytest.mark.parametrize(
     "data", [hugging_face([0, -1, 1], ["a", "b"]), "0\tone\n\\N\ttwo\n1\tthree\n"], ids=["-1", "N"]
 )
-def test_a_marker_for_no_label_is_no_class(read, advised, data):
+def test_a_marker_for_no_label_is_no_class(read, data):
     with pytest.raises(DataError, match=r"data(, row |:)2: the label.*null.*--skip-bad-rows"):
         read(data)
     assert read(data, skip_bad_rows=True).labels == [["0"], ["1"]]
@@ -192,6 +192,10 @@ BY_NAME = [FRAME, FRAME > 0, pl.DataFrame(FRAME), pa.table(FRAME), SETS, pd.Seri
 def test_a_program_may_give_its_labels_in_the_same_forms(labels, expected):
     found = as_batch(TEXTS, labels).labels
     assert [[str(found.names[c]) for c in own] for own in np.split(found.codes, found.starts[1:-1])] == expected
+
+
+def test_a_program_may_keep_printed_lists_as_classes():
+    assert as_batch(TEXTS[:1], ["['a', 'b']"], printed_lists=False).labels.names == ["['a', 'b']"]
 
 
 def test_a_matrix_a_frame_and_a_file_give_the_same_model():
