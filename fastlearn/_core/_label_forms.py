@@ -68,7 +68,7 @@ def are_printed_lists(cells: Iterable[str], expected: bool = False) -> bool:
     if expected or any("'" in cell or '"' in cell for cell in lists):
         return True
     intervals = all(map(_is_interval, lists.values()))
-    return not intervals and any(len(items) != 1 for items in lists.values())
+    return not intervals and any(len(items) != 1 or items[0].isdigit() for items in lists.values())
 
 
 def _is_interval(items: list[str]) -> bool:

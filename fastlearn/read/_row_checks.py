@@ -177,6 +177,7 @@ class LabelChecker:
         self._with_text = set(known)
         self._spellings = {_normalised(name): name for name in sorted(self._seen)}
         self._near_duplicates: list[tuple[str, str]] = []
+        self._has_new_null = False
         #: Where each class was first seen, for as long as none of its rows has had any text.
         self._without_text: dict[str, str] = {}
         #: The classes whose rows have all looked like a header so far, with the place of the first.
@@ -189,6 +190,7 @@ class LabelChecker:
         self._find_headers(labels, texts, location)
         for name in (name for name in labels.names if name not in self._seen):
             self._seen.add(name)
+            self._has_new_null |= name == "NULL"
             if (other := self._spellings.setdefault(_normalised(name), name)) != name:
                 self._near_duplicates.append((other, name))
         if self._with_text.issuperset(labels.names):
@@ -224,6 +226,8 @@ class LabelChecker:
                 f"{location}: this row looks like a header, but is read as the class '{printable(name, 40)}'. If it is "
                 "one, move it to the top of the file."
             )
+        if self._has_new_null:
+            yield "'NULL' is read as a class. If it means that a row has no label, leave those rows out."
         if self._near_duplicates:
             pairs = ", ".join(f"'{printable(a, 40)}' and '{printable(b, 40)}'" for a, b in self._near_duplicates[:3])
             yield (

@@ -13,6 +13,7 @@ from fastlearn.read._options import Column
 from fastlearn.read.detect._columns import HEADING_NAMES, LABEL_NAMES, TEXT_NAMES, ColumnSample, fold
 
 _WHOLE_FILE = 200  # a sample with fewer rows is all of its file
+_SECOND_TEXT = re.compile(r"(sentence|question|text)([12ab]|pair)|premise|hypothesis")
 _NOT_A_LABEL = re.compile(r"(?i)(.*[_ ])?(id|user|author|date|dt|year|month|day|hour|split|part|shard)")
 
 
@@ -239,11 +240,14 @@ class ColumnChooser:
             )
         return varied
 
+    def _is_second_text(self, column: int) -> bool:
+        return bool(self._names and _SECOND_TEXT.fullmatch(self._folded[column])) and self._samples[column].words > 1
+
     def _warn_of_more_text(self, labels: tuple[int, ...], text: tuple[int, ...]) -> None:
         """Point out prose that is not read, such as the second sentence of a pair. The names of classes are none."""
         classes = self._samples[labels[0]].distinct if labels else 1
         unused = [(c, self._samples[c]) for c in self._all if c not in (*labels, *text)]
-        prose = [c for c, s in unused if s.prose and s.distinct > classes]
+        prose = [c for c, s in unused if (s.prose and s.distinct > classes) or self._is_second_text(c)]
         if prose:
             self._warnings.append(
                 f"column {self._flag_value(prose)} also holds text, which is not read. To read it too, pass --text "

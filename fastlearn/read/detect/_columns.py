@@ -27,6 +27,7 @@ _DATE = re.compile(
     r"|(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* (\d\d?, )?\d{4}",
     re.I,
 )
+_PRINTED_VECTOR = re.compile(r"\[[01][01.,\s]*\]")
 _ID = re.compile(r"\d{7,}|[\da-f-]{16,}|(user|id)[-_]?\d+|\S+@\S+|https?://\S+", re.I)
 
 
@@ -48,8 +49,15 @@ def as_name(label: object) -> str:
 
 
 def as_cell(value: Any) -> str:
-    """A JSON or Parquet value as a CSV cell would hold it, for choosing columns. A nested record counts as empty."""
+    """A JSON or Parquet value as a CSV cell would hold it, for choosing columns. A nested record counts as empty.
+
+    A 0/1 vector, however long, becomes one short word.
+    """
+    if isinstance(value, str) and len(value) > 6 and _PRINTED_VECTOR.fullmatch(value):
+        value = list(map(int, re.findall("[01]", value.replace(".0", ""))))
     if isinstance(value, list):
+        if len(value) > 2 and all(item in (0, 1) for item in value):
+            return f"[{','.join(str(position) for position, bit in enumerate(value) if bit)}]"
         if any(isinstance(item, float) and not item.is_integer() for item in value[:100]):  # an embedding
             return ""
         return ", ".join(as_name(item) for item in value[:100] if not isinstance(item, list | dict))

@@ -57,7 +57,11 @@ def detect_table(context: ReadContext, head: bytes) -> Layout:
         return replace(layout, first_line=2 if hint else 1)
     start, stop = cells.locations[valid[header]], cells.stops[cells.rows[valid[header] + 1] - 1]
     title_lines = sum(1 for line in head[:start].split(b"\n") if line.strip(b' \t\r"' + delimiter.encode()))
-    return replace(layout, title_lines=title_lines, first_line=head.count(b"\n", 0, stop) + 2)
+    first_line, warnings = head.count(b"\n", 0, stop) + 2, layout.warnings
+    if any(len(row) == width > 1 and all(row) and ColumnSample([row[layout.text[0]]]).prose for row in rows[:header]):
+        problem = f"line {first_line - 1} is taken as the header, and the {title_lines} line(s) above it are left out."
+        warnings += (f"{problem} If they are rows, move the header to the top.",)
+    return replace(layout, title_lines=title_lines, first_line=first_line, warnings=warnings)
 
 
 class DelimiterSniffer:

@@ -18,7 +18,8 @@ _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LABELS = rf"{_NUMBER}(?:,{_NUMBER})*"
 _SVMLIGHT = re.compile(rf"\s*(?:{_NUMBER}(?:, ?{_NUMBER})*\s+)?(?:qid:\d+\s+)?-?\d+:\S+(?:\s+-?\d+:\S*)*\s*(?:#.*)?")
 _VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}} +(?:[^\s|]+ *)?\||{_NUMBER}\| |(?:'[^\s']* *)?\|)")
-_FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+|[,;](?= +__label__))?(?!\S)")
+_FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+)?(?!\S)")
+_FASTTEXT_WITH_COMMA = re.compile(r"^__label__[^\s,;|]+[,;] |" + _FASTTEXT.pattern)
 _SURELY_A_ROW = re.compile(r"^\s*\{|__label__|\d:|\d \||[^\s,;|] +[^\s,;|]+ +[^\s,;|]")
 _LABEL_LIST = re.compile(rf"\s*{_NUMBER}, ?{_NUMBER}")
 # The Extreme Classification Repository starts a file with its numbers of rows, features and labels.
@@ -135,7 +136,9 @@ def _sniff(context: ReadContext, lines: list[str]) -> str:
         return "jsonl"
     if DelimiterSniffer(context).finds_header(lines):
         return "csv"
-    if _most(_FASTTEXT.search, lines):
+    # A model that has learned the prefix as part of its classes has read such lines as CSV.
+    as_csv = any(label.startswith("__label__") for label in context.schema.some_labels)
+    if _most((_FASTTEXT if as_csv else _FASTTEXT_WITH_COMMA).search, lines):
         return "fasttext"
     rows = [line for line in lines if not line.lstrip().startswith("#") and not re.fullmatch(rf"\s*{_LABELS}\s*", line)]
     if context.extension not in _TABLE_EXTENSIONS and _most(_VW.match, rows):

@@ -4,7 +4,15 @@ import re
 from collections import Counter
 
 from fastlearn.read._layout import ReadContext
-from fastlearn.read.detect._columns import TEXT_NAMES, ColumnSample, certain_names, expected_names, fold, is_number
+from fastlearn.read.detect._columns import (
+    TEXT_NAMES,
+    ColumnSample,
+    as_cell,
+    certain_names,
+    expected_names,
+    fold,
+    is_number,
+)
 
 TITLE_ROWS, SAMPLE_ROWS = 20, 1000
 
@@ -17,7 +25,7 @@ def most_common(widths: list[int]) -> int:
 def find_header(context: ReadContext, rows: list[list[str]]) -> int | None:
     if context.options.header is False or not rows:
         return None
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [[as_cell(cell) if cell.startswith("[") else cell.strip() for cell in row] for row in rows]
     width, top = most_common([len(row) for row in rows]), rows[:TITLE_ROWS]
     expected = expected_names(context)
     known = [len(expected.intersection(map(fold, row))) if len(row) > 1 or width == 1 else 0 for row in top]

@@ -19,6 +19,10 @@ from fastlearn.read.stream import LineBlock
 
 _SAMPLE_ROWS = 1000
 _MAX_KEYS, _MAX_DEPTH = 1000, 8
+_AN_OBJECT_A_ROW = (
+    "Write an object for each row: in pandas with `to_json(orient='records')`, or with `jq -c .`, or from a list "
+    "under a key with `jq -c '.KEY[]'`."
+)
 
 #: The keys that lead to a value.
 KeyPath = tuple[str, ...]
@@ -45,6 +49,8 @@ def detect_keys(context: ReadContext, head: bytes) -> Layout:
     start = head.lstrip()
     location = f"{context.name}:{head[: len(head) - len(start)].count(10) + 1}"
     records = _first_records(head, _SAMPLE_ROWS)
+    if not records and start.split(b"\n", 1)[0].strip() == b"{":
+        raise DataError(f"{location}: this JSON object spans lines. {_AN_OBJECT_A_ROW}")
     if not records:
         raise DataError(f"{location}: {_record(start[: start.find(10)])} If this is another format, pass --format.")
     names = list(dict.fromkeys(key for record in records for key in record))[:_MAX_KEYS]
@@ -67,10 +73,7 @@ def _refuse_table_in_one_object(location: str, record: dict[str, Any]) -> None:
     by_columns = len(record) > 1 and len(sizes) == 1 and min(sizes) > 3
     has_rows = any(isinstance(v, list) and len(v) > 3 and isinstance(v[0], list | dict) for v in record.values())
     if by_columns or (has_rows and not any(isinstance(v, str) and " " in v for v in record.values())):
-        raise DataError(
-            f"{location}: this is one JSON object that holds a whole table. Write an object for each row: in pandas "
-            "with `to_json(orient='records')`, or from a list under a key with `jq -c '.KEY[]'`."
-        )
+        raise DataError(f"{location}: this is one JSON object that holds a whole table. {_AN_OBJECT_A_ROW}")
 
 
 def _nested_paths(record: dict[str, Any], above: KeyPath) -> Iterator[KeyPath]:

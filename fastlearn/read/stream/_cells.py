@@ -86,10 +86,11 @@ class Cells:
         return re.sub(pairs, lambda pair: escaped.get(pair[0][1], pair[0]), cell)
 
     def strings(self, row: int) -> list[str]:
-        """One row's cells, for detection and messages: long ones are cut."""
+        """One row's cells, for detection and messages: long ones are cut, unless they may be lists of labels."""
         cells = slice(self.rows[row], self.rows[row + 1])
         spans = zip(self.starts[cells].tolist(), self.stops[cells].tolist(), strict=True)
-        return [self._unquote(self.data[a : min(b, a + 1000)].decode(errors="replace")) for a, b in spans]
+        cut = ((a, min(b, a + (1 << 20 if b"[" in self.data[a : a + 2] else 1000))) for a, b in spans)
+        return [self._unquote(self.data[a:b].decode(errors="replace")) for a, b in cut]
 
     def with_extra_joined(self, width: int) -> "Cells":
         """The rows with the cells beyond `width` as part of the last one, unless one of those is in quotes."""

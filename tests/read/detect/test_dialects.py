@@ -92,6 +92,11 @@ def test_a_header_among_the_rows_is_pointed_out(read, rows, header, line):
     assert f"data:{line}: this row looks like a header" in said
 
 
+def test_rows_that_are_taken_for_a_title_are_pointed_out(read, rows):
+    said = read(written([("rare", "the only one of its class"), ("label", "text"), *rows])).said
+    assert "line 2 is taken as the header" in said
+
+
 @pytest.mark.parametrize("names", [("sentence1", "sentence2"), ("premise", "hypothesis"), ("question", "sentence")])
 def test_the_advice_on_a_second_text_reads_both(read, advised, rows, names):
     data = written([(*names, "label"), *((text, f"and yet more {text}", label) for label, text in rows)])

@@ -112,6 +112,7 @@ def test_svmlight_may_start_with_its_counts_and_space_its_labels(read, top, comm
 def test_punctuation_between_fasttext_labels_is_no_part_of_them(read):
     data = "__label__c++, __label__c#; __label__c words\n__label__c, __label__c# more\n"
     assert read(data).labels == [["c++", "c#", "c"], ["c", "c#"]]
+    assert read("__label__a, one, two\n__label__b; three\n").pairs == [("a", "one, two"), ("b", "three")]
     assert read(data, like={"some_labels": ["c,"]}).labels[1] == ["c,", "c#"]
 
 

@@ -45,6 +45,16 @@ def test_vectors_of_bits_give_labels_by_position(read, write, vectors):
     assert result.labels == POSITIONS and result.reader.layout["multi_label"]
 
 
+@every_format
+def test_long_vectors_are_found_in_a_column_of_any_name(read, write):
+    vectors = np.pad(BITS, [(0, 0), (0, 600)]).tolist()
+    assert read(write(pd.DataFrame({"hot": vectors, "words": TEXTS}))).labels == POSITIONS
+
+
+def test_the_word_null_as_a_class_is_pointed_out(read):
+    assert "'NULL' is read as a class" in read("label,text\na,one\nNULL,two\n").said
+
+
 def test_lists_of_label_numbers_are_not_vectors(read):
     for lists in ([[0, 1], [1], [0]], [[0, 1], [1, 2]], [[0], [1]], [[0, 1], [0, 1], [1]]):
         assert read(WRITERS["jsonl"](table(lists))).labels == [list(map(str, own)) for own in lists]
