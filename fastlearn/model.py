@@ -38,7 +38,7 @@ from fastlearn._data import Batch
 from fastlearn._system import Budget, FilePath, map_ahead
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import Rules
-from fastlearn.metrics import Evaluation, check_goal
+from fastlearn.metrics import Evaluation
 
 if TYPE_CHECKING:
     from fastlearn.cluster import Cluster
@@ -112,7 +112,8 @@ class Model(Estimator):
         from fastlearn.training import train_step
 
         settings, batch = self._settings(), as_batch(inputs, labels, sample_weight)
-        return self._become(train_step(self.__dict__.get("_predictor"), batch, settings))
+        with inference.keeping_cutoff(previous := self.__dict__.get("_predictor")):
+            return self._become(train_step(previous, batch, settings))
 
     def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
@@ -120,13 +121,13 @@ class Model(Estimator):
 
         settings, new = self._settings(), self._open(data, reading, output)
         old = None if replay is None else self._open(replay, reading, output).open(self._threads)
-        predictor = self._copy_of_state()
-        train_more(predictor, new.open(self._threads), old, settings)
+        with inference.keeping_cutoff(predictor := self._copy_of_state()):
+            train_more(predictor, new.open(self._threads), old, settings)
         return self._become(predictor)._saved(output)
 
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
-        """Each row's label, or for a multi-label model a list of labels, the most likely first."""
+        """Each row's label, or None if the model abstains. A multi-label model gives lists, the most likely first."""
         return self._state.decision.labels(self._probabilities(inputs), self.classes_)
 
     @reads
@@ -151,6 +152,13 @@ class Model(Estimator):
         for group in ([batch] for batch in reader) if files.has_pipe else [reader]:
             threads = 1 if isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS else self._threads
             yield from map_ahead(lambda part: self._lines(part, top_k), self._state.parts(group), threads)
+
+    @reads
+    def least_sure(self, data: Any, count: int, **reading: Any) -> list[dict[str, Any]]:
+        """The `row` (from 0), `label`, `probability` and `text` of the `count` least sure rows of some files."""
+        check_integer("count", count, 1)
+        batches = self._open(data, reading, labelled=False).open(self._threads)
+        return inference.least_sure(self._state, batches, count, self._threads)
 
     @reads
     def score(self, inputs: Any, labels: Any, sample_weight: Any = None) -> float:
@@ -181,7 +189,9 @@ class Model(Estimator):
         check_integer("top", top, 1)
         if text is None:
             return inference.explain_model(self._state, top)
-        return inference.explain_prediction(self._state, as_inputs([text] if isinstance(text, str) else text))
+        result = inference.explain_prediction(self._state, as_inputs([text] if isinstance(text, str) else text))
+        cutoff = self._state.decision.cutoff
+        return result if cutoff is None else {**result, "answered": result["probability"] >= cutoff}
 
     @writes
     def threshold(
@@ -189,9 +199,11 @@ class Model(Estimator):
         data: Any,
         labels: Any = None,
         *,
-        target: Any,
+        target: Any = None,
+        abstain: bool = False,
         min_precision: float | None = None,
         min_recall: float | None = None,
+        min_coverage: float | None = None,
         f_beta: float | None = None,
         costs: tuple[float, float] | None = None,
         output: FilePath | None = None,
@@ -200,13 +212,12 @@ class Model(Estimator):
         """From now on give the class `target` when its probability meets one goal on this data, not training data.
 
         `costs` are those of a miss and of a false alarm. Returns the threshold, and its precision and recall.
+        With `abstain`, answer only from one probability up, whatever the class. Coverage then stands for recall.
         """
         goal = {"min_precision": min_precision, "min_recall": min_recall, "f_beta": f_beta, "costs": costs}
-        check_goal(**goal)  # type: ignore[arg-type]
-        predictor, position = self._state, inference.class_position(self._state, target)
+        search = inference.threshold_search(self._state, target, abstain, min_coverage=min_coverage, **goal)
         batches = self._open(data, reading, output).open(self._threads) if labels is None else [as_batch(data, labels)]
-        found = inference.find_threshold(predictor, batches, position, goal, self._threads)
-        predictor.decision = predictor.decision.with_threshold(position, float(found.threshold))
+        self._state.decision, found = search(batches, self._threads)
         self._saved(output)
         return {name: float(value) for name, value in found._asdict().items()}
 

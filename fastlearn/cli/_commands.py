@@ -77,16 +77,32 @@ def train(
 @flags.model_path
 @click.argument("data", nargs=-1)
 @flag("--top-k", "K", "Print the K most likely labels.", _COUNT)
+@flag("--least-sure", "N", "Print only the N least sure rows, with their numbers and text.", _COUNT)
 @flags.threads
 @flags.quiet
 @flags.workers
 @flags.scheduler
 @flags.reads_data
-def predict(model: str, data: list[str], threads: int | None, quiet: bool, reading: Reading, **options: Any) -> None:
+def predict(
+    model: str,
+    data: list[str],
+    least_sure: int | None,
+    threads: int | None,
+    quiet: bool,
+    reading: Reading,
+    **options: Any,
+) -> None:
     """Print label<TAB>probability for each row or line.
 
     Without DATA, it reads standard input.
     """
+    if least_sure is not None:
+        if given := [name for name, value in options.items() if value is not None]:
+            raise ParameterError(f"--least-sure cannot go with --{given[0].replace('_', '-')}.")
+        with _display(quiet, bar=bool(data)):
+            rows = _load(model, threads=threads).least_sure(data or "-", least_sure, **reading)
+        show.least_sure(rows)
+        return
     with _display(quiet, bar=bool(data) and not sys.stdout.isatty()):
         for lines in _load(model, threads=threads).predict_lines(data or "-", **options, **reading):
             sys.stdout.write(lines)
@@ -166,9 +182,11 @@ def explain(model: str, text: str | None, top: int | None, json: bool) -> None:
 @flags.model_path
 @flags.data
 @flags.output
-@flag("--class target", "LABEL", "The class to set the threshold of.", required=True)
-@flag("--min-precision", "P", "The most recall at this precision.", float)
+@flag("--class target", "LABEL", "The class to set the threshold of.")
+@flag("--abstain", None, "In place of --class: give no label where the model is unsure.")
+@flag("--min-precision", "P", "The most recall, or coverage, at this precision.", float)
 @flag("--min-recall", "R", "The most precision at this recall.", float)
+@flag("--min-coverage", "C", "With --abstain: the most precision, answering this share of rows.", float)
 @flag("--f-beta", "BETA", "The best F-beta; 1 for F1.", float)
 @flag("--costs", "MISS,FALSE_ALARM", "The least cost of errors.")
 @flags.threads
@@ -178,20 +196,25 @@ def threshold(
     model: str,
     data: list[str],
     output: str,
+    abstain: bool | None,
     costs: str | None,
     threads: int | None,
     quiet: bool,
     reading: Reading,
     **goal: Any,
 ) -> None:
-    """Set how sure a model must be to give a class. Use data that it was not trained on."""
+    """Set how sure a model must be to give a class, or any answer. Use data that it was not trained on."""
     try:
         pair: Any = None if costs is None else tuple(map(float, costs.split(",")))
     except ValueError:
         raise ParameterError(f"--costs takes two numbers, such as 1,10; got {costs!r}.") from None
     with _display(quiet):
-        found = _load(model, threads=threads).threshold(data, costs=pair, output=output, **goal, **reading)
-    show.threshold(goal["target"], found)
+        loaded = _load(model, threads=threads)
+        found = loaded.threshold(data, abstain=bool(abstain), costs=pair, output=output, **goal, **reading)
+    if abstain:
+        show.cutoff(found)
+    else:
+        show.threshold(goal["target"], found)
 
 
 @app.command()

@@ -43,10 +43,26 @@ def threshold(target: str, found: dict[str, float]) -> None:
     )
 
 
+def cutoff(found: dict[str, float]) -> None:
+    print(
+        f"A row is answered at a probability of {found['threshold']:.6g} or more: "
+        f"precision {found['precision']:.2%}, coverage {found['coverage']:.2%} on this data."
+    )
+
+
+def least_sure(rows: list[dict[str, Any]]) -> None:
+    from fastlearn._core import spelling
+
+    for row in rows:
+        label, text = printable(spelling(row["label"])), printable(row["text"] or "")
+        print(f"{row['row']}\t{label}\t{row['probability']:.6f}\t{text}")
+
+
 def explanation(result: dict[str, Any], top: int | None) -> None:
     top = top or _SHOWN_WORDS
     if "label" in result:
-        print(f"{printable(result['label'])}\t{result['probability']:.4f}\n")
+        note = "" if result.get("answered", True) else "\t(below the cut-off, so the model gives no answer)"
+        print(f"{printable(result['label'])}\t{result['probability']:.4f}{note}\n")
     if "classes" in result:
         for number, (label, words) in enumerate(result["classes"].items()):
             print(f"\n{printable(label)}" if number else printable(label))

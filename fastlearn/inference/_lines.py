@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastlearn._compile import U8, I64In, U8In, kernel
+from fastlearn._core import spelling
 from fastlearn._data import Batch, starts_of
 from fastlearn._system import printable
 from fastlearn.inference._predictor import Predictor
@@ -11,13 +12,22 @@ _ZERO, _POINT, _TAB, _LINE_FEED = b"0.\t\n"
 
 
 def lines_for(predictor: Predictor, batch: Batch, top_k: int | None) -> str:
-    """A line for each row: label, tab, probability, and so on for each label given or each of the `top_k`."""
+    """A line for each row: label, tab, probability, and so on for each label given or each of the `top_k`.
+
+    An unanswered row has the same fields, with empty labels.
+    """
     probabilities = predictor.probabilities(batch.inputs)
     order, counts = predictor.decision.ranked(probabilities, top_k)
-    names = [printable(name).encode(errors="surrogatepass") + b"\t" for name in predictor.names]
-    lengths = np.array([len(name) for name in names], np.int64)
     given = np.arange(order.shape[1]) < counts[:, None]
-    labels = order[given].astype(np.int64)
+    # Only the classes that occur are spelled, since there may be far more classes than rows.
+    classes, labels = predictor.learner.classes, order[given]
+    used = np.bincount(labels, minlength=len(classes)) > 0
+    names = [printable(spelling(name)).encode(errors="surrogatepass") + b"\t" for name in classes[used].tolist()]
+    labels = (np.cumsum(used, dtype=np.int64) - 1)[labels]
+    if (answered := predictor.decision.answered(probabilities, order[:, 0])) is not None:
+        labels[~np.repeat(answered, counts)] = len(names)
+        names.append(b"\t")
+    lengths = np.array([len(name) for name in names], np.int64)
     millionths = np.rint(np.take_along_axis(probabilities, order, axis=1)[given] * 1e6).astype(np.int64)
     out = np.empty(lengths[labels].sum() + labels.size * len("0.000000\t") + np.count_nonzero(counts == 0), np.uint8)
     _write(np.frombuffer(b"".join(names), np.uint8), starts_of(lengths), labels, millionths, starts_of(counts), out)

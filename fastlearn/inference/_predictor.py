@@ -104,6 +104,7 @@ class Predictor:
             "classes": names,
             "class_rows": dict(zip(names, self.learner.class_totals.tolist(), strict=True)),
             "thresholds": {names[position]: value for position, value in self.decision.thresholds.items()},
+            **({} if self.decision.cutoff is None else {"abstain_below": self.decision.cutoff}),
             "words": self.features.names is not None,
         }
 

@@ -20,17 +20,22 @@ SUPPORT, PREDICTED, HITS, ALONE = range(4)
 
 
 class Evaluation:
-    """Running sums from which `summary` works out a model's scores. `detailed` also keeps what a report shows."""
+    """Running sums from which `summary` works out a model's scores. `detailed` also keeps what a report shows.
 
-    def __init__(self, classes: list[str], *, multi_label: bool, detailed: bool = False) -> None:
+    A model that `abstains` leaves some rows unanswered. Such a row is not right, and is no prediction of any class.
+    """
+
+    def __init__(
+        self, classes: list[str], *, multi_label: bool, detailed: bool = False, abstains: bool = False
+    ) -> None:
         self.classes = [str(name) for name in classes]
-        self.multi_label, self.detailed = multi_label, detailed
+        self.multi_label, self.detailed, self.abstains = multi_label, detailed, abstains
         self.rows = 0
         #: Each label's column in `counts`: the model's classes, then the labels that it does not know.
         self.positions = {name: position for position, name in enumerate(self.classes)}
         self.counts = np.zeros((4, len(self.classes)))
         self.calibration = np.zeros((3, len(EDGES) - 1))
-        self._right = self._loss = 0.0
+        self._right = self._loss = self._answered = 0.0
         self.confusions = Confusions()
         self.mistakes: list[Mistake] = []
         #: One for each of two classes; otherwise one that pools every pair of a row and a class.
@@ -47,6 +52,7 @@ class Evaluation:
         truth: Labels,
         texts: Sequence[str] | None = None,
         weights: Any = None,
+        answered: NDArray[np.bool_] | None = None,
     ) -> None:
         """Count a batch. `predicted` holds class positions or, with several labels a row, a table of booleans."""
         n_rows, n_labels = len(probabilities), np.diff(truth.starts)
@@ -64,16 +70,18 @@ class Evaluation:
         self._count(SUPPORT, labels, weights[owners])
         self._count(ALONE, labels, (weights * (n_labels == 1))[owners])
         add_predictions = self._add_multi_label if self.multi_label else self._add_single_label
-        right, losses = add_predictions(probabilities, predicted, actual, weights)
+        answers = weights if answered is None else weights * answered
+        right, losses = add_predictions(probabilities, predicted, actual, answers)
         right &= n_unknown == 0
-        self._right += float(weights[right].sum())
+        self._right += float(answers[right].sum())
+        self._answered += float(answers.sum())
         self._loss += float((weights * (losses + n_unknown * negative_log(0.0))).sum())
         top = np.arange(n_rows), probabilities.argmax(axis=1)
         self.calibration += calibration_sums(probabilities[top], actual[top], weights, EDGES)
 
         if self.detailed:
             self._add_curves(probabilities, actual, weights, float((weights * n_unknown).sum()))
-            wrong = np.flatnonzero(~right & (weights > 0))
+            wrong = np.flatnonzero(~right & (answers > 0))
             if not self.multi_label:
                 self.confusions.add(labels[wrong], predicted[wrong], weights[wrong])
             self._add_mistakes(wrong, probabilities, predicted, actual, truth, texts)
@@ -81,12 +89,13 @@ class Evaluation:
 
     def merge(self, other: "Evaluation") -> "Evaluation":
         """Take in the same model's evaluation on other rows, which are numbered after these."""
-        if (other.classes, other.multi_label, other.detailed) != (self.classes, self.multi_label, self.detailed):
+        if any(getattr(other, key) != getattr(self, key) for key in ("classes", "multi_label", "detailed", "abstains")):
             raise ParameterError("Only evaluations of the same classes, with the same settings, can be merged.")
         places = self._place(list(other.positions))
         self.counts[:, places] += other.counts
         self.calibration += other.calibration
         self._right += other._right
+        self._answered += other._answered
         self._loss += other._loss
         true, predicted, weights = other.confusions.pairs()
         self.confusions.add(places[true], predicted, weights)
@@ -110,6 +119,7 @@ class Evaluation:
             "rows": self.rows,
             "multi_label": self.multi_label,
             "accuracy": min(self._right / total, 1.0),
+            **(self._abstaining(total) if self.abstains else {}),
             "macro_f1": float(ratio(f1.sum(), len(f1))),
             "micro_f1": float(f_score(hits.sum(), predicted.sum(), support.sum())),
             "precision_at_1": float(self.calibration[2].sum()) / total,
@@ -122,6 +132,10 @@ class Evaluation:
                 for k, p, r, f, n in by_class
             },
         }
+
+    def _abstaining(self, total: float) -> dict[str, float]:
+        accuracy = float(ratio(self._right, self._answered))
+        return {"coverage": min(self._answered / total, 1.0), "answered_accuracy": min(accuracy, 1.0)}
 
     def _baseline(self, names: list[str], support: Floats, alone: Floats, total: float) -> dict[str, Any]:
         """The scores of always giving the commonest label, with each label's share of the rows as its probability."""

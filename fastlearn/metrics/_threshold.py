@@ -1,4 +1,4 @@
-"""Choosing the probability from which a class is given."""
+"""Choosing the probability from which a class is given, or from which a row is answered at all."""
 
 import math
 from typing import Any, NamedTuple
@@ -18,6 +18,14 @@ class Choice(NamedTuple):
     threshold: float
     precision: float
     recall: float
+
+
+class Cutoff(NamedTuple):
+    """A cut-off, the share of the answered rows that is right, and the share of all rows that is answered."""
+
+    threshold: float
+    precision: float
+    coverage: float
 
 
 def choose_threshold(
@@ -52,7 +60,7 @@ def choose_threshold(
     precision, recall = counts.precision, counts.tps / total
     if min_precision is not None:
         if precision.max() < min_precision:
-            raise _out_of_reach(min_precision, _choice(counts, _last_best(precision)))
+            raise _out_of_reach(min_precision, *_choice(counts, _last_best(precision)), share_name="recall")
         return _choice(counts, int(np.argmax(np.where(precision >= min_precision, recall, -1))))
     if min_recall is not None:
         return _choice(counts, _last_best(np.where(recall >= min_recall, precision, -1)))
@@ -84,6 +92,49 @@ def check_goal(*, min_precision: Any = None, min_recall: Any = None, f_beta: Any
             raise ParameterError("At least one of the two costs must be above 0.")
 
 
+def choose_cutoff(
+    probabilities: Any,
+    is_right: Any,
+    *,
+    min_precision: float | None = None,
+    min_coverage: float | None = None,
+    weights: Any = None,
+) -> Cutoff:
+    """The best cut-off for answering only where `probability >= cut-off`, for exactly one goal.
+
+    The goals are the most coverage at `min_precision`, and the most precision at `min_coverage`.
+
+    >>> choose_cutoff([0.9, 0.75, 0.25, 0.2], [True, True, False, True], min_precision=0.9)
+    Cutoff(threshold=0.5, precision=1.0, coverage=0.5)
+    """
+    check_cutoff_goal(min_precision=min_precision, min_coverage=min_coverage)
+    scores = check_probabilities(probabilities, len(is_right), "probabilities", dimensions=(1,))
+    counts = threshold_counts(np.asarray(is_right, bool), scores, check_sample_weight(weights, len(scores)))
+    if not counts.tps[-1]:
+        raise DataError(
+            "The model gets no row of this data right, so no cut-off can be chosen. Are the labels its own?"
+        )
+    precision, coverage = counts.precision, (counts.tps + counts.fps) / (counts.tps[-1] + counts.fps[-1])
+
+    def at(position: int) -> Cutoff:
+        return Cutoff(_choice(counts, position).threshold, float(precision[position]), float(coverage[position]))
+
+    if min_precision is None:
+        found = at(_last_best(np.where(coverage >= min_coverage, precision, -1)))
+        return found._replace(threshold=0.0) if min_coverage == 1 else found
+    if precision.max() < min_precision:
+        best = at(_last_best(precision))
+        raise _out_of_reach(min_precision, *best, share_name="coverage")
+    return at(_last_best(precision >= min_precision))
+
+
+def check_cutoff_goal(*, min_precision: Any = None, min_coverage: Any = None) -> None:
+    if (min_precision is None) == (min_coverage is None):
+        raise ParameterError("Give exactly one goal for abstaining: a minimum precision or a minimum coverage.")
+    check_number("min_precision", min_precision, 0, 1, above=True, optional=True)
+    check_number("min_coverage", min_coverage, 0, 1, above=True, optional=True)
+
+
 def _last_best(values: Any) -> int:
     """The position of the greatest value; among equals, the one with the most recall."""
     return len(values) - 1 - int(np.argmax(values[::-1]))
@@ -98,9 +149,9 @@ def _choice(counts: ThresholdCounts, position: int) -> Choice:
     return Choice(threshold, tps / (tps + float(counts.fps[position])), tps / float(counts.tps[-1]))
 
 
-def _out_of_reach(target: float, best: Choice) -> DataError:
-    reachable = math.floor(best.precision * 1e4) / 1e4  # rounded down, so that asking for it succeeds
+def _out_of_reach(target: float, threshold: float, precision: float, share: float, share_name: str) -> DataError:
+    reachable = math.floor(precision * 1e4) / 1e4  # rounded down, so that asking for it succeeds
     return DataError(
         f"No threshold reaches a precision of {target:g} on this data. The best is {reachable:g}, "
-        f"with a recall of {best.recall:.4g}, at the threshold {best.threshold:.6g}."
+        f"with a {share_name} of {share:.4g}, at the threshold {threshold:.6g}."
     )

@@ -139,7 +139,8 @@ def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
         )
         ax.spines[:].set(visible=True, color="0.88")
         part = f"The {MAX_CONFUSED} most confused of {n_classes:,} classes. " if n_classes > MAX_CONFUSED else ""
-        return Plot(title, f"{part}Rows, shaded by share of the true class.", _svg(ax, bbox_inches="tight"))
+        rows = "Answered rows" if evaluation.abstains else "Rows"
+        return Plot(title, f"{part}{rows}, shaded by share of the true class.", _svg(ax, bbox_inches="tight"))
 
 
 def fits_small(evaluation: Evaluation) -> bool:

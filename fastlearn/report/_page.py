@@ -6,7 +6,7 @@ from importlib.resources import files
 from fastlearn import plots
 from fastlearn._system import FilePath, printable, write_atomically
 from fastlearn.errors import ParameterError
-from fastlearn.metrics import SUPPORT, Evaluation
+from fastlearn.metrics import PREDICTED, SUPPORT, Evaluation
 from fastlearn.report import _scores as wording
 from fastlearn.report._html import Content, Markup, render, table, tag
 
@@ -90,9 +90,8 @@ def _header(summaries: dict[str, wording.Summary], data_name: str, anchors: dict
     )
     facts = tag("p", f"{wording.plural(first['rows'], 'row', 'rows')} and {classes}. ", wording.baseline_note(first))
     links = tag("nav", (tag("a", title, href=f"#{anchor}") for title, anchor in anchors.items()))
-    notes = filter(None, (wording.unknown_note(name, summary) for name, summary in summaries.items()))
     heading = tag("div", tag("h1", names, " on ", _bdi(data_name)), facts)
-    return [tag("header", heading, links), (tag("p.warning", note) for note in notes)]
+    return [tag("header", heading, links), (tag("p.warning", note) for note in wording.notes(summaries))]
 
 
 def _scores(summaries: dict[str, wording.Summary]) -> Content:
@@ -101,14 +100,14 @@ def _scores(summaries: dict[str, wording.Summary]) -> Content:
         values = [
             tag(
                 "div.value",
-                tag("b", score.show(summary)),
+                tag("b", score.show(summary) or "-"),
                 tag("small", _bdi(wording.short_name(name))) if len(models) > 1 else None,
                 style=_colour(model),
             )
             for model, (name, summary) in enumerate(summaries.items())
         ]
         baseline = score.show(models[0]["baseline"])
-        beside = tag("div", f"baseline {baseline}" if baseline else "ideal 0")
+        beside = tag("div", f"baseline {baseline}" if baseline else "ideal 100%" if score.is_share else "ideal 0")
         cards.append(tag("div.card.score", tag("h3", score.title), values, beside, tag("small", score.meaning)))
     return tag("div.grid.scores", cards, id="scores")
 
@@ -118,11 +117,16 @@ def _figure(plot: tuple[str, str, str]) -> Markup:
     return tag("figure.card", tag("figcaption", tag("h3", title), tag("small", caption)), Markup(svg))
 
 
+def _has_matrix(evaluation: Evaluation) -> bool:
+    """A confusion matrix needs one label a row, and some answered rows."""
+    return not evaluation.multi_label and bool(evaluation.counts[PREDICTED].any())
+
+
 def _matrix_among_curves(evaluations: dict[str, Evaluation]) -> bool:
     from fastlearn.report import _figures
 
     first, *others = evaluations.values()
-    return not others and not first.multi_label and _figures.fits_small(first)
+    return not others and _has_matrix(first) and _figures.fits_small(first)
 
 
 def _curves(evaluations: dict[str, Evaluation], learning: dict[str, list[tuple[int, float]]]) -> list[Content]:
@@ -148,7 +152,7 @@ def _curves(evaluations: dict[str, Evaluation], learning: dict[str, list[tuple[i
 def _confusions(evaluations: dict[str, Evaluation]) -> list[Content]:
     from fastlearn.report import _figures
 
-    if _matrix_among_curves(evaluations) or any(evaluation.multi_label for evaluation in evaluations.values()):
+    if _matrix_among_curves(evaluations) or not all(map(_has_matrix, evaluations.values())):
         return []
     titles = [f"Confusion matrix of {name}" if len(evaluations) > 1 else "Confusion matrix" for name in evaluations]
     models = list(evaluations.values())
@@ -233,7 +237,8 @@ def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
             for mistake in evaluation.mistakes
         ]
         heading = tag("h3.model", _key(name, model)) if len(evaluations) > 1 else None
-        parts += [heading, table([header], rows, "mistakes") if rows else tag("div.card", "None: every row is right.")]
+        none = "None: no answer is wrong." if evaluation.abstains else "None: every row is right."
+        parts += [heading, table([header], rows, "mistakes") if rows else tag("div.card", none)]
     return parts
 
 

@@ -31,8 +31,11 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
     """The scores that differ: with one label a row and no threshold, micro-F1 and precision at 1 are the accuracy."""
     several = any(summary["multi_label"] for summary in summaries)
     ranked = several or any(abs(summary["precision_at_1"] - summary["accuracy"]) > 1e-9 for summary in summaries)
+    abstains = any("coverage" in summary for summary in summaries)
     scores = [
         Score("accuracy", "accuracy", "rows with all their labels right" if several else "rows given the right class"),
+        Score("coverage", "coverage", "rows that get an answer") if abstains else None,
+        Score("answered_accuracy", "answered accuracy", "answers that are right") if abstains else None,
         Score("micro_f1", "micro-F1", "F1 over all the labels given and missed") if several else None,
         Score("macro_f1", "macro-F1", "the mean F1 of the classes"),
         Score("precision_at_1", "precision at 1", "rows whose likeliest class is right") if ranked else None,
@@ -76,7 +79,19 @@ def baseline_note(summary: Summary) -> str:
     return f'The baseline always answers "{printable(label, 60)}", the majority class.'
 
 
-def unknown_note(name: str, summary: Summary) -> str:
+def notes(summaries: dict[str, Summary]) -> list[str]:
+    """What else a reader of the scores must know."""
+    found = (note(name, summary) for name, summary in summaries.items() for note in (_abstain_note, _unknown_note))
+    return list(filter(None, found))
+
+
+def _abstain_note(name: str, summary: Summary) -> str:
+    if "coverage" not in summary:
+        return ""
+    return f"{printable(name)} abstains when unsure. An unanswered row lowers accuracy and recall, but not precision."
+
+
+def _unknown_note(name: str, summary: Summary) -> str:
     """A sentence on the labels that the model was not trained on, if there are any."""
     labels = summary["unknown_labels"]
     if not labels:

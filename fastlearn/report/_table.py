@@ -16,7 +16,7 @@ def print_evaluation(summaries: dict[str, wording.Summary]) -> None:
     """
     first = next(iter(summaries.values()))
     notes = [f"{wording.plural(first['rows'], 'row', 'rows')}. {wording.baseline_note(first)}"]
-    notes += filter(None, (wording.unknown_note(name, summary) for name, summary in summaries.items()))
+    notes += wording.notes(summaries)
     print(*_class_table(summaries), "", *_overall_table(summaries), "", *map(printable, notes), sep="\n")
 
 

@@ -1,5 +1,7 @@
 """Evaluating and predicting on a cluster give what one machine gives."""
 
+import copy
+
 import pytest
 
 import fastlearn as fl
@@ -58,3 +60,13 @@ def test_a_file_that_cannot_be_cut_comes_back_in_pages(client, model, tmp_path, 
         client.run(set_page, usual)
     assert len(pages) > 2
     assert "".join(pages) == "".join(lines(model, path))
+
+
+def test_a_model_abstains_as_on_one_machine(client, topics, model):
+    model, data = copy.deepcopy(model), topics / "part*.tsv.gz"
+    model.threshold(topics / "test.tsv", abstain=True, min_coverage=0.5)
+    alone, together = model.evaluate(data), model.evaluate(data, client=client)
+    assert together["coverage"] == alone["coverage"] < 1
+    assert together["answered_accuracy"] == alone["answered_accuracy"]
+    text = "".join(lines(model, data, client))
+    assert text == "".join(lines(model, data)) and "\n\t" in text
