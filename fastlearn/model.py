@@ -401,7 +401,7 @@ def compare(
         rows = files or as_batch(data, labels)
         evaluations = {name: model._evaluation(rows, report is not None, cluster) for name, model in models.items()}
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
-    supports = [{k: c["support"] for k, c in s["classes"].items() if c["support"]} for s in summaries.values()]
+    supports = [evaluation.supports() for evaluation in evaluations.values()]
     if any(support != supports[0] for support in supports):
         current_monitor().warn("The models read different labels from this data. To compare them, pass --label.")
     if report is not None:

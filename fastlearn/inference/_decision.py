@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Section, current_monitor
+from fastlearn.metrics import top_columns
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ class Decision:
         ranks = self._with_thresholds(probabilities)
         shown = self(probabilities).sum(axis=1) if self.multi_label and not top_k else np.full(len(ranks), top_k or 1)
         most = min(int(shown.max(initial=1)), ranks.shape[1])
-        order = ranks.argmax(axis=1)[:, None] if most == 1 else np.argsort(-ranks, axis=1, kind="stable")[:, :most]
-        return order, np.minimum(shown, most)
+        return top_columns(ranks, most), np.minimum(shown, most)
 
     def labels(self, probabilities: Iterable[NDArray[np.float64]], classes: NDArray[Any]) -> NDArray[Any]:
         """Each row's label, or its list of labels, from batches of probabilities. An unanswered row has None."""

@@ -42,6 +42,7 @@ from fastlearn.metrics._ratios import calibration_gap, calibration_sums, ratio
 from fastlearn.metrics._targets import Target, read_pair, read_ranking
 from fastlearn.metrics._threshold import check_cutoff_goal, check_goal, choose_cutoff, choose_threshold
 from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
+from fastlearn.metrics._top import CUTS, top_columns
 
 __all__ = [
     "accuracy_score",

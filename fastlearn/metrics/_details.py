@@ -40,17 +40,29 @@ class Confusions:
 
     def __init__(self) -> None:
         self._keys, self._weights = np.empty(0, np.int64), np.empty(0)
+        #: Pairs that are not summed yet, since that sorts all the others again.
+        self._waiting: list[tuple[NDArray[np.int64], Floats]] = []
+        self._n_waiting = 0
 
     def add(self, true: NDArray[np.integer], predicted: NDArray[np.integer], weights: Floats) -> None:
-        keys = np.append(self._keys, true.astype(np.int64) << 32 | predicted.astype(np.int64))
+        if len(weights):
+            self._waiting.append((true.astype(np.int64) << 32 | predicted.astype(np.int64), weights))
+            self._n_waiting += len(weights)
+        if self._n_waiting > len(self._keys) // 8:
+            self._sum()
+
+    def _sum(self) -> None:
+        keys, weights = map(np.concatenate, zip((self._keys, self._weights), *self._waiting, strict=True))
+        self._waiting, self._n_waiting = [], 0
         self._keys, places = np.unique(keys, return_inverse=True)
-        self._weights = np.bincount(places, np.append(self._weights, weights)).astype(np.float64)
+        self._weights = np.bincount(places, weights).astype(np.float64)
         if len(self._keys) > MAX_PAIRS:
             kept = np.argpartition(self._weights, -MAX_PAIRS // 2)[-MAX_PAIRS // 2 :]
             self._keys, self._weights = self._keys[kept], self._weights[kept]
 
     def pairs(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         """True classes, predicted classes and weights, the heaviest first."""
+        self._sum()
         order = np.argsort(-self._weights, kind="stable")
         return self._keys[order] >> 32, self._keys[order] & 0xFFFFFFFF, self._weights[order]
 

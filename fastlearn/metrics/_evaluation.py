@@ -10,9 +10,12 @@ from fastlearn._core import check_class_count, check_weights
 from fastlearn._data import Labels
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
-from fastlearn.metrics._ratios import Floats, calibration_gap, calibration_sums, f_score, negative_log, ratio
+from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, f_score, negative_log, ratio
+from fastlearn.metrics._top import CUTS, ranking_scores, ranking_sums
 
 EDGES = np.linspace(0, 1, 11)
+MAX_UNKNOWN = 100  # labels that a summary names
+MAX_CONFUSIONS = 10
 
 # The rows of `Evaluation.counts`. For each label, the weight of the rows that truly have it, that are predicted to have
 # it, that are both (true positives), and that have it as their only label.
@@ -36,6 +39,7 @@ class Evaluation:
         self.counts = np.zeros((4, len(self.classes)))
         self.calibration = np.zeros((3, len(EDGES) - 1))
         self._right = self._loss = self._answered = 0.0
+        self._ranking = np.zeros((2, len(CUTS)))
         self.confusions = Confusions()
         self.mistakes: list[Mistake] = []
         #: One for each of two classes; otherwise one that pools every pair of a row and a class.
@@ -79,11 +83,13 @@ class Evaluation:
         top = np.arange(n_rows), probabilities.argmax(axis=1)
         self.calibration += calibration_sums(probabilities[top], actual[top], weights, EDGES)
 
+        wrong = np.flatnonzero(~right & (answers > 0))
+        if self.multi_label:
+            self._ranking += ranking_sums(probabilities, actual, n_labels, weights)
+        else:
+            self.confusions.add(labels[wrong], predicted[wrong], weights[wrong])
         if self.detailed:
             self._add_curves(probabilities, actual, weights, float((weights * n_unknown).sum()))
-            wrong = np.flatnonzero(~right & (answers > 0))
-            if not self.multi_label:
-                self.confusions.add(labels[wrong], predicted[wrong], weights[wrong])
             self._add_mistakes(wrong, probabilities, predicted, actual, truth, texts)
         self.rows += n_rows
 
@@ -97,6 +103,7 @@ class Evaluation:
         self._right += other._right
         self._answered += other._answered
         self._loss += other._loss
+        self._ranking += other._ranking
         true, predicted, weights = other.confusions.pairs()
         self.confusions.add(places[true], predicted, weights)
         for ours, theirs in zip(self.histograms, other.histograms, strict=True):
@@ -106,7 +113,10 @@ class Evaluation:
         return self
 
     def summary(self) -> dict[str, Any]:
-        """The scores, ready for JSON. A class that no row has or is given is left out, also of the macro average."""
+        """The scores, ready for JSON. A class that no row has or is given is left out, also of the macro average.
+
+        Only the `MAX_UNKNOWN` commonest unknown labels are named. The others still count in every score.
+        """
         total = float(self.calibration[0].sum())
         if not total:
             raise DataError("Every row has a weight of 0." if self.rows else "There are no labelled rows to evaluate.")
@@ -115,6 +125,8 @@ class Evaluation:
         support, predicted, hits, alone = self.counts[:, present]
         precision, recall, f1 = ratio(hits, predicted), ratio(hits, support), f_score(hits, predicted, support)
         by_class = zip(present, precision.tolist(), recall.tolist(), f1.tolist(), support.tolist(), strict=True)
+        unknown = np.array([k for k in present if k >= len(self.classes)], np.intp)
+        unnamed = set(unknown[np.argsort(-self.counts[SUPPORT, unknown], kind="stable")[MAX_UNKNOWN:]].tolist())
         return {
             "rows": self.rows,
             "multi_label": self.multi_label,
@@ -123,15 +135,34 @@ class Evaluation:
             "macro_f1": float(ratio(f1.sum(), len(f1))),
             "micro_f1": float(f_score(hits.sum(), predicted.sum(), support.sum())),
             "precision_at_1": float(self.calibration[2].sum()) / total,
+            **(ranking_scores(self._ranking, total, float(support.sum())) if self.multi_label else {}),
             "log_loss": self._loss / total,
             "calibration_error": calibration_gap(self.calibration),
             "baseline": self._baseline([names[k] for k in present], support, alone, total),
-            "unknown_labels": [names[k] for k in present if k >= len(self.classes)],
+            "unknown_labels": [names[k] for k in unknown.tolist() if k not in unnamed],
+            "unknown_label_count": len(unknown),
+            **({} if self.multi_label else {"confusions": self._commonest_confusions(names, present)}),
             "classes": {
-                names[k]: {"precision": p, "recall": r, "f1": f, "support": int(n) if n.is_integer() else n}
+                names[k]: {"precision": p, "recall": r, "f1": f, "support": _whole(n)}
                 for k, p, r, f, n in by_class
+                if k not in unnamed
             },
         }
+
+    def supports(self) -> dict[str, float]:
+        """The weight of the rows of every true label."""
+        pairs = zip(self.positions, self.counts[SUPPORT].tolist(), strict=True)
+        return {name: support for name, support in pairs if support}
+
+    def _commonest_confusions(self, names: list[str], by_name: list[int]) -> list[dict[str, Any]]:
+        """Equals go by name, since the positions of unknown labels depend on how the rows were batched."""
+        true, predicted, weights = self.confusions.pairs()
+        ranks = np.zeros(len(names), np.intp)
+        ranks[by_name] = np.arange(len(by_name))
+        return [
+            {"true": names[true[i]], "predicted": names[predicted[i]], "rows": _whole(float(weights[i]))}
+            for i in np.lexsort((ranks[predicted], ranks[true], -weights))[:MAX_CONFUSIONS]
+        ]
 
     def _abstaining(self, total: float) -> dict[str, float]:
         accuracy = float(ratio(self._right, self._answered))
@@ -196,10 +227,12 @@ class Evaluation:
         self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
     ) -> tuple[NDArray[np.bool_], Floats]:
         """As `_add_single_label`, for several labels a row: each class is a yes or a no, and their losses add up."""
-        rows, labels = np.nonzero(predicted)
+        rows, labels = np.divmod(np.flatnonzero(predicted), len(self.classes))
         self._count(PREDICTED, labels, weights[rows])
         self._count(HITS, labels, weights[rows] * actual[rows, labels])
-        losses = negative_log(np.where(actual, probabilities, 1 - probabilities)).sum(axis=1)
+        chances = 1 - probabilities  # changed in place from here, since the table is large
+        np.copyto(chances, probabilities, where=actual)
+        losses = -np.log(chances.clip(EPSILON, 1 - EPSILON, out=chances), out=chances).sum(axis=1)
         return (predicted == actual).all(axis=1), losses
 
     def _add_curves(self, probabilities: Floats, actual: NDArray[np.bool_], weights: Floats, unknown: float) -> None:
@@ -234,3 +267,7 @@ class Evaluation:
                 Mistake(float(confidence[place]), self.rows + row + 1, true, [self.classes[k] for k in given], text)
             )
         self.mistakes = worst(self.mistakes)
+
+
+def _whole(weight: float) -> float:
+    return int(weight) if weight.is_integer() else weight

@@ -85,7 +85,7 @@ def _bar(share: float, model: int, text: str = "") -> Markup:
 def _header(summaries: dict[str, wording.Summary], data_name: str, anchors: dict[str, str]) -> Content:
     first = next(iter(summaries.values()))
     names = [[" against " if model else "", _key(name, model)] for model, name in enumerate(summaries)]
-    classes = wording.plural(len(first["classes"]), "class", "classes") + (
+    classes = wording.plural(wording.n_classes(first), "class", "classes") + (
         ", several to a row" if first["multi_label"] else ""
     )
     facts = tag("p", f"{wording.plural(first['rows'], 'row', 'rows')} and {classes}. ", wording.baseline_note(first))
@@ -177,7 +177,7 @@ def _commonest(evaluation: Evaluation) -> Markup:
 
 def _classes(summaries: dict[str, wording.Summary], words: TopWords) -> list[Content]:
     results = wording.class_results(list(summaries.values()))
-    order = sorted(results, key=lambda label: (-results[label][0]["support"], results[label][0].get("f1", 0)))
+    order = sorted(results, key=lambda label: (-wording.support(results[label]), results[label][0].get("f1", 0)))
     titles = [tag("th.number", title) for _ in summaries for title in wording.CLASS_SCORES.values()]
     words_title = f"top words of {next(iter(summaries))}" if len(summaries) > 1 else "top words"
     header: list[Content] = [
@@ -189,12 +189,12 @@ def _classes(summaries: dict[str, wording.Summary], words: TopWords) -> list[Con
     rows = [_class_row(label, results[label], words) for label in order[:MAX_CLASS_ROWS]]
     note = "The largest first, and of equals the weakest."
     if len(order) > MAX_CLASS_ROWS:
-        note += f" These are {MAX_CLASS_ROWS:,} of {len(order):,}; the output of evaluate has them all."
+        note += f" These are {MAX_CLASS_ROWS:,} of {len(order):,}; evaluate --json has them all."
     return [tag("p", note), table(header, rows, "classes")]
 
 
 def _class_row(label: str, results: list[wording.Summary], words: TopWords) -> Content:
-    cells = [tag("td.label", _bdi(label)), tag("td.number", wording.count(results[0]["support"]))]
+    cells = [tag("td.label", _bdi(label)), tag("td.number", wording.count(wording.support(results)))]
     for model, result in enumerate(results):
         cells += [_bar(result.get(key, 0), model, wording.percent(result.get(key))) for key in wording.CLASS_SCORES]
     if words:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from fastlearn._system import printable
+from fastlearn.metrics import CUTS
 
 Summary = dict[str, Any]
 
@@ -27,6 +28,14 @@ class Score(NamedTuple):
         return percent(summary[self.key]) if self.is_share else f"{summary[self.key]:.4f}"
 
 
+# At 1, nDCG is the precision.
+_RANKING = [
+    *(Score(f"precision_at_{k}", f"precision at {k}", f"labels in the top {k} that are right") for k in CUTS[1:]),
+    *(Score(f"recall_at_{k}", f"recall at {k}", f"true labels that are in the top {k}") for k in CUTS),
+    *(Score(f"ndcg_at_{k}", f"nDCG at {k}", f"how near the top {k} is to the best order") for k in CUTS[1:]),
+]
+
+
 def overall_scores(summaries: list[Summary]) -> list[Score]:
     """The scores that differ: with one label a row and no threshold, micro-F1 and precision at 1 are the accuracy."""
     several = any(summary["multi_label"] for summary in summaries)
@@ -39,6 +48,7 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
         Score("micro_f1", "micro-F1", "F1 over all the labels given and missed") if several else None,
         Score("macro_f1", "macro-F1", "the mean F1 of the classes"),
         Score("precision_at_1", "precision at 1", "rows whose likeliest class is right") if ranked else None,
+        *(_RANKING if several else ()),
         Score("log_loss", "log loss", "the cost of misplaced confidence", False),
         Score("calibration_error", "calibration error", "how far confidence is from accuracy", False),
     ]
@@ -49,6 +59,15 @@ def class_results(summaries: list[Summary]) -> dict[str, list[Summary]]:
     """Each label's results under each model. A label that only another model gives has no precision, recall or F1."""
     labels = sorted({label for summary in summaries for label in summary["classes"]})
     return {label: [summary["classes"].get(label, {"support": 0}) for summary in summaries] for label in labels}
+
+
+def support(results: list[Summary]) -> float:
+    """A label's rows. A summary names only the commonest unknown labels, so the first model's may lack it."""
+    return next((result["support"] for result in results if result["support"]), 0)
+
+
+def n_classes(summary: Summary) -> int:
+    return int(len(summary["classes"]) + summary["unknown_label_count"] - len(summary["unknown_labels"]))
 
 
 def percent(share: float | None) -> str:
@@ -97,5 +116,5 @@ def _unknown_note(name: str, summary: Summary) -> str:
     if not labels:
         return ""
     shown = ", ".join(f'"{printable(label, 40)}"' for label in labels[:5]) + (", …" if len(labels) > 5 else "")
-    errors = plural(len(labels), "label, which counts as an error", "labels, which count as errors")
+    errors = plural(summary["unknown_label_count"], "label, which counts as an error", "labels, which count as errors")
     return f"{printable(name)} was not trained on {errors}: {shown}."

@@ -6,6 +6,8 @@ from fastlearn._system import printable
 from fastlearn.report import _scores as wording
 
 _GAP = "  "
+_MOST_CLASSES = 100  # past this, only the worst are shown
+_WORST = 20
 _WIDEST = 60  # a longer label pushes its own line out, and leaves the others in their columns
 
 
@@ -17,15 +19,37 @@ def print_evaluation(summaries: dict[str, wording.Summary]) -> None:
     first = next(iter(summaries.values()))
     notes = [f"{wording.plural(first['rows'], 'row', 'rows')}. {wording.baseline_note(first)}"]
     notes += wording.notes(summaries)
-    print(*_class_table(summaries), "", *_overall_table(summaries), "", *map(printable, notes), sep="\n")
+    results = wording.class_results(list(summaries.values()))
+    if len(results) <= _MOST_CLASSES:
+        by_class = _class_table(summaries, results)
+    else:
+        whose = f" by {printable(next(iter(summaries)))}" if len(summaries) > 1 else ""
+        worst = sorted(results.items(), key=lambda item: _badness(item[1]), reverse=True)[:_WORST]
+        title = f"The {_WORST} classes with the most rows missed{whose}. evaluate --json lists the others."
+        by_class = [title, "", *_class_table(summaries, dict(worst)), *_confusion_table(first, whose)]
+    print(*by_class, "", *_overall_table(summaries), "", *map(printable, notes), sep="\n")
 
 
-def _class_table(summaries: dict[str, wording.Summary]) -> list[str]:
+def _badness(results: list[wording.Summary]) -> tuple[float, float]:
+    missed = wording.support(results) * (1 - results[0].get("recall", 0))
+    return round(missed, 6), -results[0].get("f1", 0)
+
+
+def _confusion_table(summary: wording.Summary, whose: str) -> list[str]:
+    header = [f"commonest confusions{whose} (true -> predicted)", "rows"]
+    rows = [
+        [printable(f"{pair['true']} -> {pair['predicted']}"), wording.count(pair["rows"])]
+        for pair in summary.get("confusions", [])
+    ]
+    return ["", *_lay_out(header, rows, _widths([header, *rows]))] if rows else []
+
+
+def _class_table(summaries: dict[str, wording.Summary], by_label: dict[str, list[wording.Summary]]) -> list[str]:
     header = ["class", "support", *list(wording.CLASS_SCORES.values()) * len(summaries)]
     rows = []
-    for label, results in wording.class_results(list(summaries.values())).items():
+    for label, results in by_label.items():
         scores = [wording.percent(result.get(key)) for result in results for key in wording.CLASS_SCORES]
-        rows.append([printable(label), wording.count(results[0]["support"]), *scores])
+        rows.append([printable(label), wording.count(wording.support(results)), *scores])
     widths, size, titles = _widths([header, *rows]), len(wording.CLASS_SCORES), []
     if len(summaries) == 1:
         return _lay_out(header, rows, widths)

@@ -89,6 +89,46 @@ def test_several_labels_a_row_give_scikit_learns_scores():
         assert {key: scores[key] for key in expected} == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.parametrize("n_classes", [2, 8, 40])
+def test_ranking_scores_count_unknown_labels_as_missed_and_merge(n_classes):
+    random, names = np.random.default_rng(6), np.array([f"{k:02}" for k in range(n_classes + 3)])
+    probabilities, weights = random.random((200, n_classes)), random.integers(0, 4, 200).astype(float)
+    table = random.random((200, len(names))) < random.random((200, 1)) ** 3
+    rows = [names[row].tolist() for row in table]
+    first, second = (
+        evaluate(names[:n_classes], probabilities[part], rows[part], weights[part], multi_label=True)
+        for part in (slice(80), slice(80, 200))
+    )
+    summary = first.merge(second).summary()
+    # Five false labels rank between the known and the unknown ones, which are so never reached.
+    table = np.hstack([table, np.zeros((200, 5), bool)])
+    scores = np.hstack([probabilities, np.full((200, 3), -2), np.full((200, 5), -1)])
+    for name, score in (
+        ("ndcg", peer.ndcg_score),
+        ("precision", metrics.precision_at_k),
+        ("recall", metrics.recall_at_k),
+    ):
+        for k in (1, 3, 5):
+            assert summary[f"{name}_at_{k}"] == pytest.approx(score(table, scores, k=k, sample_weight=weights))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 100, 101, 600])
+def test_the_top_columns_are_those_of_a_stable_sort(count):
+    scores = np.random.default_rng(7).integers(0, 50, (30, 500)) / 50
+    np.testing.assert_equal(metrics.top_columns(scores, count), np.argsort(-scores, axis=1, kind="stable")[:, :count])
+
+
+def test_only_the_commonest_unknown_labels_are_named_but_all_count():
+    true = ["a"] * 5 + [f"new{k:03}" for k in range(300, 0, -1)] + ["z", "z"]
+    summary = evaluate(["a", "b"], [[0.9, 0.1]] * len(true), [[label] for label in true]).summary()
+    assert summary["unknown_label_count"] == 301
+    assert summary["unknown_labels"] == [*(f"new{k:03}" for k in range(1, 100)), "z"]
+    assert list(summary["classes"]) == ["a", *summary["unknown_labels"]]
+    assert summary["macro_f1"] == pytest.approx(peer.f1_score(true, ["a"] * len(true), average="macro"))
+    assert len(summary["confusions"]) == 10
+    assert summary["confusions"][:2] == [{"true": t, "predicted": "a", "rows": n} for t, n in (("z", 2), ("new001", 1))]
+
+
 def test_a_threshold_changes_accuracy_but_not_precision_at_1():
     evaluation = Evaluation(["0", "1"], multi_label=False)
     evaluation.add(np.array([[0.4, 0.6], [0.1, 0.9]]), np.array([0, 1]), labels_of([[1], [1]]))

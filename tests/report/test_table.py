@@ -27,6 +27,24 @@ def test_two_models_with_different_classes_are_compared(evaluation, capsys):
     assert 'second-model.fl was not trained on 1 label, which counts as an error: "b".' in output
 
 
+def test_of_many_classes_the_worst_and_the_commonest_confusions_are_shown(evaluation, capsys):
+    classes = [f"c{k:03}" for k in range(150)]
+    summary = evaluation(classes, labels=[*classes, *(f"new{k}" for k in range(120))], n_rows=2000).summary()
+    print_evaluation({"model.fl": summary})
+    output, pair = capsys.readouterr().out, summary["confusions"][0]
+    missed = {label: round(c["support"] * (1 - c["recall"])) for label, c in summary["classes"].items()}
+    lines = output.splitlines()
+    assert [missed[line.split()[0]] for line in lines[4:24]] == sorted(missed.values(), reverse=True)[:20]
+    assert cells(output, f"{pair['true']} -> {pair['predicted']}") == [str(pair["rows"])]
+    assert len(lines) < 50 and "not trained on 120 labels" in output
+
+
+def test_a_multi_label_model_shows_its_ranking(evaluation, capsys):
+    summary = evaluation(list("abcdef"), multi_label=True).summary()
+    print_evaluation({"model.fl": summary})
+    assert cells(capsys.readouterr().out, "nDCG at 5") == [f"{summary['ndcg_at_5']:.2%}"]
+
+
 def test_labels_stay_text_in_straight_columns(evaluation, capsys):
     labels = ["[bold]x[/red] :smile:", "\x1b[2J\ttab\nline\u202e", "免费"]
     print_evaluation({"\x1b]0;title\x07": evaluation(labels).summary()})
