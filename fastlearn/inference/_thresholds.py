@@ -44,6 +44,8 @@ def threshold_search(predictor: Predictor, target: Any, abstain: bool, **goals: 
     check_cutoff_goal(**goal)
     if predictor.decision.multi_label:
         raise ParameterError("A multi-label model cannot abstain. Set a threshold for each label, with --class.")
+    if "" in predictor.names:
+        raise ParameterError("This model has a class with an empty name, which would look like no answer. Rename it.")
     return partial(_find_cutoff, predictor, goal)
 
 

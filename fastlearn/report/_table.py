@@ -36,12 +36,12 @@ def _badness(results: list[wording.Summary]) -> tuple[float, float]:
 
 
 def _confusion_table(summary: wording.Summary, whose: str) -> list[str]:
-    header = [f"commonest confusions{whose} (true -> predicted)", "rows"]
-    rows = [
-        [printable(f"{pair['true']} -> {pair['predicted']}"), wording.count(pair["rows"])]
-        for pair in summary.get("confusions", [])
-    ]
-    return ["", *_lay_out(header, rows, _widths([header, *rows]))] if rows else []
+    """The counts come first, so that long labels leave them in a column."""
+    pairs = summary.get("confusions", [])
+    rows = [("rows", f"commonest confusions{whose}: true -> predicted")]
+    rows += [(wording.count(pair["rows"]), printable(f"{pair['true']} -> {pair['predicted']}")) for pair in pairs]
+    width = max(len(count) for count, _ in rows)
+    return ["", *(f"{count:>{width}}{_GAP}{labels}" for count, labels in rows)] if pairs else []
 
 
 def _class_table(summaries: dict[str, wording.Summary], by_label: dict[str, list[wording.Summary]]) -> list[str]:

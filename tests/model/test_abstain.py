@@ -155,6 +155,12 @@ def test_data_that_settles_nothing_is_refused(plain, labels, message):
         plain.threshold(["art1", "law1"][: len(labels)], labels, abstain=True, min_coverage=0.5)
 
 
+def test_a_model_with_an_empty_label_cannot_abstain():
+    rows = ["a b", "c d"], ["", "x"]
+    with pytest.raises(fl.ParameterError, match="empty name"):
+        fl.Model().fit(*rows).threshold(*rows, abstain=True, min_coverage=0.5)
+
+
 def test_a_report_shows_coverage_even_if_nothing_is_answered(model, plain, rows, tmp_path):
     model.evaluate(*rows, report=tmp_path / "r.html", against=plain)
     assert (

@@ -35,7 +35,7 @@ def test_of_many_classes_the_worst_and_the_commonest_confusions_are_shown(evalua
     missed = {label: round(c["support"] * (1 - c["recall"])) for label, c in summary["classes"].items()}
     lines = output.splitlines()
     assert [missed[line.split()[0]] for line in lines[4:24]] == sorted(missed.values(), reverse=True)[:20]
-    assert cells(output, f"{pair['true']} -> {pair['predicted']}") == [str(pair["rows"])]
+    assert lines[26].split() == [str(pair["rows"]), pair["true"], "->", pair["predicted"]]
     assert len(lines) < 50 and "not trained on 120 labels" in output
 
 
