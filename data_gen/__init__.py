@@ -2,5 +2,6 @@
 
 from data_gen._corpus import Corpus
 from data_gen._formats import FORMATS, count_matrix, tfidf, write
+from data_gen._titles import titles
 
-__all__ = ["FORMATS", "Corpus", "count_matrix", "tfidf", "write"]
+__all__ = ["FORMATS", "Corpus", "count_matrix", "tfidf", "titles", "write"]

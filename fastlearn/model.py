@@ -104,16 +104,16 @@ class Model(Estimator):
         from fastlearn.training import train_afresh
 
         settings = self._settings()
-        return self._become(*train_afresh(as_batch(inputs, labels, sample_weight).parts(), settings))
+        batch = as_batch(inputs, labels, sample_weight, printed_lists=self.multi_label is not False)
+        return self._become(*train_afresh(batch.parts(), settings))
 
     @writes
     def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn one more batch, which may bring new classes."""
         from fastlearn.training import train_step
 
-        settings, batch = self._settings(), as_batch(inputs, labels, sample_weight)
-        with inference.keeping_cutoff(previous := self.__dict__.get("_predictor")):
-            return self._become(train_step(previous, batch, settings))
+        settings, batch = self._settings(), self._batch(inputs, labels, sample_weight)
+        return self._become(train_step(self.__dict__.get("_predictor"), batch, settings))
 
     def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
@@ -121,8 +121,8 @@ class Model(Estimator):
 
         settings, new = self._settings(), self._open(data, reading, output)
         old = None if replay is None else self._open(replay, reading, output).open(self._threads)
-        with inference.keeping_cutoff(predictor := self._copy_of_state()):
-            train_more(predictor, new.open(self._threads), old, settings)
+        predictor = self._copy_of_state()
+        train_more(predictor, new.open(self._threads), old, settings)
         return self._become(predictor)._saved(output)
 
     @reads
@@ -163,7 +163,7 @@ class Model(Estimator):
     @reads
     def score(self, inputs: Any, labels: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
-        batches = [as_batch(inputs, labels, sample_weight)]
+        batches = [self._batch(inputs, labels, sample_weight)]
         return float(inference.evaluate(self._state, batches, False, self._threads).summary()["accuracy"])
 
     def evaluate(
@@ -216,7 +216,9 @@ class Model(Estimator):
         """
         goal = {"min_precision": min_precision, "min_recall": min_recall, "f_beta": f_beta, "costs": costs}
         search = inference.threshold_search(self._state, target, abstain, min_coverage=min_coverage, **goal)
-        batches = self._open(data, reading, output).open(self._threads) if labels is None else [as_batch(data, labels)]
+        batches = (
+            self._open(data, reading, output).open(self._threads) if labels is None else [self._batch(data, labels)]
+        )
         self._state.decision, found = search(batches, self._threads)
         self._saved(output)
         return {name: float(value) for name, value in found._asdict().items()}
@@ -271,6 +273,11 @@ class Model(Estimator):
         files = Files.of(data, reading, self._state.schema, labelled)
         _check_output(output, files)
         return files
+
+    def _batch(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:
+        """For a model that gives each row one label, a printed list is a class."""
+        several = self._predictor.decision.multi_label if "_predictor" in self.__dict__ else self.multi_label
+        return as_batch(inputs, labels, sample_weight, printed_lists=several is not False)
 
     def _probabilities(self, inputs: Any) -> Iterable[NDArray[np.float64]]:
         predictor, inputs = self._state, as_inputs(inputs)
@@ -398,7 +405,7 @@ def compare(
     with contextlib.ExitStack() as stack:
         if files and len(models) > 1 and not cluster:
             files = replace(files, sources=stack.enter_context(stored(files.sources)))
-        rows = files or as_batch(data, labels)
+        rows = files or first._batch(data, labels)
         evaluations = {name: model._evaluation(rows, report is not None, cluster) for name, model in models.items()}
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
     supports = [evaluation.supports() for evaluation in evaluations.values()]

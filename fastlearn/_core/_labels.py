@@ -13,7 +13,7 @@ from fastlearn._core._parameters import check_number
 from fastlearn._data import is_missing
 from fastlearn.errors import DataError, DataWarning, ParameterError
 
-MAX_CLASSES = 100_000
+MAX_CLASSES = 1_000_000
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:

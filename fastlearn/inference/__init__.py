@@ -7,4 +7,4 @@ from fastlearn.inference._explain import explain_model, explain_prediction, top_
 from fastlearn.inference._least_sure import least_sure
 from fastlearn.inference._lines import lines_for
 from fastlearn.inference._predictor import Predictor
-from fastlearn.inference._thresholds import keeping_cutoff, threshold_search
+from fastlearn.inference._thresholds import threshold_search

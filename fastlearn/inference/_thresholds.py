@@ -1,8 +1,6 @@
 """Choosing, on labelled rows, a threshold for one class or a cut-off below which a model abstains."""
 
-import contextlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -47,17 +45,6 @@ def threshold_search(predictor: Predictor, target: Any, abstain: bool, **goals: 
     if "" in predictor.names:
         raise ParameterError("This model has a class with an empty name, which would look like no answer. Rename it.")
     return partial(_find_cutoff, predictor, goal)
-
-
-@contextlib.contextmanager
-def keeping_cutoff(predictor: Predictor | None) -> Iterator[None]:
-    """Carry the cut-off over further training, which gives the predictor a new `Decision`."""
-    cutoff = predictor.decision.cutoff if predictor else None
-    try:
-        yield
-    finally:
-        if predictor:
-            predictor.decision = replace(predictor.decision, cutoff=cutoff)
 
 
 def _class_position(predictor: Predictor, label: Any) -> int:

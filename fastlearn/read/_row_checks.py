@@ -128,7 +128,7 @@ def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, text
     sample = ColumnSample(names[:1000])
     size, words = sample.length, sample.words
     distinct = len(names) / labels.codes.size
-    # A column that calls itself the label may have 100,000 classes, few of which recur in one batch.
+    # A column that calls itself the label may have a million classes, few of which recur in one batch.
     named = bool(layout.names) and fold(layout.names[layout.label]) in LABEL_NAMES
     long = size > 100 or (words >= 3 and size > texts.n_bytes / len(texts))
     is_prose = (long and distinct > 0.5 and (many or not named)) or (many and words >= 5 and distinct > 0.9)

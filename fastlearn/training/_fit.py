@@ -50,6 +50,7 @@ class FeatureSpace:
             self.data.multi_label,
             predictor.decision.at_least_one and not self.labels.none,
             {int(places[k]): threshold for k, threshold in predictor.decision.thresholds.items()},
+            predictor.decision.cutoff,
         )
         predictor.rows += self.data.n_rows
         predictor.total_weight += self.total_weight

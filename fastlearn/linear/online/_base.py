@@ -26,7 +26,7 @@ from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit
 from fastlearn._system import Budget, map_ahead, thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.linear.online._class_counts import add_counts, emphases
-from fastlearn.linear.online._losses import CRAMMER_SINGER, SOFTMAX
+from fastlearn.linear.online._losses import CRAMMER_SINGER, LOG, SOFTMAX
 from fastlearn.linear.online._rules import ADAGRAD, Rule
 from fastlearn.linear.online._scaling import Centre, FeatureStats, common_scale
 from fastlearn.linear.online._sparse_weights import BYTES_A_SLOT, SparseWeights
@@ -193,6 +193,8 @@ class OnlineLinear(StreamingClassifier):
                 raise ParameterError("This model has sparse weights, so its batch_size must stay 1.")
             self._weights.most_bytes = self._storage.table_bytes
             self._weights.expect(self._entries_seen // copies)
+            if self._multi_label:
+                rule = _for_sparse_labels(rule, bool(getattr(self, "learning_rate", None)))
         self._weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
         self._calibration.skip(data.n_rows - plan.held_out)
         self.n_iter_ = plan.passes
@@ -341,6 +343,13 @@ class OnlineLinear(StreamingClassifier):
         self._rows_seen, self._weight_seen = state.integer("rows_seen"), state.number("weight_seen", 0)
         self._scaled_rms = state.number("unit_size", 0) if "unit_size" in state else None
         self._common_scale, self._row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)
+
+
+def _for_sparse_labels(rule: Rule, rate_is_given: bool) -> Rule:
+    """Most labels are rare, and rank best with damped first steps. Their intercepts would only ever be pushed up."""
+    if rule.loss == LOG:
+        return rule
+    return rule._replace(floor=10 * rule.floor, rate=rule.rate * (1 if rate_is_given else 1.6), bias_rate=0.0)
 
 
 def _default_passes(data: DataStats) -> int:

@@ -16,8 +16,8 @@ from fastlearn.linear.online._losses import LOG, SOFTMAX, loss_derivative
 from fastlearn.linear.online._rules import Rule
 from fastlearn.linear.online._table import finite
 
-RIVALS = 10
-_WORTH_A_WEIGHT = 0.25  # how far inside the margin a wrong class must be to get new weights
+RIVALS = 12
+_WORTH_A_WEIGHT = 0.45  # how far inside the margin a wrong class must be to get new weights
 _WORTH_A_LOG_WEIGHT = 0.05  # for the log losses: its probability
 _AHEAD = 4  # the prefetch distance, in entries
 _LARGEST_GRADIENT = np.float32(1e15)

@@ -1,0 +1,205 @@
+"""Sparse weights: the lists against plain Python, and all that a model with many classes must be able to do."""
+
+import copy
+import io
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+from scipy.sparse import random as random_matrix
+
+import fastlearn as fl
+from data_gen import titles
+from fastlearn._data import Examples, check_matrix
+from fastlearn.linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps
+from fastlearn.linear.online._lists import STORED
+from fastlearn.linear.online._sparse_weights import SparseWeights
+from fastlearn.linear.online._weights import Weights
+
+CLASSES = 600
+TRAIN, TEST = titles(12_000, CLASSES), titles(1000, CLASSES, seed=1)
+RULE = Rule(ADAGRAD, SQUARED_HINGE, 0.3, 0.1, bias_rate=0.1)
+
+
+def is_sparse(model):
+    estimator = model._state.learner.estimator if isinstance(model, fl.Model) else model
+    return isinstance(estimator._weights, SparseWeights)
+
+
+def as_file(texts, labels):
+    return io.BytesIO("".join(["label\ttext\n", *map("{}\t{}\n".format, labels, texts)]).encode())
+
+
+def random_examples(outputs, rows=300, width=40):
+    X = random_matrix(rows, width, density=0.1, format="csr", random_state=0, dtype=np.float32)
+    return Examples.of(check_matrix(X), np.random.default_rng(0).integers(outputs, size=rows)), X.toarray()
+
+
+def learned(examples, outputs, most_bytes=1 << 24):
+    weights = SparseWeights(examples.rows.width, outputs, RULE, most_bytes)
+    weights.learn(examples, np.arange(examples.rows.n_rows), 1.0, 1)
+    return weights
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fl.Model().fit(*TRAIN)
+
+
+@pytest.fixture(scope="module")
+def matrices():
+    vectorizer = fl.TextVectorizer().fit(TRAIN[0])
+    return vectorizer.transform(TRAIN[0]), np.array(TRAIN[1]), vectorizer.transform(TEST[0]), np.array(TEST[1])
+
+
+@pytest.mark.parametrize("outputs", [5, 100])
+def test_the_steps_are_those_of_plain_python(outputs):
+    examples, X = random_examples(outputs)
+    w, squares = np.zeros((2, X.shape[1], outputs))
+    bias, bias_squares = np.full(outputs, -1.0), np.zeros(outputs)
+    for x, true in zip(X, examples.labels, strict=True):
+        scores = x @ w + bias
+        wrong = [k for k in np.argsort(-scores) if k != true and x @ w[:, k] and scores[k] > -1]
+        for k in [true, *wrong[: _list_steps.RIVALS]]:
+            derivative = min(scores[k] - 1, 0) if k == true else scores[k] + 1
+            bias_squares[k] += derivative**2
+            bias[k] -= RULE.bias_rate * derivative / np.sqrt(bias_squares[k] + RULE.floor)
+            gradient = derivative * x * (k == true or derivative > _list_steps._WORTH_A_WEIGHT or squares[:, k] > 0)
+            squares[:, k] += gradient**2
+            w[:, k] -= RULE.rate * gradient / np.sqrt(squares[:, k] + RULE.floor)
+    weights = learned(examples, outputs)
+    np.testing.assert_allclose(weights.form().dense(), w, atol=1e-4)
+    np.testing.assert_allclose(weights.scores(examples.rows), X @ w + bias, atol=1e-3)
+
+
+def test_a_full_table_drops_its_smallest_weights_and_stays_whole():
+    examples, X = random_examples(1000, rows=3000, width=400)
+    weights = learned(examples, 1000, most_bytes=200_000)
+    form = weights.form()
+    assert 4000 < form.weights.nnz == weights._counts[STORED] < 200_000 / 12
+    assert weights._words.nbytes < 2 * 200_000
+    np.testing.assert_allclose(weights.scores(examples.rows), X @ form.dense() + form.bias, atol=1e-3)
+
+
+def test_lists_merge_as_dense_tables_do():
+    examples, _ = random_examples(8)
+    dense = [Weights(40, 8, RULE) for _ in range(2)]
+    for weights, order in zip(dense, np.split(np.arange(300), [20]), strict=True):
+        weights.learn(examples, order, 1.0, 1)
+    sparse, slots = [SparseWeights.of(weights, 1 << 24) for weights in dense], np.arange(40)[::-1]
+    np.testing.assert_allclose(sparse[1].scores(examples.rows), dense[1].scores(examples.rows), atol=1e-5)
+    for first, second in (dense, sparse):
+        first.merge(second, slots)
+    np.testing.assert_allclose(sparse[0].form().dense(), dense[0].form().weights, atol=1e-5)
+
+
+def test_the_data_chooses_the_storage(model, matrices):
+    X, y = matrices[:2]
+    assert is_sparse(model) and is_sparse(fl.LinearSVM(passes=1).fit(X, y))
+    assert not is_sparse(fl.Model().fit(*titles(200, 20)))
+    assert not is_sparse(fl.LinearSVM(passes=1, l2=1e-6).fit(X[:2000], y[:2000]))
+    embeddings = np.random.default_rng(0).normal(size=(10, 3000))
+    assert not is_sparse(fl.LinearSVM().partial_fit(embeddings, np.arange(10), classes=np.arange(3000)))
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("name", ["svm", "logistic"])
+def test_many_classes_are_learned_and_calibrated(name, multi_label):
+    model = fl.Model(name, multi_label=multi_label).fit(*TRAIN)
+    scores = model.evaluate(*TEST)
+    assert is_sparse(model) and scores["precision_at_1"] > 0.95 and scores["calibration_error"] < 0.05
+
+
+def test_saving_between_batches_changes_nothing_even_when_weights_are_evicted(tmp_path):
+    kept, saved = fl.Model(memory="20MB"), fl.Model(memory="20MB")
+    texts, labels = titles(60_000, 3000)
+    for first in range(0, 60_000, 20_000):
+        for each in (kept, saved):
+            each.partial_fit(texts[first : first + 20_000], labels[first : first + 20_000])
+        saved.save(tmp_path / "m.fl")
+        saved = pickle.loads(pickle.dumps(fl.load(tmp_path / "m.fl")))
+    weights = kept._state.learner.estimator._weights
+    assert weights._counts[STORED] > 0.75 * weights._most_weights
+    np.testing.assert_array_equal(kept.predict_proba(texts[:50]), saved.predict_proba(texts[:50]))
+
+
+@pytest.mark.parametrize("first_classes", [1, 2, 20])
+def test_a_stream_turns_sparse_as_its_classes_grow(matrices, first_classes):
+    X, y, X_test, y_test = matrices
+    early = np.isin(y, np.unique(y)[5 : 5 + first_classes])
+    model = fl.LinearSVM().partial_fit(X[early], y[early])
+    assert not is_sparse(model)
+    for part in np.array_split(np.arange(len(y)), 8):
+        model.partial_fit(X[part], y[part])
+    assert is_sparse(model) and model.score(X_test, y_test) > 0.93
+
+
+def test_new_classes_leave_the_old_ones_scores(matrices):
+    X, y, X_test, _ = matrices
+    model = fl.LinearSVM(passes=1).fit(X, y)
+    before, classes = model.decision_function(X_test), model.classes_
+    model.partial_fit(X[:1], y[:1], classes=["a", "c10x", "z"], sample_weight=[1e-30])
+    np.testing.assert_allclose(model.decision_function(X_test)[:, np.isin(model.classes_, classes)], before, atol=1e-5)
+
+
+@pytest.mark.parametrize("cut", [6000, 200, 11_800], ids=["both sparse", "into dense", "from dense"])
+def test_parts_merge(matrices, cut):
+    X, y, X_test, y_test = matrices
+    first, second = (fl.LinearSVM(passes=2).fit(X[part], y[part]) for part in (slice(cut), slice(cut, None)))
+    before = second.decision_function(X_test)
+    assert is_sparse(first.merge(second)) and first.score(X_test, y_test) > 0.93
+    np.testing.assert_array_equal(second.decision_function(X_test), before)
+
+
+def test_settings_that_need_a_dense_table_are_refused_later(matrices):
+    X, y = matrices[:2]
+    model = fl.LinearSVM(passes=1).fit(X, y)
+    for setting in ({"batch_size": 4}, {"l2": 0.1}):
+        with pytest.raises(fl.ParameterError, match="sparse weights|penalty"):
+            copy.deepcopy(model).set_params(**setting).partial_fit(X[:8], y[:8])
+
+
+def test_update_teaches_new_classes_in_little_memory(model):
+    new, new_test = titles(3000, 100, prefix="n"), titles(500, 100, seed=1, prefix="n")
+    updated = copy.deepcopy(model).set_params(memory="50MB").update(as_file(*new), replay=as_file(*TRAIN))
+    assert updated.score(*new_test) > 0.95 and updated.score(*TEST) > 0.95
+
+
+def test_a_dense_table_that_is_full_turns_sparse_and_goes_on_learning(monkeypatch):
+    with monkeypatch.context() as patch:  # as a file of format 1 has it
+        patch.setattr(fl.LinearSVM, "_can_be_sparse", lambda self: False)
+        model = fl.Model(memory="250MB").fit(*TRAIN)
+    assert not is_sparse(model)
+    model.update(as_file(*titles(3000, 100, prefix="n")), replay=as_file(*TRAIN))
+    assert model.score(*titles(500, 100, seed=1, prefix="n")) > 0.95 and model.score(*TEST) > 0.95
+
+
+def test_explanations_add_up_and_name_each_classs_words(model):
+    found = model.explain(TEST[0][0])
+    assert found["label"] == TEST[1][0]
+    assert found["bias"] + sum(word["share"] for word in found["words"]) == pytest.approx(found["score"], abs=1e-4)
+    own = " ".join(text for text, label in zip(*TRAIN, strict=True) if label == "c7")
+    assert all(word["word"] in own for word in model.explain(top=3)["classes"]["c7"])
+
+
+def test_a_compact_copy_is_small_in_memory_and_predicts_alike(model, tmp_path):
+    small = model.compact(output=tmp_path / "small.fl")
+    loaded = fl.load(tmp_path / "small.fl")
+    np.testing.assert_array_equal(loaded.predict_proba(TEST[0]), small.predict_proba(TEST[0]))
+    assert np.mean(loaded.predict(TEST[0]) == model.predict(TEST[0])) > 0.99
+    assert len(pickle.dumps(loaded._state.learner)) < 0.1 * CLASSES * loaded.info()["features"]
+    assert loaded.explain(TEST[0][0])["label"] == TEST[1][0]
+
+
+def test_a_file_that_names_a_class_beyond_the_last_is_refused(model, tmp_path):
+    model.save(tmp_path / "good.fl")
+    with zipfile.ZipFile(tmp_path / "good.fl") as good, zipfile.ZipFile(tmp_path / "bad.fl", "w") as bad:
+        for name in good.namelist():
+            content = good.read(name)
+            if name.endswith(".npy") and (array := np.load(io.BytesIO(content))).dtype == np.uint16:
+                if array.size == model._state.learner.estimator._weights._counts[STORED]:
+                    content = content[:-2] + CLASSES.to_bytes(2, "little")
+            bad.writestr(name, content)
+    with pytest.raises(fl.ModelFileError, match="out of range in 'columns'"):
+        fl.load(tmp_path / "bad.fl")
