@@ -14,26 +14,36 @@ SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them 
 _KEPT_CLASSES = 24  # of more classes, the lowest-scored are kept as one mean score
 _MOST_SCORES = 1 << 19  # at a time
 _BENDS = (0.5, 1, 2, 4, 8, 16)  # each over the mean gap between the best score and another
-_MULTI_LABEL_BENDS = (0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0)
+_DAMPINGS = 0.25 * 1.3 ** np.arange(14)  # each over the mean lead of the best label
+_TOP_LABEL = 10  # how many times a row's best label counts in the fit: it is the one that people act on
 _LEAST_GAIN = 0.5  # in the sample's summed log loss, for more of a bend to be believed
 
 
 class Link(NamedTuple):
     """Log-odds are `scale * scores + offset`, but a gap `g` below the best class counts as log(1 + bend g) / bend.
 
-    With several labels a row the gap counts as (1 + bend) g: a label is less likely where another leads it.
+    With several labels a row, an excess `x` over the log-odds `knee` counts as x / (1 + bend x) instead: the first
+    evidence for a label says much, but no amount of it makes sure that someone chose that label.
     """
 
     scale: float = 1.0
     offset: float = 0.0
     bend: float = 0.0
+    knee: float = 0.0
+
+    @classmethod
+    def restore(cls, state: Section, scale: float = 1.0, offset: float = 0.0) -> "Link":
+        return cls(scale, offset, state.number("bend", 0), state.number("knee") if "knee" in state else 0.0)
+
+    def unscaled(self) -> "Link":
+        """The link for scores that have been scaled and offset already."""
+        return self._replace(scale=1.0, offset=0.0)
 
     def probabilities(self, scores: NDArray[np.floating], multi_label: bool) -> NDArray[np.float64]:
         logits = np.multiply(scores, self.scale, dtype=np.float64)
         if multi_label:
-            if self.bend:
-                logits += self.bend * (logits - logits.max(axis=1, keepdims=True))
-            return sigmoid(logits + self.offset)
+            logits += self.offset
+            return sigmoid(_damped(logits, self.bend, self.knee) if self.bend else logits)
         return softmax(_bent(logits - logits.max(axis=1, keepdims=True), self.bend) if self.bend else logits)
 
 
@@ -90,8 +100,11 @@ class Calibration:
         cells, weights = self._sample()
         if not weights.any():
             return None
-        scale, offset, bend = self.link
-        bent = _widened_cells(cells, bend) if self._multi_label else _bent_cells(cells, bend * scale)
+        scale, offset, bend, knee = self.link
+        if self._multi_label:
+            bent = np.array([_damped(cells[0].copy(), bend * scale, (knee - offset) / scale), *cells[1:]])
+        else:
+            bent = _bent_cells(cells, bend * scale)
         losses = _losses(bent, np.array([scale, offset]), self._multi_label)[0]
         best = np.where(cells[2] > 0, cells[0], -np.inf).argmax(axis=1)
         hits = cells[1, np.arange(len(best)), best]
@@ -136,12 +149,13 @@ class Calibration:
         self._cells = state.array("cells", np.float32, (3, None, None))
         self._weights = state.array("weights", np.float64, self._cells.shape[1:2], low=0)
         self._seen = state.integer("seen")
-        self._fitted = Link(state.number("scale", 0), state.number("offset"), state.number("bend", 0))
+        self._fitted = Link.restore(state, state.number("scale", 0), state.number("offset"))
         return self
 
 
 def sigmoid(scores: NDArray[np.floating]) -> NDArray[np.float64]:
-    return np.exp(-np.logaddexp(0.0, np.negative(scores, dtype=np.float64)))
+    odds = np.negative(scores, dtype=np.float64)
+    return 1 / (1 + np.exp(np.minimum(odds, 709.0)))
 
 
 def softmax(scores: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -189,23 +203,47 @@ def _bent_cells(cells: NDArray[np.float64], bend: float) -> NDArray[np.float64]:
     return np.array([_bent(cells[0], bend), *cells[1:]]) if bend else cells
 
 
-def _widened_cells(cells: NDArray[np.float64], bend: float) -> NDArray[np.float64]:
-    best = np.where(cells[2] > 0, cells[0], -1e30).max(axis=1, keepdims=True)
-    return np.array([cells[0] + bend * (cells[0] - best), *cells[1:]])
+def _damped(scores: NDArray[np.float64], bend: float, knee: float) -> NDArray[np.float64]:
+    """The same array, with the scores above the knee drawn down."""
+    excess = np.maximum(scores - knee, 0)
+    np.minimum(scores, knee, out=scores)
+    excess /= 1 + bend * excess
+    scores += excess
+    return scores
+
+
+def _fit_damped_link(cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float) -> Link | None:
+    """A multi-label link whose knee is a typical label's score, if that is clearly better than a straight one."""
+    scores, truth, counts = cells
+    weights = weights / weights.max()
+    best = np.where(counts > 0, scores, -np.inf).max(axis=1, keepdims=True)
+    shares = (weights / weights.mean())[:, None] * np.where(scores == best, _TOP_LABEL, 1)
+    knee = float(np.average(scores, weights=counts))
+    if (reach := float(best.mean()) - knee) <= 0:
+        return None
+    # Cells of nearly equal score are pooled, which makes each trial cheap.
+    bins = np.unique(np.rint(32 * np.arcsinh(64 * (scores - knee) / reach)).ravel(), return_inverse=True)[1]
+    hits, sizes, sums = (np.bincount(bins, (shares * part).ravel()) for part in (truth, counts, counts * scores))
+    means = sums / np.maximum(sizes, 1e-300)
+
+    def fit(pooled: NDArray[np.float64]) -> tuple[float, Link]:
+        return _fit(np.array([pooled, hits, sizes])[:, None], np.ones(1), usual, True)
+
+    bends = np.divide(_DAMPINGS, reach).tolist()
+    (loss, link), bend = min((fit(_damped(means.copy(), bend, knee) - knee), bend) for bend in bends)
+    if loss > fit(means)[0] - _LEAST_GAIN * _TOP_LABEL:
+        return None
+    return Link(link.scale, link.offset - link.scale * knee, bend / link.scale, link.offset)
 
 
 def _fit_link(
     cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float, multi_label: bool, may_bend: bool
 ) -> Link:
     """Bend further for as long as the loss clearly falls."""
+    if multi_label and cells.shape[2] > 2 and weights.any() and (damped := _fit_damped_link(cells, weights, usual)):
+        return damped
     least, link = _fit(cells, weights, usual, multi_label)
-    if may_bend and multi_label and cells.shape[2] > 2:
-        for bend in _MULTI_LABEL_BENDS:
-            loss, trial = _fit(_widened_cells(cells, bend), weights, usual, multi_label)
-            if loss > least - _LEAST_GAIN:
-                break
-            least, link = loss, trial._replace(bend=bend)
-    elif (
+    if (
         may_bend
         and not multi_label
         and cells.shape[2] > 2

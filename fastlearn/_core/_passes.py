@@ -12,6 +12,7 @@ from fastlearn._data import Dataset, Examples, Progress, Visit, stack_examples
 _CHECKED_PASSES = (1, 2, 4)
 _WORSE = 1.005  # a smaller rise in the loss often comes with a better accuracy
 _FIRST_REPORT, _REPORTED_ROWS = 200, 500
+_REPORTED_SCORES = 1 << 21  # with very many classes, a report is on fewer rows
 
 
 class Runner(Protocol):
@@ -70,7 +71,9 @@ class LocalRunner:
         counts = classifier._count_features(self._schedule.training_rows()) if plan.counts_features else []
         classifier._prepare(data, plan, data, counts, 1)
         if data.listener and plan.whole:
-            self._preview = self._schedule.held_out_sample(_REPORTED_ROWS)
+            self._preview = self._schedule.held_out_sample(
+                min(_REPORTED_ROWS, max(_REPORTED_SCORES // len(data.class_totals), 50))
+            )
 
     def learn(self, number: int, all_rows: bool) -> None:
         visits = self._schedule.all_rows(number) if all_rows else self._schedule.training_rows(number)

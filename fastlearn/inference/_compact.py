@@ -29,13 +29,13 @@ class CompactLinear(Classifier):
     def __init__(self) -> None:
         pass
 
-    def _set(self, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any, bend: float) -> None:
+    def _set(self, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any, link: Link) -> None:
         """`levels` is a table, or the entries of a sparse `pattern`."""
         if pattern is None and levels.shape[1] > 2 and np.count_nonzero(levels) < _MOST_FILLED * levels.size:
             slots, outputs = levels.nonzero()
             pattern = starts_of(np.bincount(slots, minlength=len(levels))), outputs.astype(np.uint32)
             levels = levels[slots, outputs]
-        self._levels, self._unit, self._bend, self._fitted = levels, unit, bend, True
+        self._levels, self._unit, self._bend, self._fitted = levels, unit, link.unscaled(), True
         weights, bias = levels.astype(np.float32 if pattern else np.float64), np.ascontiguousarray(bias, np.float64)
         if levels.dtype == np.int8:
             signed = np.arange(256).astype(np.int8).astype(np.float64)
@@ -49,7 +49,7 @@ class CompactLinear(Classifier):
     ) -> Classifier:
         self, width = cls(), len(pattern[0]) - 1 if pattern else len(levels)
         self._adopt(DataStats(0, 0, width, learner.class_totals, learner.multi_label), learner.classes)
-        self._set(levels, pattern, unit, bias, learner.link().bend)
+        self._set(levels, pattern, unit, bias, learner.link())
         return self
 
     def _check_params(self) -> None:
@@ -62,13 +62,22 @@ class CompactLinear(Classifier):
         return self._form.scores(rows)
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return Link(bend=self._bend).probabilities(self._scores(rows), self._multi_label)
+        return self._bend.probabilities(self._scores(rows), self._multi_label)
+
+    def _link(self) -> Link:
+        return self._bend
 
     def _linear_form(self) -> LinearForm | SparseForm:
         return self._form
 
     def dump(self) -> dict[str, Any]:
-        own = {"levels": self._levels, "unit": self._unit, "bias": self._form.bias, "bend": self._bend}
+        own = {
+            "levels": self._levels,
+            "unit": self._unit,
+            "bias": self._form.bias,
+            "bend": self._bend.bend,
+            "knee": self._bend.knee,
+        }
         if isinstance(self._form, SparseForm):
             weights = self._form.weights
             own["lists"] = dump_pattern(np.diff(weights.starts), weights.columns, weights.width)
@@ -83,7 +92,7 @@ class CompactLinear(Classifier):
         pattern = restore_pattern(state.section("lists"), self._columns.size, outputs) if "lists" in state else None
         shape = pattern[1].shape if pattern else (self._columns.size, outputs)
         levels = state.array("levels", np.int8 if unit else np.float32, shape)
-        self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), state.number("bend", 0))
+        self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), Link.restore(state))
         return self
 
 
@@ -92,7 +101,7 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
     form = None if isinstance(learner.estimator, CompactLinear) else learner.linear_form()
     if form is None:
         return features, learner
-    scale, offset, _ = learner.link()
+    scale, offset = learner.link()[:2]
     if isinstance(form, SparseForm):
         return _compact_sparse(features, learner, form.scaled(scale, offset))
     weights = np.multiply(form.weights, scale, dtype=np.float32)

@@ -60,11 +60,11 @@ def explain_prediction(predictor: Predictor, inputs: Inputs) -> dict[str, Any]:
             raise ParameterError(f"{learner.name} has no weights or importances to show.")
         words = by_word(importances[row.columns])
         return {**result, "importances": [{"word": word, "importance": value} for word, value in words if value]}
-    scale, offset, _ = learner.link()
+    scale, offset, bend, _ = learner.link()
     # The last row is the bias. Against the other classes, only the excess over their mean counts.
     table = np.vstack([form.take(row.columns) * row.values[:, None].astype(np.float64), form.bias]) * scale
     if learner.multi_label:
-        shares, meaning = table[:, chosen], "log-odds"
+        shares, meaning = table[:, chosen], "log-odds, before high ones are damped" if bend else "log-odds"
     elif table.shape[1] == 1:
         shares, meaning = table[:, 0] * (2 * chosen - 1), "log-odds"
     else:

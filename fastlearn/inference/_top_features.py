@@ -11,7 +11,7 @@ from fastlearn._data import Rows, entries
 from fastlearn.features import FeatureExtractor
 
 # Over all classes: the features that are usually named, and the most that are if each class is to have 40.
-_MOST_NAMED, _MOST_KEPT = 40_000, 600_000
+_MOST_NAMED, _MOST_KEPT = 40_000, 200_000
 
 
 def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[np.int64], NDArray[np.float32]]:

@@ -222,7 +222,7 @@ class LogisticRegression(OnlineLinear):
         return (Link() if self._is_penalised() else self._calibration.link)[:2]
 
     def _link(self) -> Link:
-        return Link()
+        return Link() if self._is_penalised() else self._calibration.link.unscaled()
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
         if self._form is not None:

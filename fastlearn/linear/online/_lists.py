@@ -47,8 +47,9 @@ def _copy(lists: Lists, slot: Int, place: Int, new_room: Int) -> None:
     """Move a list to a block that starts before it, or lies wholly after it."""
     start, length, room = spans(lists, slot)
     for part in range(3):
-        for n in range(length):
-            lists.words[place + HEADER + part * new_room + n] = lists.words[start + part * room + n]
+        source, target = np.uint64(start + part * room), np.uint64(place + HEADER + part * new_room)
+        for n in range(np.uint64(length * (source != target))):
+            lists.words[target + n] = lists.words[source + n]
     lists.words[place + OWNER], lists.words[place + LENGTH], lists.words[place + ROOM] = slot, length, new_room
     lists.places[slot] = place
 

@@ -128,9 +128,12 @@ class SparseWeights:
             share = 1 - (1 - _EVICTED) * self._most_weights / self._counts[STORED]
             least = max(float(np.quantile(sizes, share)) if sizes.size else np.inf, 1e-38)
         close_gaps(self._lists(), least)
-        wanted = max(self._counts[USED] * 5 // 4, self._words.size * 5 // 4 * (grow and not full))
+        used = int(self._counts[USED])
+        wanted = max(
+            used * 5 // 4, min(2 * used, self.most_bytes // 5), self._words.size * 5 // 4 * (grow and not full)
+        )
         if wanted > self._words.size:
-            self._words.resize(max(wanted, min(4 * self._words.size, 1 << 22)), refcheck=False)  # needs no second copy
+            self._words.resize(wanted, refcheck=False)  # needs no second copy
 
     def _lengths(self, slots: Any) -> NDArray[np.uint32]:
         return self._words[self._places[slots] + LENGTH]

@@ -113,10 +113,10 @@ def test_many_classes_are_learned_and_calibrated(name, multi_label):
 
 def test_saving_between_batches_changes_nothing_even_when_weights_are_evicted(tmp_path):
     kept, saved = fl.Model(memory="20MB"), fl.Model(memory="20MB")
-    texts, labels = titles(60_000, 3000)
-    for first in range(0, 60_000, 20_000):
+    texts, labels = titles(120_000, 3000)
+    for first in range(0, 120_000, 40_000):
         for each in (kept, saved):
-            each.partial_fit(texts[first : first + 20_000], labels[first : first + 20_000])
+            each.partial_fit(texts[first : first + 40_000], labels[first : first + 40_000])
         saved.save(tmp_path / "m.fl")
         saved = pickle.loads(pickle.dumps(fl.load(tmp_path / "m.fl")))
     weights = kept._state.learner.estimator._weights
@@ -156,7 +156,7 @@ def test_settings_that_need_a_dense_table_are_refused_later(matrices):
     X, y = matrices[:2]
     model = fl.LinearSVM(passes=1).fit(X, y)
     for setting in ({"batch_size": 4}, {"l2": 0.1}):
-        with pytest.raises(fl.ParameterError, match="sparse weights|penalty"):
+        with pytest.raises(fl.ParameterError, match=r"sparse weights|penalty"):
             copy.deepcopy(model).set_params(**setting).partial_fit(X[:8], y[:8])
 
 
@@ -197,9 +197,9 @@ def test_a_file_that_names_a_class_beyond_the_last_is_refused(model, tmp_path):
     with zipfile.ZipFile(tmp_path / "good.fl") as good, zipfile.ZipFile(tmp_path / "bad.fl", "w") as bad:
         for name in good.namelist():
             content = good.read(name)
-            if name.endswith(".npy") and (array := np.load(io.BytesIO(content))).dtype == np.uint16:
-                if array.size == model._state.learner.estimator._weights._counts[STORED]:
-                    content = content[:-2] + CLASSES.to_bytes(2, "little")
+            array = np.load(io.BytesIO(content)) if name.endswith(".npy") else np.zeros(0)
+            if (array.dtype, array.size) == (np.uint16, model._state.learner.estimator._weights._counts[STORED]):
+                content = content[:-2] + CLASSES.to_bytes(2, "little")
             bad.writestr(name, content)
     with pytest.raises(fl.ModelFileError, match="out of range in 'columns'"):
         fl.load(tmp_path / "bad.fl")
