@@ -1,12 +1,14 @@
 """From documents to counts of hashed n-grams. The token rules and the hash are part of the model format."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel, simd
 from fastlearn._core import Section, check_integer
 from fastlearn._data import Rows, Texts, stack_rows
+from fastlearn.errors import ParameterError
 from fastlearn.features._bytes import BLOCK, classify, read_words
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
 
@@ -16,6 +18,8 @@ _SPREAD = np.uint64(0xD6E8FEB86659FD93)
 _CHAR_NGRAM_SEED = np.uint64(0x165667B19E3779F9)
 _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
 _SPARSITY = 8  # the hash table of a document's features is this many times their number
+# Character n-grams of several lengths would drown the words, so each word n-gram is then counted this many times.
+_WORD_COUNT = 3
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
@@ -23,19 +27,48 @@ class Rules(NamedTuple):
     """The tokeniser's settings: the longest word n-gram, the character n-grams, and the bits of the hash."""
 
     ngrams: int
-    #: The length of the character n-grams taken from each word; 0 for none.
+    #: The length of the longest character n-grams taken from each word; 0 for none.
     char_ngrams: int
     bits: int
+    #: How many shorter lengths are taken too.
+    shorter_char_ngrams: int = 0
 
     @classmethod
-    def checked(cls, ngrams: int, char_ngrams: int, bits: int) -> "Rules":
-        for name, value in zip(cls._fields, (ngrams, char_ngrams, bits), strict=True):
+    def checked(cls, ngrams: int, char_ngrams: int | Sequence[int], bits: int) -> "Rules":
+        """`char_ngrams` is one length, or the shortest and the longest."""
+        shortest = longest = char_ngrams
+        if isinstance(char_ngrams, list | tuple):
+            if len(char_ngrams) != 2:
+                raise ParameterError(
+                    f"char_ngrams must be a length, or the shortest and the longest; got {char_ngrams}."
+                )
+            shortest, longest = char_ngrams
+            check_integer("The shortest of char_ngrams", shortest, 1, _RANGES["char_ngrams"][1])
+            check_integer("The longest of char_ngrams", longest, shortest, _RANGES["char_ngrams"][1])
+        values: tuple[Any, ...] = ngrams, longest, bits, shortest
+        for name, value in zip(_RANGES, values, strict=False):
             check_integer(name, value, *_RANGES[name])
-        return cls(int(ngrams), int(char_ngrams), int(bits))
+        return cls(int(ngrams), int(values[1]), int(bits), int(values[1] - values[3]))
 
     @classmethod
     def restore(cls, state: Section) -> "Rules":
-        return cls(*(state.integer(name, *_RANGES[name]) for name in cls._fields))
+        rules = cls(*(state.integer(name, *_RANGES[name]) for name in _RANGES))
+        if "shorter_char_ngrams" not in state:
+            return rules
+        return rules._replace(
+            shorter_char_ngrams=state.integer("shorter_char_ngrams", 0, max(rules.char_ngrams - 1, 0))
+        )
+
+    @property
+    def char_lengths(self) -> int:
+        """How many lengths of character n-grams there are."""
+        return self.char_ngrams and 1 + self.shorter_char_ngrams
+
+    def stated(self) -> dict[str, Any]:
+        """The settings that give these rules."""
+        lengths = [self.char_ngrams - self.shorter_char_ngrams, self.char_ngrams]
+        chars = lengths if self.shorter_char_ngrams else self.char_ngrams
+        return {"ngrams": self.ngrams, "char_ngrams": chars, "bits": self.bits}
 
 
 class Scratch(NamedTuple):
@@ -53,7 +86,9 @@ class Scratch(NamedTuple):
     @classmethod
     def for_documents(cls, texts: Texts, rules: Rules) -> "Scratch":
         size = (texts.n_bytes if len(texts) == 1 else int(np.diff(texts.offsets).max(initial=0))) + 3 * BLOCK
-        features = size * (rules.ngrams + 1 + 2 * (rules.char_ngrams > 0))
+        features = size * (
+            (rules.ngrams + 1) * (_WORD_COUNT if rules.shorter_char_ngrams else 1) + 2 * rules.char_lengths
+        )
         return cls(
             np.empty(size, np.uint8),
             np.empty(size, np.uint32),
@@ -70,7 +105,7 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
     texts = normalise(texts)
     scratch = Scratch.for_documents(texts, rules)
     parts: list[Rows] = []
-    guess = texts.n_bytes * (rules.ngrams + 3 * (rules.char_ngrams > 0)) // 4
+    guess = texts.n_bytes * (rules.ngrams + 3 * rules.char_lengths) // 4
     while True:
         capacity = min(guess, 1 << 30) + min(scratch.buckets.size, (1 << rules.bits) + 1)
         starts = np.empty(len(texts) + 1, np.int64)
@@ -193,9 +228,10 @@ def list_char_ngrams(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
             state = _absorb(state, np.uint64(text[position] if before < position < after else 0x20))
             if not before < position < after - 1 or text[position + 1] & 0xC0 != 0x80:
                 characters += 1
-                if characters == rules.char_ngrams:
+                if characters >= rules.char_ngrams - rules.shorter_char_ngrams:
                     scratch.buckets[size] = _bucket_of(state, rules.bits)
                     size += 1
+                if characters == rules.char_ngrams:
                     break
     return size
 
@@ -244,6 +280,10 @@ def _count(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I
             highest |= scratch.text[k]
         if highest >= 0x80:
             size = _list_glyph_runs(scratch, tokens, rules, size)
+        if rules.shorter_char_ngrams:
+            for k in range(size, _WORD_COUNT * size):
+                scratch.buckets[k] = scratch.buckets[k - size]
+            size *= _WORD_COUNT
         for t in range(tokens if rules.char_ngrams else 0):
             size = list_char_ngrams(scratch, t, rules, size)
         if starts[i] + min(size, 1 << rules.bits) >= columns.size:

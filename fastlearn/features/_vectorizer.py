@@ -22,8 +22,8 @@ _PART_BYTES = 1 << 20
 class TextVectorizer(Estimator):
     """Hashed word n-grams of any script, weighted as by scikit-learn's `TfidfVectorizer(sublinear_tf=True)`.
 
-    The matrix has `2**bits` columns. `char_ngrams` adds pieces of words of that many characters, which helps on short
-    texts. Without `use_idf` there is nothing to fit. See docs/features.md for the token rules.
+    The matrix has `2**bits` columns. `char_ngrams` adds character n-grams of one length, or of a range such as (2, 5),
+    which helps on short texts. Without `use_idf` there is nothing to fit. See docs/features.md for the token rules.
 
     >>> X = TextVectorizer(ngrams=2).fit_transform(["Free prize!", "免费奖品"])
     >>> X.shape, X.getnnz(axis=1).tolist()
@@ -33,7 +33,7 @@ class TextVectorizer(Estimator):
     _classifies = False
 
     ngrams: int = 2
-    char_ngrams: int = 0
+    char_ngrams: int | tuple[int, int] = 0
     bits: int = 22
     binary: bool = False
     sublinear_tf: bool = True

@@ -1,6 +1,7 @@
 """Reading the training data once: features are extracted on all cores, counted, and kept for any number of fits."""
 
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -160,20 +161,55 @@ class Corpus:
         self.stats.add(self.batch)
         features.sample(batch.inputs)
 
-    def part(self, kept: NDArray[np.bool_]) -> "Corpus":
-        """The corpus of the rows, in input order, where `kept` is true. Nothing is read or tokenised again."""
-        assert len(kept) == self.spool.n_rows and not self._holdout and not self.previous
+    def rows(self, kept: NDArray[np.bool_] | None = None) -> Iterator[tuple[NDArray[np.intp], Examples]]:
+        """The extracted rows, or those where `kept` is true, shuffled. With them come their numbers in the input."""
+        assert not self._holdout and not self.previous and (kept is None or len(kept) == self.spool.n_rows)
+        numbers = self._order
+        for examples in map(self.spool.read, self.spool.chunks(whole_bins=True)):
+            own, numbers = np.split(numbers, [examples.rows.n_rows])
+            if kept is None:
+                yield own, examples
+            elif (places := np.flatnonzero(kept[own])).size:
+                yield own[places], examples.take(places)
+
+    @functools.cached_property
+    def _keys(self) -> NDArray[np.uint32]:
+        return row_keys(0, self.spool.n_rows, self.settings.seed)
+
+    @functools.cached_property
+    def _order(self) -> NDArray[np.intp]:
+        """The rows' numbers, in the order in which the spool gives them."""
+        return np.argsort(self._keys, kind="stable")
+
+    def part(self, kept: NDArray[np.bool_], settings: Settings | None = None) -> "Corpus":
+        """The corpus of the rows, in input order, where `kept` is true. Nothing is read or tokenised again.
+
+        It may have other `settings`, as long as they ask for the same features and seed.
+        """
+        settings = settings or self.settings
+        assert (settings.features, settings.seed) == (self.settings.features, self.settings.seed)
         labels = copy.deepcopy(self.stats.labels)
         labels.totals[:] = 0
-        part = Corpus(self.settings, CorpusStats(self.stats.features.fresh(False), labels, self.stats.layout), None)
-        keys = row_keys(0, len(kept), self.settings.seed)
-        rows = np.argsort(keys, kind="stable")  # the order in which the spool gives them
-        for examples in map(self.spool.read, self.spool.chunks(whole_bins=True)):
-            own, rows = np.split(rows, [examples.rows.n_rows])
-            taken = examples.take(np.flatnonzero(kept[own]))
-            part.stats.add(taken)
-            part.spool.append(make_run(taken, keys[own[kept[own]]]))
+        part = Corpus(settings, CorpusStats(self.stats.features.fresh(False), labels, self.stats.layout), None)
+        try:
+            for numbers, examples in self.rows(kept):
+                part.stats.add(examples)
+                part.spool.append(make_run(examples, self._keys[numbers]))
+        except BaseException:
+            part.__exit__()
+            raise
         return part
+
+    def copies(self) -> NDArray[np.intp]:
+        """For each row, the number of the first row with the same features. An empty row is a copy of no other."""
+        hashes, distinctive = np.zeros(self.spool.n_rows, np.uint64), np.zeros(self.spool.n_rows, bool)
+        for numbers, examples in self.rows():
+            hashes[numbers] = fingerprints(examples.rows)
+            distinctive[numbers] = self.stats.features.distinctive(examples.rows)
+        firsts, compared = np.arange(len(hashes)), np.flatnonzero(distinctive)
+        _, first, same = np.unique(hashes[compared], return_index=True, return_inverse=True)
+        firsts[compared] = compared[first[same]]
+        return firsts
 
     def dataset(self, transform: Transform, stats: DataStats) -> Dataset:
         if self.batch is None:
@@ -228,6 +264,8 @@ def choose_features(batches: Iterator[Batch], settings: Settings) -> tuple[Featu
             seen.append(batch)
             yield batch.inputs
 
+    if settings.multi_label is None and seen[0].labels and not seen[0].labels.one_each:
+        settings = replace(settings, multi_label=True)
     features = EXTRACTORS[seen[0].inputs.kind].start(settings.features, inputs())
     return features, itertools.chain((seen.pop(0) for _ in range(len(seen))), batches)
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from fastlearn._catalog import estimator_class
 from fastlearn._core import Classifier, Learner, check_choice, clone
+from fastlearn._data import DataStats
 from fastlearn._system import Budget
 from fastlearn.errors import ParameterError
-from fastlearn.features import BINARY, NO_NORM, RAW, FeatureSettings, Rules, Weighting
+from fastlearn.features import BINARY, NO_NORM, RAW, FeatureExtractor, FeatureSettings, Rules, Weighting
 
 
 class Recipe(NamedTuple):
@@ -23,17 +24,34 @@ class Recipe(NamedTuple):
     threaded: bool = False
     #: In how many of many documents a feature must be. 0 says that a slot for an unseen one changes nothing.
     least_documents: int = 1
+    #: Further settings for short texts with character n-grams of several lengths, most of which are rare.
+    short_text_params: Mapping[str, Any] = {}
 
 
+_SHORT_ROW = 400  # non-zeros, or about 150 characters; with more, `short_text_params` help only two classes
+_STEP_SETTINGS = ("learning_rate", "initial_accumulator")
 _TF_IDF, _COUNTS, _PRESENCE = Weighting(), Weighting(RAW, False, NO_NORM), Weighting(BINARY, False, NO_NORM)
 
 RECIPES = {
-    "svm": Recipe("LinearSVM", {"emphasis": 0.3}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0),
+    "svm": Recipe(
+        "LinearSVM",
+        {"emphasis": 0.3},
+        _TF_IDF,
+        char_ngrams=True,
+        weight_bytes=8,
+        least_documents=0,
+        short_text_params={"initial_accumulator": 0.01},
+    ),
     "logistic": Recipe(
         "LogisticRegression", {"emphasis": 0.3}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0
     ),
     "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0),
-    "nb": Recipe("MultinomialNB", {"alpha": "auto", "calibrate": True, "features": "seen"}, _TF_IDF, weight_bytes=16),
+    "nb": Recipe(
+        "MultinomialNB",
+        {"alpha": "auto", "calibrate": True, "features": "seen", "shrinkage": 2.0},
+        _TF_IDF,
+        weight_bytes=16,
+    ),
     "nbsvm": Recipe("NBSVM", {}, _PRESENCE, weight_bytes=20),
     "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, least_documents=2),
     "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, least_documents=2),
@@ -72,8 +90,18 @@ class Settings:
 
     @property
     def features(self) -> FeatureSettings:
-        auto = self.auto_char_ngrams and self.recipe.char_ngrams
-        return FeatureSettings(self.rules, self.recipe.weighting, auto, self.keep_names)
+        auto, rules = self.auto_char_ngrams and self.recipe.char_ngrams, self.rules
+        if auto:  # with several labels a row there are often thousands, and each feature has a weight for each
+            rules = Rules.checked(rules.ngrams, 4 if self.multi_label else (2, 5), rules.bits)
+        return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names)
+
+    def adapt(self, learner: Learner, features: FeatureExtractor, data: DataStats) -> None:
+        """Give a new learner what its recipe has for short texts, unless the user has set its steps."""
+        has_range = isinstance(features.info().get("char_ngrams"), list)
+        is_free = isinstance(self.model, str) and all(self.params.get(name) is None for name in _STEP_SETTINGS)
+        is_short = len(data.class_totals) == 2 or data.nnz < _SHORT_ROW * data.n_rows
+        if has_range and is_free and is_short:
+            learner.estimator.set_params(**self.recipe.short_text_params)
 
     def new_learner(self, on_cluster: bool = False) -> Learner:
         recipe = self.recipe

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -40,10 +41,12 @@ def slow_features(tokens, rules):
             states.append(0)
             for token in tokens[first : first + n]:
                 states[-1] = (states[-1] * 0xC2B2AE3D27D4EB4F + word_hash(token)) & MASK
-    for padded in (f" {token} " for token in tokens if rules.char_ngrams and len(token.encode()) > 1):
-        for first in range(len(padded) - rules.char_ngrams + 1):
+    states *= 3 if rules.shorter_char_ngrams else 1
+    words = [f" {token} " for token in tokens if rules.char_ngrams and len(token.encode()) > 1]
+    for padded, length in product(words, range(rules.char_ngrams - rules.shorter_char_ngrams, rules.char_ngrams + 1)):
+        for first in range(len(padded) - length + 1):
             states.append(0x165667B19E3779F9)
-            for byte in padded[first : first + rules.char_ngrams].encode():
+            for byte in padded[first : first + length].encode():
                 states[-1] = absorb(states[-1], byte)
     return Counter((state * 0xD6E8FEB86659FD93 & MASK) >> (64 - rules.bits) for state in states)
 
@@ -64,7 +67,9 @@ def tokens(text):
     return names
 
 
-rules = st.builds(Rules, st.integers(1, 3), st.sampled_from([0, 1, 3, 4]), st.sampled_from([8, 22]))
+rules = st.builds(
+    Rules.checked, st.integers(1, 3), st.sampled_from([0, 1, 3, 4, (1, 4), (2, 3), (1, 8)]), st.sampled_from([8, 22])
+)
 pieces = st.sampled_from(["a", "Zq", "7", " ", "x" * 31, "!", "$", ".", "\0", "\x01", "_", "жя", "word ", " " * 60])
 
 

@@ -89,3 +89,17 @@ def test_it_survives_saving_and_pickling_in_a_small_file(tmp_path):
 def test_it_works_in_a_pipeline():
     pipeline = make_pipeline(fl.TextVectorizer(), fl.LinearSVM()).fit(["good film", "bad film"], ["pos", "neg"])
     assert pipeline.predict(["so bad", "good"]).tolist() == ["neg", "pos"]
+
+
+def test_a_range_of_lengths_is_kept_in_the_file(tmp_path):
+    vectorizer = fl.TextVectorizer(char_ngrams=(2, 4)).fit(TEXTS)
+    vectorizer.save(tmp_path / "v")
+    assert not (fl.load(tmp_path / "v").transform(TEXTS) != vectorizer.transform(TEXTS)).nnz
+    one, same = (fl.TextVectorizer(char_ngrams=lengths).fit_transform(TEXTS) for lengths in (4, (4, 4)))
+    assert not (one != same).nnz
+
+
+@pytest.mark.parametrize("lengths", [(0, 3), (4, 2), (1, 9), (1, 2, 3), (1.0, 2), "1-4"])
+def test_a_bad_range_of_lengths_is_refused(lengths):
+    with pytest.raises(fl.ParameterError, match="char_ngrams"):
+        fl.TextVectorizer(char_ngrams=lengths).fit(TEXTS)
