@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, I32In, kernel
+from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, I32In, inlined, kernel
 from fastlearn._core import SAMPLE_ROWS, Calibration, Section
 from fastlearn._data import DataStats, Examples, Rows, entries
 from fastlearn.bayes._smoothing import Smoothing
@@ -83,12 +83,27 @@ class EvidenceScale:
 
 
 def left_out_likelihoods(
-    examples: Examples, counts: Floats, lengths: Floats, factors: Floats, smoothing: Smoothing
+    examples: Examples,
+    counts: Floats,
+    lengths: Floats,
+    factors: Floats,
+    smoothing: Smoothing,
+    borrowed: Floats | None = None,
 ) -> Floats:
-    """log P(row | class) for examples that are in the counts, each as if it were not. `factors` weigh the classes."""
+    """log P(row | class) for examples that are in the counts, each as if it were not.
+
+    A class has its own counts times its element of `factors`, and all classes' counts times that of `borrowed`.
+    """
     scores = np.zeros((examples.rows.n_rows, len(lengths)))
-    _left_out(examples.rows, examples.labels, examples.weights, counts, lengths, factors, *smoothing, scores)
+    borrowed = np.zeros(len(lengths)) if borrowed is None else borrowed
+    _left_out(examples.rows, examples.labels, examples.weights, counts, lengths, factors, borrowed, *smoothing, scores)
     return scores
+
+
+@inlined
+def _without(count: float, own: float) -> float:
+    """What is left of a count, or 0 if that is only rounding."""
+    return (count - own) * (count - own > 1e-12 * count)
 
 
 @kernel
@@ -99,24 +114,28 @@ def _left_out(
     counts: F64MatrixIn,
     lengths: F64In,
     factors: F64In,
+    borrowed: F64In,
     alpha: float,
     beta: float,
     scores: F64Matrix,
 ) -> None:
     """Add to `scores`. A word that no other row has is ignored, as it would be in a new row."""
-    log_alpha = math.log(alpha)
+    log_alpha, total_length = math.log(alpha), lengths.sum()
     for i in range(labels.size):
         length = known = 0.0
         for k in entries(rows, i):
-            value, elsewhere = rows.values[k], False
+            value = rows.values[k]
+            pooled = 0.0
             for c in range(lengths.size):
-                count = counts[rows.columns[k], c]
-                rest = count - weights[i] * value * (c == labels[i])
-                if rest > 1e-12 * count:
-                    scores[i, c] += value * (math.log(factors[c] * rest + alpha) - log_alpha)
-                    elsewhere = True
+                pooled += _without(counts[rows.columns[k], c], weights[i] * value * (c == labels[i]))
+            for c in range(lengths.size):
+                rest = _without(counts[rows.columns[k], c], weights[i] * value * (c == labels[i]))
+                count = factors[c] * rest + borrowed[c] * pooled
+                if count > 0:
+                    scores[i, c] += value * (math.log(count + alpha) - log_alpha)
             length += value
-            known += value * elsewhere
+            known += value * (pooled > 0)
         for c in range(lengths.size):
             rest = max(lengths[c] - weights[i] * length * (c == labels[i]), 0.0)
-            scores[i, c] += known * (log_alpha - math.log(factors[c] * rest + beta))
+            total = factors[c] * rest + borrowed[c] * max(total_length - weights[i] * length, 0.0)
+            scores[i, c] += known * (log_alpha - math.log(total + beta))

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LinearForm, Plan, Section, check_flag
+from fastlearn._core import LinearForm, Plan, Section, check_flag, check_number
 from fastlearn._data import DataStats, Examples, Visit
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_out_likelihoods
-from fastlearn.bayes._smoothing import Smoothing
+from fastlearn.bayes._smoothing import Smoothing, shrink
+
+_SLOTS_AT_ONCE = 4096  # so that no second table is made
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -31,6 +33,8 @@ class MultinomialNB(CountingNB):
         as scikit-learn does. "auto" is "seen" if there are over 4,096 columns and most are empty, else "all".
     calibrate : scale the log likelihood so that probabilities are not overconfident. The factor, `scale_`, is fitted
         on a sample of the training rows, each scored with its own counts taken out.
+    shrinkage : with `alpha="auto"`, a class that is smaller than the largest borrows up to this many times its own
+        total from the counts of all classes, and is smoothed as if it were as large. That lets a rare class be found.
 
     >>> model = MultinomialNB().fit([[3, 0], [1, 2]], ["ham", "spam"])
     >>> np.exp(model.feature_log_prob_).round(2).tolist()
@@ -47,6 +51,7 @@ class MultinomialNB(CountingNB):
     class_weight: Any = None
     features: str = "auto"
     calibrate: bool = False
+    shrinkage: float = 0.0
 
     @property
     def scale_(self) -> float:
@@ -61,6 +66,11 @@ class MultinomialNB(CountingNB):
     def _check_params(self) -> None:
         super()._check_params()
         check_flag("calibrate", self.calibrate)
+        check_number("shrinkage", self.shrinkage, 0, 1e100)
+
+    @property
+    def _shrinks(self) -> bool:
+        return bool(self.shrinkage) and self.alpha == "auto"
 
     def _validates(self) -> bool:
         return bool(self.calibrate)
@@ -81,7 +91,8 @@ class MultinomialNB(CountingNB):
         self._scale = self._scale or EvidenceScale()
         smoothing, renewed = self._scale.smoothing(float(self._class_totals.sum()), self._smoothing)
         factors = self._class_factors()
-        likelihoods = left_out_likelihoods(examples, self._statistics, self._lengths, factors, smoothing)
+        own, borrowed = shrink(self._lengths, self.shrinkage) if self._shrinks else (factors, None)
+        likelihoods = left_out_likelihoods(examples, self._statistics, self._lengths, own, smoothing, borrowed)
         self._scale.add(likelihoods, self._priors(), examples.weighted(factors), refit=renewed)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
@@ -94,7 +105,13 @@ class MultinomialNB(CountingNB):
         return self._smoothing_for(self._statistics, self._lengths)
 
     def _log_probabilities(self) -> NDArray[np.float64]:
-        return self._to_log_shares(self._weighted_counts(), self._lengths * self._class_factors())
+        if not self._shrinks:
+            return self._to_log_shares(self._weighted_counts(), self._lengths * self._class_factors())
+        own, borrowed = shrink(self._lengths, self.shrinkage)
+        counts, pooled = self._statistics * own, self._statistics.sum(axis=1, keepdims=True)
+        for first in range(0, len(counts), _SLOTS_AT_ONCE):
+            counts[first : first + _SLOTS_AT_ONCE] += pooled[first : first + _SLOTS_AT_ONCE] * borrowed
+        return self._to_log_shares(counts, np.full(len(own), self._lengths.max()))
 
     @derived
     def _joint_form(self) -> LinearForm:

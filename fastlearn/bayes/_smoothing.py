@@ -16,6 +16,20 @@ class Smoothing(NamedTuple):
     beta: float
 
 
+def shrink(totals: Floats, shrinkage: float) -> tuple[Floats, Floats]:
+    """For each class, a factor for its own counts and one for all classes' counts. They bring it to the largest total.
+
+    A class borrows up to `shrinkage` times its own total, and is then scaled up. Without that, α drowns a rare class's
+    counts, and every word speaks against it.
+    """
+    largest = totals.max()
+    if not largest:
+        return np.ones(len(totals)), np.zeros(len(totals))
+    filled = np.minimum((1 + shrinkage) * totals, largest)
+    own = np.divide(largest, filled, out=np.zeros(len(totals)), where=filled > 0)
+    return own, np.maximum(largest - own * totals, 0) / totals.sum()
+
+
 def learn_multinomial(counts: Floats, totals: Floats, n_features: float, increment: float) -> Smoothing:
     """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `increment`."""
     if not totals.any():

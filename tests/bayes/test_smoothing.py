@@ -107,3 +107,21 @@ def test_calibration_goes_on_from_a_file_bit_for_bit(repeated, tmp_path):
     model.save(tmp_path / "m.fl")
     first, second = (each.partial_fit(X[2000:2100], y[2000:2100]) for each in (model, fl.load(tmp_path / "m.fl")))
     assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
+def test_a_small_class_borrows_counts_and_is_scaled_to_the_largest():
+    model = fl.MultinomialNB(alpha="auto", shrinkage=1).fit([[30, 10], [0, 4]], ["large", "small"])
+    filled = 5 * (np.array([0, 4]) + 4 * np.array([30, 14]) / 44)
+    wanted = (np.array([[30, 10], filled]) + model.alpha_) / (40 + model.beta_)
+    assert_allclose(np.exp(model.feature_log_prob_), wanted)
+
+
+def test_a_row_that_is_left_out_is_not_borrowed_either(counts):
+    X, y = counts(n_rows=30)
+    dense, own, borrowed = check_matrix(X).to_scipy().toarray(), np.array([1, 2, 3.0]), np.array([0, 0.5, 0.2])
+    table = dense.T @ np.eye(3)[y]
+    scores = left_out_likelihoods(Examples.of(check_matrix(X), y), table, table.sum(0), own, (0.3, 9.0), borrowed)
+    for row in range(30):
+        rest = table - np.outer(dense[row], np.eye(3)[y[row]])
+        mixed = rest * own + rest.sum(axis=1, keepdims=True) * borrowed
+        assert_allclose(scores[row], dense[row] * rest.any(axis=1) @ np.log((mixed + 0.3) / (mixed.sum(0) + 9)))

@@ -44,6 +44,32 @@ def test_naive_bayes_on_hashed_text_finds_spam(trained):
     assert trained("sms_spam", model="nb")[1]["classes"]["spam"]["recall"] > 0.85
 
 
+def test_naive_bayes_finds_a_class_of_one_row_in_a_thousand(corpus):
+    texts, labels = (np.array(part[:60_000], object) for part in corpus("langid75", "train"))
+    rare = labels == labels[0]
+    kept = ~rare | (np.cumsum(rare) <= 60)
+    model, (test_texts, test_labels) = fl.Model("nb").fit(texts[kept], rare[kept]), corpus("langid75", "test")
+    found = model.evaluate(test_texts, np.array(test_labels) == labels[0])["classes"]["true"]
+    assert found["recall"] > 0.2 and found["precision"] > 0.8
+
+
+@pytest.mark.parametrize(("rows", "reference"), [(10, 0.7266), (30, 0.8367)])
+def test_few_rows_a_class_beat_the_reference_with_character_ngrams(corpus, rows, reference):
+    texts, labels = map(np.array, corpus("banking77", "train"))
+    order = np.random.default_rng(0).permutation(len(labels))
+    kept = np.sort(np.concatenate([order[labels[order] == label][:rows] for label in set(labels)]))
+    assert fl.Model().fit(texts[kept], labels[kept]).score(*corpus("banking77", "test")) >= reference + 0.003
+
+
+@pytest.mark.parametrize(
+    ("options", "lengths", "accumulator"),
+    [({}, [2, 5], 0.01), ({"char_ngrams": 4}, 4, None), ({"params": {"learning_rate": 0.3}}, [2, 5], None)],
+)
+def test_the_settings_for_short_texts_give_way_to_explicit_ones(topics, options, lengths, accumulator):
+    info = fl.Model(**options).fit(*topics(100)).info()
+    assert (info["char_ngrams"], info["params"]["initial_accumulator"]) == (lengths, accumulator)
+
+
 def test_reuters_reaches_the_micro_f1_of_one_against_the_rest(trained):
     assert trained("reuters", multi_label=True)[1]["micro_f1"] >= 0.83
 
