@@ -12,6 +12,7 @@ from fastlearn._catalog import FAMILY_OF, __version__
 _EXPORTS = {
     "errors": ("DataError", "FastlearnError", "ModelFileError", "NotFittedError", "ParameterError"),
     "model": ("Model", "compare", "describe", "load", "train"),
+    "selection": ("audit", "cross_validate", "tune"),
     "_warm_up": ("warm_up",),
     "read": ("load_svmlight", "read_batches"),
     "trees": ("export_text",),
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from fastlearn.linear import *  # noqa: F403
     from fastlearn.model import *  # noqa: F403
     from fastlearn.read import *  # noqa: F403
+    from fastlearn.selection import *  # noqa: F403
     from fastlearn.trees import *  # noqa: F403
 
 

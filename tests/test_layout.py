@@ -19,6 +19,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"__init__"},
+    {"selection"},
     {"model", "_warm_up"},
     {"cluster"},
     {"training"},

@@ -1,0 +1,117 @@
+"""Tuning: what wins, when the search stops, and the command that repeats the winner."""
+
+import itertools
+import shlex
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+import fastlearn as fl
+from fastlearn.cli._selection import _quoted
+from fastlearn.selection._scoring import METRICS, FoldScore, lead
+
+SMALL = {"bits": 14, "char_ngrams": 0}
+ONLY_NGRAMS = {**SMALL, "model": "nb", "alpha": 0.1}
+
+
+def parity(rows, seed=0):
+    """Texts whose label only three words in a row can tell."""
+    random = np.random.default_rng(seed)
+    bits = random.integers(0, 2, (rows, 3))
+    texts = [f"a{a} b{b} c{c} row{seed}x{n}" for n, (a, b, c) in enumerate(bits)]
+    return texts, np.where(bits.sum(axis=1) % 2, "odd", "even").tolist()
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_settings_that_are_clearly_better_win_by_any_metric(metric):
+    model = fl.tune(*parity(400), trials=10, metric=metric, **ONLY_NGRAMS)
+    assert model.tuning_["settings"]["ngrams"] >= 3 and model.score(*parity(200, seed=1)) > 0.95
+    assert model.info()["rows"] == 400
+
+
+def test_the_default_stays_where_labels_are_noise_and_poor_trials_are_dropped():
+    texts, labels = parity(400)
+    tuning = fl.tune(texts, np.random.default_rng(0).permutation(labels), trials=12, passes=2, **SMALL).tuning_
+    assert tuning["settings"] == {} and [trial["status"] for trial in tuning["trials"]].count("winner") == 1
+    assert any(trial["status"] == "dropped" and trial["folds"] < 5 for trial in tuning["trials"])
+
+
+def test_given_settings_are_not_searched(topics):
+    given = {"model": "svm", "ngrams": 1, "passes": 1, "l2": 1e-6, **SMALL}
+    trials = fl.tune(*topics(200), trials=50, **given).tuning_["trials"]
+    searched = {name for trial in trials for name in trial["settings"]}
+    assert "learning_rate" in searched and not searched & {*given, "C"}
+
+
+def test_validation_rows_are_scored_as_evaluate_scores_them(topics, tsv):
+    data, validation = tsv(*topics(300)), tsv(*topics(200, seed=1), name="validation.tsv")
+    first = fl.tune(data, validation=validation, trials=1, metric="log_loss", **SMALL).tuning_["trials"][0]
+    assert first["score"] == pytest.approx(fl.train(data, **SMALL).evaluate(validation)["log_loss"])
+
+
+def test_a_lead_has_the_standard_error_of_the_paired_gaps():
+    ours, theirs = FoldScore(0.5, np.array([0.2, 0.8, np.nan])), FoldScore(0.3, np.array([0.1, 0.5, 0.0]))
+    assert lead("accuracy", [ours], [theirs, theirs]) == pytest.approx((0.2, 0.1))
+    assert lead("log_loss", [ours], [theirs]).gain == pytest.approx(-0.2)
+
+
+def test_with_no_time_the_default_model_is_given_with_a_warning(topics):
+    with pytest.warns(UserWarning, match="Allow more time"):
+        model = fl.tune(*topics(200), time=1e-9, **SMALL)
+    assert model.tuning_["settings"] == {} and model.info()["rows"] == 200
+
+
+def test_the_search_ends_before_a_clock_reaches_its_time(topics, monkeypatch):
+    ticks = itertools.count()
+    for clock in ("time.monotonic", "fastlearn.selection._tune.monotonic"):
+        monkeypatch.setattr(clock, lambda: float(next(ticks)))
+    trials = fl.tune(*topics(200), time=300, passes=1, threads=1, **SMALL).tuning_["trials"]
+    assert len(trials) > 1 and 200 < time.monotonic() <= 300
+
+
+def test_ctrl_c_keeps_the_best_so_far(tmp_path):
+    class Impatient(fl.Monitor):
+        def notify(self, line):
+            if line.endswith("the best so far"):
+                signal.raise_signal(signal.SIGINT)
+
+    with Impatient():
+        model = fl.tune(*parity(400), output=tmp_path / "m.fl", **ONLY_NGRAMS)
+    assert len(model.tuning_["trials"]) == 2 and fl.load(tmp_path / "m.fl").info()["ngrams"] == 3
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_the_printed_command_trains_the_same_model(command, tsv, tmp_path):
+    data, output = tsv(*parity(400), name="it's $HOME.tsv"), tmp_path / "my model.fl"
+    flags = "--trials 5 --model nb --seed 3 --no-quotes --set bits=14 --set char_ngrams=[2,3]"
+    words = shlex.split(command("tune", data, "-o", output, *flags.split()).stdout.splitlines()[-1])
+    tuned = output.read_bytes()
+    output.unlink()
+    command(*words[1:])
+    assert words[0] == "fastlearn" and "--ngrams" in words and output.read_bytes() == tuned
+
+
+def test_a_control_character_in_a_name_is_spelled_out_for_the_shell():
+    name = "é\x1b[2J'a\nb"
+    assert _quoted(name).isprintable()
+    assert subprocess.check_output(["bash", "-c", f"printf %s {_quoted(name)}"]) == name.encode()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metric": "speed"}, "metric must be one of"),
+        ({"metric": "roc_auc"}, "needs two classes"),
+        ({"time": 0}, "time must be"),
+        ({"output": "data.tsv"}, "would be overwritten"),
+        ({"output": "other.tsv", "validation": "other.tsv"}, "would be overwritten"),
+    ],
+)
+def test_bad_arguments_are_refused(options, message, tsv, topics, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tsv(*topics(40), name="other.tsv")
+    with pytest.raises(fl.ParameterError, match=message):
+        fl.tune(tsv(*topics(60, ("a", "b", "c"))), **options)
