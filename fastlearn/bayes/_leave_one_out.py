@@ -16,6 +16,7 @@ Floats = NDArray[np.float64]
 
 _SAMPLE_ENTRIES = 1 << 19
 _SAMPLE_SCORES = 1 << 22
+_LOPSIDED = 2.5  # log-odds of a prior that so outweighs the evidence that the fixed point is neared too slowly
 _STALE = 1.25  # what was derived from the whole table is derived anew when the rows have grown by this factor
 
 
@@ -58,6 +59,9 @@ class EvidenceScale:
         examples = examples._replace(labels=(np.cumsum(possible, dtype=np.int32) - 1)[examples.labels])
         likelihoods, log_priors = likelihoods[np.ix_(kept, possible)], np.log(priors[possible])
         # A `Calibration` scales whole scores, so the prior goes in divided by the factor: a fixed point to seek.
+        if refit and len(log_priors) == 2 and np.ptp(log_priors) > _LOPSIDED:
+            self._factor = _best_factor(likelihoods, log_priors, examples)
+            refit = False
         for _ in range(4 if refit else 0):
             trial = Calibration()
             trial.add(likelihoods + log_priors / self._factor, examples)
@@ -80,6 +84,14 @@ class EvidenceScale:
         self._smoothing = Smoothing(state.number("alpha", 1e-300), state.number("beta", 1e-300))
         self._factor, self._weight = state.number("factor", 1e-300), state.number("weight", 0)
         return self
+
+
+def _best_factor(likelihoods: Floats, log_priors: Floats, examples: Examples) -> float:
+    """For two classes, the factor with the least log loss, to 5%. As in a `Calibration`, 1 weighs about two rows."""
+    factors, signs = np.geomspace(1e-3, 1e2, 121), 1 - 2 * examples.labels
+    odds = factors[:, None] * np.diff(likelihoods)[:, 0] + np.diff(log_priors)
+    losses = np.logaddexp(0, signs * odds) @ examples.weights / (examples.weights.mean() or 1)
+    return float(factors[np.argmin(losses + 2 * (factors - np.log(factors)))])
 
 
 def left_out_likelihoods(

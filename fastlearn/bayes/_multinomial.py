@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LinearForm, Plan, Section, check_flag, check_number
-from fastlearn._data import DataStats, Examples, Visit
+from fastlearn._core import SAMPLE_ROWS, LinearForm, Plan, Section, check_flag, check_number
+from fastlearn._data import DataStats, Examples, Visit, stack_examples
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_out_likelihoods
 from fastlearn.bayes._smoothing import Smoothing, shrink
 
-_SLOTS_AT_ONCE = 4096  # so that no second table is made
+_RARE_SHARE = 0.02  # a random sample has too few rows of a smaller class to calibrate on
+_RARE_ROWS = 200
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,8 +34,8 @@ class MultinomialNB(CountingNB):
         as scikit-learn does. "auto" is "seen" if there are over 4,096 columns and most are empty, else "all".
     calibrate : scale the log likelihood so that probabilities are not overconfident. The factor, `scale_`, is fitted
         on a sample of the training rows, each scored with its own counts taken out.
-    shrinkage : with `alpha="auto"`, a class that is smaller than the largest borrows up to this many times its own
-        total from the counts of all classes, and is smoothed as if it were as large. That lets a rare class be found.
+    shrinkage : with `alpha="auto"` and two classes, the smaller borrows up to this many times its own total from the
+        counts of both, and is smoothed as if it were as large as the other. That lets a rare class be found.
 
     >>> model = MultinomialNB().fit([[3, 0], [1, 2]], ["ham", "spam"])
     >>> np.exp(model.feature_log_prob_).round(2).tolist()
@@ -70,7 +71,7 @@ class MultinomialNB(CountingNB):
 
     @property
     def _shrinks(self) -> bool:
-        return bool(self.shrinkage) and self.alpha == "auto"
+        return bool(self.shrinkage) and self.alpha == "auto" and len(self.classes_) == 2
 
     def _validates(self) -> bool:
         return bool(self.calibrate)
@@ -78,22 +79,43 @@ class MultinomialNB(CountingNB):
     def _start(self) -> None:
         super()._start()
         self._scale: EvidenceScale | None = None
+        #: Rows of a rare class, from when they are counted until they are calibrated on.
+        self._rare_rows: list[Examples] = []
 
     def _plan(self, data: DataStats, whole: bool) -> Plan:
         return Plan(whole, sampled=choose_sample(data, len(self.classes_)) if self.calibrate and data.n_rows else None)
 
+    def _count(self, examples: Examples) -> None:
+        super()._count(examples)
+        totals = self._class_totals
+        if self.calibrate and self._shrinks and totals.min() < _RARE_SHARE * totals.sum():
+            room = _RARE_ROWS - sum(part.rows.n_rows for part in self._rare_rows)
+            rare = np.flatnonzero((examples.labels == totals.argmin()) & (examples.weights > 0))[:room]
+            if rare.size:
+                self._rare_rows.append(examples.take(rare))
+
+    def _with_rare_rows(self, sample: Examples) -> tuple[Examples, NDArray[np.float64]]:
+        """The sample with all the rare rows that were kept, and the priors that hold in it."""
+        kept, self._rare_rows = self._rare_rows, []
+        if not kept or not sample.weights[sample.labels != kept[0].labels[0]].any():
+            return sample, self._priors()
+        sample = stack_examples([*kept, sample.take(np.flatnonzero(sample.labels != kept[0].labels[0]))])
+        sample = sample.take(np.random.default_rng(0).permutation(sample.rows.n_rows)[:SAMPLE_ROWS])
+        priors = self._priors() * sample.class_totals(2) / self._class_totals
+        return sample, priors / priors.sum()
+
     def _calibrate(self, visits: Iterable[Visit]) -> None:
         for examples, order in visits:
             self._fitted = True  # the smoothing is a `derived` value
-            self._add_to_scale(examples.take(order))
+            self._add_to_scale(*self._with_rare_rows(examples.take(order)))
 
-    def _add_to_scale(self, examples: Examples) -> None:
+    def _add_to_scale(self, examples: Examples, priors: NDArray[np.float64]) -> None:
         self._scale = self._scale or EvidenceScale()
         smoothing, renewed = self._scale.smoothing(float(self._class_totals.sum()), self._smoothing)
         factors = self._class_factors()
         own, borrowed = shrink(self._lengths, self.shrinkage) if self._shrinks else (factors, None)
         likelihoods = left_out_likelihoods(examples, self._statistics, self._lengths, own, smoothing, borrowed)
-        self._scale.add(likelihoods, self._priors(), examples.weighted(factors), refit=renewed)
+        self._scale.add(likelihoods, priors, examples.weighted(factors), refit=renewed)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         super()._merge(other, positions, slots)
@@ -108,9 +130,7 @@ class MultinomialNB(CountingNB):
         if not self._shrinks:
             return self._to_log_shares(self._weighted_counts(), self._lengths * self._class_factors())
         own, borrowed = shrink(self._lengths, self.shrinkage)
-        counts, pooled = self._statistics * own, self._statistics.sum(axis=1, keepdims=True)
-        for first in range(0, len(counts), _SLOTS_AT_ONCE):
-            counts[first : first + _SLOTS_AT_ONCE] += pooled[first : first + _SLOTS_AT_ONCE] * borrowed
+        counts = self._statistics * own + self._statistics.sum(axis=1, keepdims=True) * borrowed
         return self._to_log_shares(counts, np.full(len(own), self._lengths.max()))
 
     @derived
@@ -127,4 +147,5 @@ class MultinomialNB(CountingNB):
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
+        self._rare_rows = []
         self._scale = EvidenceScale.restore(state.section("scale")) if "scale" in state else None
