@@ -15,13 +15,16 @@ from fastlearn.selection._validator import Validator
 # In standard errors: the lead that a trial needs to go on after its first fold, to be followed, and at least to win.
 _HOPELESS, _PROMISING, _BEYOND_NOISE = -0.5, 0.5, 2.0
 _WANTED_TRIALS = 20  # where time is short, trials get fewer folds so that there can be this many
-_SAFETY = 1.5  # training on all rows and saving take at most this many times as long as reading and one fold
+# Training on all rows is allowed this many times as long as reading and one fold, and saving once more, up to a limit.
+_SAFETY, _LONGEST_SAVING = 1.5, 3.0
 
 
 @dataclass
 class Trial:
     #: Its settings, where they differ from the default ones.
     changes: Changes
+    #: What its model chose on the first fold.
+    chosen: Changes = field(default_factory=dict)
     folds: list[FoldScore] = field(default_factory=list)
     seconds: float = 0.0
     #: How long its model of all the rows would take.
@@ -43,6 +46,11 @@ class Search:
     @property
     def interrupted(self) -> bool:
         return self._stopwatch.interrupted
+
+    @property
+    def settings(self) -> Changes:
+        """The winner's. They state its passes, since on all the rows it might get fewer than it was scored with."""
+        return {**self.winner.chosen, **self.winner.changes} if self.winner.changes else {}
 
     def lead(self, trial: Trial, other: Trial) -> Lead:
         return lead(self._validator.metric, trial.folds, other.folds)
@@ -110,8 +118,13 @@ class Search:
                 self.winner, self._stopwatch.deadline = trial, self._deadline - trial.cost
 
     def _noise(self) -> float:
-        """The best of n trials that are no better than the default leads by up to about √(2 log n) standard errors."""
-        return max(math.sqrt(2 * math.log(len(self.trials))), _BEYOND_NOISE)
+        """How many standard errors a lead may be by chance.
+
+        The best of n equal trials leads by about √(2 log n). And one fold's rows train the others' models, so their
+        scores move together: five folds have up to twice the variance that their blocks show.
+        """
+        overlap = 1 + (self._validator.n_folds - 1) / 4
+        return max(math.sqrt(2 * math.log(len(self.trials))), _BEYOND_NOISE * math.sqrt(overlap))
 
     def _has_hope(self, trial: Trial) -> bool:
         gain, error = self.lead(trial, self._best)
@@ -124,7 +137,9 @@ class Search:
             trial.folds.append(self._validator.score(trial.changes, len(trial.folds), self._best.changes))
         finally:
             trial.seconds += time.monotonic() - started
-        trial.cost = max(trial.cost, _SAFETY * (self._validator.reading_seconds + self._validator.fold_seconds))
+        trial.chosen = trial.chosen or self._validator.chosen
+        seconds = self._validator.reading_seconds + self._validator.fold_seconds
+        trial.cost = max(trial.cost, _SAFETY * seconds + min(seconds, _LONGEST_SAVING))
 
     def _announce(self, trial: Trial) -> None:
         outcome = (

@@ -11,7 +11,7 @@ Changes = dict[str, Any]
 
 #: Those that gain most often come first, since time may run out.
 SEARCHED = (
-    *("initial_accumulator", "model", "passes", "learning_rate", "emphasis", "char_ngrams", "ngrams"),
+    *("passes", "initial_accumulator", "emphasis", "model", "learning_rate", "ngrams", "char_ngrams"),
     *("class_weight", "loss", "C", "alpha"),
 )
 _OF_FEATURES = ("ngrams", "char_ngrams")

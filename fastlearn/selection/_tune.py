@@ -19,7 +19,7 @@ from fastlearn.selection._search import Search, Trial
 from fastlearn.selection._validator import Validator
 
 _USUAL_TIME = 60  # seconds
-_SPARE_SECONDS, _SPARE_SHARE = 1.0, 0.03  # of the time, to start the program, notice the deadline and save
+_SPARE_SECONDS, _SPARE_SHARE = 1.5, 0.04  # of the time, to start the program, notice the deadline and save
 
 
 @notebook_progress()
@@ -70,11 +70,11 @@ def tune(
             current_monitor().notify("Stopping with the best settings so far. Press Ctrl-C again to save nothing.")
         elif not any(trial.status != "stopped" for trial in search.trials[1:]) and trials != 1:
             current_monitor().warn("No other settings could be tried, so this is the default model. Allow more time.")
-        if search.winner.changes:
+        if search.settings:
             del model  # so that two are never in memory
-            model = source.train(search.winner.changes)
+            model = source.train(search.settings)
     table = [_row(trial, search) for trial in search.trials]
-    model.tuning_ = {"metric": metric, "settings": search.winner.changes, "folds": validator.n_folds, "trials": table}
+    model.tuning_ = {"metric": metric, "settings": search.settings, "folds": validator.n_folds, "trials": table}
     if output is not None:
         model.save(output)
     return model

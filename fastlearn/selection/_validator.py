@@ -37,6 +37,8 @@ class Validator:
         self.n_folds = 1
         #: What the latest call of `score` took to fit and predict, and what reading its corpus had taken.
         self.fold_seconds = self.reading_seconds = 0.0
+        #: What the latest model chose for itself, and might choose otherwise on more rows.
+        self.chosen: Changes = {}
 
     def close(self, *spared: FeatureSettings) -> None:
         for features in self._corpora.keys() - spared:
@@ -51,6 +53,9 @@ class Validator:
             self._deal(corpus)
         started = time.monotonic()
         predictor = fit_on(corpus, self._folds != fold, settings)
+        estimator = predictor.learner.estimator
+        chose_passes = predictor.learner.validates and estimator.get_params().get("passes", 1) is None
+        self.chosen = {"passes": int(estimator.n_iter_)} if chose_passes else {}
         if not changes and not fold:
             self.space = Space(self._source.given, predictor)
         parts = (

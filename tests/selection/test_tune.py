@@ -32,6 +32,13 @@ def test_settings_that_are_clearly_better_win_by_any_metric(metric):
     assert model.info()["rows"] == 400
 
 
+def test_a_winner_keeps_the_passes_that_it_was_scored_with():
+    model = fl.tune(*parity(400), trials=12, model="svm", loss="hinge", learning_rate=0.3, emphasis=0, C=100, **SMALL)
+    assert (
+        model.info()["params"]["passes"] == model.tuning_["settings"]["passes"] == 38
+    )  # 30,000 over a fold's 800 rows
+
+
 def test_the_default_stays_where_labels_are_noise_and_poor_trials_are_dropped():
     texts, labels = parity(400)
     tuning = fl.tune(texts, np.random.default_rng(0).permutation(labels), trials=12, passes=2, **SMALL).tuning_
