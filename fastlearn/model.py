@@ -51,6 +51,14 @@ _REPORTED_WORDS = 15
 _WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
+@contextlib.contextmanager
+def _progress() -> Iterator[None]:
+    from fastlearn.report import notebook_progress
+
+    with notebook_progress():
+        yield
+
+
 @dataclass(eq=False, repr=False)
 class Model(Estimator):
     """A classifier of documents, or of a matrix's rows.
@@ -68,7 +76,7 @@ class Model(Estimator):
     model: str | Classifier = "svm"
     _: KW_ONLY
     ngrams: int = 2
-    char_ngrams: int | None = None
+    char_ngrams: int | tuple[int, int] | None = None
     bits: int = 22
     passes: int | None = None
     multi_label: bool | None = None
@@ -99,6 +107,7 @@ class Model(Estimator):
         """A linear model's `log_loss` and `precision_at_1` on `rows` before it learned them, and a `baseline`."""
         return self._state.learner.validation(self._state.total_weight)
 
+    @_progress()
     def fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn afresh from documents or a matrix. A row's label may be a list of labels."""
         from fastlearn.training import train_afresh
@@ -115,6 +124,7 @@ class Model(Estimator):
         settings, batch = self._settings(), self._batch(inputs, labels, sample_weight)
         return self._become(train_step(self.__dict__.get("_predictor"), batch, settings))
 
+    @_progress()
     def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
         from fastlearn.training import train_more
@@ -179,9 +189,11 @@ class Model(Estimator):
 
         `report` names an HTML page to write. The options are those of `predict_lines`.
         """
+        from fastlearn.report import for_notebook
+
         models = {"model": self} | ({"other": against} if against else {})
         first, *others = compare(models, data, labels, report=report, **options).values()
-        return first | ({"against": others[0]} if others else {})
+        return for_notebook(first | ({"against": others[0]} if others else {}))
 
     @reads
     def explain(self, text: Any = None, *, top: int = 15) -> dict[str, Any]:
@@ -258,6 +270,8 @@ class Model(Estimator):
     def _become(self, predictor: inference.Predictor, holdout: dict[str, Any] | None = None) -> Model:
         self._predictor: inference.Predictor = predictor
         self._holdout: dict[str, Any] | None = holdout
+        #: What `fastlearn.tune` tried and chose, if it made this model.
+        self.tuning_: dict[str, Any] | None = None
         self._fitted = True
         return self
 
@@ -298,6 +312,11 @@ class Model(Estimator):
             return evaluate_on_cluster(cluster, self._state, files, detailed)
         return inference.evaluate(self._state, files.open(self._threads), detailed, self._threads)
 
+    def _repr_html_(self) -> str | None:
+        from fastlearn.report import model_table
+
+        return model_table(self.info(), self.validation_) if self.__sklearn_is_fitted__() else None
+
     def _check_params(self) -> None:
         check_integer("passes", self.passes, 1, optional=True)
         check_integer("seed", self.seed, 0, (1 << 32) - 1)
@@ -337,6 +356,7 @@ class Model(Estimator):
         return tags
 
 
+@_progress()
 def train(
     data: Any,
     *,
@@ -361,7 +381,7 @@ def train(
 
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     cluster = _take_cluster(options, (set or {}).get("threads", options.get("threads")))
-    model = _new_model({**options, "multi_label": reading.get("multi_label"), **(set or {})})
+    model = new_model({**options, "multi_label": reading.get("multi_label"), **(set or {})})
     settings = model._settings()
     settings.new_learner()  # refuses a bad setting before any file is looked at
     check_number("holdout", holdout, 0, 0.9, optional=True)
@@ -448,7 +468,14 @@ def _as_model(loaded: Any, path: FilePath) -> Model:
     return loaded
 
 
-def _new_model(settings: dict[str, Any]) -> Model:
+def settings_for(options: Mapping[str, Any]) -> Settings:
+    """The checked settings of a model and its learner, named as `train` takes them."""
+    settings = new_model(dict(options))._settings()
+    settings.new_learner()
+    return settings
+
+
+def new_model(settings: dict[str, Any]) -> Model:
     """A model with those of the settings that are its own, and the rest for its learner."""
     own = {name: value for name in Model().get_params() if (value := settings.pop(name, None)) is not None}
     return Model(**{**own, "params": {**own.get("params", {}), **settings} or None})

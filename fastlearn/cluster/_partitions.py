@@ -54,7 +54,9 @@ class Shared(NamedTuple):
     lines: Lines
 
     def start(self) -> PartialLearner:
-        return PartialLearner(self.job.settings.new_learner(), self.space.data, self.space.classes)
+        learner = self.job.settings.new_learner()
+        self.job.settings.adapt(learner, self.space.features, self.space.data)
+        return PartialLearner(learner, self.space.data, self.space.classes)
 
     def class_totals(self, partition: int) -> NDArray[np.float64]:
         labels = self.job.corpus(partition)[0].stats.labels

@@ -216,7 +216,7 @@ class TextFeatures(FeatureExtractor):
         return sums
 
     def info(self) -> dict[str, Any]:
-        return self._rules._asdict()
+        return self._rules.stated()
 
     def dump(self) -> dict[str, Any]:
         parts = {"rules": self._rules._asdict(), "weighting": self._weighting._asdict()}

@@ -38,12 +38,14 @@ class LinearSVM(OnlineLinear):
     class_weight: Any = None
     random_state: Any = 0
     n_jobs: int | None = None
+    initial_accumulator: float | None = None
 
     def _check_params(self) -> None:
         super()._check_params()
         check_choice("loss", self.loss, _STEPS)
         check_penalty(self)
         check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
+        check_number("initial_accumulator", self.initial_accumulator, 1e-12, LARGEST_SETTING, optional=True)
         check_integer("batch_size", self.batch_size, 1)
         check_number("emphasis", self.emphasis, 0, 1)
 
@@ -54,8 +56,10 @@ class LinearSVM(OnlineLinear):
         l2 = stated_l2(self, self._weight_seen) or 0.0
         if self.C is not None and self.loss == "squared_hinge":
             l2 /= 2  # C weighs the squared hinge without the half
-        return hinge_rule(self.loss, self.learning_rate, self._outputs(), self._step_factor(planned_rows))._replace(
-            kind=PROXIMAL if self.l1 or l2 else ADAGRAD, l1=self.l1, l2=l2
+        floor = self.initial_accumulator or _STEPS[self.loss][2]
+        factor = self._step_factor(planned_rows) * (floor / _STEPS[self.loss][2]) ** 0.37  # less damping, smaller steps
+        return hinge_rule(self.loss, self.learning_rate, self._outputs(), factor)._replace(
+            floor=floor, kind=PROXIMAL if self.l1 or l2 else ADAGRAD, l1=self.l1, l2=l2
         )
 
 

@@ -18,7 +18,7 @@ from fastlearn.metrics._decisions import (
     recall_score,
     weighted_loss,
 )
-from fastlearn.metrics._details import ScoreHistogram
+from fastlearn.metrics._details import ScoreHistogram, excerpt
 from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
 from fastlearn.metrics._inputs import check_sample_weight, check_scores
 from fastlearn.metrics._probabilities import (

@@ -103,6 +103,8 @@ def settle_space(
     most = settings.budget.most_features(sparse_bytes or settings.recipe.weight_bytes * outputs)
     left_out = features.select(batch, most, settings.recipe.least_documents)
     data = DataStats(stats.n_rows, stats.nnz, features.width, totals, multi_label, features.normalised)
+    if not previous:
+        settings.adapt(learner, features, data)
     if batch is None:
         _report(stats, data, left_out, learner)
     return FeatureSpace(features, stats.labels, classes, positions, data, stats.layout, stats.total_weight)
