@@ -36,7 +36,8 @@ class CompactLinear(Classifier):
             pattern = starts_of(np.bincount(slots, minlength=len(levels))), outputs.astype(np.uint32)
             levels = levels[slots, outputs]
         self._levels, self._unit, self._bend, self._fitted = levels, unit, link.unscaled(), True
-        weights, bias = levels.astype(np.float32 if pattern else np.float64), np.ascontiguousarray(bias, np.float64)
+        weights: NDArray[Any] = levels.astype(np.float32 if pattern else np.float64)
+        bias = np.ascontiguousarray(bias, np.float64)
         if levels.dtype == np.int8:
             signed = np.arange(256).astype(np.int8).astype(np.float64)
             table = (signed * np.abs(signed) * unit).astype(weights.dtype)

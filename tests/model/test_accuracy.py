@@ -78,7 +78,8 @@ def test_cooking_beats_the_fasttext_tutorial(data_file, tmp_path):
     lines = data_file("files/fasttext/cooking.stackexchange.txt").read_bytes().splitlines(keepends=True)
     (tmp_path / "train").write_bytes(b"".join(lines[:12_404]))
     (tmp_path / "test").write_bytes(b"".join(lines[-3000:]))
-    assert fl.train(tmp_path / "train").evaluate(tmp_path / "test")["precision_at_1"] >= 0.71
+    scores = fl.train(tmp_path / "train").evaluate(tmp_path / "test")
+    assert scores["precision_at_1"] >= 0.71 and scores["calibration_error"] <= 0.05
 
 
 def test_a9a_is_close_to_converged_logistic_regression(data_file):
@@ -124,3 +125,10 @@ def test_the_top_spam_words_are_spam_words(trained):
     assert (
         len(words & {"txt", "text", "free", "claim", "prize", "www", "uk", "£", "call", "mobile", "stop", "reply"}) >= 4
     )
+
+
+def test_two_thousand_tags_are_ranked_as_well_as_by_a_label_tree(trained):
+    scores = trained("stackexchange", multi_label=True)[1]
+    omikuji = {"precision_at_1": 0.662, "precision_at_3": 0.443, "precision_at_5": 0.320}
+    assert all(scores[name] >= theirs - 0.002 for name, theirs in omikuji.items())
+    assert scores["calibration_error"] <= 0.05

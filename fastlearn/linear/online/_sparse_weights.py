@@ -214,7 +214,7 @@ class SparseWeights:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may map a pickle's arrays read-only, and only an array that owns its memory can be resized.
         writable = ("_words", "_places", "_counts", "bias")
-        self.__dict__ = state | {name: np.require(state[name], requirements="WO") for name in writable}
+        self.__dict__ = state | {name: np.require(state[name], requirements=["W", "O"]) for name in writable}
 
     def dump(self) -> dict[str, Any]:
         slots = np.arange(self.slots)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import fastlearn as fl
+from data_gen import titles
 from fastlearn._core._model_file import FORMAT_VERSION
 
 WORDS = {
@@ -35,6 +36,14 @@ def fitted():
     model.threshold(texts, two, target=True, f_beta=1)
     yield "threshold", model, "texts"
     yield "compact", model.compact(), "texts"
+    model = fl.Model().fit(texts, labels)
+    model.threshold(texts, labels, abstain=True, min_coverage=0.8)
+    yield "abstaining", model, "texts"
+    many, products = titles(800, 400)
+    for name, given in (("sparse", products), ("sparse-multi-label", [[k, k[:2]] for k in products])):
+        model = fl.Model(memory="1MB", char_ngrams=0, passes=2, words=False).fit(many, given)
+        yield name, model, "titles"
+    yield "compact-sparse", model.compact(), "titles"
     yield "numeric", fl.Model().fit(rows, labels), "rows"
     yield "TextVectorizer", fl.TextVectorizer(char_ngrams=3).fit(texts), "texts"
     for name, params in [
@@ -54,7 +63,12 @@ def fitted():
 if __name__ == "__main__":
     folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
     folder.mkdir()
-    expected = {"texts": [*texts[:5], "", " ".join(texts[5:15])], "rows": rows[:5], "files": {}}
+    expected = {
+        "texts": [*texts[:5], "", " ".join(texts[5:15])],
+        "rows": rows[:5],
+        "titles": titles(2, 400)[0],
+        "files": {},
+    }
     for name, model, kind in fitted():
         model.save(folder / f"{name}.fl")
         inputs = expected[kind]
@@ -62,7 +76,7 @@ if __name__ == "__main__":
             X = model.transform(inputs)
             results = {"columns": X.indices.tolist(), "values": X.data.astype(float).round(7).tolist()}
         else:
-            streams = hasattr(model, "partial_fit") and name not in ("tree", "forest", "boost", "compact")
+            streams = hasattr(model, "partial_fit") and not name.startswith(("tree", "forest", "boost", "compact"))
             results = {
                 "probabilities": model.predict_proba(inputs).round(6).tolist(),
                 "labels": model.predict(inputs).tolist(),
