@@ -1,6 +1,6 @@
 """What all estimators share: parameters, labels, the learner protocol, calibration and the model file."""
 
-from fastlearn._core._calibration import SAMPLE_ROWS, Calibration, Link, softmax
+from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator, clone, dump_estimator, restore_estimator
@@ -10,6 +10,7 @@ from fastlearn._core._label_index import LabelIndex, spelling
 from fastlearn._core._labels import check_class_count, check_weights, class_factors, encode_labels, unite_classes
 from fastlearn._core._learner import Learner, PartialLearner
 from fastlearn._core._linear_form import LinearForm, contrast, linear_scores, multiply
+from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import ModelFile, Section, read_model_file
 from fastlearn._core._monitor import Monitor, current_monitor

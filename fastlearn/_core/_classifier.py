@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._calibration import Calibration, Link, softmax
+from fastlearn._core._calibration import Calibration
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator
 from fastlearn._core._labels import (
@@ -25,6 +25,7 @@ from fastlearn._core._labels import (
     unite_classes,
 )
 from fastlearn._core._linear_form import LinearForm
+from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import Section
 from fastlearn._core._passes import LocalRunner, run_passes

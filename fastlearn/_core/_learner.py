@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._calibration import Link
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._labels import class_factors
 from fastlearn._core._linear_form import LinearForm
+from fastlearn._core._link import Link
 from fastlearn._core._passes import loss_on
 from fastlearn._core._schedule import Plan, Schedule
 from fastlearn._core._sparse_form import SparseForm
