@@ -13,6 +13,7 @@ from fastlearn._core._model_file import Section
 _BENDS = (0.5, 1, 2, 4, 8, 16)  # each over the mean gap between the best score and another
 _DAMPINGS = 0.25 * 1.3 ** np.arange(14)  # each over the mean lead of the best label
 _TOP_LABEL = 10  # how many times a row's best label counts in the fit: it is the one that people act on
+_FEWEST_TO_DAMP = 100  # rows
 _LEAST_GAIN = 0.5  # in the sample's summed log loss, for more of a bend to be believed
 
 
@@ -101,7 +102,7 @@ def _damped(scores: NDArray[np.float64], bend: float, knee: float) -> NDArray[np
 
 
 def _fit_damped_link(cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float) -> Link | None:
-    """A multi-label link whose knee is a typical label's score, if that is clearly better than a straight one."""
+    """A multi-label link whose knee is a typical label's score, or a straight one if that fits as well."""
     scores, truth, counts = cells
     weights = weights / weights.max()
     best = np.where(counts > 0, scores, -np.inf).max(axis=1, keepdims=True)
@@ -119,8 +120,9 @@ def _fit_damped_link(cells: NDArray[np.float64], weights: NDArray[np.float64], u
 
     bends = np.divide(_DAMPINGS, reach).tolist()
     (loss, link), bend = min((fit(_damped(means.copy(), bend, knee) - knee), bend) for bend in bends)
-    if loss > fit(means)[0] - _LEAST_GAIN * _TOP_LABEL:
-        return None
+    straight_loss, straight = fit(means)
+    if loss > straight_loss - _LEAST_GAIN * _TOP_LABEL:
+        return straight
     return Link(link.scale, link.offset - link.scale * knee, bend / link.scale, link.offset)
 
 
@@ -128,7 +130,8 @@ def fit_link(
     cells: NDArray[np.float64], weights: NDArray[np.float64], usual: float, multi_label: bool, may_bend: bool
 ) -> Link:
     """Bend further for as long as the loss clearly falls."""
-    if multi_label and cells.shape[2] > 2 and weights.any() and (damped := _fit_damped_link(cells, weights, usual)):
+    may_damp = multi_label and cells.shape[2] > 2 and np.count_nonzero(weights) >= _FEWEST_TO_DAMP
+    if may_damp and (damped := _fit_damped_link(cells, weights, usual)):
         return damped
     least, link = _fit(cells, weights, usual, multi_label)
     if (

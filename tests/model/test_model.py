@@ -191,10 +191,10 @@ def test_an_update_without_old_classes_warns_and_a_failed_one_changes_nothing(to
     assert model.classes_.tolist() == list(THREE)
 
 
-def test_little_memory_keeps_the_commonest_features(topics):
+def test_in_little_memory_a_dense_table_keeps_the_commonest_features(topics):
     labels = [f"c{n}x" for n in range(200)]
     texts, labels = topics(6000, labels)
-    small, full = (fl.Model(memory=memory).fit(texts, labels).info()["features"] for memory in ("50MB", None))
+    small, full = (fl.Model(name, memory="50MB").fit(texts, labels).info()["features"] for name in ("pegasos", "svm"))
     assert small == 16_000_000 // (8 * 200) < full
 
 

@@ -33,10 +33,12 @@ def test_settings_that_are_clearly_better_win_by_any_metric(metric):
 
 
 def test_a_winner_keeps_the_passes_that_it_was_scored_with():
-    model = fl.tune(*parity(400), trials=12, model="svm", loss="hinge", learning_rate=0.3, emphasis=0, C=100, **SMALL)
-    assert (
-        model.info()["params"]["passes"] == model.tuning_["settings"]["passes"] == 38
-    )  # 30,000 over a fold's 800 rows
+    settings = {"model": "svm", "learning_rate": 0.3, "initial_accumulator": 0.1, "emphasis": 0, "C": 0.1}
+    model = fl.tune(*parity(1000), trials=8, **settings, **SMALL)
+    winner = next(trial for trial in model.tuning_["trials"] if trial["status"] == "winner")
+    assert "passes" not in winner["settings"] and winner["settings"]["ngrams"] >= 3
+    # A fold has 800 rows, and so needs 38 passes to see 30,000. All the rows would get 30.
+    assert model.info()["params"]["passes"] == model.tuning_["settings"]["passes"] == 38
 
 
 def test_the_default_stays_where_labels_are_noise_and_poor_trials_are_dropped():
