@@ -13,14 +13,13 @@ from fastlearn._compile import F32, I32, I64, F32In, F32Matrix, Float, I64In, In
 from fastlearn._data import Examples, Rows, entries
 from fastlearn.linear.online._lists import HEADER, LONGEST, STORED, USED, Lists, insert, reserve, spans
 from fastlearn.linear.online._losses import LOG, SOFTMAX, loss_derivative
-from fastlearn.linear.online._rules import Rule
+from fastlearn.linear.online._rules import Rule, clip_gradient
 from fastlearn.linear.online._table import finite
 
 RIVALS = 12
 _WORTH_A_WEIGHT = 0.45  # how far inside the margin a wrong class must be to get new weights
 _WORTH_A_LOG_WEIGHT = 0.05  # for the log losses: its probability
 _AHEAD = 4  # the prefetch distance, in entries
-_LARGEST_GRADIENT = np.float32(1e15)
 
 
 class Table(NamedTuple):
@@ -158,7 +157,7 @@ def _gradients(
         else:
             derivative = sign * loss_derivative(rule.loss, sign * score)
         if abs(derivative) > rule.negligible:
-            gradient = min(max(np.float32(weight) * derivative, -_LARGEST_GRADIENT), _LARGEST_GRADIENT)
+            gradient = clip_gradient(np.float32(weight) * derivative)
             table.bias[outputs + output] += gradient * gradient
             table.bias[output] -= rule.bias_rate * gradient / math.sqrt(table.bias[outputs + output] + rule.floor)
             by_probability = rule.loss in (LOG, SOFTMAX)
@@ -184,7 +183,7 @@ def _step(table: Table, rule: Rule, rows: Rows, i: Int, scratch: Scratch, count:
         for hit in range(hits):
             at = np.uint64(start + scratch.touched[hit])
             rank = np.uint64(scratch.ranks[words[at]] - 1)
-            gradient = min(max(scratch.gradients[rank] * value, -_LARGEST_GRADIENT), _LARGEST_GRADIENT)
+            gradient = clip_gradient(scratch.gradients[rank] * value)
             squares = numbers[at + np.uint64(2 * room)] + gradient * gradient
             numbers[at + np.uint64(2 * room)] = squares
             numbers[at + np.uint64(room)] -= rate * gradient / np.sqrt(squares + floor)
@@ -196,7 +195,7 @@ def _step(table: Table, rule: Rule, rows: Rows, i: Int, scratch: Scratch, count:
             reserve(lists, slot, missing)
             for c in range(count):
                 if met[c] < entry:
-                    gradient = min(max(scratch.gradients[c] * value, -_LARGEST_GRADIENT), _LARGEST_GRADIENT)
+                    gradient = clip_gradient(scratch.gradients[c] * value)
                     squares = gradient * gradient
                     insert(lists, slot, scratch.chosen[c], -rate * gradient / np.sqrt(squares + floor), squares)
     for c in range(count):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F64, Vector, inlined, simd
+from fastlearn._compile import F64, Float, Vector, inlined, simd
 
 ADAGRAD, PROXIMAL, SGD, PEGASOS = range(4)
 AVERAGED = 4  # not a rule: reads the averaged weights from PEGASOS state
@@ -139,3 +139,8 @@ def apply_gradient(
         gradient * gradient / (simd.root(squares + params.floor) + simd.root(second + params.floor)) * (1 / params.rate)
     )
     return first + gradient - sigma * weights_of(params, first, second, feature_scale), squares
+
+
+@inlined
+def clip_gradient(gradient: Float) -> Float:
+    return min(max(gradient, np.float32(-_MAX_GRADIENT)), np.float32(_MAX_GRADIENT))

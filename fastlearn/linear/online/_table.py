@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlearn._compile import F32, F64, LANES, F32In, Float, I64In, Int, inlined
 from fastlearn._data import Examples
-from fastlearn.linear.online._rules import Rule
+from fastlearn.linear.online._rules import Rule, clip_gradient
 
 _LARGEST = np.float32(1e30)
 CACHED = 1 << 19  # numbers in a table that stays in the cache by itself
@@ -58,7 +58,7 @@ def finite(score: Float) -> Float:
 @inlined
 def step_intercept(table: WeightTable, rule: Rule, k: Int, weight: Float, derivative: Float) -> Float:
     """Update an intercept by AdaGrad without a penalty, whatever the rule. Return the weighted derivative."""
-    gradient = min(max(np.float32(weight) * derivative, np.float32(-1e15)), np.float32(1e15))
+    gradient = clip_gradient(np.float32(weight) * derivative)
     intercept, squares = np.uint64(k), np.uint64(table.outputs + k)
     table.bias[squares] += gradient * gradient
     rate, floor = np.float32(rule.bias_rate), np.float32(rule.floor)
