@@ -5,14 +5,68 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F32, I64, U32, U32In, kernel
+from fastlearn._compile import F32, I32, I64, U32, Int, U32In, inlined, kernel
+from fastlearn._core._growing import Growing
 from fastlearn._core._model_file import Section
 from fastlearn._data import MAX_WIDTH, Rows, entries
 from fastlearn._system import require_memory
 
 _ALWAYS_NARROW = 1 << 16  # up to this width, numbering the columns would save too little
-_WIDEST_TABLE = 1 << 25  # beyond this width, columns are searched for, not looked up
+_WIDEST_TABLE = 1 << 25  # beyond this width, columns are hashed
 _MOST_UNLISTED = 1 << 26  # a file may declare this many columns, and one more for each bit that it holds
+
+
+class _Listing:
+    """Columns in the order of their slots, and a table of each one's slot plus 1, which is made when first needed.
+
+    A narrow table has a cell for each column, and a last one for all later columns. A wide one is a hash table.
+    """
+
+    def __init__(self, columns: NDArray[np.uint32]) -> None:
+        self.columns = Growing(columns)
+        self.width = int(columns.max()) + 1 if columns.size else 0
+        self._table: NDArray[np.uint32] | None = None
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > _WIDEST_TABLE
+
+    @property
+    def table(self) -> NDArray[np.uint32]:
+        if self._table is None:
+            table = np.zeros(self._table_size(), np.uint32)
+            self._enter(table, 0)
+            self._table = table
+        return self._table
+
+    def extend(self, rising: NDArray[np.uint32]) -> None:
+        first, was_wide, table = self.columns.items.size, self.is_wide, self._table
+        self._table, self.width = None, max(self.width, int(rising[-1]) + 1)
+        self.columns.extend(rising)
+        if table is not None and (table.size, was_wide) == (self._table_size(), self.is_wide):
+            self._enter(table, first)
+            self._table = table
+
+    def find(self, columns: NDArray[np.uint32]) -> NDArray[np.int32]:
+        if not self.is_wide:
+            return self.table.take(columns, mode="clip").view(np.int32) - 1
+        slots = np.empty(columns.size, np.int32)
+        _find_hashed(self.table, self.columns.items, np.ascontiguousarray(columns, np.uint32), slots)
+        return slots
+
+    def _table_size(self) -> int:
+        """It doubles, so a stream rebuilds the table rarely."""
+        return 2 << self.columns.items.size.bit_length() if self.is_wide else (1 << (self.width - 1).bit_length()) + 1
+
+    def _enter(self, table: NDArray[np.uint32], first: int) -> None:
+        columns = self.columns.items
+        if self.is_wide:
+            _enter_hashed(table, columns, first)
+        else:
+            table[columns[first:]] = np.arange(first + 1, columns.size + 1, dtype=np.uint32)
+
+    def __reduce__(self) -> Any:
+        return _Listing, (self.columns.items,)
 
 
 class ColumnIndex:
@@ -25,8 +79,7 @@ class ColumnIndex:
         listed = np.ascontiguousarray([] if columns is None else columns, np.uint32)
         self.size = listed.size
         self._plain = bool(np.array_equal(listed, np.arange(self.size, dtype=np.uint32)))
-        self._listed: NDArray[np.uint32] | None = listed
-        self._table: NDArray[np.uint32] | None = None
+        self._shared: _Listing | None = _Listing(listed)
 
     @classmethod
     def first(cls, width: int) -> "ColumnIndex":
@@ -38,21 +91,28 @@ class ColumnIndex:
     @property
     def columns(self) -> NDArray[np.uint32]:
         """The column that each slot stands for."""
-        if self._listed is None:
-            self._listed = np.arange(self.size, dtype=np.uint32)
-        return self._listed
+        return self._listing.columns.items
+
+    @property
+    def _listing(self) -> _Listing:
+        """A shallow copy shares the listing until the other adds to it."""
+        if self._shared is None:
+            self._shared = _Listing(np.arange(self.size, dtype=np.uint32))
+        elif self._shared.columns.items.size != self.size:
+            self._shared = _Listing(self._shared.columns.items[: self.size])
+        return self._shared
 
     @property
     def width(self) -> int:
         """One more than the largest column."""
-        return self.size if self._plain else int(self.columns.max()) + 1
+        return self.size if self._plain else self._listing.width
 
     def widen(self, width: int) -> None:
         """Give a slot to every column below `width`."""
         if not self._plain:
             self.add(np.arange(width, dtype=np.uint32))
         elif width > self.size:
-            self.size, self._listed, self._table = width, None, None
+            self.size, self._shared = width, None
 
     def add(self, columns: NDArray[np.uint32]) -> None:
         """Give slots, in rising order of column, to those of `columns` that have none."""
@@ -65,12 +125,9 @@ class ColumnIndex:
             new = np.flatnonzero(present).astype(np.uint32)
         else:
             new = np.unique(new)
+        self._listing.extend(new)
         self._plain = self._plain and int(new[-1]) == self.size + new.size - 1
-        if self._table is not None and new[-1] < self._table.size - 1:
-            self._table[new] = np.arange(self.size + 1, self.size + new.size + 1)
-        else:
-            self._table = None
-        self._listed, self.size = np.concatenate([self.columns, new]), self.size + new.size
+        self.size += new.size
 
     def admit(self, rows: Rows) -> Rows:
         """Give slots to the matrix's columns, and return it with slots for columns."""
@@ -82,25 +139,21 @@ class ColumnIndex:
 
     def find(self, columns: NDArray[np.uint32]) -> NDArray[np.int32]:
         """The slot of each column, or -1."""
-        table = self._lookup_table()
-        if table is not None:
-            return table.take(columns, mode="clip").view(np.int32) - 1
-        order = np.argsort(self.columns)
-        slots = order.take(np.searchsorted(self.columns[order], columns), mode="clip")
-        return np.where(self.columns[slots] == columns, slots, -1).astype(np.int32)
+        return self._listing.find(columns)
 
     def translate(self, rows: Rows) -> Rows:
         """The matrix with slots for columns. Columns that have no slot are left out."""
         if self._plain and rows.width <= self.size:
             return Rows(rows.starts, rows.columns, rows.values, self.size)
-        table = self._lookup_table()
-        if table is None:
+        if self._listing.is_wide:
             rows = rows.trimmed()
-            rows = rows._replace(columns=self.find(rows.columns).view(np.uint32))
-            table = np.append(np.arange(1, self.size + 1), 0).astype(np.uint32)
+            slots = self.find(rows.columns)
+            known = np.flatnonzero(slots >= 0)
+            starts = rows.starts if known.size == slots.size else np.searchsorted(known, rows.starts)
+            return Rows(starts, slots[known].view(np.uint32), rows.values[known], self.size)
         starts = np.empty(rows.n_rows + 1, np.int64)
         columns, values = np.empty(rows.nnz + 1, np.uint32), np.empty(rows.nnz + 1, np.float32)
-        _translate(rows, table, starts, columns, values)
+        _translate(rows, self._listing.table, starts, columns, values)
         return Rows(starts, columns[: starts[-1]], values[: starts[-1]], self.size)
 
     def expand(self, by_slot: NDArray[Any], width: int, fill: Any = 0) -> NDArray[Any]:
@@ -117,19 +170,10 @@ class ColumnIndex:
         full[..., self.columns] = by_slot
         return full
 
-    def _lookup_table(self) -> NDArray[np.uint32] | None:
-        """Each column's slot plus 1, or 0; its last cell stands for all later columns. None if too wide."""
-        if self._table is None:
-            width = int(self.columns.max(initial=0)) + 1
-            if width > _WIDEST_TABLE:
-                return None
-            table = np.zeros((1 << (width - 1).bit_length()) + 1, np.uint32)
-            table[self.columns] = np.arange(1, self.size + 1, dtype=np.uint32)
-            self._table = table
-        return self._table
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_table": None}
+    def __copy__(self) -> "ColumnIndex":
+        twin = object.__new__(ColumnIndex)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def dump(self) -> dict[str, Any]:
         return {"size": self.size} if self._plain and self.size <= _MOST_UNLISTED else {"columns": self.columns}
@@ -139,6 +183,31 @@ class ColumnIndex:
         if "size" in state:
             return cls.first(state.integer("size", 0, min(width, _MOST_UNLISTED + 8 * state.file.n_bytes)))
         return cls(state.array("columns", np.uint32, (None,), high=width - 1))
+
+
+@inlined
+def _cell_for(table: U32In, listed: U32In, column: Int) -> Int:
+    """The cell of a hash table that holds the column, or else the empty one where it belongs."""
+    mask = np.uint64(table.size - 1)
+    mixed = np.uint64(column) * np.uint64(0x9E3779B97F4A7C15)
+    cell = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(32) & mask
+    while table[cell] and listed[np.int64(table[cell]) - 1] != column:
+        cell = (cell + np.uint64(1)) & mask
+    return cell
+
+
+@kernel
+def _enter_hashed(table: U32, listed: U32In, first: int) -> None:
+    """Put the slots from `first` on in the table."""
+    for slot in range(first, listed.size):
+        table[_cell_for(table, listed, listed[slot])] = slot + 1
+
+
+@kernel
+def _find_hashed(table: U32In, listed: U32In, columns: U32In, slots: I32) -> None:
+    """Fill in each column's slot, or -1."""
+    for k in range(columns.size):
+        slots[k] = np.int64(table[_cell_for(table, listed, columns[k])]) - 1
 
 
 @kernel
