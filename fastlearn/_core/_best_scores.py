@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F32Matrix, Float, I32In, I64In, Int, inlined, kernel
+from fastlearn._compile import F32Matrix, F64MatrixIn, Float, I32In, I64In, Int, inlined, kernel
 from fastlearn._data import Examples
 
 _BLOCK = 64  # scores that are passed over together if none of them is high enough
@@ -23,6 +23,30 @@ def best_cells(scores: NDArray[np.floating], examples: Examples, kept: int, rela
     if relative:
         cells[0] -= cells[0].max(axis=1, keepdims=True)
     return cells
+
+
+def all_cells(scores: NDArray[np.floating], examples: Examples, relative: bool) -> NDArray[np.float32]:
+    """As `best_cells`, with a cell for each class. One `relative` score stands for the second of two classes."""
+    cells = np.zeros((3, len(scores), max(scores.shape[1], 1 + relative)), np.float32)
+    cells[2] = 1
+    scores = np.ascontiguousarray(scores, np.float64)
+    _fill_all(scores, examples.labels, examples.label_starts, relative, cells[0], cells[1])
+    return cells
+
+
+@kernel
+def _fill_all(
+    scores: F64MatrixIn, labels: I32In, label_starts: I64In, relative: bool, kept: F32Matrix, truth: F32Matrix
+) -> None:
+    implied = kept.shape[1] - scores.shape[1]
+    for i in range(scores.shape[0]):
+        best = 0.0 if implied or not relative else scores[i, 0]
+        for k in range(scores.shape[1] if relative else 0):
+            best = max(best, scores[i, k])
+        for k in range(kept.shape[1]):
+            kept[i, k] = min(max((scores[i, k - implied] if k >= implied else 0.0) - best, -1e30), 1e30)
+        for n in range(label_starts[i], label_starts[i + 1]):
+            truth[i, labels[n]] = 1
 
 
 @inlined

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._best_scores import best_cells
+from fastlearn._core._best_scores import all_cells, best_cells
 from fastlearn._core._link import Link, fit_link, row_losses
 from fastlearn._core._model_file import Section
 from fastlearn._data import Examples, Rows
@@ -14,6 +14,11 @@ from fastlearn._data import Examples, Rows
 SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them is the most like the present one
 _KEPT_CLASSES = 24  # of more classes, the lowest-scored are kept as one mean score
 _MOST_SCORES = 1 << 19  # at a time
+_FEW_ROWS = 16  # a smaller batch waits to join the sample...
+_WAITING_SHARE = 32  # ...until one row waits for so many that have joined
+
+#: Some rows' cells and weights.
+_Part = tuple[NDArray[np.float32], NDArray[np.float64]]
 
 
 class Calibration:
@@ -22,6 +27,8 @@ class Calibration:
     `usual_scale` holds where there is no evidence, and weighs about as much as two rows. Only multi-label data gets
     an offset and a knee. With many classes the link `may_bend`: a margin says much about close rivals, and little
     about the rest.
+
+    Fitting the link takes many times as long as learning a row, so the rows of tiny batches join the sample in groups.
     """
 
     def __init__(self, usual_scale: float = 1.0, multi_label: bool = False, may_bend: bool = False) -> None:
@@ -31,6 +38,8 @@ class Calibration:
         self._weights = np.zeros(0)
         self._seen = 0
         self._fitted: Link | None = None
+        self._waiting: list[_Part] = []
+        self._n_waiting = 0
 
     @property
     def link(self) -> Link:
@@ -40,30 +49,32 @@ class Calibration:
 
     def add(self, scores: NDArray[np.floating], examples: Examples) -> None:
         """Note the examples' scores: a column for each class, or one for two classes."""
-        self._seen += len(scores)
-        if len(scores) > SAMPLE_ROWS:
-            scores, examples = scores[-SAMPLE_ROWS:], examples.slice(len(scores) - SAMPLE_ROWS, len(scores))
-        self._append(_cells(scores, examples, self._multi_label), examples.weights)
+        self._wait(_cells(scores, examples, self._multi_label), examples.weights)
+        if len(scores) >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
+            self._admit_waiting()
 
     def add_scored(self, score: Callable[[Rows], NDArray[np.floating]], outputs: int, examples: Examples) -> None:
-        """As `add`, scoring so few rows at a time that many classes take little memory."""
+        """`add` the rows that the sample can hold, scoring so few at a time that many classes take little memory."""
         n_rows, step = examples.rows.n_rows, _MOST_SCORES // outputs + 1
-        kept = examples.slice(max(n_rows - SAMPLE_ROWS, 0), n_rows)
-        parts = (kept.slice(first, min(first + step, len(kept.weights))) for first in range(0, len(kept.weights), step))
-        if cells := [_cells(score(part.rows), part, self._multi_label) for part in parts]:
-            self._seen += n_rows
-            self._append(np.concatenate(cells, axis=1), kept.weights)
+        self.skip(unscored := max(n_rows - SAMPLE_ROWS, 0))
+        for first in range(unscored, n_rows, step):
+            part = examples if n_rows <= min(step, SAMPLE_ROWS) else examples.slice(first, min(first + step, n_rows))
+            self.add(score(part.rows), part)
+        if n_rows >= _FEW_ROWS:
+            self._admit_waiting()
 
     def skip(self, rows: int) -> None:
         """Note that some rows were learned without being scored."""
-        self._seen += rows
+        if rows:
+            self._seen, self._fitted = self._seen + rows, None
 
     def merge(self, other: "Calibration") -> None:
         """Take half of the sample from `other`."""
+        self._admit_waiting()
         mine, theirs = (slice(-max(1, min(part._recent, SAMPLE_ROWS // 2)), None) for part in (self, other))
         self._cells, self._weights = self._cells[:, mine], self._weights[mine]
-        self._seen += other._seen
-        self._append(other._cells[:, theirs], other._weights[theirs])
+        self._seen += other._seen + other._n_waiting
+        self._append([(other._cells[:, theirs], other._weights[theirs]), *other._waiting])
 
     def quality(self) -> tuple[float, float] | None:
         """Log loss and accuracy of the top class on the sample, if there is one."""
@@ -88,16 +99,22 @@ class Calibration:
     def _sample(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         return self._cells[:, -self._recent :].astype(np.float64), self._weights[-self._recent :]
 
-    def _append(self, cells: NDArray[np.float32], weights: NDArray[np.float64]) -> None:
-        parts = [self._cells, cells]
-        if (width := max(part.shape[2] for part in parts)) != min(part.shape[2] for part in parts):
-            parts = [np.pad(part, ((0, 0), (0, 0), (0, width - part.shape[2]))) for part in parts]
-        self._cells = np.concatenate(parts, axis=1)[:, -SAMPLE_ROWS:]
-        self._weights = np.concatenate([self._weights, weights])[-SAMPLE_ROWS:]
-        self._fitted = None
+    def _wait(self, cells: NDArray[np.float32], weights: NDArray[np.float64]) -> None:
+        self._waiting.append((cells, weights.copy()))  # the caller may use its array again
+        self._n_waiting += len(weights)
+
+    def _admit_waiting(self) -> None:
+        if self._waiting:
+            self._append(self._waiting)
+            self._seen, self._waiting, self._n_waiting = self._seen + self._n_waiting, [], 0
+
+    def _append(self, parts: list[_Part]) -> None:
+        cells, weights = _joined([(self._cells, self._weights), *parts])
+        self._cells, self._weights, self._fitted = cells[:, -SAMPLE_ROWS:], weights[-SAMPLE_ROWS:], None
 
     def dump(self) -> dict[str, Any]:
         """The link and, for further training, the sample."""
+        waiting = dict(zip(("cells", "weights"), _joined(self._waiting), strict=True)) if self._waiting else None
         return {
             "usual_scale": self._usual_scale,
             "multi_label": self._multi_label,
@@ -106,25 +123,34 @@ class Calibration:
             "seen": self._seen,
             "cells": self._cells,
             "weights": self._weights,
+            "waiting": waiting,
         }
 
     @classmethod
     def restore(cls, state: Section) -> "Calibration":
         self = cls(state.number("usual_scale", 1e-300), state.value("multi_label", bool), state.value("may_bend", bool))
-        self._cells = state.array("cells", np.float32, (3, None, None))
-        self._weights = state.array("weights", np.float64, self._cells.shape[1:2], low=0)
+        self._cells, self._weights = _restore_part(state)
+        if "waiting" in state:
+            self._wait(*_restore_part(state.section("waiting")))
         self._seen = state.integer("seen")
         self._fitted = Link.restore(state, state.number("scale", 0), state.number("offset"))
         return self
+
+
+def _restore_part(state: Section) -> _Part:
+    cells = state.array("cells", np.float32, (3, None, None))
+    return cells, state.array("weights", np.float64, cells.shape[1:2], low=0)
+
+
+def _joined(parts: list[_Part]) -> _Part:
+    """Rows from before a class was added get empty cells for it."""
+    width = max(cells.shape[2] for cells, _ in parts)
+    padded = [c if c.shape[2] == width else np.pad(c, ((0, 0), (0, 0), (0, width - c.shape[2]))) for c, _ in parts]
+    return np.concatenate(padded, axis=1), np.concatenate([weights for _, weights in parts])
 
 
 def _cells(scores: NDArray[np.floating], examples: Examples, multi_label: bool) -> NDArray[np.float32]:
     if scores.shape[1] > _KEPT_CLASSES + 1:
         cells = best_cells(scores, examples, _KEPT_CLASSES, relative=not multi_label)
         return np.clip(cells, -1e30, 1e30)
-    if not multi_label:
-        scores = np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
-        scores = scores - scores.max(axis=1, keepdims=True)
-    truth = np.zeros(scores.shape, bool)
-    truth[np.repeat(np.arange(len(scores)), np.diff(examples.label_starts)), examples.labels] = True
-    return np.array([np.clip(scores, -1e30, 1e30), truth, np.ones_like(scores)], np.float32)
+    return all_cells(scores, examples, relative=not multi_label)

@@ -51,3 +51,19 @@ def test_the_link_bends_only_if_the_labels_ask_for_it(bend):
     calibration.add(scores, Examples.of(NO_FEATURES, (logits + random.gumbel(size=logits.shape)).argmax(axis=1)))
     assert calibration.link.bend == pytest.approx(bend, rel=0.3)
     assert np.abs(calibration.link.probabilities(scores, False) - softmax(logits)).max() < 0.05
+
+
+def test_single_rows_join_the_sample_in_groups_and_none_is_lost():
+    generator = np.random.default_rng(0)
+    scores, rows = generator.normal(size=(700, 3)), check_matrix(np.ones((700, 1)))
+    examples = Examples.of(rows, (scores + generator.gumbel(size=scores.shape)).argmax(axis=1))
+    stream, links = Calibration(), set()
+    stream.add(scores[:640], examples.slice(0, 640))
+    for row in range(640, 700):
+        stream.add(scores[row : row + 1], examples.slice(row, row + 1))
+        links.add(stream.link)
+    assert len(links) == 3
+    stream.add(scores[:16], examples.slice(0, 16))
+    whole = Calibration()
+    whole.add(np.vstack([scores, scores[:16]]), examples.take(np.arange(716) % 700))
+    assert stream.link == whole.link
