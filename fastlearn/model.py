@@ -324,7 +324,8 @@ class Model(Estimator):
         check_flag("words", self.words)
         if not isinstance(self.params, Mapping | None):
             raise ParameterError(f"params must be a dict of the learner's settings; got {self.params!r}.")
-        Budget.of(self.memory, self.threads)
+        if self.memory is not None or self.threads is not None:
+            Budget.of(self.memory, self.threads)
 
     def _settings(self) -> Settings:
         from fastlearn.training import Settings

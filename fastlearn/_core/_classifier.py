@@ -383,6 +383,9 @@ class StreamingClassifier(Classifier):
         self._fitted = True
 
     def _make_room(self, classes: NDArray[Any]) -> None:
+        if len(classes) == len(self.classes_):
+            self._grow(np.arange(len(classes)))
+            return
         positions = np.searchsorted(classes, self.classes_)
         totals = np.zeros(len(classes))
         totals[positions] = self._class_totals

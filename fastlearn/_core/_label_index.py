@@ -18,17 +18,19 @@ class LabelIndex:
 
     def __init__(self, known: NDArray[Any] | None = None) -> None:
         self.names: list[Any] = [] if known is None else known.tolist()
-        self._codes = {spelling(name): code for code, name in enumerate(self.names)}
+        self._codes = dict(zip(map(spelling, self.names), range(len(self.names)), strict=True))
+        self._known = known
         #: The summed weight of each code's rows.
         self.totals = np.zeros(len(self.names))
         self.several = self.none = False  # whether any row has had several labels, or none
         self._rows = self._given = 0  # rows, and their labels
-        self._continues = known is not None
 
     def encode(self, labels: Labels) -> NDArray[np.int32]:
         """The code of each of the batch's labels."""
-        counts = np.diff(labels.starts)
-        self.several, self.none = self.several or bool((counts > 1).any()), self.none or not counts.all()
+        counts = labels.starts[1:] - labels.starts[:-1]
+        labelled = np.count_nonzero(counts)
+        self.several |= bool(labels.codes.size > labelled)
+        self.none |= bool(labelled < counts.size)
         self._rows, self._given = self._rows + counts.size, self._given + labels.codes.size
         return self.codes_of(labels)[labels.codes]
 
@@ -50,7 +52,8 @@ class LabelIndex:
 
     def count(self, totals: NDArray[np.float64]) -> None:
         """Add the summed weights of the first codes."""
-        self.totals = np.pad(self.totals, (0, len(self.names) - len(self.totals)))
+        if len(self.totals) < len(self.names):
+            self.totals = np.pad(self.totals, (0, len(self.names) - len(self.totals)))
         self.totals[: len(totals)] += totals
 
     def merge(self, other: "LabelIndex") -> None:
@@ -66,8 +69,10 @@ class LabelIndex:
         """The classes in order, each code's position among them, and their summed weights."""
         if not self.names:
             raise DataError("No row has a label.")
+        if self._known is not None and len(self._known) == len(self.names):
+            return self._known, np.arange(len(self.names), dtype=np.int32), self.totals.copy()
         all_alike = len(self.names) > 1 and self._given == self._rows * len(self.names)
-        if all_alike and self._rows >= _ENOUGH_ROWS and not self._continues:
+        if all_alike and self._rows >= _ENOUGH_ROWS and self._known is None:
             raise DataError(
                 f"Every row has every label ({printable(listed(map(repr, self.names), 5))}), so there is nothing to "
                 "learn. Are these the right labels?"
@@ -78,6 +83,8 @@ class LabelIndex:
 
 def spelling(label: Any) -> str:
     """A label as a file would have it."""
+    if type(label) is str:
+        return label
     if isinstance(label, bool):
         return str(label).lower()
     return str(int(label) if isinstance(label, float) else label)

@@ -20,6 +20,8 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
     """The sorted classes in `y`, and each row's position among them."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, list) and len(y) == n_rows and set(map(type, y)) == {str}:
+        return _distinct_strings(y)
     try:
         labels = np.asarray(y)
     except ValueError:
@@ -65,9 +67,9 @@ def _of_one_kind(labels: list[Any]) -> NDArray[Any]:
 def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
     """`np.unique` with its inverse, without sorting every row where that can be avoided."""
     if labels.dtype.kind == "O":
-        values = labels.tolist()
-        positions = {label: n for n, label in enumerate(sorted(set(values)))}
-        return np.array(list(positions), object), np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
+        return _distinct_strings(labels.tolist())
+    if labels.size == 1:
+        return labels.copy(), np.zeros(1, np.int32)
     if labels.dtype.kind in "bif" and labels.size and -MAX_CLASSES < labels.min() <= labels.max() < MAX_CLASSES:
         least = int(labels.min())
         offsets = np.subtract(labels, least, dtype=np.int32, casting="unsafe")
@@ -76,6 +78,12 @@ def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
         codes = offsets if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[offsets]
         return (np.flatnonzero(present) + least).astype(labels.dtype), codes
     return np.unique(labels, return_inverse=True)
+
+
+def _distinct_strings(labels: list[str]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    positions = {label: n for n, label in enumerate(sorted(set(labels)))}
+    check_class_count(len(positions))
+    return np.array(list(positions), object), np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
 
 
 def check_class_count(count: int) -> None:
@@ -91,9 +99,11 @@ def unite_classes(known: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
         raise DataError(
             f"Labels must be all strings or all numbers, but {new.tolist()[0]!r} follows {known.tolist()[0]!r}."
         )
+    if (known.take(known.searchsorted(new), mode="clip") == new).all():
+        return known
     united = np.union1d(known, new)
     check_class_count(len(united))
-    return known if len(united) == len(known) else united
+    return united
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:

@@ -23,7 +23,7 @@ def check_integer(name: str, value: Any, low: int, high: float = math.inf, *, op
     """`value` is a whole number from `low` to `high`, or None if `optional`."""
     if value is None and optional:
         return
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= min(high, 1 << 62):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or not low <= int(value) <= min(high, 1 << 62):
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ParameterError(f"{name} must be a whole number {span}; got {value!r}.")
 

@@ -50,7 +50,7 @@ class Examples(NamedTuple):
 
     def class_totals(self, n_classes: int, multi_label: bool = False) -> NDArray[np.float64]:
         """The summed weight of each class's rows."""
-        weights = np.repeat(self.weights, np.diff(self.label_starts)) if multi_label else self.weights
+        weights = self.weights.repeat(self.label_starts[1:] - self.label_starts[:-1]) if multi_label else self.weights
         totals = np.zeros(max(n_classes, int(self.labels.max(initial=-1)) + 1))
         _add_weights(self.labels, weights, totals)
         return totals
@@ -146,6 +146,9 @@ class MemoryDataset(Dataset):
             yield self._examples.slice(first, stop)
 
     def shuffled(self, seed: int) -> Iterator[Visit]:
+        if self.n_rows == 1:  # seeding a generator takes longer than learning the row
+            yield self._examples, np.zeros(1, np.int64)
+            return
         # A jump to a random row of a large matrix costs more than learning the row, so those go a few together.
         together = max(1, min(self.n_rows >> 14, _RUN_ENTRIES * self.n_rows // (self.nnz + 1), 16))
         order = np.random.default_rng(seed).permutation(-(-self.n_rows // together))

@@ -90,7 +90,7 @@ def entries(rows: Rows, i: int) -> range:
 def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
     """Where each of some consecutive spans starts, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
 
 

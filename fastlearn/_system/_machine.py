@@ -80,10 +80,14 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
 
 def memory_size() -> int:
     """Bytes of memory in this machine, or in its container if that is less."""
-    sizes = [1 << 62]
+    return int(min(_physical_memory(), _container_limits()[1]))
+
+
+@functools.cache
+def _physical_memory() -> int:
     with contextlib.suppress(AttributeError, ValueError, OSError):
-        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    return int(min(*sizes, _container_limits()[1]))
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return 1 << 62
 
 
 def return_free_memory() -> None:

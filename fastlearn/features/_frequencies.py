@@ -45,7 +45,9 @@ class Frequencies:
 
     def count(self, rows: Rows) -> None:
         buckets = rows.columns[rows.starts[0] : rows.starts[-1]]
-        if self._recent is None and buckets.size < _WORTH_BYTES:
+        if rows.n_rows == 1:  # its buckets are distinct
+            self.add(buckets, np.uint32(1), documents=0)
+        elif self._recent is None and buckets.size < _WORTH_BYTES:
             self.add(*np.unique(buckets, return_counts=True), documents=0)
         else:
             self._recent = np.zeros(self.table.size, np.uint8) if self._recent is None else self._recent
@@ -57,9 +59,10 @@ class Frequencies:
         buckets, table = rows.trimmed().columns, self.table
         table[buckets[table[buckets] == 0]] = 1
 
-    def add(self, buckets: Buckets, frequencies: NDArray[np.integer], documents: int) -> None:
+    def add(self, buckets: Buckets, frequencies: NDArray[np.integer] | np.integer, documents: int) -> None:
         """Count documents that were summed up elsewhere. No bucket may be given twice."""
-        self.table[buckets] = np.minimum(self.table[buckets] + frequencies, MOST_DOCUMENTS)
+        table = self.table
+        table[buckets] = np.minimum(table[buckets] + frequencies, MOST_DOCUMENTS)
         self.documents += documents
 
     def seen(self) -> NDArray[np.uint32]:

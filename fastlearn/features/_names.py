@@ -85,5 +85,6 @@ def _cropped(texts: Texts, size: int) -> Texts:
     data = texts.data[first : min(first + size, texts.offsets[-1])].tobytes()
     if texts.n_bytes > size and (space := data.rfind(b" ", max(size - 40, 0))) >= 0:
         data = data[:space]
-    starts = texts.offsets[: np.searchsorted(texts.offsets, first + len(data))] - first
-    return Texts(np.frombuffer(data, np.uint8), np.append(starts, len(data)))
+    offsets = texts.offsets[: texts.offsets.searchsorted(first + len(data)) + 1] - first
+    offsets[-1] = len(data)
+    return Texts(np.frombuffer(data, np.uint8), offsets)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import ModelFile, Section
+from fastlearn._core import Growing, ModelFile, Section
 from fastlearn._data import Rows
 from fastlearn.features._frequencies import Buckets, Frequencies
 from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
@@ -27,8 +27,12 @@ class Vocabulary:
     def __init__(self, frequencies: Frequencies) -> None:
         self.frequencies, self._kind = frequencies, SLOTS
         self._cells: NDArray[Any] = np.zeros(1 << frequencies.bits, np.uint32)
-        #: The bucket that each slot stands for.
-        self.buckets = np.zeros(0, np.uint32)
+        self._buckets = Growing(np.zeros(0, np.uint32))
+
+    @property
+    def buckets(self) -> NDArray[np.uint32]:
+        """The bucket that each slot stands for."""
+        return self._buckets.items
 
     def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the buckets seen so far, or those `among` some rows, up to `most` slots in all.
@@ -52,7 +56,7 @@ class Vocabulary:
             new = seen
         else:
             new = seen[(cells[seen] <= _LEVEL) & (table[seen] >= least_documents)]
-            new = new if among is None else np.unique(new)
+            new = new if among is None else np.sort(new) if among.n_rows == 1 else np.unique(new)
         left_out = min(max(self.buckets.size + new.size - most, 0), new.size)
         if left_out == new.size:
             return left_out
@@ -66,7 +70,7 @@ class Vocabulary:
 
     def _take_all(self, frequencies: NDArray[np.uint32]) -> None:
         self._kind, self._cells = LEVELS, levels(frequencies).astype(np.uint8)
-        self.buckets = np.arange(frequencies.size, dtype=np.uint32)
+        self._buckets = Growing(np.arange(frequencies.size, dtype=np.uint32))
 
     def _note_levels(self, buckets: Buckets) -> None:
         self._cells[buckets] = self._cells[buckets] & ~_LEVEL | levels(self.frequencies.table[buckets])
@@ -74,7 +78,7 @@ class Vocabulary:
     def _give_slots(self, buckets: NDArray[np.uint32]) -> None:
         first = self.buckets.size + 1
         self._cells[buckets] |= np.arange(first, first + buckets.size, dtype=np.uint32) << LEVEL_BITS
-        self.buckets = np.concatenate([self.buckets, buckets])
+        self._buckets.extend(buckets)
 
     def keeping(self, slots: NDArray[np.integer]) -> "Vocabulary":
         """A copy that knows only these slots."""
@@ -87,7 +91,7 @@ class Vocabulary:
     def weigh(self, rows: Rows, weighting: Weighting) -> tuple[Rows, NDArray[np.float32]]:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
         rows, known = weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells)
-        return rows._replace(width=self.buckets.size), known
+        return Rows(*rows[:3], self.buckets.size), known
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""
@@ -101,7 +105,7 @@ class Vocabulary:
     def restore(cls, state: Section, bits: int) -> "Vocabulary":
         frequencies, buckets, counts = Frequencies.restore(state, bits)
         self = cls(frequencies)
-        self.buckets = buckets[: state.integer("slots", 0, min(buckets.size, _MOST_SLOTS))]
+        self._buckets = Growing(buckets[: state.integer("slots", 0, min(buckets.size, _MOST_SLOTS))])
         if self.buckets.size == buckets.size == 1 << bits and (buckets[1:] > buckets[:-1]).all():
             self._take_all(counts)
             return self

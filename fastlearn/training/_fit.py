@@ -45,7 +45,7 @@ class FeatureSpace:
     def predictor(self, learner: Learner, previous: Predictor | None = None) -> Predictor:
         """The predictor that the learner will make, or the `previous` one brought up to date."""
         predictor = previous or Predictor(self.features, learner, layout=self.layout)
-        places = np.searchsorted(self.classes, learner.classes) if previous else np.arange(0)
+        places = np.searchsorted(self.classes, learner.classes) if predictor.decision.thresholds else np.arange(0)
         predictor.decision = Decision(
             self.data.multi_label,
             predictor.decision.at_least_one and not self.labels.none,

@@ -1,5 +1,6 @@
 """What the linear classifiers share: learning row by row, growing, merging and saving."""
 
+import bisect
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -28,7 +29,7 @@ from fastlearn.errors import ParameterError
 from fastlearn.linear.online._class_counts import add_counts, emphases
 from fastlearn.linear.online._losses import CRAMMER_SINGER, LOG, SOFTMAX
 from fastlearn.linear.online._rules import ADAGRAD, Rule
-from fastlearn.linear.online._scaling import Centre, FeatureStats, common_scale
+from fastlearn.linear.online._scaling import Centre, FeatureStats, common_scale, scale_new_features
 from fastlearn.linear.online._sparse_weights import BYTES_A_SLOT, SparseWeights
 from fastlearn.linear.online._storage import Storage
 from fastlearn.linear.online._weights import Weights
@@ -153,7 +154,7 @@ class OnlineLinear(StreamingClassifier):
         # Without a penalty, the number of passes is what regularises, and so it may be chosen by the data.
         may_choose = first and not self.passes and not data.multi_label and self._rule(None, 0).kind == ADAGRAD
         can_tell = self.shuffle and plan.held_out >= _FEWEST_TO_STOP_EARLY and data.width * _ROWS_A_FEATURE >= kept
-        return replace(plan, early_stopping=may_choose and can_tell and plan.first_passes > 1)
+        return replace(plan, early_stopping=True) if may_choose and can_tell and plan.first_passes > 1 else plan
 
     def _measure(self, data: DataStats, plan: Plan, sample: Dataset) -> None:
         self._rows_seen += data.n_rows
@@ -219,7 +220,8 @@ class OnlineLinear(StreamingClassifier):
 
     def _calibrate(self, visits: Iterable[Visit]) -> None:
         for examples, order in visits:
-            self._calibration.add_scored(self._weights.scores, self._weights.outputs, examples.take(order))
+            scored = examples if examples.rows.n_rows == 1 else examples.take(order)
+            self._calibration.add_scored(self._weights.scores, self._weights.outputs, scored)
             self._learn(None, [(examples, order)])
 
     def _choose_scales(self, plan: Plan, data: Dataset) -> None:
@@ -228,11 +230,10 @@ class OnlineLinear(StreamingClassifier):
         if first:
             self._choose_scaling(data)
         scales = weights.scales[: weights.slots]
-        if self._scaled_rms and not first and not scales.all():
-            measured = FeatureStats(data.batches(), data.width).scales(weights.centre, self._scaled_rms)[0]
-            np.copyto(scales[:, 0], measured, where=scales[:, 0] == 0)
-        elif not self._scaled_rms and scales.size and not scales[-1, 0]:
-            scales[scales == 0] = self._common_scale
+        if self._scaled_rms and not first:
+            scale_new_features(scales[:, 0], data, weights.centre, self._scaled_rms)
+        elif not self._scaled_rms and scales.size and not scales[-1, 0]:  # the slots without a scale are the last
+            scales[bisect.bisect_left(scales[:, 0], True, key=lambda scale: not scale) :] = self._common_scale
 
     def _choose_scaling(self, data: Dataset) -> None:
         weights, common = self._weights, 1.0 if data.normalised else common_scale(next(data.batches()).rows)

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import F32, I64, U32, F32In, F64Matrix, U32In, kernel
 from fastlearn._core import Section
-from fastlearn._data import Examples, Rows, entries
+from fastlearn._data import Dataset, Examples, Rows, entries
 
 SMALLEST_SCALE, LARGEST_SCALE = 1e-18, 1e18  # their squares fit in float32
 _SAMPLE_ROWS = 512
 _FEWEST_TO_CENTRE = 10
+_FEW_ENTRIES = 1 << 16
 
 
 class Centre(NamedTuple):
@@ -95,6 +96,20 @@ class FeatureStats:
         # What is left of a constant column is rounding error, which must not be blown up.
         counts[slots], squares[slots] = self._rows, np.where(centred > 1e-12 * squares[slots], centred, squares[slots])
         return counts, squares
+
+
+def scale_new_features(scales: NDArray[np.float32], data: Dataset, centre: Centre, length: float) -> None:
+    """Where a scale is 0, put in the one that `data` gives. A small batch looks at its own features alone."""
+    if data.nnz < min(data.width // 8, _FEW_ENTRIES):
+        examples = data.gather()
+        rows = examples.rows.trimmed()
+        if not scales[rows.columns].all():  # a centred feature has its scale already
+            slots, columns = np.unique(rows.columns, return_inverse=True)
+            own = examples._replace(rows=Rows(rows.starts, columns.astype(np.uint32), rows.values, slots.size))
+            measured = FeatureStats([own], slots.size).scales(Centre.none(), length)[0]
+            scales[slots] = np.where(scales[slots] == 0, measured, scales[slots])
+    elif not scales.all():
+        np.copyto(scales, FeatureStats(data.batches(), data.width).scales(centre, length)[0], where=scales == 0)
 
 
 @kernel
