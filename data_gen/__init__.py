@@ -2,6 +2,6 @@
 
 from data_gen._corpus import Corpus
 from data_gen._formats import FORMATS, count_matrix, tfidf, write
-from data_gen._titles import titles
+from data_gen._titles import tagged_titles, titles
 
-__all__ = ["FORMATS", "Corpus", "count_matrix", "tfidf", "titles", "write"]
+__all__ = ["FORMATS", "Corpus", "count_matrix", "tagged_titles", "tfidf", "titles", "write"]

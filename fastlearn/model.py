@@ -138,12 +138,14 @@ class Model(Estimator):
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
         """Each row's label, or None if the model abstains. A multi-label model gives lists, the most likely first."""
-        return self._state.decision.labels(self._probabilities(inputs), self.classes_)
+        predictor, inputs = self._state, as_inputs(inputs)
+        return predictor.labels(inputs, self._threads if inputs.n_rows > 1 else 1)
 
     @reads
     def predict_proba(self, inputs: Any) -> NDArray[np.float64]:
         """Each row's probability of each class in `classes_`. They sum to 1, unless the model is multi-label."""
-        return np.concatenate(list(self._probabilities(inputs)))
+        predictor, inputs = self._state, as_inputs(inputs)
+        return predictor.all_probabilities(inputs, self._threads if inputs.n_rows > 1 else 1)
 
     def predict_lines(self, data: Any, *, top_k: int | None = None, **options: Any) -> Iterator[str]:
         """What the `predict` command prints for some files, in pieces of whole lines. A pipe is answered as it comes.
@@ -161,7 +163,7 @@ class Model(Estimator):
         reader = files.open(self._threads)
         for group in ([batch] for batch in reader) if files.has_pipe else [reader]:
             threads = 1 if isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS else self._threads
-            yield from map_ahead(lambda part: self._lines(part, top_k), self._state.parts(group), threads)
+            yield from map_ahead(lambda part: self._lines(part, top_k), self._state.parts(group, top_k), threads)
 
     @reads
     def least_sure(self, data: Any, count: int, **reading: Any) -> list[dict[str, Any]]:
@@ -292,10 +294,6 @@ class Model(Estimator):
         """For a model that gives each row one label, a printed list is a class."""
         several = self._predictor.decision.multi_label if "_predictor" in self.__dict__ else self.multi_label
         return as_batch(inputs, labels, sample_weight, printed_lists=several is not False)
-
-    def _probabilities(self, inputs: Any) -> Iterable[NDArray[np.float64]]:
-        predictor, inputs = self._state, as_inputs(inputs)
-        return predictor.probabilities_in_parts(inputs, self._threads if inputs.n_rows > 1 else 1)
 
     @reads
     def _lines(self, batch: Batch, top_k: int | None) -> str:

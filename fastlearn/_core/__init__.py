@@ -1,5 +1,6 @@
 """What all estimators share: parameters, labels, the learner protocol, calibration and the model file."""
 
+from fastlearn._core._best_scores import offer
 from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
@@ -19,4 +20,6 @@ from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed
 from fastlearn._core._passes import run_passes
 from fastlearn._core._schedule import Plan
+from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_form import SparseForm, dump_pattern, restore_pattern
+from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted, shorten

@@ -1,25 +1,51 @@
-"""The few scores of a row that calibration needs."""
+"""Keeping the best few of many scores, and those of a row that calibration needs."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F32Matrix, F64MatrixIn, Float, I32In, I64In, Int, inlined, kernel
+from fastlearn._compile import I32, F32Matrix, F64MatrixIn, Float, I32In, I64In, Int, inlined, kernel
+from fastlearn._core._shortlist import Shortlist
 from fastlearn._data import Examples
 
 _BLOCK = 64  # scores that are passed over together if none of them is high enough
 
 
-def best_cells(scores: NDArray[np.floating], examples: Examples, kept: int, relative: bool) -> NDArray[np.float32]:
+@inlined
+def outranks(scores: Any, items: Any, place: Int, score: Float, item: Int) -> bool:
+    """Whether an item belongs before the one at `place`. Of equal scores, the lower item does."""
+    return score >= scores[place] and (score > scores[place] or item < items[place])
+
+
+@inlined
+def offer(scores: Any, items: Any, first: Int, last: Int, score: Float, item: Int) -> None:
+    """Put an item among those from `first` to `last`, whose scores fall, in place of the last."""
+    place = last
+    while place > first and outranks(scores, items, place - 1, score, item):
+        scores[place], items[place] = scores[place - 1], items[place - 1]
+        place -= 1
+    scores[place], items[place] = score, item
+
+
+def best_cells(listed: Shortlist, examples: Examples, kept: int, relative: bool) -> NDArray[np.float32]:
     """For each row, its true classes and the best others: their scores, which are true, and counts of 1.
 
     A first cell stands for the rest, with their mean score and their number. `relative` scores are less the best.
     """
+    scores, rest, starts = listed.values, listed.rest, examples.label_starts
     if relative and scores.dtype != np.float32:
-        scores = scores - scores.max(axis=1, keepdims=True)
+        best = scores.max(axis=1, keepdims=True)
+        scores, rest = scores - best, rest - best
+    owners = np.repeat(np.arange(len(scores)), np.diff(starts))
+    true = listed.columns_of(owners, examples.labels).astype(np.int32, copy=False)
     cells = np.zeros((3, len(scores), kept + 1), np.float32)
     with np.errstate(over="ignore"):
-        _fill(np.array(scores, np.float32, order="C"), examples.labels, examples.label_starts, cells[0], cells[1])
-    cells[2], cells[2, :, 0] = 1, scores.shape[1] - kept
+        _fill(np.array(scores, np.float32, order="C"), true, starts, np.zeros(kept + 1, np.int32), cells[0], cells[1])
+    cells[2], cells[2, :, 0] = 1, listed.n_classes - kept
+    if rest.size:
+        summed = cells[0, :, 0] * np.float64(scores.shape[1] - kept) + (rest * listed.counts).sum(axis=1)
+        cells[0, :, 0] = summed / (listed.n_classes - kept)
     if relative:
         cells[0] -= cells[0].max(axis=1, keepdims=True)
     return cells
@@ -49,18 +75,10 @@ def _fill_all(
             truth[i, labels[n]] = 1
 
 
-@inlined
-def _offer(best: F32Matrix, i: Int, first: Int, score: Float) -> None:
-    """Put a score among row `i`'s falling scores from `first` on, in place of the last."""
-    place = best.shape[1] - 1
-    while place > first and best[i, place - 1] < score:
-        best[i, place] = best[i, place - 1]
-        place -= 1
-    best[i, place] = score
-
-
 @kernel
-def _fill(scores: F32Matrix, labels: I32In, label_starts: I64In, best: F32Matrix, truth: F32Matrix) -> None:
+def _fill(
+    scores: F32Matrix, labels: I32In, label_starts: I64In, columns: I32, best: F32Matrix, truth: F32Matrix
+) -> None:
     last, lowest = best.shape[1] - 1, np.float32(-1e30)
     for i in range(scores.shape[0]):
         row, total, first = scores[i], 0.0, 1
@@ -77,7 +95,7 @@ def _fill(scores: F32Matrix, labels: I32In, label_starts: I64In, best: F32Matrix
                 above += block[k] > least
             for k in range(block.size if above else 0):
                 if block[k] > best[i, last]:
-                    _offer(best, i, first, block[k])
+                    offer(best[i], columns, first, last, block[k], start + k)
         for place in range(1, last + 1):
             total -= best[i, place]
         best[i, 0] = total / (row.size - last)

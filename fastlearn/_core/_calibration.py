@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from fastlearn._core._best_scores import all_cells, best_cells
 from fastlearn._core._link import Link, fit_link, row_losses
 from fastlearn._core._model_file import Section
+from fastlearn._core._shortlist import Shortlist
+from fastlearn._core._sparse_product import SparseProduct, Wanted
 from fastlearn._data import Examples, Rows
 
 SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them is the most like the present one
@@ -17,6 +19,7 @@ _MOST_SCORES = 1 << 19  # at a time
 _FEW_ROWS = 16  # a smaller batch waits to join the sample...
 _WAITING_SHARE = 32  # ...until one row waits for so many that have joined
 
+Scores = NDArray[np.floating] | SparseProduct
 #: Some rows' cells and weights.
 _Part = tuple[NDArray[np.float32], NDArray[np.float64]]
 
@@ -47,13 +50,13 @@ class Calibration:
             self._fitted = fit_link(*self._sample(), self._usual_scale, self._multi_label, self._may_bend)
         return self._fitted
 
-    def add(self, scores: NDArray[np.floating], examples: Examples) -> None:
+    def add(self, scores: Scores, examples: Examples) -> None:
         """Note the examples' scores: a column for each class, or one for two classes."""
         self._wait(_cells(scores, examples, self._multi_label), examples.weights)
-        if len(scores) >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
+        if examples.rows.n_rows >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
             self._admit_waiting()
 
-    def add_scored(self, score: Callable[[Rows], NDArray[np.floating]], outputs: int, examples: Examples) -> None:
+    def add_scored(self, score: Callable[[Rows], Scores], outputs: int, examples: Examples) -> None:
         """`add` the rows that the sample can hold, scoring so few at a time that many classes take little memory."""
         n_rows, step = examples.rows.n_rows, _MOST_SCORES // outputs + 1
         self.skip(unscored := max(n_rows - SAMPLE_ROWS, 0))
@@ -149,8 +152,11 @@ def _joined(parts: list[_Part]) -> _Part:
     return np.concatenate(padded, axis=1), np.concatenate([weights for _, weights in parts])
 
 
-def _cells(scores: NDArray[np.floating], examples: Examples, multi_label: bool) -> NDArray[np.float32]:
-    if scores.shape[1] > _KEPT_CLASSES + 1:
-        cells = best_cells(scores, examples, _KEPT_CLASSES, relative=not multi_label)
-        return np.clip(cells, -1e30, 1e30)
-    return all_cells(scores, examples, relative=not multi_label)
+def _cells(scores: Scores, examples: Examples, multi_label: bool) -> NDArray[np.float32]:
+    if isinstance(scores, SparseProduct):
+        listed = scores.shortlist(Wanted(examples.label_starts, examples.labels), _KEPT_CLASSES + 1)
+    elif scores.shape[1] > _KEPT_CLASSES + 1:
+        listed = Shortlist.of(scores)
+    else:
+        return all_cells(scores, examples, relative=not multi_label)
+    return np.clip(best_cells(listed, examples, _KEPT_CLASSES, relative=not multi_label), -1e30, 1e30)

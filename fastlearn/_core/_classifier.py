@@ -6,7 +6,7 @@ A learner that needs all rows at once extends `Classifier`; one that can stream 
 import contextlib
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -31,11 +31,14 @@ from fastlearn._core._model_file import Section
 from fastlearn._core._passes import LocalRunner, run_passes
 from fastlearn._core._schedule import Plan
 from fastlearn._core._sparse_form import SparseForm
+from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted
 from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, check_matrix, is_sparse
 from fastlearn.errors import DataError, ParameterError
 
 ClassifierT = TypeVar("ClassifierT", bound="Classifier")
 StreamingT = TypeVar("StreamingT", bound="StreamingClassifier")
+
+_SHORTLISTED = 4096  # rows at a time
 
 
 class Classifier(Estimator):
@@ -106,6 +109,12 @@ class Classifier(Estimator):
         """A column for each class, or one column for two classes that is positive for the second."""
 
     def _best_classes(self, rows: Rows) -> NDArray[np.intp]:
+        if product := self._shortlister():
+            parts = [
+                rows.slice(first, min(first + _SHORTLISTED, rows.n_rows))
+                for first in range(0, rows.n_rows or 1, _SHORTLISTED)
+            ]
+            return np.concatenate([product(part).shortlist(Wanted.none(part.n_rows), 1).best()[0] for part in parts])
         scores = self._scores(rows)
         return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (len(self.classes_) - 1)
 
@@ -116,6 +125,13 @@ class Classifier(Estimator):
     def _linear_form(self) -> LinearForm | SparseForm | None:
         """The model as weights, if `_scores` is linear. With it, a `Model` can be explained and compacted."""
         return None
+
+    def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
+        """What gives `_scores` without a table, if the weights are sparse and `_link` gives the probabilities."""
+        return None
+
+    def _shortlister(self) -> Callable[[Rows], SparseProduct] | None:
+        return self._sparse_product() if len(self.classes_) >= FEWEST_TO_SHORTLIST else None
 
     def _link(self) -> Link:
         """What turns the linear form's scores into probabilities."""

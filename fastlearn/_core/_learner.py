@@ -14,7 +14,9 @@ from fastlearn._core._linear_form import LinearForm
 from fastlearn._core._link import Link
 from fastlearn._core._passes import loss_on
 from fastlearn._core._schedule import Plan, Schedule
+from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_form import SparseForm
+from fastlearn._core._sparse_product import Wanted
 from fastlearn._data import Dataset, DataStats, Examples, Rows
 
 
@@ -52,6 +54,16 @@ class Learner:
         if len(self.classes) == 1 and not self.multi_label:
             return np.ones((rows.n_rows, 1))
         return self.estimator._probabilities(self.columns.translate(rows))
+
+    @property
+    def shortlists(self) -> bool:
+        """Whether it can give a `shortlist`, and has so many classes that one is of use."""
+        return self.estimator._shortlister() is not None
+
+    def shortlist(self, rows: Rows, wanted: Wanted, best: int) -> Shortlist:
+        """The probabilities of each row's `wanted` classes, and of at least so many of its `best` others."""
+        scores = self.estimator._shortlister()(self.columns.translate(rows)).shortlist(wanted, best)
+        return self.link().shortlisted(scores, self.multi_label)
 
     def linear_form(self) -> LinearForm | SparseForm | None:
         return self.estimator._linear_form()

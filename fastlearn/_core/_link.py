@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core._model_file import Section
+from fastlearn._core._shortlist import Shortlist
 
 _BENDS = (0.5, 1, 2, 4, 8, 16)  # each over the mean gap between the best score and another
 _DAMPINGS = 0.25 * 1.3 ** np.arange(14)  # each over the mean lead of the best label
@@ -43,6 +44,14 @@ class Link(NamedTuple):
             logits += self.offset
             return sigmoid(_damped(logits, self.bend, self.knee) if self.bend else logits)
         return softmax(_bent(logits - logits.max(axis=1, keepdims=True), self.bend) if self.bend else logits)
+
+    def shortlisted(self, scores: Shortlist, multi_label: bool) -> Shortlist:
+        """As `probabilities`, for a shortlist of several classes."""
+        table = self.probabilities(np.hstack([scores.values, scores.rest]), multi_label)
+        values, rest = np.hsplit(table, scores.values.shape[1:])
+        if not multi_label:
+            table /= (values.sum(axis=1) + (rest * scores.counts).sum(axis=1))[:, None]
+        return scores._replace(values=values, rest=rest)
 
 
 def sigmoid(scores: NDArray[np.floating]) -> NDArray[np.float64]:

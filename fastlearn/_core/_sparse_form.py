@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import F64In, F64Matrix, kernel
 from fastlearn._core._model_file import Section
+from fastlearn._core._sparse_product import SparseProduct
 from fastlearn._data import Rows, entries, starts_of
 from fastlearn._system import require_memory
 
@@ -40,6 +41,13 @@ class SparseForm(NamedTuple):
         scores = np.empty((rows.n_rows, len(self.bias)))
         _multiply(rows, self.weights, np.asarray(self.bias, np.float64), scores)
         return scores
+
+    def product(self, rows: Rows) -> SparseProduct:
+        rows, lists = rows.trimmed(), self.weights
+        starts = lists.starts[rows.columns]
+        spans = lists.starts[1:][rows.columns] - starts, starts, starts
+        values, bias = rows.values.astype(np.float64), np.asarray(self.bias, np.float64)
+        return SparseProduct(rows.starts, values, *spans, lists.columns, lists.values, bias)
 
 
 @kernel

@@ -82,7 +82,7 @@ def _predict(predictor: Predictor, shard: Files, number: int, done: int, top_k: 
 
 def _lines_from(predictor: Predictor, shard: Files, done: int, top_k: int | None) -> tuple[Iterator[str], Messages]:
     with Messages() as messages:
-        parts = itertools.islice(predictor.parts(shard.open(worker_cache().threads)), done, None)
+        parts = itertools.islice(predictor.parts(shard.open(worker_cache().threads), top_k), done, None)
     return map_ahead(lambda part: lines_for(predictor, part, top_k), parts, worker_cache().threads), messages
 
 

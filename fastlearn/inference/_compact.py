@@ -1,11 +1,22 @@
 """A linear model for serving only: no optimiser's state, no weights that hardly matter, and one byte for the rest."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Learner, LinearForm, Link, Section, SparseForm, dump_pattern, restore_pattern
+from fastlearn._core import (
+    Classifier,
+    Learner,
+    LinearForm,
+    Link,
+    Section,
+    SparseForm,
+    SparseProduct,
+    dump_pattern,
+    restore_pattern,
+)
 from fastlearn._data import Dataset, DataStats, Rows, starts_of, take_spans
 from fastlearn.errors import ParameterError
 from fastlearn.features import FeatureExtractor
@@ -64,6 +75,9 @@ class CompactLinear(Classifier):
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         return self._bend.probabilities(self._scores(rows), self._multi_label)
+
+    def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
+        return self._form.product if isinstance(self._form, SparseForm) else None
 
     def _link(self) -> Link:
         return self._bend

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section, current_monitor
+from fastlearn._core import Section, Shortlist, current_monitor
 from fastlearn.metrics import top_columns
 
 
@@ -25,46 +25,51 @@ class Decision:
     thresholds: dict[int, float] = field(default_factory=dict)
     cutoff: float | None = None
 
-    def __call__(self, probabilities: NDArray[np.float64]) -> NDArray[Any]:
-        """Each row's class, or with `multi_label` a table of booleans. `answered` says which rows get theirs."""
+    def __call__(self, listed: Shortlist) -> NDArray[Any]:
+        """Each row's class, or with `multi_label` a boolean for each listed one. `answered` says who gets theirs."""
+        ranks = self._with_thresholds(listed)
         if not self.multi_label:
-            return self._with_thresholds(probabilities).argmax(axis=1)
-        ranks = self._with_thresholds(probabilities)
+            return listed.classes_at(np.arange(len(ranks)), ranks.argmax(axis=1))
         given = ranks >= 0.5
         if self.at_least_one:
             best = np.arange(len(ranks)), ranks.argmax(axis=1)
             given[best] |= ranks[best] >= 0
         return given
 
-    def answered(self, probabilities: NDArray[np.float64], given: NDArray[Any]) -> NDArray[np.bool_] | None:
+    def may_give_more(self, listed: Shortlist, best: int) -> bool:
+        """Whether a row's `best` labels may all be given, so that the first that is not may be among the rest."""
+        return self.multi_label and bool(((listed.values >= 0.5).sum(axis=1) >= best).any())
+
+    def answered(self, listed: Shortlist, given: NDArray[Any]) -> NDArray[np.bool_] | None:
         """Which rows are sure enough of their `given` classes, or None if the model never abstains."""
-        return None if self.cutoff is None else probabilities[np.arange(len(given)), given] >= self.cutoff
+        return None if self.cutoff is None else listed.value_of(given) >= self.cutoff
 
-    def weakest(self, probabilities: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    def weakest(self, listed: Shortlist) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Each row's class, or with `multi_label` its most doubtful yes or no, and the chance that this is right."""
-        positions = self(probabilities)
-        if self.multi_label:
-            probabilities = np.where(positions, probabilities, 1 - probabilities)
-            positions = probabilities.argmin(axis=1)
-        return positions, probabilities[np.arange(len(positions)), positions]
+        given = self(listed)
+        if not self.multi_label:
+            return given, listed.value_of(given)
+        chances = np.where(given, listed.values, 1 - listed.values)
+        cells = np.arange(len(chances)), chances.argmin(axis=1)
+        return listed.classes_at(*cells), chances[cells]
 
-    def _with_thresholds(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Probabilities, moved above 1 or below 0 where a threshold settles the matter."""
-        ranks = probabilities.copy() if self.thresholds else probabilities
-        for position, threshold in self.thresholds.items():
-            ranks[:, position] += np.where(probabilities[:, position] >= threshold, 2, -2)
+    def _with_thresholds(self, listed: Shortlist) -> NDArray[np.float64]:
+        """The probabilities, moved above 1 or below 0 where a threshold settles the matter."""
+        if not self.thresholds:
+            return listed.values
+        ranks, rows = listed.values.copy(), np.arange(len(listed.values))[:, None]
+        cells = rows, listed.columns_of(rows, np.array(list(self.thresholds)))
+        ranks[cells] += np.where(ranks[cells] >= list(self.thresholds.values()), 2, -2)
         return ranks
 
-    def ranked(
-        self, probabilities: NDArray[np.float64], top_k: int | None
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def ranked(self, listed: Shortlist, top_k: int | None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Each row's classes, the given ones first, and how many to show: `top_k`, or else just the given ones."""
-        ranks = self._with_thresholds(probabilities)
-        shown = self(probabilities).sum(axis=1) if self.multi_label and not top_k else np.full(len(ranks), top_k or 1)
+        ranks = self._with_thresholds(listed)
+        shown = self(listed).sum(axis=1) if self.multi_label and not top_k else np.full(len(ranks), top_k or 1)
         most = min(int(shown.max(initial=1)), ranks.shape[1])
-        return top_columns(ranks, most), np.minimum(shown, most)
+        return listed.classes_at(np.arange(len(ranks))[:, None], top_columns(ranks, most)), np.minimum(shown, most)
 
-    def labels(self, probabilities: Iterable[NDArray[np.float64]], classes: NDArray[Any]) -> NDArray[Any]:
+    def labels(self, probabilities: Iterable[Shortlist], classes: NDArray[Any]) -> NDArray[Any]:
         """Each row's label, or its list of labels, from batches of probabilities. An unanswered row has None."""
         if self.cutoff is not None:
             positions, sureness = map(np.concatenate, zip(*map(self.weakest, probabilities), strict=True))

@@ -40,10 +40,11 @@ def explain_prediction(predictor: Predictor, inputs: Inputs) -> dict[str, Any]:
     """One row's label, and each word's share in its score. The shares and the bias add up to the score."""
     if inputs.n_rows != 1:
         raise DataError("Only one document or row can be explained at a time.")
-    learner, probabilities = predictor.learner, predictor.probabilities(inputs)
-    chosen, *others = predictor.decision.ranked(probabilities, 2)[0][0].tolist()
+    learner, shortlist = predictor.learner, predictor.shortlist(inputs, top_k=2)
+    chosen, *others = predictor.decision.ranked(shortlist, 2)[0][0].tolist()
     result, *runners_up = (
-        {"label": learner.classes.tolist()[k], "probability": float(probabilities[0, k])} for k in (chosen, *others)
+        {"label": learner.classes.tolist()[k], "probability": float(shortlist.value_of(k)[0])}
+        for k in (chosen, *others)
     )
     result["runner_up"] = runners_up[0] if runners_up else None
     prepared, known = predictor.features.transform(predictor.features.extract(inputs))

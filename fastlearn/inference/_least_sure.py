@@ -22,14 +22,15 @@ def least_sure(predictor: Predictor, batches: Iterable[Batch], count: int, threa
     """The `count` least sure rows, the least sure first and of equals the earliest. At most 3 × `count` are held."""
     kept: list[_Row] = []
     first, bar = 0, np.inf
-    for batch, probabilities in predictor.assess(batches, threads):
-        if not np.isfinite(probabilities.sum()):
+    for batch, listed in predictor.assess(batches, threads):
+        if not np.isfinite(listed.values.sum()):
             raise DataError("The model gives NaN or infinity as a probability. Are the feature values extreme?")
-        positions, sureness = predictor.decision.weakest(probabilities)
+        positions, sureness = predictor.decision.weakest(listed)
+        probabilities = listed.value_of(positions)
         texts, below = batch.inputs.documents, np.flatnonzero(sureness < bar)
         for i in below[np.argsort(sureness[below], kind="stable")[:count]].tolist():
             k, text = int(positions[i]), None if texts is None else texts[i]
-            kept.append(_Row(float(sureness[i]), first + i, k, float(probabilities[i, k]), text))
+            kept.append(_Row(float(sureness[i]), first + i, k, float(probabilities[i]), text))
         if len(kept) >= 2 * count:
             kept = sorted(kept)[:count]
             bar = kept[-1].sureness

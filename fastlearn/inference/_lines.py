@@ -16,19 +16,20 @@ def lines_for(predictor: Predictor, batch: Batch, top_k: int | None) -> str:
 
     An unanswered row has the same fields, with empty labels.
     """
-    probabilities = predictor.probabilities(batch.inputs)
-    order, counts = predictor.decision.ranked(probabilities, top_k)
+    listed = predictor.shortlist(batch.inputs, top_k=top_k or 1)
+    order, counts = predictor.decision.ranked(listed, top_k)
     given = np.arange(order.shape[1]) < counts[:, None]
     # Only the classes that occur are spelled, since there may be far more classes than rows.
     classes, labels = predictor.learner.classes, order[given]
     used = np.bincount(labels, minlength=len(classes)) > 0
     names = [printable(spelling(name)).encode(errors="surrogatepass") + b"\t" for name in classes[used].tolist()]
     labels = (np.cumsum(used, dtype=np.int64) - 1)[labels]
-    if (answered := predictor.decision.answered(probabilities, order[:, 0])) is not None:
+    if (answered := predictor.decision.answered(listed, order[:, 0])) is not None:
         labels[~np.repeat(answered, counts)] = len(names)
         names.append(b"\t")
     lengths = np.array([len(name) for name in names], np.int64)
-    millionths = np.rint(np.take_along_axis(probabilities, order, axis=1)[given] * 1e6).astype(np.int64)
+    rows = np.arange(len(order))[:, None]
+    millionths = np.rint(listed.values[rows, listed.columns_of(rows, order)][given] * 1e6).astype(np.int64)
     out = np.empty(lengths[labels].sum() + labels.size * len("0.000000\t") + np.count_nonzero(counts == 0), np.uint8)
     _write(np.frombuffer(b"".join(names), np.uint8), starts_of(lengths), labels, millionths, starts_of(counts), out)
     return out.tobytes().decode(errors="surrogatepass")

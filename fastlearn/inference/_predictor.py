@@ -1,14 +1,24 @@
 """What training yields, and how it predicts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Learner, Section, dump_estimator, restore_estimator, spelling
-from fastlearn._data import Batch, Inputs, Rows
+from fastlearn._core import (
+    Classifier,
+    Learner,
+    Section,
+    Shortlist,
+    Wanted,
+    dump_estimator,
+    restore_estimator,
+    shorten,
+    spelling,
+)
+from fastlearn._data import Batch, Inputs, Labels, Rows
 from fastlearn._system import map_ahead
 from fastlearn.features import EXTRACTORS, FeatureExtractor, FeatureNames, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
@@ -18,6 +28,11 @@ from fastlearn.inference._top_features import top_features
 ENOUGH_KNOWN = 0.1  # a document of which less than this share is known leans towards the classes' priors
 _MOST_PROBABILITIES = 1 << 21  # in one batch
 _FEW_ROWS = 16
+_USUAL_BEST = 24  # the classes that a shortlist has, besides those asked for
+_MOST_BEST = 256  # a longer ranking is found faster in a table
+_SHORTLISTED_ROWS = 512  # in one batch
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -31,6 +46,8 @@ class Predictor:
     total_weight: float = 0.0
     #: Rows learned in the latest run, and the accuracy then on rows that it had not learned.
     curve: list[tuple[int, float]] = field(default_factory=list)
+    #: The classes that `positions` last saw, and what it gave.
+    _positions: tuple[Any, dict[str, int]] = field(default=(None, {}), repr=False, compare=False)
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Predictor":
@@ -45,6 +62,13 @@ class Predictor:
         return [spelling(label) for label in self.learner.classes.tolist()]
 
     @property
+    def positions(self) -> dict[str, int]:
+        """Where each of `names` is."""
+        if self._positions[0] is not self.learner.classes:
+            self._positions = self.learner.classes, {name: position for position, name in enumerate(self.names)}
+        return self._positions[1]
+
+    @property
     def schema(self) -> dict[str, Any]:
         """What a reader needs to read a file for this model."""
         return {**self.layout, "kind": self.features.kind, "multi_label": self.decision.multi_label}
@@ -55,14 +79,21 @@ class Predictor:
 
     @property
     def most_rows(self) -> int:
-        """The rows of a batch whose probabilities take little memory."""
-        return _MOST_PROBABILITIES // len(self.learner.classes) + 1
+        """The rows of a batch whose `shortlist` takes little memory."""
+        return self._most_rows(1)
+
+    def _most_rows(self, top_k: int | None) -> int:
+        """`top_k` is None for a whole table."""
+        in_a_table = _MOST_PROBABILITIES // len(self.learner.classes) + 1
+        return max(in_a_table, _SHORTLISTED_ROWS) if top_k and self._shortlists(top_k) else in_a_table
+
+    def _shortlists(self, top_k: int) -> bool:
+        return self.learner.shortlists and top_k + len(self.decision.thresholds) <= _MOST_BEST
 
     def probabilities(self, inputs: Inputs) -> NDArray[np.float64]:
-        return self.probabilities_of(self.features.extract(inputs))
+        return self._table(*self.features.transform(self.features.extract(inputs)))
 
-    def probabilities_of(self, extracted: Rows) -> NDArray[np.float64]:
-        rows, known = self.features.transform(extracted)
+    def _table(self, rows: Rows, known: NDArray[np.float32] | None) -> NDArray[np.float64]:
         probabilities = self.learner.probabilities(rows)
         if known is not None and known.size and known.min() < ENOUGH_KNOWN:
             # The intercepts alone are no estimate of the priors: they only ever acted together with words.
@@ -73,18 +104,63 @@ class Predictor:
             probabilities[unsure] = trust * probabilities[unsure] + (1 - trust) * priors
         return probabilities
 
-    def parts(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        return (part for batch in batches for part in batch.parts(self.most_rows))
+    def shortlist(self, inputs: Inputs, truth: Labels | None = None, top_k: int = 1) -> Shortlist:
+        return self.shortlist_of(self.features.extract(inputs), truth, top_k)
 
-    def assess(self, batches: Iterable[Batch], threads: int) -> Iterator[tuple[Batch, NDArray[np.float64]]]:
-        """Parts of the batches with their probabilities, worked out on threads."""
-        return map_ahead(lambda part: (part, self.probabilities(part.inputs)), self.parts(batches), threads)
+    def shortlist_of(self, extracted: Rows, truth: Labels | None = None, top_k: int = 1) -> Shortlist:
+        """The probabilities of all that the decision looks at, of each row's `top_k`, and of its true labels."""
+        rows, known = self.features.transform(extracted)
+        if not self._shortlists(top_k):
+            return Shortlist.of(self._table(rows, known))
+        wanted, best = self._wanted(rows.n_rows, truth), max(top_k, _USUAL_BEST)
+        while True:
+            listed = self.learner.shortlist(rows, wanted, best)
+            if known is not None:
+                self._lean_to_priors(listed, rows, known, wanted, best)
+            if best >= listed.n_classes or not self.decision.may_give_more(listed, best):
+                return listed
+            best *= 4
 
-    def probabilities_in_parts(self, inputs: Inputs, threads: int) -> Iterable[NDArray[np.float64]]:
-        if inputs.n_rows <= _FEW_ROWS:
-            return [self.probabilities(inputs) if inputs.n_rows else np.zeros((0, len(self.learner.classes)))]
-        parts = list(self.parts([Batch(inputs)]))
-        return (probabilities for _, probabilities in self.assess(parts, min(threads, len(parts))))
+    def _wanted(self, n_rows: int, truth: Labels | None) -> Wanted:
+        fixed = np.array(list(self.decision.thresholds), np.intp)
+        rows, classes = np.repeat(np.arange(n_rows), len(fixed)), np.tile(fixed, n_rows)
+        if truth is not None:
+            true, owners = self.classes_of(truth), np.repeat(np.arange(n_rows), np.diff(truth.starts))
+            rows, classes = np.append(rows, owners[true >= 0]), np.append(classes, true[true >= 0])
+        return Wanted.of(n_rows, rows, classes)
+
+    def classes_of(self, labels: Labels) -> NDArray[np.intp]:
+        """The position of each of the labels' codes, or -1 for a label that the model does not know."""
+        positions = self.positions
+        return np.array([positions.get(spelling(name), -1) for name in labels.names], np.intp)[labels.codes]
+
+    def _lean_to_priors(
+        self, listed: Shortlist, rows: Rows, known: NDArray[np.float32], wanted: Wanted, best: int
+    ) -> None:
+        """Redo the rows with few known words. The priors rank every class anew, so each takes a row of a table."""
+        unsure, step = np.flatnonzero(known < ENOUGH_KNOWN), self._most_rows(None)
+        for some in (unsure[first : first + step] for first in range(0, len(unsure), step)):
+            own = wanted.take(some)
+            more = int(np.diff(wanted.starts).max() - np.diff(own.starts).max())
+            listed.put(some, shorten(self._table(rows.take(some), known[some]), own, best + more))
+
+    def parts(self, batches: Iterable[Batch], top_k: int | None = None) -> Iterator[Batch]:
+        return (part for batch in batches for part in batch.parts(self._most_rows(top_k or 1)))
+
+    def assess(self, batches: Iterable[Batch], threads: int) -> Iterator[tuple[Batch, Shortlist]]:
+        """Parts of the batches with their shortlists, worked out on threads."""
+        return map_ahead(lambda part: (part, self.shortlist(part.inputs, part.labels)), self.parts(batches), threads)
+
+    def labels(self, inputs: Inputs, threads: int) -> NDArray[Any]:
+        none = Shortlist.of(np.zeros((0, len(self.learner.classes))))
+        parts = _in_parts(self.shortlist, inputs, self.most_rows, threads) if inputs.n_rows else [none]
+        return self.decision.labels(parts, self.learner.classes)
+
+    def all_probabilities(self, inputs: Inputs, threads: int) -> NDArray[np.float64]:
+        table, first = np.empty((inputs.n_rows, len(self.learner.classes))), 0
+        for part in _in_parts(self.probabilities, inputs, self._most_rows(None), threads) if inputs.n_rows else ():
+            table[first : first + len(part)], first = part, first + len(part)
+        return table
 
     def find_names(self) -> None:
         """Name the top features, and let go of the sample of training text."""
@@ -110,7 +186,7 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         self.find_names()  # so that no pickle holds training text
-        return self.__dict__
+        return {name: value for name, value in self.__dict__.items() if name != "_positions"}
 
     def dump(self) -> dict[str, Any]:
         self.find_names()
@@ -145,3 +221,10 @@ class Predictor:
         layout, rows, total_weight = state.value("layout", dict), state.integer("rows"), state.number("total_weight", 0)
         curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
         return cls(features, learner, decision, layout, rows, total_weight, curve)
+
+
+def _in_parts(work: Callable[[Inputs], Result], inputs: Inputs, most_rows: int, threads: int) -> Iterable[Result]:
+    if inputs.n_rows <= _FEW_ROWS:
+        return [work(inputs)]
+    parts = [part.inputs for part in Batch(inputs).parts(most_rows)]
+    return map_ahead(work, parts, min(threads, len(parts)))

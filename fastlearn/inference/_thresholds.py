@@ -1,6 +1,7 @@
 """Choosing, on labelled rows, a threshold for one class or a cut-off below which a model abstains."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -58,11 +59,12 @@ def _find_threshold(
     predictor: Predictor, position: int, goal: dict[str, Any], batches: Iterable[Batch], threads: int
 ) -> tuple[Decision, Any]:
     name, parts = predictor.names[position], []
-    for batch, probabilities in predictor.assess(batches, threads):
+    listing = replace(predictor, decision=Decision(predictor.decision.multi_label, thresholds={position: 0.5}))
+    for batch, probabilities in listing.assess(batches, threads):
         labels = spelled(batch.labels)
         owners = np.repeat(np.arange(batch.n_rows), np.diff(labels.starts))
         positive = np.bincount(owners[(np.array(labels.names, object) == name)[labels.codes]], minlength=batch.n_rows)
-        parts.append((probabilities[:, position].copy(), positive > 0, batch.row_weights))
+        parts.append((probabilities.value_of(position), positive > 0, batch.row_weights))
     scores, truth, weights = _joined(parts)
     found = choose_threshold(scores, truth, weights=weights, **goal)
     return predictor.decision.with_threshold(position, float(found.threshold)), found
@@ -71,13 +73,13 @@ def _find_threshold(
 def _find_cutoff(
     predictor: Predictor, goal: dict[str, Any], batches: Iterable[Batch], threads: int
 ) -> tuple[Decision, Any]:
-    positions, parts = {name: position for position, name in enumerate(predictor.names)}, []
+    parts = []
     for batch, probabilities in predictor.assess(batches, threads):
         labels = spelled(batch.labels)
         if not labels.one_each:
             raise DataError("Some rows have no label or several, but the model gives exactly one to each row.")
-        true = np.array([positions.get(name, -1) for name in labels.names], np.intp)[labels.codes]
-        parts.append((probabilities.max(axis=1), probabilities.argmax(axis=1) == true, batch.row_weights))
+        best, sureness = probabilities.best()
+        parts.append((sureness, best == predictor.classes_of(labels), batch.row_weights))
     scores, right, weights = _joined(parts)
     found = choose_cutoff(scores, right, weights=weights, **goal)
     return predictor.decision.with_cutoff(found.threshold), found

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import I64, F32Matrix, F32MatrixIn, Float, Int, U8In, inlined, kernel
-from fastlearn._core import Learner
+from fastlearn._compile import F32Matrix, F32MatrixIn, Float, I64Matrix, Int, U8In, inlined, kernel
+from fastlearn._core import Learner, offer
 from fastlearn._data import Rows, entries
 from fastlearn.features import FeatureExtractor
 
@@ -29,27 +29,22 @@ def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[
     # Adding one number to every class's weight changes no probability, so only the excess over their mean counts.
     centre = outputs > 1 and not learner.multi_label
     if isinstance(table, Rows):
-        _keep_largest_sparse(table, wanted, centre, slots.ravel(), weights)
+        _keep_largest_sparse(table, wanted, centre, slots, weights)
     else:
-        _keep_largest(np.ascontiguousarray(table, np.float32), wanted, centre, slots.ravel(), weights)
+        _keep_largest(np.ascontiguousarray(table, np.float32), wanted, centre, slots, weights)
     return slots, weights * np.float32(learner.link().scale)
 
 
 @inlined
-def _offer(slots: I64, weights: F32Matrix, k: Int, j: Int, value: Float) -> None:
+def _offer(slots: I64Matrix, weights: F32Matrix, k: Int, j: Int, value: Float) -> None:
     """Put slot `j` among the falling weights of row `k`, if its value is large enough."""
-    most = weights.shape[1]
-    if value > weights[k, most - 1]:
-        place = most - 1
-        while place and weights[k, place - 1] < value:
-            weights[k, place], slots[k * most + place] = weights[k, place - 1], slots[k * most + place - 1]
-            place -= 1
-        weights[k, place], slots[k * most + place] = value, j
+    if value > weights[k, -1]:
+        offer(weights[k], slots[k], 0, weights.shape[1] - 1, value, j)
 
 
 @kernel
-def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64, weights: F32Matrix) -> None:
-    """Fill each row of `weights`, and of the flat `slots`, with a column's largest wanted values above 0, in order.
+def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64Matrix, weights: F32Matrix) -> None:
+    """Fill each row of `weights` and of `slots` with a column's largest wanted values above 0, in order.
 
     Two rows for one column are for its negative and its positive values.
     """
@@ -67,7 +62,7 @@ def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64, we
 
 
 @kernel
-def _keep_largest_sparse(table: Rows, wanted: U8In, centre: bool, slots: I64, weights: F32Matrix) -> None:
+def _keep_largest_sparse(table: Rows, wanted: U8In, centre: bool, slots: I64Matrix, weights: F32Matrix) -> None:
     for j in range(table.starts.size - 1):
         if wanted[j]:
             mean = np.float32(0)

@@ -1,6 +1,7 @@
 """Logistic regression, online or exact."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from fastlearn._core import (
     Plan,
     Section,
     SparseForm,
+    SparseProduct,
     check_choice,
     check_flag,
     check_integer,
@@ -229,6 +231,10 @@ class LogisticRegression(OnlineLinear):
             return linear_scores(rows, self._form)
         scale, offset = self._correction()
         return np.multiply(super()._scores(rows), scale, dtype=np.float64) + offset
+
+    def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
+        product = super()._sparse_product()
+        return (lambda rows: product(rows).scaled(*self._correction())) if product else None
 
     def _linear_form(self) -> LinearForm | SparseForm:
         if self._form is not None:

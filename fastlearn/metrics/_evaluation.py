@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_class_count, check_weights
+from fastlearn._core import Shortlist, check_class_count, check_weights
 from fastlearn._data import Labels
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
@@ -51,16 +51,20 @@ class Evaluation:
 
     def add(
         self,
-        probabilities: Floats,
+        probabilities: Floats | Shortlist,
         predicted: NDArray[Any],
         truth: Labels,
         texts: Sequence[str] | None = None,
         weights: Any = None,
         answered: NDArray[np.bool_] | None = None,
     ) -> None:
-        """Count a batch. `predicted` holds class positions or, with several labels a row, a table of booleans."""
-        n_rows, n_labels = len(probabilities), np.diff(truth.starts)
-        self._check_batch(probabilities, n_labels)
+        """Count a batch. `predicted` holds class positions or, with several labels a row, one boolean a column.
+
+        A shortlist must have the true labels, the predicted ones, and the five best.
+        """
+        listed, n_labels = Shortlist.of(probabilities), np.diff(truth.starts)
+        n_rows, probabilities = len(listed.values), listed.values
+        self._check_batch(listed, n_labels)
         if not n_rows:
             return
         weights = check_weights(weights, n_rows)
@@ -68,14 +72,14 @@ class Evaluation:
         owners = np.repeat(np.arange(n_rows), n_labels)
         known = labels < len(self.classes)
         actual = np.zeros(probabilities.shape, bool)
-        actual[owners[known], labels[known]] = True
+        actual[owners[known], listed.columns_of(owners[known], labels[known])] = True
         n_unknown = np.bincount(owners[~known], minlength=n_rows)
 
         self._count(SUPPORT, labels, weights[owners])
         self._count(ALONE, labels, (weights * (n_labels == 1))[owners])
         add_predictions = self._add_multi_label if self.multi_label else self._add_single_label
         answers = weights if answered is None else weights * answered
-        right, losses = add_predictions(probabilities, predicted, actual, answers)
+        right, losses = add_predictions(listed, predicted, actual, answers)
         right &= n_unknown == 0
         self._right += float(answers[right].sum())
         self._answered += float(answers.sum())
@@ -89,8 +93,8 @@ class Evaluation:
         else:
             self.confusions.add(labels[wrong], predicted[wrong], weights[wrong])
         if self.detailed:
-            self._add_curves(probabilities, actual, weights, float((weights * n_unknown).sum()))
-            self._add_mistakes(wrong, probabilities, predicted, actual, truth, texts)
+            self._add_curves(listed, actual, weights, float((weights * n_unknown).sum()))
+            self._add_mistakes(wrong, listed, predicted, actual, truth, texts)
         self.rows += n_rows
 
     def merge(self, other: "Evaluation") -> "Evaluation":
@@ -186,8 +190,9 @@ class Evaluation:
             "log_loss": float(losses.sum()),
         }
 
-    def _check_batch(self, probabilities: Floats, n_labels: NDArray[np.integer]) -> None:
-        if probabilities.shape != (len(n_labels), len(self.classes)):
+    def _check_batch(self, listed: Shortlist, n_labels: NDArray[np.integer]) -> None:
+        probabilities = listed.values
+        if (*probabilities.shape[:-1], listed.n_classes) != (len(n_labels), len(self.classes)):
             raise DataError(
                 f"Expected probabilities for {len(n_labels):,} rows and {len(self.classes):,} classes, "
                 f"got shape {probabilities.shape}."
@@ -214,39 +219,42 @@ class Evaluation:
         self.counts[kind] += np.bincount(labels, weights, self.counts.shape[1])
 
     def _add_single_label(
-        self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
+        self, listed: Shortlist, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
     ) -> tuple[NDArray[np.bool_], Floats]:
         """Count the predictions. Returns which rows are right, and their log loss, as far as known labels go."""
         rows = np.arange(len(predicted))
-        right, true = actual[rows, predicted], (rows, actual.argmax(axis=1))
+        right, true = actual[rows, listed.columns_of(rows, predicted)], (rows, actual.argmax(axis=1))
         self._count(PREDICTED, predicted, weights)
         self._count(HITS, predicted, weights * right)
-        return right, negative_log(probabilities[true]) * actual[true]
+        return right, negative_log(listed.values[true]) * actual[true]
 
     def _add_multi_label(
-        self, probabilities: Floats, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
+        self, listed: Shortlist, predicted: NDArray[Any], actual: NDArray[np.bool_], weights: Floats
     ) -> tuple[NDArray[np.bool_], Floats]:
         """As `_add_single_label`, for several labels a row: each class is a yes or a no, and their losses add up."""
-        rows, labels = np.divmod(np.flatnonzero(predicted), len(self.classes))
+        rows, columns = np.divmod(np.flatnonzero(predicted), predicted.shape[1])
+        labels = listed.classes_at(rows, columns)
         self._count(PREDICTED, labels, weights[rows])
-        self._count(HITS, labels, weights[rows] * actual[rows, labels])
-        chances = 1 - probabilities  # changed in place from here, since the table is large
-        np.copyto(chances, probabilities, where=actual)
+        self._count(HITS, labels, weights[rows] * actual[rows, columns])
+        chances = 1 - listed.values  # changed in place from here, since the table is large
+        np.copyto(chances, listed.values, where=actual)
         losses = -np.log(chances.clip(EPSILON, 1 - EPSILON, out=chances), out=chances).sum(axis=1)
+        losses += (listed.counts * negative_log(1 - listed.rest)).sum(axis=1)
         return (predicted == actual).all(axis=1), losses
 
-    def _add_curves(self, probabilities: Floats, actual: NDArray[np.bool_], weights: Floats, unknown: float) -> None:
+    def _add_curves(self, listed: Shortlist, actual: NDArray[np.bool_], weights: Floats, unknown: float) -> None:
         if self.binary:
             for k, histogram in enumerate(self.histograms):
-                histogram.add(probabilities[:, k], actual[:, k], weights)
+                histogram.add(listed.values[:, k], actual[:, k], weights)
         else:
-            self.histograms[0].add(probabilities, actual, weights[:, None])
+            self.histograms[0].add(listed.values, actual, weights[:, None])
+            self.histograms[0].add(listed.rest, np.zeros(1, bool), listed.counts * weights[:, None])
             self.histograms[0].add(np.zeros(1), np.ones(1, bool), np.array([unknown]))
 
     def _add_mistakes(
         self,
         wrong: NDArray[np.intp],
-        probabilities: Floats,
+        listed: Shortlist,
         predicted: NDArray[Any],
         actual: NDArray[np.bool_],
         truth: Labels,
@@ -254,13 +262,13 @@ class Evaluation:
     ) -> None:
         if self.multi_label:
             errors = predicted[wrong] != actual[wrong]
-            confidence = (np.abs(probabilities[wrong] - actual[wrong]) * errors).max(axis=1)
+            confidence = (np.abs(listed.values[wrong] - actual[wrong]) * errors).max(axis=1)
             confidence[~errors.any(axis=1)] = 1.0  # the row's only fault is a label that the model cannot give
         else:
-            confidence = probabilities[wrong, predicted[wrong]]
+            confidence = listed.value_of(predicted)[wrong]
         for place in np.argsort(-confidence, kind="stable")[:MAX_MISTAKES]:
             row = int(wrong[place])
-            given = np.flatnonzero(predicted[row]) if self.multi_label else [predicted[row]]
+            given = listed.classes_at(row, np.flatnonzero(predicted[row])) if self.multi_label else [predicted[row]]
             true = sorted(str(truth.names[code]) for code in truth.codes[truth.starts[row] : truth.starts[row + 1]])
             text = None if texts is None else excerpt(texts[row])
             self.mistakes.append(

@@ -104,18 +104,21 @@ def _out_of_fold(corpus: Corpus, folds: NDArray[np.intp]) -> _Verdicts:
 def _judge(predictor: Predictor, parts: Iterator[Predicted]) -> list[_Verdicts]:
     """With several labels a row, the label's probability is that of the least likely yes or no among the classes."""
     classes, verdicts = predictor.learner.classes.astype(object), []
-    positions = {name: position for position, name in enumerate(predictor.names)}
-    for numbers, truth, _, probabilities in parts:
-        true, given = np.array([positions[n] for n in truth.names], int)[truth.codes], predictor.decision(probabilities)
-        owners = np.repeat(np.arange(len(numbers)), np.diff(truth.starts))
+    for numbers, truth, _, listed in parts:
+        true, given = predictor.classes_of(truth), predictor.decision(listed)
         if predictor.decision.multi_label:
-            actual = np.zeros_like(given)
-            actual[owners, true] = True
-            labels, predictions = (np.fromiter((classes[r].tolist() for r in t), object) for t in (actual, given))
-            likelihoods = np.where(actual, probabilities, 1 - probabilities).min(axis=1)
+            actual, owners = np.zeros_like(given), np.repeat(np.arange(len(numbers)), np.diff(truth.starts))
+            actual[owners, listed.columns_of(owners, true)] = True
+            labels, predictions = (
+                np.fromiter(
+                    (classes[listed.classes_at(i, np.flatnonzero(row))].tolist() for i, row in enumerate(table)), object
+                )
+                for table in (actual, given)
+            )
+            likelihoods = np.where(actual, listed.values, 1 - listed.values).min(axis=1)
         else:
-            labels, predictions, likelihoods = classes[true], classes[given], probabilities[owners, true]
-        verdicts.append(_Verdicts(numbers, labels, predictions, likelihoods, probabilities.max(axis=1)))
+            labels, predictions, likelihoods = classes[true], classes[given], listed.value_of(true)
+        verdicts.append(_Verdicts(numbers, labels, predictions, likelihoods, listed.best()[1]))
     return verdicts
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import current_monitor
+from fastlearn._core import Shortlist, current_monitor
 from fastlearn._data import Labels, Progress
 from fastlearn._system import map_ahead
 from fastlearn.inference import Predictor, spelled
@@ -26,11 +26,11 @@ class Predicted(NamedTuple):
     numbers: NDArray[np.intp]
     truth: Labels
     weights: NDArray[np.float64]
-    probabilities: NDArray[np.float64]
+    probabilities: Shortlist
 
     def take(self, places: NDArray[np.intp]) -> "Predicted":
         numbers, truth, weights, probabilities = self
-        return Predicted(numbers[places], truth.take(places), weights[places], probabilities[places])
+        return Predicted(numbers[places], truth.take(places), weights[places], probabilities.take(places))
 
     def add_to(self, evaluation: Evaluation, predictor: Predictor) -> None:
         evaluation.add(self.probabilities, predictor.decision(self.probabilities), self.truth, weights=self.weights)
@@ -48,7 +48,7 @@ def predict_rows(predictor: Predictor, corpus: Corpus, wanted: NDArray[np.bool_]
             stop = min(first + predictor.most_rows, len(numbers))
             examples = chunk.slice(first, stop)
             truth = spelled(Labels.of(corpus.stats.labels.names, examples.labels, examples.label_starts))
-            yield Predicted(numbers[first:stop], truth, examples.weights, predictor.probabilities_of(examples.rows))
+            yield Predicted(numbers[first:stop], truth, examples.weights, predictor.shortlist_of(examples.rows, truth))
 
 
 def for_each_fold(

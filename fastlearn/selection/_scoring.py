@@ -61,7 +61,7 @@ def _score_ranking(
     rare, columns = predictor.names.index(positive_class(predictor)), []
     for numbers, truth, weights, probabilities in parts:
         positive = (np.array(truth.names, object) == predictor.names[rare])[truth.codes]
-        columns.append((positive, probabilities[:, rare], weights, blocks[numbers]))
+        columns.append((positive, probabilities.value_of(rare), weights, blocks[numbers]))
     positive, scores, weights, own = map(np.concatenate, zip(*columns, strict=True))
 
     def score(rows: NDArray[np.bool_]) -> float:

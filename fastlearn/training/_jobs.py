@@ -109,6 +109,6 @@ def _evaluate_held_out(predictor: Predictor, corpus: Corpus) -> dict[str, Any]:
         for first in range(0, chunk.rows.n_rows, predictor.most_rows):
             examples = chunk.slice(first, min(first + predictor.most_rows, chunk.rows.n_rows))
             truth = spelled(Labels.of(corpus.stats.labels.names, examples.labels, examples.label_starts))
-            probabilities = predictor.probabilities_of(examples.rows)
+            probabilities = predictor.shortlist_of(examples.rows, truth)
             evaluation.add(probabilities, predictor.decision(probabilities), truth, weights=examples.weights)
     return evaluation.summary()

@@ -3,7 +3,7 @@
 import bisect
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import (
+    FEWEST_TO_SHORTLIST,
     SAMPLE_ROWS,
     Calibration,
     LinearForm,
@@ -18,6 +19,7 @@ from fastlearn._core import (
     Plan,
     Section,
     SparseForm,
+    SparseProduct,
     StreamingClassifier,
     check_flag,
     check_integer,
@@ -39,6 +41,7 @@ _ENOUGH_ROWS = 30_000  # by default, a smaller input is repeated until the learn
 _ENOUGH_ENTRIES = 1 << 25  # ...or this many entries
 _MOST_PASSES = 50
 _FEWEST_TO_STOP_EARLY = 50  # held-out rows
+_FEWEST_TO_SORT = 50  # rows; a table of fewer costs less than sorting the intercepts for a shortlist
 _ROWS_A_FEATURE = 5  # with more, rows cannot be learned by heart, and a rise in the loss is only noise
 _MOST_TO_EMPHASISE = 1 << 26  # entries; on more, the extra pass costs more than it gains
 
@@ -211,8 +214,14 @@ class OnlineLinear(StreamingClassifier):
     def _validate(self, examples: Examples) -> tuple[float, float] | None:
         """Log loss and accuracy on rows that have not been learned."""
         calibration = Calibration(self._usual_scale, self._multi_label)
-        calibration.add_scored(self._weights.scores, self._weights.outputs, examples)
+        self._add_scores(calibration, examples)
         return calibration.quality()
+
+    def _add_scores(self, calibration: Calibration, examples: Examples) -> None:
+        if examples.rows.n_rows >= _FEWEST_TO_SORT and self._shortlister():
+            calibration.add_scored(self._weights.product, FEWEST_TO_SHORTLIST, examples)
+        else:
+            calibration.add_scored(self._weights.scores, self._weights.outputs, examples)
 
     def _restart(self, passes: int) -> None:
         self._weights.clear()
@@ -220,8 +229,7 @@ class OnlineLinear(StreamingClassifier):
 
     def _calibrate(self, visits: Iterable[Visit]) -> None:
         for examples, order in visits:
-            scored = examples if examples.rows.n_rows == 1 else examples.take(order)
-            self._calibration.add_scored(self._weights.scores, self._weights.outputs, scored)
+            self._add_scores(self._calibration, examples if examples.rows.n_rows == 1 else examples.take(order))
             self._learn(None, [(examples, order)])
 
     def _choose_scales(self, plan: Plan, data: Dataset) -> None:
@@ -300,6 +308,9 @@ class OnlineLinear(StreamingClassifier):
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         return self._link().probabilities(self._scores(rows), self._multi_label)
+
+    def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
+        return self._weights.product if isinstance(self._weights, SparseWeights) else None
 
     def _validation(self) -> Calibration:
         return self._calibration

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section, SparseForm, dump_pattern, restore_pattern
+from fastlearn._core import Section, SparseForm, SparseProduct, dump_pattern, restore_pattern
 from fastlearn._data import Examples, Rows, starts_of
 from fastlearn.linear.online import _rules as rules
 from fastlearn.linear.online._list_steps import Scratch, Table, learn_rows, score_rows
@@ -15,6 +15,7 @@ from fastlearn.linear.online._lists import (
     HEADER,
     LENGTH,
     LONGEST,
+    ROOM,
     STORED,
     USED,
     Lists,
@@ -103,6 +104,14 @@ class SparseWeights:
         scores = np.empty((rows.n_rows, self.outputs), np.float32)
         score_rows(self._table(), self.centre.apply(rows), scores)
         return scores
+
+    def product(self, rows: Rows) -> SparseProduct:
+        rows, words = self.centre.apply(rows).trimmed(), self._words
+        places, values = self._places[rows.columns], rows.values.astype(np.float64) * self._scale_of(rows.columns)
+        spans = words[places + LENGTH].astype(np.int64), places + HEADER, places + HEADER + words[places + ROOM]
+        return SparseProduct(
+            rows.starts, values, *spans, words, words.view(np.float32), self.bias[0].astype(np.float64)
+        )
 
     def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
         """Learn the rows in `order`, one by one. A row whose weight is `mean_weight` counts once."""
