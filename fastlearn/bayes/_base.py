@@ -34,10 +34,10 @@ def derived(method: Callable[[BayesT], Result]) -> Callable[[BayesT], Result]:
     @functools.wraps(method)
     def cached(self: BayesT) -> Result:
         self._require_fitted()
-        if method not in self._derived:
+        if method.__name__ not in self._derived:
             self._check_settings()
-            self._derived[method] = method(self)
-        return self._derived[method]
+            self._derived[method.__name__] = method(self)
+        return self._derived[method.__name__]
 
     return cached
 
@@ -51,7 +51,7 @@ class NaiveBayes(StreamingClassifier):
 
     class_weight: Any
     _table: NDArray[np.float64]
-    _derived: dict[Any, Any]
+    _derived: dict[str, Any]
 
     @reads
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:

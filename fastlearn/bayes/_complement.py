@@ -50,7 +50,8 @@ class ComplementNB(CountingNB):
 
     def _log_probabilities(self) -> NDArray[np.float64]:
         """The weights, which is what scikit-learn's `feature_log_prob_` holds for this classifier."""
-        logs = self._to_log_shares(_outside(self._weighted_counts()), _outside(self._lengths * self._class_factors()))
+        totals = _outside(self._lengths * self._class_factors())
+        logs = self._to_log_shares(_outside(self._weighted_counts()), totals, self._active())
         sums = logs.sum(axis=0) if self.norm else np.zeros(len(self.classes_))
         logs /= np.where(sums == 0, -1, sums)
         return logs

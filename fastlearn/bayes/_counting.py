@@ -10,6 +10,7 @@ from fastlearn._data import Examples
 from fastlearn.bayes._count_kernel import CountTable, add_examples
 from fastlearn.bayes._discrete import DiscreteNB, require_memory_to_sample
 from fastlearn.bayes._smoothing import Smoothing, learn_multinomial
+from fastlearn.bayes._table import Floats
 
 
 class CountingNB(DiscreteNB):
@@ -59,19 +60,20 @@ class CountingNB(DiscreteNB):
         self._n_entries += other._n_entries
 
     def _implied_beta(self, alpha: float) -> float:
-        return alpha * max(int(self._active().sum()), 1)
+        seen = self._n_seen()
+        return alpha * max(self._columns.size if self._counts_every_column(seen) else seen, 1)
 
     def _smoothing_for(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> Smoothing:
         increment = self._lengths.sum() / self._n_entries if self._n_entries else 1.0
         return learn_multinomial(counts, totals, self._implied_beta(1), increment)
 
-    def _to_log_shares(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Turn `counts`, in place, into log((count + α) / (total + β)), or 0 for a slot that is ignored."""
+    def _to_log_shares(self, counts: Floats, totals: Floats, active: NDArray[np.bool_]) -> Floats:
+        """Turn `counts`, in place, into log((count + α) / (total + β)), or 0 for a slot that is not `active`."""
         alpha, beta = self._smoothing()
         counts += alpha
         np.log(counts, out=counts)
         counts -= np.log(totals + beta)
-        counts[~self._active()] = 0
+        counts[~active] = 0
         return counts
 
     def _dump(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What the classifiers over counts share: smoothing, the features that it spreads over, and linear scores."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,12 +18,12 @@ from fastlearn._core import (
     linear_scores,
     writes,
 )
-from fastlearn._data import Examples, MemoryDataset, Rows, from_sparse, is_sparse
+from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, Visit, from_sparse, is_sparse
 from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, derived
 from fastlearn.bayes._count_kernel import IrregularError
 from fastlearn.bayes._smoothing import Smoothing
-from fastlearn.bayes._table import allocate
+from fastlearn.bayes._table import Slots, allocate
 from fastlearn.errors import ParameterError
 
 DiscreteT = TypeVar("DiscreteT", bound="DiscreteNB")
@@ -42,6 +43,8 @@ class DiscreteNB(NaiveBayes):
     features: str
     #: False while the counting kernel is to check the rows.
     _checked = True
+    #: How many slots have a count, if that is known. A small batch keeps it up to date.
+    _seen: int | None = None
 
     @writes
     def fit(self: DiscreteT, X: Any, y: Any, sample_weight: Any = None) -> DiscreteT:
@@ -133,11 +136,36 @@ class DiscreteNB(NaiveBayes):
     def _weighted_counts(self) -> NDArray[np.float64]:
         return self._statistics * self._class_factors()
 
+    def _is_seen(self, slots: Slots = slice(None)) -> NDArray[np.bool_]:
+        return self._statistics[slots] @ np.ones(len(self.classes_)) > 0
+
+    def _n_seen(self) -> int:
+        if self._seen is None:
+            self._seen = int(np.count_nonzero(self._is_seen()))
+        return self._seen
+
+    def _is_active(self, slots: Slots) -> NDArray[np.bool_]:
+        """Which of these slots count as features of the model. It ignores the others."""
+        return self._is_seen(slots) | (self.features != "seen" and self._counts_every_column(self._n_seen()))
+
     @derived
     def _active(self) -> NDArray[np.bool_]:
-        """Which slots count as features of the model. It ignores the others."""
-        seen = self._statistics @ np.ones(len(self.classes_)) > 0
-        return seen | self._counts_every_column(int(seen.sum()))
+        return self._is_active(slice(None))
+
+    def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
+        for examples, order in visits:
+            seen, self._seen = self._seen, None
+            if seen is None or 8 * examples.rows.nnz > self._columns.size:
+                super()._learn(data, [(examples, order)])
+                continue
+            slots = examples.rows.trimmed().columns
+            unseen = np.unique(slots[~self._is_seen(slots)])
+            super()._learn(data, [(examples, order)])
+            self._seen = seen + int(np.count_nonzero(self._is_seen(unseen)))
+
+    def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        self._seen = None
+        super()._merge(other, positions, slots)
 
     def _counts_every_column(self, seen: int) -> bool:
         if self.features == "auto":
@@ -157,7 +185,10 @@ class DiscreteNB(NaiveBayes):
 
     @derived
     def _form(self) -> LinearForm:
-        return LinearForm(*map(contrast, self._joint_form()))
+        return self._contrasted(self._joint_form())
+
+    def _contrasted(self, joint: Any) -> Any:
+        return LinearForm(*map(contrast, joint)) if len(self.classes_) == 2 else joint
 
     def _prepared(self, rows: Rows) -> Rows:
         """The rows as the values in which the scores are linear."""
@@ -170,6 +201,7 @@ class DiscreteNB(NaiveBayes):
         return linear_scores(self._prepared(rows), self._form())
 
     def _start(self) -> None:
+        self._seen = None
         self._admit_empty_columns()
         super()._start()
 

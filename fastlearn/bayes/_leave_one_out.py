@@ -81,7 +81,7 @@ class EvidenceScale:
     def restore(cls, state: Section) -> "EvidenceScale":
         self = cls()
         self._calibration = Calibration.restore(state.section("calibration"))
-        self._smoothing = Smoothing(state.number("alpha", 1e-300), state.number("beta", 1e-300))
+        self._smoothing = Smoothing.restore(state)
         self._factor, self._weight = state.number("factor", 1e-300), state.number("weight", 0)
         return self
 

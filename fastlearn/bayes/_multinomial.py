@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import SAMPLE_ROWS, LinearForm, Plan, Section, check_flag, check_number
-from fastlearn._data import DataStats, Examples, Visit, stack_examples
+from fastlearn._core import SAMPLE_ROWS, LinearForm, Plan, Section, check_flag, check_number, writes
+from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit, stack_examples
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_out_likelihoods
 from fastlearn.bayes._smoothing import Smoothing, shrink
+from fastlearn.bayes._table import Floats, Slots
 
 _RARE_SHARE = 0.02  # a random sample has too few rows of a smaller class to calibrate on
 _RARE_ROWS = 200
+_CALL_COST = 200  # what a call costs, in entries
+_FEW_ROWS, _MANY_SLOTS = 256, 4096  # such a batch for such a table does not pay for a pass over it
+_STALE = 1 + 1 / 32  # the smoothing is learned again when the rows' weight has grown by this factor
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -54,6 +58,9 @@ class MultinomialNB(CountingNB):
     calibrate: bool = False
     shrinkage: float = 0.0
 
+    #: The smoothing that was learned before the latest small batches, and the rows' weight at that time.
+    _kept_smoothing = cast(tuple[Smoothing, float] | None, None)
+
     @property
     def scale_(self) -> float:
         """What the log likelihood is multiplied by: 1 unless the model was trained with `calibrate`."""
@@ -63,6 +70,12 @@ class MultinomialNB(CountingNB):
     def to_logistic(self) -> Any:
         """The `LogisticRegression` that gives the same probabilities. Its training can go on from there."""
         return self._as_logistic(self._form())
+
+    @writes
+    def set_params(self, **params: Any) -> "MultinomialNB":
+        """Change settings. Smoothing, priors and class weights take effect at once, with no new fit."""
+        self.__dict__.pop("_kept_smoothing", None)
+        return super().set_params(**params)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -78,12 +91,23 @@ class MultinomialNB(CountingNB):
 
     def _start(self) -> None:
         super()._start()
+        self.__dict__.pop("_kept_smoothing", None)
         self._scale: EvidenceScale | None = None
         #: Rows of a rare class, from when they are counted until they are calibrated on.
         self._rare_rows: list[Examples] = []
 
     def _plan(self, data: DataStats, whole: bool) -> Plan:
         return Plan(whole, sampled=choose_sample(data, len(self.classes_)) if self.calibrate and data.n_rows else None)
+
+    def _run(self, data: Dataset, whole: bool) -> None:
+        weight = float(self._class_totals.sum())
+        since = self._kept_smoothing[1] if self._kept_smoothing else weight - float(data.class_totals.sum())
+        small = not whole and data.n_rows <= _FEW_ROWS and self._columns.size >= _MANY_SLOTS
+        if small and self.alpha == "auto" and 0 < weight <= _STALE * since:
+            self._kept_smoothing = self._learn_smoothing(), since
+        else:
+            self.__dict__.pop("_kept_smoothing", None)
+        super()._run(data, whole)
 
     def _count(self, examples: Examples) -> None:
         super()._count(examples)
@@ -119,33 +143,53 @@ class MultinomialNB(CountingNB):
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         super()._merge(other, positions, slots)
+        self.__dict__.pop("_kept_smoothing", None)
         if other._scale:
             self._scale = self._scale or EvidenceScale()
             self._scale.merge(other._scale)
 
     def _learn_smoothing(self) -> Smoothing:
-        return self._smoothing_for(self._statistics, self._lengths)
+        return self._kept_smoothing[0] if self._kept_smoothing else self._smoothing_for(self._statistics, self._lengths)
 
-    def _log_probabilities(self) -> NDArray[np.float64]:
+    def _log_probabilities(self, slots: Slots = slice(None)) -> Floats:
+        counts, active = self._statistics[slots], self._is_active(slots)
         if not self._shrinks:
-            return self._to_log_shares(self._weighted_counts(), self._lengths * self._class_factors())
+            factors = self._class_factors()
+            return self._to_log_shares(counts * factors, self._lengths * factors, active)
         own, borrowed = shrink(self._lengths, self.shrinkage)
-        counts = self._statistics * own + self._statistics.sum(axis=1, keepdims=True) * borrowed
-        return self._to_log_shares(counts, np.full(len(own), self._lengths.max()))
+        counts = counts * own + (counts[:, :1] + counts[:, 1:]) * borrowed
+        return self._to_log_shares(counts, np.full(len(own), self._lengths.max()), active)
+
+    def _joint_form_of(self, slots: Slots) -> LinearForm:
+        weights = self._log_probabilities(slots)
+        weights *= self.scale_
+        return LinearForm(weights, self.class_log_prior_)
 
     @derived
     def _joint_form(self) -> LinearForm:
-        weights = self._log_probabilities()
-        weights *= self.scale_
-        return LinearForm(weights, self.class_log_prior_)
+        return self._joint_form_of(slice(None))
+
+    def _scores(self, rows: Rows) -> NDArray[np.floating]:
+        """Rows get the weights of their own features, until so many have come that it pays to derive them all."""
+        scored = self._derived["entries_scored"] = self._derived.get("entries_scored", 0) + rows.nnz + _CALL_COST
+        if 4 * scored > self._columns.size or "_form" in self._derived:
+            return self._form().scores(rows)
+        rows = rows.trimmed()
+        slots, places = np.unique(rows.columns, return_inverse=True)
+        own = Rows(rows.starts, places.astype(np.uint32), rows.values, len(slots))
+        return self._contrasted(self._joint_form_of(slots)).scores(own)
 
     def _linear_form(self) -> LinearForm:
         return self._form()
 
     def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "scale": self._scale.dump() if self._scale else None}
+        kept = self._kept_smoothing and {**self._kept_smoothing[0]._asdict(), "weight": self._kept_smoothing[1]}
+        return {**super()._dump(), "scale": self._scale.dump() if self._scale else None, "smoothing": kept}
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
         self._rare_rows = []
         self._scale = EvidenceScale.restore(state.section("scale")) if "scale" in state else None
+        if "smoothing" in state:
+            kept = state.section("smoothing")
+            self._kept_smoothing = Smoothing.restore(kept), kept.number("weight", 0)

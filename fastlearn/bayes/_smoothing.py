@@ -8,12 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlearn._core import Section
 from fastlearn.bayes._table import Floats
 
 
 class Smoothing(NamedTuple):
     alpha: float
     beta: float
+
+    @classmethod
+    def restore(cls, state: Section) -> "Smoothing":
+        return cls(state.number("alpha", 1e-300), state.number("beta", 1e-300))
 
 
 def shrink(totals: Floats, shrinkage: float) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ from fastlearn._core import Section
 from fastlearn._system import require_memory
 
 Floats = NDArray[np.float64]
+Slots = NDArray[np.integer] | slice
 
 _COPIES = 3  # prediction derives a second table of the same size, by way of a third
 

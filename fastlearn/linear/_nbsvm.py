@@ -13,6 +13,8 @@ from fastlearn.linear._penalty import LARGEST_SETTING
 from fastlearn.linear._svm import hinge_rule
 from fastlearn.linear.online import OnlineLinear, Rule, add_counts, log_count_ratios, require_weight_memory, with_rows
 
+_STALE = 1 + 1 / 32  # all ratios are worked out again when a stream's rows have grown by this factor
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NBSVM(OnlineLinear):
@@ -47,7 +49,9 @@ class NBSVM(OnlineLinear):
     def _start(self) -> None:
         require_weight_memory(2 * self._columns.size, len(self.classes_))
         super()._start()
-        self._counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
+        self._counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)  # it may get spare rows
+        #: Each class's smoothed sum of counts when all ratios were last set, and the rows that were counted by then.
+        self._totals, self._totalled_rows = np.zeros(0), 0
 
     def _plan(self, data: DataStats, whole: bool) -> Plan:
         # Ratios that had counted the calibration rows would make their scores too good.
@@ -60,26 +64,45 @@ class NBSVM(OnlineLinear):
     def _count_features(self, visits: Iterable[Visit]) -> list[NDArray[Any]]:
         for examples, order in visits:
             add_counts(examples, order, self._counts, np.zeros(0, np.float32))
-        return [self._counts]
+        return [self._counts[: self._columns.size]]
 
     def _use_counts(self, counts: list[NDArray[Any]], sample: Dataset) -> None:
-        self._counts = counts[0] if counts else self._counts
-        self._set_scales(sample if self._scaled_rms is None else None)
+        if not counts and self._ratios_are_recent:
+            self._rescale_features_of(sample)
+            return
+        self._counts, first = counts[0] if counts else self._counts, self._scaled_rms is None
+        self._set_scales(sample if first else None)
+        self._totalled_rows = self._rows_seen - (0 if counts or first else sample.n_rows)
+
+    @property
+    def _ratios_are_recent(self) -> bool:
+        """Whether a batch may leave the features that it lacks as they are, and so spare a pass over the table."""
+        return self._rows_seen <= _STALE * self._totalled_rows and len(self._totals) == len(self.classes_)
 
     def _run(self, data: Dataset, whole: bool) -> None:
         counts_afterwards = not whole and self._scaled_rms is not None  # a stream's later batches
         super()._run(data, whole)
         if counts_afterwards:
             self._count_features(data.shuffled(0))
+            if self._ratios_are_recent:
+                self._rescale_features_of(data)
+
+    def _ratios(self, counts: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self._multi_label and counts.shape[1] <= 2:
+            return np.ones((len(counts), 1), np.float32)  # with so few classes there is no rest to compare with
+        return log_count_ratios(counts, self._totals, self.alpha)
+
+    def _rescale_features_of(self, data: Dataset) -> None:
+        for examples in data.batches():
+            slots = examples.rows.trimmed().columns
+            slots = slots if data.n_rows == 1 else np.unique(slots)
+            self._weights.scales[slots] = self._ratios(self._counts[slots]) * np.float32(self._scaled_rms or 1.0)
 
     def _set_scales(self, first_data: Dataset | None = None) -> None:
         """Scale each feature by its ratio, and all by one factor that gives the first rows a typical length of 1."""
-        counts, weights = self._counts, self._weights
-        totals = counts.sum(axis=0, dtype=np.float64) + self.alpha * (np.count_nonzero(counts.any(axis=1)) or 1)
-        if self._multi_label and counts.shape[1] <= 2:
-            ratios = np.ones((len(counts), 1), np.float32)  # with so few classes there is no rest to compare with
-        else:
-            ratios = log_count_ratios(counts, totals, self.alpha)
+        counts, weights = self._counts[: self._columns.size], self._weights
+        self._totals = counts.sum(axis=0, dtype=np.float64) + self.alpha * (np.count_nonzero(counts.any(axis=1)) or 1)
+        ratios = self._ratios(counts)
         if first_data is not None:
             sample = next(first_data.batches()).rows
             sample = sample.slice(0, min(sample.n_rows, 500)).trimmed()
@@ -91,9 +114,10 @@ class NBSVM(OnlineLinear):
     def _grow(self, positions: NDArray[np.integer]) -> None:
         require_weight_memory(2 * self._columns.size, len(self.classes_))
         super()._grow(positions)
-        if self._counts.shape != (self._columns.size, len(self.classes_)):
-            counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
-            counts[: len(self._counts), positions] = self._counts
+        if len(self._counts) < self._columns.size or self._counts.shape[1] < len(self.classes_):
+            counts = np.zeros((self._weights.capacity, len(self.classes_)), np.float32)
+            former = self._counts[: self._columns.size]
+            counts[: len(former), positions if len(positions) < len(self.classes_) else slice(None)] = former
             self._counts = counts
 
     def _laid_out(self, weights: Any, positions: NDArray[np.integer]) -> Any:
@@ -109,17 +133,27 @@ class NBSVM(OnlineLinear):
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         super()._merge(other, positions, slots)
-        self._counts[np.ix_(slots, positions)] += other._counts
+        self._counts[np.ix_(slots, positions)] += other._counts[: len(slots)]
+        self._totalled_rows = 0
 
     def _dump(self) -> dict[str, Any]:
         places = np.flatnonzero(self._counts)
-        return {**super()._dump(), "count_places": places, "counts": self._counts.ravel()[places]}
+        return {
+            **super()._dump(),
+            "count_places": places,
+            "counts": self._counts.ravel()[places],
+            "totals": {"counts": self._totals, "rows": self._totalled_rows} if self._ratios_are_recent else None,
+        }
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
         self._counts = np.zeros((self._columns.size, len(self.classes_)), np.float32)
         places = state.array("count_places", np.int64, (None,), 0, self._counts.size - 1)
         self._counts.ravel()[places] = state.array("counts", np.float32, places.shape, low=0)
+        self._totals, self._totalled_rows = np.zeros(0), 0
+        if "totals" in state:
+            self._totals = state.section("totals").array("counts", np.float64, self.classes_.shape, low=1e-10)
+            self._totalled_rows = state.section("totals").integer("rows")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
