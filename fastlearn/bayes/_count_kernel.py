@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from fastlearn._compile import F64, I32, LANES, F64Matrix, inlined, kernel, operation, prefetch, simd
+from fastlearn._compile import F64, I32, LANES, F64Matrix, Float, Int, inlined, kernel, operation, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 
 _AHEAD = 1024  # the prefetch distance, in entries
@@ -50,17 +49,12 @@ def _add_vector(builder: Any, table: Any, width: Any, rows: Any, start: Any, cou
     weight, vector, sums = amounts
     kind = ir.VectorType(weight.type, LANES)
     added = builder.fmul(builder.fpext(vector, kind), simd.repeat(builder, weight))
-    sums, listed = builder.bitcast(sums, kind.as_pointer()), cgutils.alloca_once(builder, kind)
+    sums = builder.bitcast(sums, kind.as_pointer())
     builder.store(builder.fadd(builder.load(sums, align=8), added), sums, align=8)
-    builder.store(added, listed)  # reading a lane back is cheaper than extracting it
-    listed, address = (
-        builder.bitcast(listed, table.type),
-        simd.addresses(builder, weight.type, table, rows, start, count),
-    )
+    address = simd.addresses(builder, weight.type, table, rows, start, count)
     for lane in range(LANES):
         target = address(lane, width)
-        amount = builder.load_atomic(builder.gep(listed, [start.type(lane)]), "monotonic", 8)
-        builder.store(builder.fadd(builder.load(target), amount), target)
+        builder.store(builder.fadd(builder.load(target), builder.extract_element(added, start.type(lane))), target)
 
 
 @operation(types.UniTuple(types.boolean, 2), "array", "int", "int", "int", "int", "vector")
@@ -94,23 +88,39 @@ def _add(examples: Examples, table: CountTable, lengths: F64Matrix, last_rows: I
     n_entries, end = 0.0, rows.starts[-1]
     for i in range(labels.size):
         counts, length = table.counts[0, labels[i] :], lengths[labels[i]]
-        stop, weight, unsorted = rows.starts[i + 1], weights[i], False
-        for k in range(rows.starts[i], stop, LANES):
-            prefetch(rows.columns, k + _AHEAD)
-            prefetch(rows.values, k + _AHEAD)
-            values = simd.load(rows.values, k, end - k)
-            if last_rows.size:
-                faulty, falls = _inspect(rows.columns, k, end - k, stop - k - 1, rows.width, values)
-                unsorted |= falls
-                if faulty:
-                    return -1.0
-            # The next rows' columns get 0, since a test for the row's end is often mispredicted.
-            values = simd.keep_first(values if table.threshold < 0 else simd.above(values, table.threshold), stop - k)
-            _add_vector(counts, table.counts.shape[1], rows.columns, k, end - k, weight, values, length)
+        weight, checks = weights[i], last_rows.size > 0
+        if rows.starts[i + 1] + LANES < end:  # far from the end, the loop needs no masked loads
+            faulty, unsorted = _add_row(rows, i, False, weight, table, counts, length, checks)
+        else:
+            faulty, unsorted = _add_row(rows, i, True, weight, table, counts, length, checks)
+        if faulty:
+            return -1.0
         if unsorted and _has_repeats(rows, i, last_rows):
             return -1.0
-        n_entries += weight * (stop - rows.starts[i])
+        n_entries += weight * (rows.starts[i + 1] - rows.starts[i])
     return n_entries
+
+
+@inlined
+def _add_row(
+    rows: Rows, i: Int, near_end: bool, weight: Float, table: CountTable, counts: F64, length: F64, checks: bool
+) -> tuple[bool, bool]:
+    """Add to one class's `counts` and `length`. Returns whether the row is faulty, and whether it is unsorted."""
+    stop, unsorted = rows.starts[i + 1], False
+    for k in range(rows.starts[i], stop, LANES):
+        prefetch(rows.columns, k + _AHEAD)
+        prefetch(rows.values, k + _AHEAD)
+        count = rows.starts[-1] - k if near_end else LANES + 1
+        values = simd.load(rows.values, k, count)
+        if checks:
+            faulty, falls = _inspect(rows.columns, k, count, stop - k - 1, rows.width, values)
+            unsorted |= falls
+            if faulty:
+                return True, unsorted
+        # The next rows' columns get 0, since a test for the row's end is often mispredicted.
+        values = simd.keep_first(values if table.threshold < 0 else simd.above(values, table.threshold), stop - k)
+        _add_vector(counts, table.counts.shape[1], rows.columns, k, count, weight, values, length)
+    return False, unsorted
 
 
 @inlined
