@@ -1,10 +1,14 @@
 # Each target installs what it needs into .venv, and makes .venv if it is missing.
 PYTHON ?= python3
-PROFILE ?= full
-ONLY ?=
 BIN := .venv/bin
+# For the benchmarks: which ones, on which commits, and further flags for asv or the races.
+ONLY ?=
+COMMITS ?= HEAD^!
+BASE ?= HEAD~1
+FLAGS ?=
+ASV_FLAGS = --show-stderr $(foreach pattern,$(ONLY),--bench '$(pattern)') $(FLAGS)
 
-.PHONY: demo test test-generic test-installed lint bench
+.PHONY: demo test test-generic test-installed lint asv-machine asv-run asv-continuous asv-publish race bench-quick
 .PRECIOUS: .venv/.installed-%
 
 demo: .venv/.installed
@@ -30,8 +34,29 @@ lint: .venv/.installed-lint .venv/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.installed-bench
-	$(BIN)/python -m asv_bench --profile $(PROFILE) $(ONLY)
+asv-machine: $(BIN)/asv
+	$(BIN)/asv machine --yes >/dev/null
+
+asv-run: asv-machine
+	$(BIN)/asv run $(ASV_FLAGS) '$(COMMITS)'
+
+asv-continuous: asv-machine
+	$(BIN)/asv continuous $(ASV_FLAGS) '$(BASE)' HEAD
+
+asv-publish: $(BIN)/asv
+	$(BIN)/asv publish
+
+race: .venv/.installed-bench
+	$(BIN)/python -m asv_bench $(FLAGS) $(ONLY)
+
+# Every benchmark and race once, on tiny inputs and the working tree. It records nothing.
+bench-quick: export FASTLEARN_BENCH_QUICK = 1
+bench-quick: .venv/.installed-bench asv-machine
+	$(BIN)/asv run --python=same --quick --dry-run --show-stderr
+	$(BIN)/python -m asv_bench
+
+$(BIN)/asv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check asv
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

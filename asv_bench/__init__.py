@@ -1,1 +1,1 @@
-"""Benchmarks for asv, each with its peer beside it. README.md in this folder says how to run and add one."""
+"""The asv suites, and the races against peers. README.md in this folder says how to run them and add to them."""

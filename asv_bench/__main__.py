@@ -1,69 +1,59 @@
-"""Run asv, then write docs/benchmarks.md from its results: `python -m asv_bench [--profile NAME] [FILE...]`."""
+"""Run races, and rewrite their rows in the docs: `python -m asv_bench [--tries N] [RACE...]`."""
 
 import argparse
 import compileall
-import json
+import gc
 import os
-import subprocess
-import sys
+import pkgutil
 import sysconfig
 import tempfile
 import time
-from pathlib import Path
+from importlib import import_module
 
-from asv_bench import _page, _plot, _results
-from asv_bench._profile import PROFILES
-
-ROOT = _results.FOLDER.parent
-_ASV = (sys.executable, "-m", "asv")
-
-
-def run_asv(patterns: list[str], profile: str, scratch: Path) -> tuple[_results.Results, int]:
-    """Run the benchmarks whose names match, and return their results and asv's exit status."""
-    # The quick profile's figures mean nothing, so they stay out of asv's history.
-    folder = scratch / "results" if profile == "quick" else ROOT / ".asv/results"
-    settings = json.loads((_results.FOLDER / "asv.conf.json").read_text())
-    settings |= {"repo": str(ROOT), "benchmark_dir": str(_results.FOLDER), "results_dir": str(folder)}
-    settings |= {"env_dir": str(scratch / "env")}
-    (scratch / "asv.conf.json").write_text(json.dumps(settings))
-    start = time.time()
-    subprocess.run([*_ASV, "machine", "--yes"], cwd=scratch, check=True, stdout=subprocess.DEVNULL)
-    command = [*_ASV, "run", "--python=same", "--set-commit-hash=HEAD", "--show-stderr", "--durations=10"]
-    command += [f"--bench={pattern}" for pattern in patterns]
-    status = subprocess.run(command, cwd=scratch, env=os.environ | {"FASTLEARN_BENCH_PROFILE": profile}).returncode
-    return _results.from_asv(folder, start), status
+import fastlearn as fl
+from asv_bench import _measure, _page, races
+from asv_bench._race import RACES, record, update
+from asv_bench.suites._inputs import QUICK, ROOT, Skip
 
 
-def compile_bytecode() -> None:
-    """As an installation does. Without bytecode, start-up times would measure Python's compiler."""
-    for folder in (ROOT / "fastlearn", sysconfig.get_path("purelib")):
-        compileall.compile_dir(folder, quiet=2)
+def run(name: str) -> None:
+    """Run a race in a folder of its own, print its rows and, except in a quick run, record them."""
+    start, home = time.perf_counter(), os.getcwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            result = {name: record(RACES[name], RACES[name].run())}
+        except Skip as reason:
+            return print(f"{name} is skipped: {reason}")
+        finally:
+            os.chdir(home)
+    print(f"{_page.tables(result)}\n\n{name} took {time.perf_counter() - start:.1f} s.\n", flush=True)
+    if not QUICK:
+        _page.write(update(result))
 
 
-def main() -> int:
-    """Do what the command line asks, and return the exit status."""
-    parser = argparse.ArgumentParser(prog="python -m asv_bench", description=__doc__)
-    parser.add_argument("only", nargs="*", metavar="FILE[.track_NAME]", help="run these alone; the rest keep theirs")
-    parser.add_argument("--profile", choices=PROFILES, default="full", help="quick only checks that all of them run")
-    parser.add_argument("--no-run", action="store_true", help="only write the docs again, from the kept results")
+def main() -> None:
+    for module in pkgutil.iter_modules(races.__path__):
+        import_module(f"{races.__name__}.{module.name}")
+    parser = argparse.ArgumentParser(prog="python -m asv_bench", description=__doc__, epilog=", ".join(RACES))
+    parser.add_argument("only", nargs="*", metavar="FILE[.RACE]", help="run these alone; the rest keep their rows")
+    parser.add_argument("--tries", type=int, choices=range(1, 100), metavar="N", help="turns for each side")
+    parser.add_argument("--no-run", action="store_true", help="only write the docs again, from the kept rows")
     options = parser.parse_args()
-    results: _results.Results = {}
-    status = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        if not options.no_run:
-            compile_bytecode()
-            patterns = [rf"^{name.removesuffix('.py')}\b" for name in options.only]
-            results, status = run_asv(patterns, options.profile, Path(scratch))
-            print(_page.tables(results))
-        if options.profile == "quick":
-            docs = Path(scratch)
-        else:
-            docs, results = ROOT / "docs", _results.update_latest(results)
-            _page.write_measured(ROOT / "README.md", _page.headlines(results))
-        (docs / "benchmarks.md").write_text(_page.page(results), encoding="utf-8")
-        _plot.draw(results, docs / _plot.FILE)
-    return status
+    if options.no_run:
+        return _page.write(update({}))
+    chosen = {only: [name for name in RACES if only in (name, name.partition(".")[0])] for only in options.only}
+    if unknown := [only for only, names in chosen.items() if not names]:
+        parser.error(f"no race is called {unknown[0]}; --help lists them")
+    _measure.forced_tries = options.tries or _measure.forced_tries
+    if not QUICK:  # as an installation does, so that no race times a compiler
+        fl.warm_up()
+        for folder in (ROOT / "fastlearn", sysconfig.get_path("purelib")):
+            compileall.compile_dir(folder, quiet=2)
+    gc.freeze()  # each try starts with a collection, which need not walk the libraries again
+    for name in [name for names in chosen.values() for name in names] or RACES:
+        run(name)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,16 +1,15 @@
 """Measure again the table and the picture of docs/choosing.md: `python -m asv_bench._choosing`."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fastlearn as fl
-from asv_bench._data import corpus, corpus_file
-from asv_bench._measure import measure
-from asv_bench._page import _table, _time, _wrap, write_measured
-from asv_bench._results import _hardware
+from asv_bench import _page
+from asv_bench._measure import call
+from asv_bench._race import hardware
+from asv_bench.suites._inputs import corpus, corpus_file
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MODELS = ("svm", "logistic", "pegasos", "nbsvm", "nb", "tree", "forest", "boost")
@@ -30,13 +29,13 @@ def table() -> str:
         flags = f"`{model}{' --ngrams 1' * (model in SINGLE_WORDS)}`"
         rows.append([flags, *(_cell(model, name) for name in CORPORA)])
         print(*rows[-1], sep="  ", flush=True)
-    return _table(["`--model`", *CORPORA], rows) + "\n\n" + _wrap(f"Machine: {_hardware()}.")
+    return _page.table(["`--model`", *CORPORA], rows) + "\n\n" + _page.wrap(f"Machine: {hardware()}.")
 
 
 def _cell(model: str, name: str) -> str:
     options: dict[str, Any] = {"ngrams": 1} if model in SINGLE_WORDS else {}
-    run, trained = measure(functools.partial(fl.train, corpus_file(name, "train"), model=model, **options))
-    return f"{100 * trained.evaluate(corpus_file(name, 'test'))['accuracy']:.1f} in {_time(run.seconds)}"
+    run = call(fl.train, corpus_file(name, "train"), model=model, **options)()
+    return f"{100 * run.result.evaluate(corpus_file(name, 'test'))['accuracy']:.1f} in {_page.duration(run.seconds)}"
 
 
 def curves(name: str) -> tuple[list[int], dict[str, list[list[float]]]]:
@@ -67,7 +66,7 @@ def draw(path: Path) -> None:
 
 def main() -> None:
     draw(DOCS / "choosing.png")
-    write_measured(DOCS / "choosing.md", table())
+    _page.write_measured(DOCS / "choosing.md", table())
 
 
 if __name__ == "__main__":

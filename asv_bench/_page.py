@@ -1,70 +1,38 @@
-"""docs/benchmarks.md, from the benchmarks' declarations and their results."""
+"""The measured parts of docs/benchmarks.md and of the README."""
 
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from asv_bench import _plot
-from asv_bench._declare import FIGURES, Row
 from asv_bench._measure import Run
-from asv_bench._results import Results, declared
+from asv_bench._race import Row, Rows, rows_of
+from asv_bench.suites._inputs import ROOT
 
 #: These sections come first; the others follow in the order of their files.
 _FIRST = ("Text files", "Accuracy", "Linear learners", "Convergence", "Start-up and serving")
-
 #: The workloads that the README repeats.
 _HEADLINES = (
     "`train` on 1 GB, 2 classes",
     "`predict` on 1 GB, 2 classes",
+    "`train` on 1 GB of real sentences",
     "`train` on 1 GB, 20 classes",
     "`train` on imdb",
     "imdb, no flags",
     "mean of the five, no flags",
-    "`TextVectorizer(ngrams=2).fit_transform`",
+    "`TextVectorizer(ngrams=2).fit_transform`, one thread",
     "`LogisticRegression`, AdaGrad",
     "forest, imdb: fit",
 )
 
-_INTRODUCTION = """\
-# Benchmarks
 
-`make bench` writes this page from asv's results; [asv_bench/README.md](../asv_bench/README.md) says how to run a part
-of it or add to it. In each pair of figures fastlearn's comes first. The cases that a peer wins are listed
-[at the end](#where-a-peer-wins)."""
-
-_METHOD = """\
-- Both sides of a row are measured one after the other, in one run, with kernels and bytecode already compiled and
-  input files in the page cache. Short workloads give the fastest of a few runs; long ones run once. On a shared
-  machine a ratio moves by a fifth or more from one run to the next.
-- Time is wall-clock time. Memory is the peak resident size: all of it for a command, and what it adds to the process
-  for a Python call. The score comes from the model that was timed, on rows that it was not trained on.
-- Generated data comes from `python -m data_gen`: power-law words, log-normal document lengths, and 5% wrong labels,
-  so that no accuracy can exceed 95%.
-- The public corpora are imdb (Maas et al., 2011), 20news (Lang; Rennie's split by date), banking77 (Casanueva et al.,
-  2020), sms_spam (Almeida and Gómez Hidalgo, 2011) and zh_shopping (compiled by SophonPlus)."""
-
-
-class Line(NamedTuple):
-    """A row with its figures."""
-
-    row: Row
-    ours: Run
-    theirs: Run
-
-
-def page(results: Results) -> str:
-    """The whole page."""
-    parts = [_INTRODUCTION, tables(results), "## Where a peer wins", _peer_wins(results)]
-    return "\n\n".join([*parts, "## Method", f"{_machines(results)}\n{_METHOD}"]) + "\n"
-
-
-def headlines(results: Results) -> str:
-    """The README's table."""
-    found = {line.row.workload: line for _, lines in _sections(results).values() for line in lines}
-    return _comparisons(found[workload] for workload in _HEADLINES if workload in found)
+def write(results: dict[str, Any]) -> None:
+    rows = {row.workload: row for entry in results.values() for row in rows_of(entry)}
+    write_measured(ROOT / "README.md", _comparisons([rows[name] for name in _HEADLINES if name in rows]))
+    parts = [tables(results), "## Where a peer wins", _peer_wins(results), "## Machines", _machines(results)]
+    write_measured(ROOT / "docs/benchmarks.md", "\n\n".join(parts))
 
 
 def write_measured(path: Path, text: str) -> None:
@@ -73,110 +41,73 @@ def write_measured(path: Path, text: str) -> None:
     path.write_text(marked.sub(lambda _: f"{text}\n", path.read_text(encoding="utf-8")), encoding="utf-8")
 
 
-def tables(results: Results) -> str:
-    """A section for each heading that has results."""
+def tables(results: dict[str, Any]) -> str:
+    """A section for each heading that has results, in which each note stands above its own rows."""
+    sections: dict[str, dict[str, list[str]]] = {section: {} for section in _FIRST}
+    for name, entry in results.items():
+        sections.setdefault(entry["section"], {}).setdefault(entry["note"], []).append(name)
     parts = []
-    sections = _sections(results)
-    for section in dict.fromkeys([*_FIRST, *sections]):
-        if section == "Convergence" and _plot.BENCHMARK in results:
-            parts += ["## Convergence", *_convergence(results[_plot.BENCHMARK]["figures"])]
-        elif section in sections:
-            notes, lines = sections[section]
-            parts += [f"## {section}", *(_wrap(note) for note in dict.fromkeys(notes) if note), _comparisons(lines)]
+    for section, notes in sections.items():
+        parts += [f"## {section}"] if notes else []
+        for note, names in notes.items():
+            rows = [row for name in names for row in rows_of(results[name])]
+            parts += [*map(wrap, f"{_listed(names)}: {note}".split("\n\n")), _comparisons(rows)]
     return "\n\n".join(parts)
 
 
-def _sections(results: Results) -> dict[str, tuple[list[str], list[Line]]]:
-    sections: dict[str, tuple[list[str], list[Line]]] = {}
-    for name, function in declared():
-        for row in getattr(function, "_rows", ()):
-            if found := results.get(name, {}).get("figures", {}).get(row.workload):
-                numbers = [found.get(figure, math.nan) for figure in FIGURES]
-                notes, lines = sections.setdefault(function._section, ([], []))
-                notes.append(function._note)
-                lines.append(Line(row, Run(*numbers[:3]), Run(*numbers[3:])))
-    return sections
+def _comparisons(rows: Rows) -> str:
+    return table(("Workload", "Against", "Time", "Ratio", "Memory", "Score", "Timing"), [_cells(row) for row in rows])
 
 
-def _comparisons(lines: Iterable[Line]) -> str:
-    header = ("Workload", "Against", "Time", "Ratio", "Memory", "Score")
-    return _table(header, [(row.workload, row.peer, *_cells(row, ours, theirs)) for row, ours, theirs in lines])
+def _cells(row: Row) -> tuple[str, ...]:
+    ours, theirs = row.ours, row.theirs
+    ratio = _ratio(ours.seconds, theirs.seconds, "as fast", "as long")
+    ratio = ratio or _ratio(ours.memory, theirs.memory, "smaller", "as large")
+    scores = _pair(_score(row, ours.score), _score(row, theirs.score))
+    scores = f"{row.score} {scores}" if scores and row.score != "accuracy" else scores
+    timing = ours.timing if ours.timing == theirs.timing else _pair(ours.timing, theirs.timing)
+    times, sizes = _pair(_spread(ours), _spread(theirs)), _pair(_size(ours.memory), _size(theirs.memory))
+    return row.workload, row.peer, times, ratio, sizes, scores, timing
 
 
-def _cells(row: Row, ours: Run, theirs: Run) -> tuple[str, str, str, str]:
-    if math.isnan(ours.seconds):
-        ratio = _ratio(ours.memory, theirs.memory, "smaller", "as large")
-    else:
-        ratio = _ratio(ours.seconds, theirs.seconds, "as fast", "as long")
-    times, sizes = _pair(map(_time, (ours.seconds, theirs.seconds))), _pair(map(_size, (ours.memory, theirs.memory)))
-    return times, ratio, sizes, _scores(row, ours, theirs)
+def _peer_wins(results: dict[str, Any]) -> str:
+    rows = [(entry["section"], row) for entry in results.values() for row in rows_of(entry) if row.rival]
+    wins = [(section, row.workload, row.peer, found) for section, row in rows if (found := "; ".join(_losses(row)))]
+    return table(("Section", "Workload", "Peer", "It wins on"), wins)
 
 
-def _peer_wins(results: Results) -> str:
-    wins = [
-        (section, line.row.workload, line.row.peer, "; ".join(found))
-        for section, (_, lines) in _sections(results).items()
-        for line in lines
-        if line.row.rival and (found := list(_losses(*line)))
-    ]
-    return _table(("Section", "Workload", "Peer", "It wins on"), wins) if wins else "In none of these cases."
-
-
-def _losses(row: Row, ours: Run, theirs: Run) -> Iterator[str]:
+def _losses(row: Row) -> Iterator[str]:
     """Each figure in which the peer is better, by enough to show in the table."""
-    for name, show in (("seconds", _time), ("memory", _size)):
-        our_figure, their_figure = getattr(ours, name), getattr(theirs, name)
-        if their_figure < our_figure and show(their_figure) != show(our_figure):
-            yield f"{name.replace('seconds', 'time')} {show(our_figure)} / {show(their_figure)}"
-    better = theirs.score < ours.score if row.lower_is_better else theirs.score > ours.score
-    if better and _score(row, ours.score) != _score(row, theirs.score):
-        yield f"{row.score} {_score(row, ours.score)} / {_score(row, theirs.score)}"
+    shows: dict[str, Any] = {"time": duration, "memory": _size, row.score: lambda score: _score(row, score)}
+    signs = (1, 1, 1 if row.lower_is_better else -1)
+    for (name, show), sign, ours, theirs in zip(shows.items(), signs, row.ours[:3], row.theirs[:3], strict=True):
+        if sign * theirs < sign * ours and show(theirs) != show(ours):
+            yield f"{name} {show(ours)} / {show(theirs)}"
 
 
-def _convergence(curves: dict[str, dict[str, float]]) -> list[str]:
-    shares = ("1%", "10%", "50%", "100%")
-    times = (f"Time to within {_plot.MARGIN:.0%}", "LIBLINEAR's time")
-    header = ("Learner", "Loss", *shares, "One-pass `fit`", "Converged", *times)
-    rows = [
-        (
-            learner,
-            loss,
-            *(f"{curves[learner][name]:.4f}" for name in (*shares, "fit", "converged loss")),
-            _time(curves[learner].get("seconds to margin", math.nan)) or f"not in {_plot.MOST_PASSES} passes",
-            _time(curves[learner]["converged seconds"]),
-        )
-        for learner, loss in _plot.LOSSES.items()
-    ]
-    note = (
-        "Held-out loss after each share of one pass over the same matrix, fed through `partial_fit`. LIBLINEAR runs to "
-        "convergence: with `C=1` for log loss, and with Pegasos's penalty for hinge loss. Log loss is that of "
-        "`predict_proba`."
-    )
-    return [_wrap(note), f"![Held-out loss during one pass]({_plot.FILE})", _table(header, rows)]
-
-
-def _machines(results: Results) -> str:
+def _machines(results: dict[str, Any]) -> str:
     machines: dict[str, list[str]] = {}
-    for name, result in results.items():
-        machines.setdefault(f"{result['hardware']}; {result['versions']}.", []).append(f"`{name}`")
-    usual, *others = sorted(machines, key=lambda machine: -len(machines[machine])) or ["not yet measured."]
-    lines = [f"Machine: {usual}", *(f"For {', '.join(machines[other])}: {other}" for other in others)]
-    return "\n".join(_wrap(f"- {line}", indent="  ") for line in lines)
+    for name, entry in results.items():
+        machines.setdefault(f"{entry['hardware']}; {entry['versions']}.", []).append(name)
+    return "\n".join(wrap(f"- {_listed(names)}: {machine}", indent="  ") for machine, names in machines.items())
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Markdown, without the columns that are empty."""
-    columns = [(name, "---", *cells) for name, *cells in zip(header, *rows, strict=True) if any(cells)]
+    columns = [(name, "---", *cells) for name, *cells in zip(header, *rows, strict=False) if any(cells)]
     lines = zip(*columns, strict=True)
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def _wrap(text: str, indent: str = "") -> str:
+def wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(text, 120, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
 
 
-def _pair(texts: Iterable[str]) -> str:
-    ours, theirs = texts
+def _pair(ours: str, theirs: str) -> str:
     return f"{ours or '–'} / {theirs}" if theirs else ours
 
 
@@ -190,11 +121,15 @@ def _round(number: float) -> str:
     return f"{number:,.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
 
 
-def _time(seconds: float) -> str:
-    if math.isnan(seconds):
-        return ""
+def duration(seconds: float, *limits: float) -> str:
+    """A time, and any limits of its range in the same unit."""
     unit, factor = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{_round(seconds * factor)} {unit}"
+    spread = f" ({'–'.join(_round(limit * factor) for limit in limits)})" if limits else ""
+    return "" if math.isnan(seconds) else f"{_round(seconds * factor)} {unit}{spread}"
+
+
+def _spread(run: Run) -> str:
+    return duration(run.seconds) if math.isnan(run.fastest) else duration(run.seconds, run.fastest, run.slowest)
 
 
 def _size(size: float) -> str:
@@ -205,8 +140,3 @@ def _score(row: Row, score: float) -> str:
     if math.isnan(score):
         return ""
     return f"{score:.2%}" if row.score == "accuracy" else f"{score:,.{0 if score >= 1000 else 4}f}"
-
-
-def _scores(row: Row, ours: Run, theirs: Run) -> str:
-    pair = _pair(_score(row, run.score) for run in (ours, theirs))
-    return f"{row.score} {pair}" if pair and row.score != "accuracy" else pair

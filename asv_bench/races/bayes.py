@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import fastlearn as fl
-from asv_bench._data import Split, cached, corpus, data_file, matrix
-from asv_bench._declare import Comparisons, Row, benchmark
-from asv_bench._measure import Run, measure
-from asv_bench._profile import sized
+from asv_bench._data import cached, matrix
+from asv_bench._measure import Run, Trial, call, in_turns
+from asv_bench._race import Row, Rows, race
+from asv_bench.suites._inputs import Split, corpus, data_file, sized
 
 SAME = "scikit-learn's"
 GAP = 1e-6
@@ -35,37 +35,31 @@ def _vectorised(name: str, vectoriser: str, ngrams: int = 1) -> Split:
     return cached(f"{name}-{vectoriser}-{ngrams}", make)
 
 
-def _fit(model: Any, data: Split, repeat: int = 5) -> Run:
-    first = data.X[:1]
-    run, _ = measure(lambda: model.fit(data.X, data.y).predict(first), repeat=repeat)
-    return run.scored(model.score(data.X_test, data.y_test))
+def _fit_both(ours: Any, theirs: Any, data: Split, their_data: Split) -> tuple[Run, Run]:
+    def fit(model: Any, data: Split) -> Trial:
+        first = data.X[:1]
+        return call(lambda: model.fit(data.X, data.y).predict(first))
+
+    one, other = in_turns(fit(ours, data), fit(theirs, their_data), warm=True)
+    return one.scored(ours.score(*data[2:])), other.scored(theirs.score(*their_data[2:]))
 
 
-_CASES = [
-    ("BernoulliNB", None),
-    ("ComplementNB", None),
-    *((kind, name) for name in ("imdb", "20news") for kind in ("MultinomialNB", "BernoulliNB", "ComplementNB")),
-]
-
-
-@benchmark(
-    "Naive Bayes",
-    *(Row(f"`{kind}`, {f'{name} word counts' if name else 'generated matrix'}", SAME) for kind, name in _CASES),
-    Row("`GaussianNB`, 2,000 rows of the generated matrix", SAME),
-    Row("`TreeAugmentedNB`, generated matrix", "`BernoulliNB`", rival=False),
-    note=NOTE,
-)
-def track_fit() -> Comparisons:
+@race("Naive Bayes", NOTE)
+def fit() -> Rows:
     from sklearn import naive_bayes
 
-    generated = matrix()
-    for kind, name in _CASES:
-        data = _vectorised(name, "CountVectorizer") if name else generated
-        yield _fit(getattr(fl, kind)(), data), _fit(getattr(naive_bayes, kind)(), data)
+    generated, kinds = matrix(), ("MultinomialNB", "BernoulliNB", "ComplementNB")
+    counts = {f"{name} word counts": _vectorised(name, "CountVectorizer") for name in ("imdb", "20news")}
+    for name, data in {"generated matrix": generated, **counts}.items():
+        for kind in kinds[1:] if data is generated else kinds:
+            runs = _fit_both(getattr(fl, kind)(), getattr(naive_bayes, kind)(), data, data)
+            yield Row(f"`{kind}`, {name}", SAME, *runs)
     few = Split(*(part[: sized(quick=50, full=2000)] for part in generated))
     dense = few._replace(X=few.X.toarray(), X_test=few.X_test.toarray())
-    yield _fit(fl.GaussianNB(), few), _fit(naive_bayes.GaussianNB(), dense, repeat=2)
-    yield _fit(fl.TreeAugmentedNB(), generated, repeat=2), _fit(fl.BernoulliNB(), generated)
+    runs = _fit_both(fl.GaussianNB(), naive_bayes.GaussianNB(), few, dense)
+    yield Row("`GaussianNB`, 2,000 rows of the generated matrix", SAME, *runs)
+    runs = _fit_both(fl.TreeAugmentedNB(), fl.BernoulliNB(), generated, generated)
+    yield Row("`TreeAugmentedNB`, generated matrix", "`BernoulliNB`", *runs, rival=False)
 
 
 def _adult() -> Split:
@@ -95,26 +89,26 @@ def _liblinear(**settings: Any) -> Any:
     return LogisticRegression(solver="liblinear", C=1, fit_intercept=False, **settings)
 
 
-def _solve(make: Any, data: Split, optimum: float) -> Run:
-    """The time with the loosest tolerance that comes within `GAP` of the optimum."""
+def _solve(make: Any, data: Split, optimum: float) -> Trial:
+    """A fit with the loosest tolerance that comes within `GAP` of the optimum."""
     for tol in 10.0 ** np.arange(-2, -9, -0.5):
         model = make(tol=tol).fit(data.X, data.y)
         if _objective(model, data) <= optimum * (1 + GAP):
             break
-    return measure(lambda: model.fit(data.X, data.y), repeat=3)[0].scored(_objective(model, data))
+    return call(model.fit, data.X, data.y)
 
 
-@benchmark(
+@race(
     "Exact logistic regression",
-    *(Row(f'`solver="newton"`, {name}', "LIBLINEAR", "objective", lower_is_better=True) for name in _PROBLEMS),
-    Row('`solver="newton"`, imdb TF-IDF with bigrams: `n_jobs=2`', "`n_jobs=1`", rival=False),
-    note="C = 1 with no intercept, since LIBLINEAR would penalise it; one thread unless stated. Each side has the "
+    "C = 1 with no intercept, since LIBLINEAR would penalise it; one thread unless stated. Each side has the "
     "loosest `tol`, in steps of √10, that brings it within 1e-6 of the objective that LIBLINEAR converges to.",
 )
-def track_newton() -> Comparisons:
-    for load in _PROBLEMS.values():
+def newton() -> Rows:
+    for name, load in _PROBLEMS.items():
         data = load()
         optimum = _objective(_liblinear(tol=1e-7).fit(data.X, data.y), data)
-        yield _solve(_newton, data, optimum), _solve(_liblinear, data, optimum)
-    two, one = (measure(functools.partial(_newton(n_jobs=n).fit, data.X, data.y), repeat=2)[0] for n in (2, 1))
-    yield two, one
+        runs = in_turns(_solve(_newton, data, optimum), _solve(_liblinear, data, optimum), tries=3)
+        ours, theirs = (run.scored(_objective(run.result, data)) for run in runs)
+        yield Row(f'`solver="newton"`, {name}', "LIBLINEAR", ours, theirs, "objective", lower_is_better=True)
+    two, one = in_turns(*(call(_newton(n_jobs=n).fit, data.X, data.y) for n in (2, 1)), tries=3)
+    yield Row(f'`solver="newton"`, {name}: `n_jobs=2`', "`n_jobs=1`", two, one, rival=False)
