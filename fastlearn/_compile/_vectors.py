@@ -20,6 +20,7 @@ Vector = Any  # what a kernel's annotations call a vector
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(_I32, LANES)
+_LEVEL_1, _LEVEL_2 = 3, 2  # the caches, as LLVM's prefetch numbers them
 _FAST = ("contract", "nsz", "arcp", "afn")
 
 
@@ -187,6 +188,12 @@ def _gather(builder: Any, element: Any, *place: Any) -> Any:
     return vector
 
 
+def _scatter(builder: Any, vector: Any, *place: Any) -> None:
+    address = addresses(builder, vector.type.element, *place)
+    for lane in reversed(range(LANES)):
+        builder.store(builder.extract_element(vector, _I32(lane)), address(lane), align=4)
+
+
 def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
 
@@ -202,6 +209,18 @@ def gather_integers(builder: Any, table: Any, rows: Any, start: Any, count: Any)
     """As `gather`, for a table of unsigned integers. A lane holds the integer's bits: see `as_numbers`."""
     found = _gather(builder, table.type.pointee, table, rows, start, count)
     return builder.bitcast(found if found.type == INTEGERS else builder.zext(found, INTEGERS), _FLOATS)
+
+
+@operation(VECTOR, "array", "array", "int", "int", "int")
+def increment(builder: Any, table: Any, rows: Any, start: Any, count: Any, most: Any) -> Any:
+    """Add 1, up to `most`, to these distinct elements of a uint32 table, and return them as `gather_integers` does."""
+    raised, limit = (
+        builder.add(_gather(builder, _I32, table, rows, start, count), INTEGERS(1)),
+        builder.trunc(most, _I32),
+    )
+    raised = call(builder, "llvm.umin.v16i32", INTEGERS, raised, repeat(builder, limit))
+    _scatter(builder, raised, table, rows, start, count)
+    return builder.bitcast(raised, _FLOATS)
 
 
 @operation(VECTOR, "vector")
@@ -221,29 +240,29 @@ def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) ->
 def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, first: Any, second: Any) -> None:
     """The reverse of `gather_pairs`. Earlier lanes are written later, over whatever the masked ones hold."""
     both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
-    pairs = builder.bitcast(both, ir.VectorType(_I64, LANES))
-    address = addresses(builder, _I64, table, rows, start, count)
-    for lane in reversed(range(LANES)):
-        builder.store(builder.extract_element(pairs, _I32(lane)), address(lane), align=4)
+    _scatter(builder, builder.bitcast(both, ir.VectorType(_I64, LANES)), table, rows, start, count)
 
 
 @operation(types.none, "array", "int")
 def prefetch(builder: Any, array: Any, position: Any) -> None:
     """Start to bring `array[position]` into the cache. The position may be out of bounds."""
-    _prefetch(builder, builder.gep(array, [position]))
+    _prefetch(builder, builder.gep(array, [position]), _LEVEL_1)
 
 
 @operation(types.none, "array", "int", "array", "int")
 def prefetch_rows(builder: Any, table: Any, width: Any, rows: Any, start: Any) -> None:
-    """Start to bring `table[width * rows[start : start + 16]]` into the cache. Those `rows` must exist."""
+    """Start to bring `table[width * rows[start : start + 16]]` into the cache. Those `rows` must exist.
+
+    They go to its second level, which can wait for several times as many lines at once as the first.
+    """
     for lane in range(LANES):
         row = builder.load_atomic(builder.gep(rows, [builder.add(start, _I64(lane))]), "monotonic", 4)
-        _prefetch(builder, builder.gep(table, [builder.mul(builder.zext(row, _I64), width)]))
+        _prefetch(builder, builder.gep(table, [builder.mul(builder.zext(row, _I64), width)]), _LEVEL_2)
 
 
-def _prefetch(builder: Any, address: Any) -> None:
+def _prefetch(builder: Any, address: Any, locality: int) -> None:
     address = builder.bitcast(address, ir.IntType(8).as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(locality), _I32(1))
 
 
 @operation(types.int64, "array", "int", "int")

@@ -58,3 +58,22 @@ def read_words(builder: Any, data: Any, start: Any, count: Any) -> Any:
     places = builder.gep(data, [start]), builder.gep(masks, [_WORD(0), shift])
     words = [builder.bitcast(place, _WORD.as_pointer()) for place in places]
     return tuple(builder.and_(*(builder.load(builder.gep(w, [_WORD(k)]), align=1) for w in words)) for k in (0, 1))
+
+
+@operation(types.int64, "int", "int", "array", "int")
+def list_bits(builder: Any, bits: Any, base: Any, positions: Any, size: Any) -> Any:
+    """Append `base` plus the place of each set bit to `size` uint32 `positions`, which have 8 to spare.
+
+    Returns the new size. Each byte's places come from a table, since a loop over the bits would end unpredictably.
+    """
+    places = b"".join(bytes(k for k in range(8) if byte >> k & 1).ljust(8, b"\0") for byte in range(256))
+    table = cgutils.global_constant(builder, "places", cgutils.make_bytearray(places))
+    table, wide = builder.bitcast(table, ir.VectorType(_BYTE, 8).as_pointer()), ir.VectorType(ir.IntType(32), 8)
+    bases = simd.repeat(builder, builder.trunc(base, wide.element), 8)
+    for shift in range(0, 64, 8):
+        byte = builder.and_(builder.lshr(bits, _WORD(shift)), _WORD(0xFF))
+        own = builder.zext(builder.load(builder.gep(table, [byte]), align=1), wide)
+        target = builder.bitcast(builder.gep(positions, [size]), wide.as_pointer())
+        builder.store(builder.add(own, builder.add(bases, wide(shift))), target, align=4)
+        size = builder.add(size, builder.ctpop(byte))
+    return size

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel, simd
+from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
 from fastlearn._core import Section, check_integer
 from fastlearn._data import Rows, Texts, stack_rows
 from fastlearn.errors import ParameterError
-from fastlearn.features._bytes import BLOCK, classify, read_words
+from fastlearn.features._bytes import BLOCK, classify, list_bits, read_words
 from fastlearn.features._normalise import GLYPH_MARKER, normalise
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -118,17 +118,6 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
 
 
 @inlined
-def _list_bits(bits: Int, base: int, positions: U32, size: int) -> int:
-    """Append the positions of the set bits. Going by 8, and overshooting, makes the loop's end predictable."""
-    count = simd.count_bits(bits)
-    for first in range(size, size + count, 8):
-        for k in range(8):
-            positions[np.uint64(first + k)] = base + simd.lowest_bit(bits)
-            bits &= bits - _ONE
-    return size + count
-
-
-@inlined
 def split(data: U8In, start: int, stop: int, scratch: Scratch) -> int:
     """Fill the scratch's text, spans and word hashes for one document, and return how many tokens it has."""
     text = scratch.text
@@ -138,11 +127,10 @@ def split(data: U8In, start: int, stop: int, scratch: Scratch) -> int:
     for base in range(0, stop - start + 1, BLOCK):
         words, symbols = classify(data, start + base, stop - start - base, text, base + 1)
         after_word = words << _ONE | word_before
-        begun = _list_bits(words & ~after_word | symbols, base + 1, scratch.begins, begun)
-        ended = _list_bits(after_word & ~words | symbols << _ONE | symbol_before, base + 1, scratch.ends, ended)
+        begun = list_bits(words & ~after_word | symbols, base + 1, scratch.begins, begun)
+        ended = list_bits(after_word & ~words | symbols << _ONE | symbol_before, base + 1, scratch.ends, ended)
         word_before, symbol_before = words >> np.uint64(63), symbols >> np.uint64(63)
-    for t in range(np.uint64(begun)):
-        scratch.words[t] = _hash(text, np.int64(scratch.begins[t]), np.int64(scratch.ends[t]))
+    _hash_words(scratch, begun)
     return begun
 
 
@@ -153,15 +141,17 @@ def _absorb(state: Int, word: Int) -> Int:
 
 
 @inlined
-def _hash(text: U8, begin: Int, end: Int) -> Int:
-    """Absorb the bytes by 8, padded with zeros to at least 16, so that most words take no branch."""
-    low, high = read_words(text, begin, end - begin)
-    state = _absorb(_absorb(_MIX, low), high)
-    begin += 16
-    while begin < end:
-        state = _absorb(state, read_words(text, begin, end - begin)[0])
-        begin += 8
-    return state
+def _hash_words(scratch: Scratch, tokens: int) -> None:
+    """Absorb each word's bytes by 8, padded with zeros to at least 16. Most take no branch, and are vectorised."""
+    text, begins, ends, words, rests = scratch.text, scratch.begins, scratch.ends, scratch.words, scratch.grams
+    for t in range(np.uint64(tokens)):
+        words[t], rests[t] = read_words(text, begins[t], ends[t] - begins[t])
+    longest = np.uint32(0)
+    for t in range(np.uint64(tokens)):
+        words[t], longest = _absorb(_absorb(_MIX, words[t]), rests[t]), max(longest, np.uint32(ends[t] - begins[t]))
+    for t in range(tokens if longest > 16 else 0):
+        for begin in range(np.int64(begins[t]) + 16, np.int64(ends[t]), 8):
+            words[t] = _absorb(words[t], read_words(text, begin, ends[t] - begin)[0])
 
 
 @inlined
@@ -277,7 +267,7 @@ def _count(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I
         size = list_ngrams(scratch, tokens, rules)
         highest = np.uint8(0)
         for k in range(offsets[i + 1] - offsets[i]):
-            highest |= scratch.text[k]
+            highest = np.uint8(highest | scratch.text[k])
         if highest >= 0x80:
             size = _list_glyph_runs(scratch, tokens, rules, size)
         if rules.shorter_char_ngrams:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, LANES, U32, F32Matrix, I64In, Int, inlined, kernel, prefetch, simd
+from fastlearn._compile import F32, LANES, U32, F32In, F32Matrix, I64In, Int, inlined, kernel, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 from fastlearn.linear.online._many_outputs import class_state, derivatives_many, score_many, step_classes, step_many
 from fastlearn.linear.online._one_output import derivative_one, score_one, step_one
 from fastlearn.linear.online._rules import ADAGRAD, SGD, Rule, StepParams, begin_step, end_step, step_params, weights_of
-from fastlearn.linear.online._table import LearningTask, WeightTable
+from fastlearn.linear.online._table import AHEAD, LearningTask, WeightTable, finite
 
 
 @inlined
@@ -63,11 +63,16 @@ def _learn_rows(task: LearningTask, kind: Int, many: bool) -> int:
 def learn_rows(task: LearningTask) -> int:
     """Take a step for each row in `order`, and return how many were done before the state needed rescaling.
 
-    With several outputs AdaGrad has a kernel of its own, which takes a quarter less time without AVX-512.
+    AdaGrad has kernels of its own: with the rule as a constant, they take up to a quarter less time.
     """
     if task.table.outputs == 1:
-        return _one_by_any_rule(task)
+        return (_one_by_adagrad if task.rule.kind == ADAGRAD else _one_by_any_rule)(task)
     return (_many_by_adagrad if task.rule.kind == ADAGRAD else _many_by_any_rule)(task)
+
+
+@kernel
+def _one_by_adagrad(task: LearningTask) -> int:
+    return _learn_rows(task, ADAGRAD, False)
 
 
 @kernel
@@ -139,6 +144,21 @@ def score_rows(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F3
             _score(table, step_params(rule, ADAGRAD, table.scalars, 0.0), rows, i, following, False, scores[i])
         else:
             _score(table, step_params(rule, kind, table.scalars, 0.0), rows, i, following, False, scores[i])
+
+
+@kernel
+def score_by_weights(weights: F32In, bias: np.float32, rows: Rows, scores: F32) -> None:
+    """Fill `scores` just as `score_rows` would for one output, from a table of the weights alone."""
+    for i in range(scores.size):
+        stop, sums = rows.starts[i + 1], simd.splat(0)
+        for k in range(rows.starts[i], stop, LANES):
+            if rows.columns.size >= LANES:
+                simd.prefetch_rows(weights, 1, rows.columns, min(k + AHEAD, rows.columns.size - LANES))
+            count = rows.starts[-1] - k
+            sums += simd.gather(weights, rows.columns, k, count) * simd.keep_first(
+                simd.load(rows.values, k, count), stop - k
+            )
+        scores[i] = finite(simd.total(sums) + bias)
 
 
 @kernel

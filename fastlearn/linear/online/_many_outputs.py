@@ -52,7 +52,7 @@ def score_many(
         sums = simd.load(table.bias, k, count)
         for entry in entries(rows, i):
             if large and not vector:
-                near = np.int64(entry) + AHEAD // 4
+                near = np.int64(entry) + AHEAD // 16
                 if near < stop or near + beyond < last:
                     _prefetch_classes(table, np.int64(rows.columns[np.uint64(near + beyond * (near >= stop))]), numbers)
             first, second, feature_scale = class_state(table, np.int64(rows.columns[entry]), k, count)

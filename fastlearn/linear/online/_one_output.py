@@ -35,14 +35,15 @@ def _prefetch_features(table: WeightTable, rows: Rows, first: Int) -> None:
 def score_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, following: Int, gathered: F32) -> Float:
     """Row `i`'s score. The vectors that were read are saved in `gathered` for `step_one`, if they fit.
 
-    A large table is prefetched, on into the `following` row.
+    A large table is prefetched, on into the `following` row, and further if the rows are taken as they lie.
     """
     start, stop, sums = rows.starts[i], rows.starts[i + 1], simd.splat(0)
     size = (stop - start + LANES - 1) & -LANES
-    large, ahead = table.state.size > CACHED and rows.columns.size >= LANES, min(size, AHEAD)
+    large, in_order = table.state.size > CACHED and rows.columns.size >= LANES, following == i + 1
+    ahead, beyond = (AHEAD, start) if in_order else (min(size, AHEAD), rows.starts[following] - size)
     for k in range(0, size, LANES):
         if large:
-            _prefetch_features(table, rows, k + ahead + (start if k + ahead < size else rows.starts[following] - size))
+            _prefetch_features(table, rows, k + ahead + (start if k + ahead < size else beyond))
         first, second, feature_scale, value = _feature_state(table, rows, start + k, stop)
         sums += weights_of(params, first, second, feature_scale) * (feature_scale * value)
         if 4 * size <= gathered.size:

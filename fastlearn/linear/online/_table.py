@@ -10,7 +10,7 @@ from fastlearn.linear.online._rules import Rule, clip_gradient
 
 _LARGEST = np.float32(1e30)
 CACHED = 1 << 19  # numbers in a table that stays in the cache by itself
-AHEAD = 64  # the prefetch distance, in entries
+AHEAD = 256  # the prefetch distance, in entries
 _MAX_GATHERED = 2048  # entries
 
 

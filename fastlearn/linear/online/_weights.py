@@ -9,10 +9,17 @@ from fastlearn._core import LinearForm, Section
 from fastlearn._data import Examples, Rows
 from fastlearn._system import require_memory
 from fastlearn.linear.online import _rules as rules
-from fastlearn.linear.online._kernels import BatchGradient, learn_batches, learn_rows, read_weights, score_rows
+from fastlearn.linear.online._kernels import (
+    BatchGradient,
+    learn_batches,
+    learn_rows,
+    read_weights,
+    score_by_weights,
+    score_rows,
+)
 from fastlearn.linear.online._packing import pack_state, unpack_state
 from fastlearn.linear.online._scaling import Centre
-from fastlearn.linear.online._table import LearningTask, WeightTable
+from fastlearn.linear.online._table import CACHED, LearningTask, WeightTable
 
 _WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
 
@@ -30,6 +37,10 @@ class Weights:
 
     If `scales` has no columns, every feature's scale is 1.
     """
+
+    #: The entries scored since the weights last changed, and what `_weights_alone` made.
+    _scored = 0
+    _alone: NDArray[np.float32] | None = None
 
     def __init__(self, slots: int, outputs: int, rule: rules.Rule) -> None:
         require_weight_memory(slots, outputs)
@@ -54,6 +65,7 @@ class Weights:
 
     def clear(self) -> None:
         """Forget what was learned, but not the feature scales."""
+        self._changed()
         self.state[:], self.bias[:], self.scalars[:] = 0, 0, rules.INITIAL_SCALARS
 
     def _table(self) -> WeightTable:
@@ -65,11 +77,27 @@ class Weights:
 
     def scores(self, rows: Rows) -> NDArray[np.float32]:
         scores = np.empty((rows.n_rows, self.outputs), np.float32)
-        score_rows(self._table(), self.rule, self._read_kind(), self.centre.apply(rows), scores)
+        if (weights := self._weights_alone(rows.nnz)) is None:
+            score_rows(self._table(), self.rule, self._read_kind(), self.centre.apply(rows), scores)
+        else:
+            score_by_weights(weights, self.bias[0, 0], self.centre.apply(rows), scores.ravel())
         return scores
+
+    def _weights_alone(self, entries: int) -> NDArray[np.float32] | None:
+        """A large table without its accumulators, which halves the wait for memory, once scoring has paid for it."""
+        if self.outputs > 1 or self.rule.kind != rules.ADAGRAD or self.scales.shape[1] or self.state.size <= CACHED:
+            return None
+        self._scored += entries
+        if self._alone is None and self._scored > self.state.size:
+            self._alone = self.state[: self.slots, 0, 0].copy()
+        return self._alone
+
+    def _changed(self) -> None:
+        self._scored, self._alone = 0, None
 
     def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
         """Learn the rows in `order`. A row whose weight is `mean_weight` counts once."""
+        self._changed()
         if self.centre.slots.size:
             examples, order = examples.take(order), np.arange(len(order))
             examples = examples._replace(rows=self.centre.apply(examples.rows))
@@ -121,6 +149,7 @@ class Weights:
 
     def assign(self, form: LinearForm, confidence: NDArray[np.float32]) -> None:
         """Set the state so that `self.form()` returns `form`."""
+        self._changed()
         rule, scalars = self.rule, self.scalars
         scales = self.scales[: self.slots] if self.scales.shape[1] else np.ones((1, 1), np.float32)
         first = np.divide(form.weights, scales, out=np.zeros(form.weights.shape, np.float32), where=scales != 0)
@@ -137,6 +166,7 @@ class Weights:
 
     def widen(self, slots: int) -> None:
         """Add slots with weights and scales of 0. Capacity grows geometrically, so that small batches stay cheap."""
+        self._changed()
         if slots > len(self.state):
             capacity = max(slots, len(self.state) * 5 // 4)
             require_weight_memory(capacity, self.outputs)
@@ -179,6 +209,9 @@ class Weights:
         self.scalars[[rules.ROWS, rules.STEPS]] += part * (other.scalars - self.scalars)[[rules.ROWS, rules.STEPS]]
         self.bias[1] += part * (other.bias[1] - self.bias[1])
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_scored", "_alone")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may map a pickle's arrays read-only, and kernels take these as writable.
