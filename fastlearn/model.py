@@ -163,7 +163,8 @@ class Model(Estimator):
         reader = files.open(self._threads)
         for group in ([batch] for batch in reader) if files.has_pipe else [reader]:
             threads = 1 if isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS else self._threads
-            yield from map_ahead(lambda part: self._lines(part, top_k), self._state.parts(group, top_k), threads)
+            parts = self._state.parts(group, top_k)
+            yield from map_ahead(lambda part: self._lines(part, top_k), parts, threads, helping=True)
 
     @reads
     def least_sure(self, data: Any, count: int, **reading: Any) -> list[dict[str, Any]]:

@@ -34,6 +34,11 @@ class LabelIndex:
         self._rows, self._given = self._rows + counts.size, self._given + labels.codes.size
         return self.codes_of(labels)[labels.codes]
 
+    def find(self, labels: Labels) -> NDArray[np.int32] | None:
+        """As `encode`, for rows that were encoded before. None if a label is new."""
+        codes = [self._codes.get(spelling(name)) for name in labels.names]
+        return None if None in codes else np.array(codes, np.int32)[labels.codes]
+
     def code(self, name: Any) -> int:
         if spelling(name) not in self._codes:
             check_class_count(len(self.names) + 1)

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastlearn._system import FilePath, write_atomically
 from fastlearn.errors import ModelFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
 _MOST_DEFLATED = 1032  # the best ratio that the deflate format can reach

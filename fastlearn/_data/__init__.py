@@ -2,6 +2,7 @@
 
 from fastlearn._data._batch import Batch, Inputs, Labels, rebatch
 from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Progress, Visit, stack_examples
+from fastlearn._data._extents import ExtentIndex, Extents, Ranges, changed_while_read
 from fastlearn._data._matrix import (
     MAX_WIDTH,
     Rows,
@@ -15,4 +16,5 @@ from fastlearn._data._matrix import (
     take_spans,
 )
 from fastlearn._data._spool import KEY_BINS, Run, Spool, SpooledDataset, make_run, row_keys
+from fastlearn._data._stored import StoredDataset
 from fastlearn._data._texts import Texts, as_texts, is_missing, texts_in_parts

@@ -96,7 +96,7 @@ class Batch:
         return self._with(self.inputs.slice(first, stop), np.arange(first, stop))
 
     def take(self, order: NDArray[np.integer]) -> "Batch":
-        """A copy of the rows at these rising positions."""
+        """A copy of the rows at the positions in `order`."""
         return self._with(self.inputs.take(order), order)
 
     def _with(self, inputs: Inputs, order: NDArray[np.integer]) -> "Batch":

@@ -11,17 +11,18 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import U32, I64In, U32In, kernel
-from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Visit, stack_examples
+from fastlearn._data._dataset import DataStats, Examples
 from fastlearn._data._matrix import MAX_WIDTH, cut_spans, starts_of
 from fastlearn._data._records import decode, encode
-from fastlearn._system import Budget, format_size, map_ahead, require_memory, return_free_memory
-from fastlearn.errors import DataError
+from fastlearn._data._stored import StoredDataset
+from fastlearn._system import Budget, map_ahead, return_free_memory
 
 _BIN_BITS = 12
 KEY_BINS = 1 << _BIN_BITS
@@ -180,10 +181,10 @@ class Spool:
                 raise OSError("The temporary file of training rows was cut short.")
 
 
-class SpooledDataset(Dataset):
+class SpooledDataset(StoredDataset):
     """A spool, or some of its `bins`, as a learner sees it. `transform` makes the learner's examples of stored ones.
 
-    The rows lie in the order of `seed` already. `stats` are those of all the training data.
+    `stats` are those of all the training data.
     """
 
     def __init__(
@@ -199,13 +200,10 @@ class SpooledDataset(Dataset):
         starts = spool.bin_starts
         n_rows = int(starts[bins.stop] - starts[bins.start])
         nnz = spool.nnz * n_rows // max(spool.n_rows, 1)
-        super().__init__(n_rows, nnz, stats.width, stats.class_totals, stats.multi_label, stats.normalised)
-        self._spool, self._transform = spool, transform
-        self._seed, self._threads, self._memory = seed, budget.threads, budget.stated
-        self._factors: NDArray[np.float64] | None = None
-        self._chunks = spool.chunks(bins)
+        self._spool, self._transform, self._chunks = spool, transform, spool.chunks(bins)
+        super().__init__(replace(stats, n_rows=n_rows, nnz=nnz), len(self._chunks), seed, budget)
         #: Transformed chunks, if all fit beside the spool, so that further passes need not transform them again.
-        self._kept: dict[int, Examples] | None = {} if keep and 8 * self.nnz + 28 * n_rows < 2 * spool.budget else None
+        self._kept: dict[int, Examples] | None = {} if keep and 8 * nnz + 28 * n_rows < 2 * spool.budget else None
 
     def _chunk(self, number: int) -> Examples:
         examples = self._kept.get(number) if self._kept else None
@@ -213,39 +211,14 @@ class SpooledDataset(Dataset):
             examples = self._transform(self._spool.read(self._chunks[number]))
             if self._kept is not None:
                 self._kept[number] = examples
-        return examples if self._factors is None else examples.weighted(self._factors)
+        return examples
 
-    def batches(self) -> Iterator[Examples]:
-        return map_ahead(self._chunk, range(len(self._chunks)), min(self._threads, len(self._chunks)))
-
-    def shuffled(self, seed: int, which: slice = slice(None)) -> Iterator[Visit]:
-        as_stored, count = seed == self._seed, len(self._chunks)
-        numbers = (np.arange(count) if as_stored else np.random.default_rng(seed).permutation(count))[which].tolist()
-        drawn = map_ahead(self._chunk, numbers, min(self._threads, len(numbers)))
-        for number, examples in zip(numbers, drawn, strict=True):
-            if as_stored:
-                yield examples, np.arange(examples.rows.n_rows)
-            else:
-                yield from MemoryDataset(examples, 0, self.multi_label).shuffled(seed + number)
-
-    def last_shuffled(self, seed: int) -> Visit:
-        return list(self.shuffled(seed, slice(-1, None)))[-1]
+    def _read(self, chunks: list[int]) -> Iterator[Examples]:
+        return map_ahead(self._chunk, chunks, min(self._budget.threads, len(chunks)), helping=True)
 
     def gather(self, bytes_per_entry: float = 8) -> Examples:
-        size, what = (
-            max(bytes_per_entry, 16) * self.nnz + 50 * self.n_rows,
-            f"Holding all {self.n_rows:,} rows in memory",
-        )
-        advice = "Use a model that streams (svm, logistic, nb), fewer rows, or --ngrams 1."
-        if self._memory and size > self._memory:
-            raise DataError(f"{what} would take {format_size(size)}, which is more than --memory allows. {advice}")
-        require_memory(size, what, advice)
         self._kept = None
-        return stack_examples(list(self.batches()))
-
-    def weigh_classes(self, factors: NDArray[np.float64]) -> None:
-        self._factors = factors if self._factors is None else self._factors * factors
-        self.class_totals = self.class_totals * factors
+        return super().gather(bytes_per_entry)
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._compile import U8, I64In, U8In, kernel
 from fastlearn._data._matrix import cut_spans, starts_of
 from fastlearn.errors import DataError
 
@@ -62,12 +63,11 @@ class Texts(Sequence[str]):
         return [(0, len(self))] if self.n_bytes + len(self) <= size else cut_spans(self.offsets, size)
 
     def take(self, order: NDArray[np.integer]) -> "Texts":
-        """A copy of the documents at these rising positions."""
-        lengths, chosen = np.diff(self.offsets), np.zeros(len(self), bool)
-        chosen[order] = True
-        return Texts(
-            self.data[self.offsets[0] : self.offsets[-1]][np.repeat(chosen, lengths)], starts_of(lengths[order])
-        )
+        """A copy of the documents at the positions in `order`."""
+        starts, stops = self.offsets[:-1][order], self.offsets[1:][order]
+        offsets = starts_of(stops - starts)
+        _copy_spans(self.data, starts, offsets, data := np.empty(offsets[-1], np.uint8))
+        return Texts(data, offsets)
 
     def joined(self, later: Sequence["Texts"]) -> "Texts":
         if not later:
@@ -98,6 +98,15 @@ class Texts(Sequence[str]):
 
     def __repr__(self) -> str:
         return f"<{len(self):,} documents, {self.n_bytes:,} bytes>"
+
+
+@kernel
+def _copy_spans(data: U8In, starts: I64In, offsets: I64In, out: U8) -> None:
+    """Fill each span of `out` with the bytes from its start in `data`."""
+    for i in range(starts.size):
+        source, target = data[starts[i] :], out[offsets[i] : offsets[i + 1]]
+        for k in range(target.size):
+            target[k] = source[k]
 
 
 def as_texts(documents: Any) -> Texts:

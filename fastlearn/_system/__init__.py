@@ -6,10 +6,10 @@ from fastlearn._system._interrupts import check_interrupts, keep_interrupts
 from fastlearn._system._machine import (
     core_count,
     format_size,
-    map_ahead,
     memory_size,
     require_memory,
     return_free_memory,
     thread_count,
 )
 from fastlearn._system._terminal import listed, printable
+from fastlearn._system._threads import map_ahead, run_ahead

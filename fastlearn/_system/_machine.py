@@ -1,21 +1,14 @@
-"""Cores and memory: how many there are, and how to use them from Python."""
+"""Cores and memory: how many there are."""
 
 import contextlib
 import ctypes
 import functools
 import math
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
 from pathlib import Path
-from typing import TypeVar
 
 from fastlearn.errors import DataError, ParameterError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @functools.cache
@@ -58,24 +51,6 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ParameterError(f"The number of threads must be a positive whole number, or -1 for all; got {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, core_count() + 1 + int(n_jobs))
-
-
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """`map` on threads: results come in order, and only about `threads` of them are made before they are asked for."""
-    if threads <= 1:
-        yield from map(function, items)
-        return
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="fastlearn")
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def memory_size() -> int:

@@ -23,6 +23,8 @@ from fastlearn.features._weighting import L2, Weighting
 _MANY_DOCUMENTS = 1000
 _ENOUGH_DOCUMENTS = 3  # a rarer feature's weight is mostly chance, unless classes are small
 _COMMON = 0.001  # the share of the documents that a common feature is in
+_HEAPS_EXPONENT = 0.7  # by Heaps' law, the number of distinct n-grams grows as a power of the text's length
+_WORTH_ALL_SLOTS = 0.25  # the share of the buckets
 _SHORT_ROW = 20  # non-zeros
 
 
@@ -41,6 +43,8 @@ class FeatureExtractor(ABC):
     kind: ClassVar[str]
     #: Whether rows have a length of at most 1, with each feature weighted on purpose.
     normalised = False
+    #: Whether `extract` costs more than reading, so that it pays to observe rows only while they are learned.
+    costly = False
     #: The names of hashed features, where they are kept.
     names: FeatureNames | None = None
 
@@ -80,6 +84,18 @@ class FeatureExtractor(ABC):
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the features observed, or those `among` some rows, up to `most`. Returns how many get none."""
         return 0
+
+    def fills(self, growth: float, most: int) -> bool:
+        """Whether `growth` times the rows observed would have much of a fixed set of at most `most` features."""
+        return False
+
+    def select_all(self) -> None:
+        """If it `fills`: give slots to all, so that the remaining rows can be observed while they are learned."""
+        raise NotImplementedError
+
+    def observe_and_transform(self, rows: Rows) -> Rows:
+        """Between `select_all` and `select`: the learner's rows, as all that has been observed so far makes them."""
+        raise NotImplementedError
 
     @abstractmethod
     def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
@@ -135,6 +151,7 @@ class TextFeatures(FeatureExtractor):
     """Hashed n-grams, weighted by their document frequencies."""
 
     kind = "text"
+    costly = True
 
     def __init__(self, rules: Rules, weighting: Weighting, vocabulary: Vocabulary, names: FeatureNames | None) -> None:
         self._rules, self._weighting, self._vocabulary, self.names = rules, weighting, vocabulary, names
@@ -145,6 +162,10 @@ class TextFeatures(FeatureExtractor):
         rules = with_char_ngrams(settings.rules, inputs) if settings.auto_char_ngrams else settings.rules
         names = FeatureNames() if settings.keep_names else None
         return cls(rules, settings.weighting, Vocabulary(Frequencies(rules.bits)), names)
+
+    @property
+    def width(self) -> int:
+        return self._vocabulary.size
 
     @property
     def ids(self) -> NDArray[np.uint32]:
@@ -181,6 +202,16 @@ class TextFeatures(FeatureExtractor):
         few = self._frequencies.documents < _MANY_DOCUMENTS
         return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
 
+    def fills(self, growth: float, most: int) -> bool:
+        buckets = 1 << self._rules.bits
+        return buckets <= most and self.wanted_width(None) * growth**_HEAPS_EXPONENT >= _WORTH_ALL_SLOTS * buckets
+
+    def select_all(self) -> None:
+        self._vocabulary.admit_all()
+
+    def observe_and_transform(self, rows: Rows) -> Rows:
+        return self._vocabulary.count_and_weigh(rows, self._weighting)
+
     def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         return self._vocabulary.weigh(rows, self._weighting)
 
@@ -189,27 +220,27 @@ class TextFeatures(FeatureExtractor):
 
     def well_attested(self, n_classes: int) -> NDArray[np.bool_]:
         least = min(_ENOUGH_DOCUMENTS, 1 + self._frequencies.documents // n_classes // 25)
-        return self._frequencies.table[self.ids] >= least
+        return self._vocabulary.slot_frequencies >= least
 
     def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        counts = self._frequencies.table[self.ids]
+        counts = self._vocabulary.slot_frequencies
         squares = counts * self._frequencies.idf(self.ids) ** 2 if self._weighting.idf else counts
         # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
         return squares, counts > 2 + _COMMON * self._frequencies.documents
 
     def find_names(self, slots: NDArray[np.integer]) -> None:
         if self.names:
-            self.names.find(np.unique(self.ids[slots]), self._rules)
+            self.names.find(np.unique(self._vocabulary.buckets_of(slots)), self._rules)
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
-        return None if self.names is None else list(map(self.names.names.get, self.ids[slots].tolist()))
+        return (
+            None if self.names is None else list(map(self.names.names.get, self._vocabulary.buckets_of(slots).tolist()))
+        )
 
     def attribute(self, inputs: Texts, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
-        by_bucket, sums = (
-            dict(zip(self.ids[slots].tolist(), amounts.tolist(), strict=True)),
-            defaultdict[str, float](float),
-        )
-        spans = find_spans(inputs, self._rules, self.ids[slots])
+        buckets, sums = self._vocabulary.buckets_of(slots), defaultdict[str, float](float)
+        by_bucket = dict(zip(buckets.tolist(), amounts.tolist(), strict=True))
+        spans = find_spans(inputs, self._rules, buckets)
         occurrences = Counter(spans.buckets.tolist())
         for place, bucket in enumerate(spans.buckets.tolist()):
             sums[spans.name(place)] += by_bucket[bucket] / occurrences[bucket]

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fastlearn._compile import U8, U32, U8In, U32In, kernel, prefetch
 from fastlearn._core import ModelFile, Section
 from fastlearn._data import Rows
+from fastlearn.features._weighting import MOST_DOCUMENTS
 
-MOST_DOCUMENTS = np.uint32(0x7FFFFFFF)
 _AHEAD = 64  # entries between asking for a bucket's byte and using it
 _WORTH_BYTES = 100_000  # entries; fewer are counted sooner than a table of bytes is added up
 
@@ -69,25 +69,30 @@ class Frequencies:
         """The buckets that any document has."""
         return np.flatnonzero(self.table != 0).astype(np.uint32)
 
-    def dump(self, buckets: NDArray[np.uint32] | None = None) -> dict[str, Any]:
-        """The buckets seen, in any given order. They are kept as differences, which compress well."""
-        buckets = self.seen() if buckets is None else buckets
+    def dump(self, buckets: NDArray[np.uint32] | None) -> dict[str, Any]:
+        """These buckets, or all in order. They are kept as differences, which compress well."""
+        if buckets is None:
+            return {"documents": self.documents, "frequencies": self.table}
         steps = np.diff(buckets, prepend=np.uint32(0))
         return {"documents": self.documents, "steps": steps, "frequencies": self.table[buckets]}
 
     @classmethod
-    def restore(cls, state: Section, bits: int) -> "tuple[Frequencies, NDArray[np.uint32], NDArray[np.uint32]]":
-        """Also returns the buckets in the order that they were dumped in, and their frequencies."""
-        self, buckets = cls(bits), np.cumsum(state.array("steps", np.uint32, (None,)), dtype=np.uint32)
-        if buckets.max(initial=0) >> bits:
-            state.refuse("has a bucket out of range")
+    def restore(cls, state: Section, bits: int) -> "tuple[Frequencies, NDArray[np.uint32] | None, NDArray[np.uint32]]":
+        """Also returns the buckets as they were given to `dump`, and their frequencies."""
+        self = cls(bits)
         self.documents = state.integer("documents")
         most = min(self.documents, int(MOST_DOCUMENTS))
+        if "steps" not in state:
+            self._table = state.array("frequencies", np.uint32, (1 << bits,), high=most)
+            return self, None, self._table
+        buckets = np.cumsum(state.array("steps", np.uint32, (None,)), dtype=np.uint32)
+        if buckets.max(initial=0) >> bits:
+            state.refuse("has a bucket out of range")
         self._loaded = buckets, state.array("frequencies", np.uint32, buckets.shape, high=most)
         return self, *self._loaded
 
     def __reduce__(self) -> Any:
-        return _unpickle, (self.dump(), self.bits)
+        return _unpickle, (self.dump(self.seen()), self.bits)
 
 
 def _unpickle(state: dict[str, Any], bits: int) -> Frequencies:

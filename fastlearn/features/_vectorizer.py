@@ -118,7 +118,7 @@ class TextVectorizer(Estimator):
 
     def _dump(self) -> dict[str, Any]:
         fitted = self if self.__dict__.get("_fitted") else TextVectorizer(**self.get_params()).fit([])
-        return {"rules": fitted._rules._asdict(), "frequencies": fitted._frequencies.dump()}
+        return {"rules": fitted._rules._asdict(), "frequencies": fitted._frequencies.dump(fitted._frequencies.seen())}
 
     def _restore(self, state: Section) -> None:
         self._rules = Rules.restore(state.section("rules"))

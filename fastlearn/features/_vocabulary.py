@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastlearn._core import Growing, ModelFile, Section
 from fastlearn._data import Rows
 from fastlearn.features._frequencies import Buckets, Frequencies
-from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
+from fastlearn.features._weighting import COUNTING, FREQUENCIES, LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
 
 _LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
 _MOST_SLOTS = (1 << 32 - LEVEL_BITS) - 1
@@ -27,12 +27,24 @@ class Vocabulary:
     def __init__(self, frequencies: Frequencies) -> None:
         self.frequencies, self._kind = frequencies, SLOTS
         self._cells: NDArray[Any] = np.zeros(1 << frequencies.bits, np.uint32)
-        self._buckets = Growing(np.zeros(0, np.uint32))
+        #: None where each bucket is its own slot.
+        self._buckets: Growing | None = Growing(np.zeros(0, np.uint32))
+
+    @property
+    def size(self) -> int:
+        return self._cells.size if self._buckets is None else self._buckets.items.size
 
     @property
     def buckets(self) -> NDArray[np.uint32]:
         """The bucket that each slot stands for."""
-        return self._buckets.items
+        return np.arange(self.size, dtype=np.uint32) if self._buckets is None else self._buckets.items
+
+    def buckets_of(self, slots: NDArray[np.integer]) -> NDArray[np.uint32]:
+        return slots.astype(np.uint32) if self._buckets is None else self._buckets.items[slots]
+
+    @property
+    def slot_frequencies(self) -> NDArray[np.uint32]:
+        return self.frequencies.table[slice(None) if self._buckets is None else self._buckets.items]
 
     def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the buckets seen so far, or those `among` some rows, up to `most` slots in all.
@@ -42,8 +54,8 @@ class Vocabulary:
         """
         table, cells = self.frequencies.table, self._cells
         most = min(most or _MOST_SLOTS, _MOST_SLOTS)
-        may_take_all = not self.buckets.size and not least_documents and _BEYOND_THE_CACHE < table.size <= most
-        if may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size:
+        may_take_all = not self.size and not least_documents and _BEYOND_THE_CACHE < table.size <= most
+        if self._kind == FREQUENCIES or (may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size):
             self._take_all(table)
             return 0
         if self._kind == LEVELS:
@@ -52,12 +64,12 @@ class Vocabulary:
             return 0
         seen = self.frequencies.seen() if among is None else among.trimmed().columns
         self._note_levels(seen if seen.size < table.size // 4 else slice(None))
-        if among is None and not self.buckets.size and least_documents <= 1:
+        if among is None and not self.size and least_documents <= 1:
             new = seen
         else:
             new = seen[(cells[seen] <= _LEVEL) & (table[seen] >= least_documents)]
             new = new if among is None else np.sort(new) if among.n_rows == 1 else np.unique(new)
-        left_out = min(max(self.buckets.size + new.size - most, 0), new.size)
+        left_out = min(max(self.size + new.size - most, 0), new.size)
         if left_out == new.size:
             return left_out
         if left_out:
@@ -68,21 +80,27 @@ class Vocabulary:
         self._give_slots(new)
         return left_out
 
+    def admit_all(self) -> None:
+        """Make each bucket its own slot before all rows are counted. Until `admit`, exact frequencies are used."""
+        self._kind, self._cells, self._buckets = FREQUENCIES, self.frequencies.table, None
+
     def _take_all(self, frequencies: NDArray[np.uint32]) -> None:
-        self._kind, self._cells = LEVELS, levels(frequencies).astype(np.uint8)
-        self._buckets = Growing(np.arange(frequencies.size, dtype=np.uint32))
+        pieces = np.array_split(frequencies, 1 + (frequencies.size >> 16))  # each stays in the cache for its few steps
+        cells = np.concatenate([levels(piece).astype(np.uint8) for piece in pieces])
+        self._kind, self._cells, self._buckets = LEVELS, cells, None
 
     def _note_levels(self, buckets: Buckets) -> None:
         self._cells[buckets] = self._cells[buckets] & ~_LEVEL | levels(self.frequencies.table[buckets])
 
     def _give_slots(self, buckets: NDArray[np.uint32]) -> None:
-        first = self.buckets.size + 1
+        assert self._buckets is not None
+        first = self.size + 1
         self._cells[buckets] |= np.arange(first, first + buckets.size, dtype=np.uint32) << LEVEL_BITS
         self._buckets.extend(buckets)
 
     def keeping(self, slots: NDArray[np.integer]) -> "Vocabulary":
         """A copy that knows only these slots."""
-        kept, buckets = Vocabulary(Frequencies(self.frequencies.bits)), self.buckets[slots]
+        kept, buckets = Vocabulary(Frequencies(self.frequencies.bits)), self.buckets_of(slots)
         kept.frequencies.add(buckets, self.frequencies.table[buckets], self.frequencies.documents)
         kept._note_levels(buckets)
         kept._give_slots(buckets)
@@ -91,26 +109,34 @@ class Vocabulary:
     def weigh(self, rows: Rows, weighting: Weighting) -> tuple[Rows, NDArray[np.float32]]:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
         rows, known = weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells)
-        return Rows(*rows[:3], self.buckets.size), known
+        return Rows(*rows[:3], self.size), known
+
+    def count_and_weigh(self, rows: Rows, weighting: Weighting) -> Rows:
+        """After `admit_all`: count each row, and weigh it by the frequencies so far, with one look-up for both."""
+        assert self._kind == FREQUENCIES
+        rows = weigh(rows, weighting, self.frequencies.documents, COUNTING, self._cells)[0]
+        self.frequencies.documents += rows.n_rows
+        return rows
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""
-        listed = self.buckets
+        listed = None
         if self._kind == SLOTS:
             others = np.flatnonzero((self._cells <= _LEVEL) & (self.frequencies.table != 0))
-            listed = np.concatenate([listed, others.astype(np.uint32)])
-        return {"slots": self.buckets.size, **self.frequencies.dump(listed)}
+            listed = np.concatenate([self.buckets, others.astype(np.uint32)])
+        return {"slots": self.size, **self.frequencies.dump(listed)}
 
     @classmethod
     def restore(cls, state: Section, bits: int) -> "Vocabulary":
         frequencies, buckets, counts = Frequencies.restore(state, bits)
         self = cls(frequencies)
-        self._buckets = Growing(buckets[: state.integer("slots", 0, min(buckets.size, _MOST_SLOTS))])
-        if self.buckets.size == buckets.size == 1 << bits and (buckets[1:] > buckets[:-1]).all():
+        slots = state.integer("slots", 0, min(counts.size, _MOST_SLOTS))
+        if buckets is None or (slots == buckets.size == 1 << bits and (buckets[1:] > buckets[:-1]).all()):
             self._take_all(counts)
             return self
+        self._buckets = Growing(buckets[:slots])
         cells = levels(counts)
-        cells[: self.buckets.size] |= np.arange(1, self.buckets.size + 1, dtype=np.uint32) << LEVEL_BITS
+        cells[: self.size] |= np.arange(1, self.size + 1, dtype=np.uint32) << LEVEL_BITS
         self._cells[buckets] = cells
         return self
 

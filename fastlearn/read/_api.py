@@ -1,5 +1,6 @@
 """The public readers: any labelled files as batches, and a whole svmlight file as one matrix."""
 
+import contextlib
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -119,9 +120,10 @@ def load_svmlight(
 
     matrix, labels = _MatrixBuilder(dtype), []
     for source in expand_sources(path, False):
-        with source.open() as file:
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(source.open())
             stream, context = ByteStream(file, source.name), ReadContext(source.name, options, TrainingSchema(), True)
-            opened = TextInput(source, stream, context, False)
+            opened = TextInput(source, stream, context, False, stack)
             # An entry takes four bytes at least, and pages that are never written to cost nothing.
             matrix.reserve(min((source.size or 0) // 4, 1 << 26))
             for parsed, y in map_ahead(parse, opened.blocks(), core_count()):

@@ -1,11 +1,11 @@
 """Any number of inputs, of any format, as one stream of batches."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
-from fastlearn._data import Batch
+from fastlearn._data import Batch, ExtentIndex
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn.read._options import NUMERIC_FORMATS, ReadOptions
@@ -40,23 +40,40 @@ class Reader:
     ) -> None:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
-        self._schema = TrainingSchema.restore(like)
         self._notify = notify or (lambda line: None)
         self._warn, self._progress = warn or self._notify, progress
-        as_trained = True if self._schema.format == "folder" and not labelled else None
+        as_trained = True if TrainingSchema.restore(like).format == "folder" and not labelled else None
         self.sources = expand_sources(sources, options.format == "folder" if options.format else as_trained)
         sizes = [source.size for source in self.sources]
         self._size = None if None in sizes else sum(filter(None, sizes))
-        self._done = 0
-        self._opened: Input | None = None
-        self._checker = RowChecker(options, self._schema.some_labels)
         self._notes: set[str] = set()
         self._warnings: set[str] = set()
+        self._findings: set[str] = set()
+        self._like = like
+        self._start()
+
+    def _start(self) -> None:
+        self._schema = TrainingSchema.restore(self._like)
+        self._done = 0
+        self._opened: Input | None = None
+        self._index: ExtentIndex | None = None
+        self._checker = RowChecker(self._options, self._schema.some_labels)
         #: How the first file was read, for a model to keep. It is filled with the first batch.
         self.layout: dict[str, Any] = {}
         #: Rows yielded so far.
         self.rows = 0
         self._batches = self._read_all()
+
+    def start_index(self, least_bytes: int, seed: int) -> ExtentIndex | None:
+        """If the sources are files with so many bytes in all: an index that is filled while they are read."""
+        if self._size is not None and self._size >= least_bytes and all(source.path for source in self.sources):
+            self._index = ExtentIndex(self._size, seed)
+        return self._index
+
+    def restart(self) -> None:
+        """Read the files again, without an index. What has been said of them is not repeated."""
+        self._batches.close()
+        self._start()
 
     def __iter__(self) -> Iterator[Batch]:
         return self._batches
@@ -68,7 +85,7 @@ class Reader:
             return None
         return min(1.0, (self._done + (self._opened.consumed if self._opened else 0)) / max(self._size, 1))
 
-    def _read_all(self) -> Iterator[Batch]:
+    def _read_all(self) -> Generator[Batch, None, None]:
         empty = []
         for source in self.sources:
             rows = self.rows
@@ -85,7 +102,9 @@ class Reader:
         if self.rows and empty:
             warnings.append(f"{len(empty):,} file(s) have no rows, such as {empty[0]}.")
         for finding in warnings:
-            self._warn(finding)
+            if finding not in self._findings:
+                self._warn(finding)
+        self._findings.update(warnings)
 
     def _context(self, source: Source) -> ReadContext:
         return ReadContext(source.name, self._options, self._schema, self._labelled, source.partition)
@@ -111,6 +130,8 @@ class Reader:
                 problem = f"it is not UTF-8, and is read as {guess}, which is a guess."
                 self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
             batch = self._checker.clean(parsed, opened)
+            if self._index:
+                self._index.add(opened.extents(parsed, self._index.extent_bytes))
             if not batch.n_rows:
                 continue
             if not checked and (advice := check_first_labels(self._context(source), layout, batch)):

@@ -54,13 +54,21 @@ class CorpusStats:
     has_negative: bool = False
     #: Rows that were read but kept out of training. They add only to the list of classes and to the duplicates.
     held_out: int = 0
+    #: Whether the features of only a sample have been observed, and `nnz` is estimated. Learning observes the rest.
+    sampled: bool = False
 
     def add(self, examples: Examples, counted: bool = False) -> None:
-        rows = examples.rows
-        self.features.observe(rows, counted)
+        self.add_labels(examples)
+        self.add_features(examples.rows, counted)
+
+    def add_labels(self, examples: Examples) -> None:
         self.labels.count(examples.class_totals(0, multi_label=True))
-        self.n_rows, self.nnz = self.n_rows + rows.n_rows, self.nnz + rows.nnz
+        self.n_rows += examples.rows.n_rows
         self.total_weight += float(examples.weights.sum())
+
+    def add_features(self, rows: Rows, counted: bool = False) -> None:
+        self.features.observe(rows, counted)
+        self.nnz += rows.nnz
         self.has_negative |= self.features.has_negative(rows)
 
     def merged(self, other: "CorpusStats") -> "CorpusStats":
@@ -77,6 +85,11 @@ class CorpusStats:
             if part.layout.get("multi_label"):
                 both.layout["multi_label"] = True
         return both
+
+    def is_multi_label(self, asked: bool | None) -> bool:
+        if asked is None:
+            return self.labels.several or self.labels.none or bool(self.layout.get("multi_label"))
+        return asked
 
     def check_labels(self, multi_label: bool) -> None:
         if (self.labels.several or self.labels.none) and not multi_label:
@@ -98,14 +111,14 @@ class Corpus:
     def __init__(self, settings: Settings, stats: CorpusStats, previous: Predictor | None, holdout: float = 0) -> None:
         self.settings, self.stats, self.previous, self._holdout = settings, stats, previous, holdout
         budget = settings.budget
-        self.spool, self.held_out = Spool(budget.spool, budget.threads > 1), Spool(int(budget.spool * holdout))
+        self.spool, self._held_out = Spool(budget.spool, budget.threads > 1), Spool(int(budget.spool * holdout))
 
     def __enter__(self) -> "Corpus":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.spool.close()
-        self.held_out.close()
+        self._held_out.close()
         self._return_memory()
 
     def _return_memory(self) -> None:
@@ -116,36 +129,49 @@ class Corpus:
     def read(self, batches: Iterable[Batch], counted: bool = False, first_row: int = 0) -> None:
         """Add rows, whose features may have been `counted` in earlier training."""
         stats = self.stats
-
-        def numbered(row: int) -> Iterator[tuple[Batch, NDArray[np.int32], int]]:
-            for batch in batches:
-                assert batch.labels is not None
-                stats.features.sample(batch.inputs)
-                yield batch, stats.labels.encode(batch.labels), row
-                row += batch.n_rows
-
-        jobs = numbered(first_row + stats.n_rows + stats.held_out)
-        for examples, hashes, runs in map_ahead(lambda job: self._extract(*job), jobs, self.settings.budget.threads):
+        jobs = self._numbered(map(self._sampled, batches), first_row + stats.n_rows + stats.held_out)
+        threads = self.settings.budget.threads
+        for examples, hashes, runs in map_ahead(lambda job: self._spooled(*job), jobs, threads, helping=True):
             stats.add(examples, counted)
             stats.duplicates.add(hashes)
-            for spool, run in zip((self.spool, self.held_out), runs, strict=False):
+            for spool, run in zip((self.spool, self._held_out), runs, strict=False):
                 spool.append(run)
-            stats.held_out = self.held_out.n_rows
+            stats.held_out = self._held_out.n_rows
         self._return_memory()
 
-    def _extract(self, batch: Batch, codes: NDArray[np.int32], row: int) -> tuple[Examples, NDArray[Any], list[Run]]:
-        features, seed = self.stats.features, self.settings.seed
-        examples = _examples_of(batch, features.extract(batch.inputs), codes)
-        keys, hashes = (
-            row_keys(row, batch.n_rows, seed),
-            fingerprints(examples.rows)[features.distinctive(examples.rows)],
-        )
+    def _sampled(self, batch: Batch) -> Batch:
+        self.stats.features.sample(batch.inputs)
+        return batch
+
+    def _numbered(self, batches: Iterable[Batch], row: int) -> Iterator[tuple[Batch, NDArray[np.int32], int]]:
+        """Each batch with its labels' codes and the number of its first row."""
+        for batch in batches:
+            assert batch.labels is not None
+            yield batch, self.stats.labels.encode(batch.labels), row
+            row += batch.n_rows
+
+    def _extract(self, batch: Batch, codes: NDArray[np.int32]) -> tuple[Examples, NDArray[np.uint64]]:
+        """The batch's examples, and the fingerprints by which duplicates are counted."""
+        features = self.stats.features
+        examples = examples_of(batch, features.extract(batch.inputs), codes)
+        return examples, fingerprints(examples.rows)[features.distinctive(examples.rows)]
+
+    def _is_held_out(self, numbers: NDArray[np.integer]) -> NDArray[np.bool_]:
+        # Multiples of the golden ratio take an even share of any stretch of rows, and of any repeating pattern.
+        return (numbers + self.settings.seed % 1000) * _GOLDEN % 1 < self._holdout
+
+    def _spooled(self, batch: Batch, codes: NDArray[np.int32], row: int) -> tuple[Examples, NDArray[Any], list[Run]]:
+        examples, hashes = self._extract(batch, codes)
+        keys = row_keys(row, batch.n_rows, self.settings.seed)
         if not self._holdout:
             return examples, hashes, [make_run(examples, keys)]
-        # Multiples of the golden ratio take an even share of any stretch of rows, and of any repeating pattern.
-        apart = (np.arange(batch.n_rows) + (row + seed % 1000)) * _GOLDEN % 1 < self._holdout
+        apart = self._is_held_out(np.arange(row, row + batch.n_rows))
         kept, held_out = examples.take(np.flatnonzero(~apart)), examples.take(np.flatnonzero(apart))
         return kept, hashes, [make_run(kept, keys[~apart]), make_run(held_out, keys[apart])]
+
+    def held_out(self) -> Iterator[Examples]:
+        """The extracted rows that were kept out of training."""
+        return map(self._held_out.read, self._held_out.chunks())
 
     def read_batch(self, batch: Batch) -> None:
         """Take one batch of a stream. A batch that the previous model cannot learn is refused before it changes."""
@@ -157,7 +183,7 @@ class Corpus:
             learner = self.previous.learner
             self.stats.check_labels(learner.multi_label)
             check_matrix(rows, learner.name if learner.needs_counts else None)
-        self.batch = _examples_of(batch, rows, codes)
+        self.batch = examples_of(batch, rows, codes)
         self.stats.add(self.batch)
         features.sample(batch.inputs)
 
@@ -211,7 +237,9 @@ class Corpus:
         firsts[compared] = compared[first[same]]
         return firsts
 
-    def dataset(self, transform: Transform, stats: DataStats) -> Dataset:
+    def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:
+        """The rows as these `features` transform them, with the `positions` of their labels among the classes."""
+        transform = transform_by(features, positions)
         if self.batch is None:
             return SpooledDataset(self.spool, transform, stats, self.settings.seed, self.settings.budget)
         data = MemoryDataset(transform(self.batch), len(stats.class_totals), stats.multi_label)
@@ -270,6 +298,11 @@ def choose_features(batches: Iterator[Batch], settings: Settings) -> tuple[Featu
     return features, itertools.chain((seen.pop(0) for _ in range(len(seen))), batches)
 
 
-def _examples_of(batch: Batch, rows: Rows, codes: NDArray[np.int32]) -> Examples:
+def examples_of(batch: Batch, rows: Rows, codes: NDArray[np.int32]) -> Examples:
     assert batch.labels is not None
     return Examples(rows, codes, batch.labels.starts, batch.row_weights)
+
+
+def transform_by(features: FeatureExtractor, positions: NDArray[np.int32]) -> Transform:
+    """What turns extracted examples into the learner's."""
+    return lambda examples: Examples(features.transform(examples.rows)[0], positions[examples.labels], *examples[2:])

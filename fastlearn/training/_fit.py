@@ -12,7 +12,7 @@ from fastlearn._data import DataStats, Progress, Rows
 from fastlearn.errors import DataError
 from fastlearn.features import FeatureExtractor
 from fastlearn.inference import Decision, Predictor
-from fastlearn.training._corpus import Corpus, CorpusStats, Transform
+from fastlearn.training._corpus import Corpus, CorpusStats, Transform, transform_by
 from fastlearn.training._recipes import Settings
 
 _MANY_DUPLICATES, _DUPLICATE_SHARE = 50, 0.05  # fewer move a validation score by about a point at most
@@ -39,8 +39,7 @@ class FeatureSpace:
 
     def transform(self, own_labels: LabelIndex | None = None) -> Transform:
         """What turns extracted examples into the learner's. Their label codes are ours, or those of `own_labels`."""
-        positions = self.positions_of(own_labels) if own_labels else self.positions
-        return lambda rows: rows._replace(rows=self.features.transform(rows.rows)[0], labels=positions[rows.labels])
+        return transform_by(self.features, self.positions_of(own_labels) if own_labels else self.positions)
 
     def predictor(self, learner: Learner, previous: Predictor | None = None) -> Predictor:
         """The predictor that the learner will make, or the `previous` one brought up to date."""
@@ -67,13 +66,15 @@ def fit(corpus: Corpus, learner: Learner, watch: Watch | None = None) -> Predict
     space = settle_space(corpus.stats, corpus.settings, learner, previous, corpus.batch and corpus.batch.rows)
     if previous:
         previous.decision.warn_of_change("this update" if whole else "this batch")
-    predictor, data = space.predictor(learner, previous), corpus.dataset(space.transform(), space.data)
+    predictor, data = space.predictor(learner, previous), corpus.dataset(space.features, space.positions, space.data)
     if whole:
         data.listener = _listener(predictor, watch)
     if whole and not previous:
         learner.fit(data, space.classes)
     else:
         learner.learn_more(data, space.classes, whole)
+    if corpus.stats.sampled:
+        _warn_of_duplicates(corpus.stats, learner)
     return predictor
 
 
@@ -85,9 +86,7 @@ def settle_space(
     batch: Rows | None = None,
 ) -> FeatureSpace:
     """Check the rows' statistics, and give the features their slots as far as memory allows."""
-    multi_label = learner.multi_label if previous else settings.multi_label
-    if multi_label is None:
-        multi_label = stats.labels.several or stats.labels.none or bool(stats.layout.get("multi_label"))
+    multi_label = stats.is_multi_label(learner.multi_label if previous else settings.multi_label)
     stats.check_labels(multi_label)
     if not stats.n_rows:
         raise DataError("The holdout leaves no rows to learn from.")
@@ -98,10 +97,13 @@ def settle_space(
     classes, positions, totals = stats.labels.sorted()
     features = stats.features if previous else stats.features.fresh(observed=True)
     outputs = len(classes) if len(classes) > 2 or multi_label else 1
-    wanted = DataStats(stats.n_rows, stats.nnz, features.wanted_width(batch), totals, multi_label)
+    if stats.sampled:
+        features.select_all()
+    width = features.width if stats.sampled else features.wanted_width(batch)
+    wanted = DataStats(stats.n_rows, stats.nnz, width, totals, multi_label)
     sparse_bytes = learner.allot(wanted, settings.budget.table)
     most = settings.budget.most_features(sparse_bytes or settings.recipe.weight_bytes * outputs)
-    left_out = features.select(batch, most, settings.recipe.least_documents)
+    left_out = 0 if stats.sampled else features.select(batch, most, settings.recipe.least_documents)
     data = DataStats(stats.n_rows, stats.nnz, features.width, totals, multi_label, features.normalised)
     if not previous:
         settings.adapt(learner, features, data)
@@ -111,7 +113,7 @@ def settle_space(
 
 
 def _report(stats: CorpusStats, data: DataStats, left_out: int, learner: Learner) -> None:
-    monitor, rows, duplicates = current_monitor(), stats.n_rows + stats.held_out, stats.duplicates.count
+    monitor, rows = current_monitor(), stats.n_rows + stats.held_out
     if left_out:
         monitor.notify(
             f"To bound memory, the {data.width:,} commonest features are learned and {left_out:,} rarer ones are not. "
@@ -119,6 +121,12 @@ def _report(stats: CorpusStats, data: DataStats, left_out: int, learner: Learner
         )
     kind = "labels, several to a row" if data.multi_label else "classes"
     monitor.notify(f"{rows:,} rows, {len(data.class_totals):,} {kind}, {data.width:,} features")
+    if not stats.sampled:
+        _warn_of_duplicates(stats, learner)
+
+
+def _warn_of_duplicates(stats: CorpusStats, learner: Learner) -> None:
+    monitor, rows, duplicates = current_monitor(), stats.n_rows + stats.held_out, stats.duplicates.count
     if (stats.held_out or learner.validates) and duplicates >= max(_MANY_DUPLICATES, _DUPLICATE_SHARE * rows):
         monitor.warn(
             f"{'' if stats.duplicates.is_exact else 'About '}{duplicates:,} of the {rows:,} rows are duplicates of an "

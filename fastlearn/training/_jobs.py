@@ -13,6 +13,7 @@ from fastlearn.inference import Predictor, spelled
 from fastlearn.metrics import Evaluation
 from fastlearn.training._corpus import Corpus, prepare
 from fastlearn.training._fit import fit
+from fastlearn.training._indexed import prepare_whole
 from fastlearn.training._recipes import Settings
 
 
@@ -21,7 +22,7 @@ def train_afresh(
 ) -> tuple[Predictor, dict[str, Any] | None]:
     """A new model, and its scores on the rows held out, if any are."""
     learner = settings.new_learner()
-    with prepare(batches, settings, holdout=holdout) as corpus:
+    with (prepare_whole if learner.streams else prepare)(batches, settings, holdout=holdout) as corpus:
         predictor = fit(corpus, learner)
         return predictor, _evaluate_held_out(predictor, corpus) if holdout else None
 
@@ -74,7 +75,7 @@ def train_with_checkpoints(reader: Any, settings: Settings, every: int, save: Ca
             save(replace(predictor, features=features, learner=predictor.learner.snapshot()))
 
     if reader.fraction is not None:
-        with prepare(reader, settings) as corpus:
+        with prepare_whole(reader, settings) as corpus:
             return fit(corpus, learner, watch)
     if settings.passes not in (None, 1):
         raise ParameterError("With checkpoints, a pipe is learned as it comes, and so in one pass.")
@@ -102,10 +103,10 @@ def _require_streaming(learner: Learner) -> Learner:
 
 
 def _evaluate_held_out(predictor: Predictor, corpus: Corpus) -> dict[str, Any]:
-    if not corpus.held_out.n_rows:
+    if not corpus.stats.held_out:
         raise DataError(f"The holdout takes none of the {corpus.stats.n_rows:,} rows. Make it larger.")
     evaluation = Evaluation(predictor.names, multi_label=predictor.decision.multi_label)
-    for chunk in map(corpus.held_out.read, corpus.held_out.chunks()):
+    for chunk in corpus.held_out():
         for first in range(0, chunk.rows.n_rows, predictor.most_rows):
             examples = chunk.slice(first, min(first + predictor.most_rows, chunk.rows.n_rows))
             truth = spelled(Labels.of(corpus.stats.labels.names, examples.labels, examples.label_starts))

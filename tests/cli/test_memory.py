@@ -57,5 +57,5 @@ def test_peak_memory_does_not_grow_with_the_input(files, piped):
 
 
 def test_a_spool_that_stays_in_memory_is_noticed(files):
-    small, large = (peak(path, memory="10GB") for path in files)
+    small, large = (peak(path, piped=True, memory="10GB") for path in files)
     assert large - small > 3 * ALLOWED

@@ -98,6 +98,6 @@ def rows():
 def small_blocks(monkeypatch):
     for module in ("stream._blocks", "formats._folder", "formats._parquet"):
         monkeypatch.setattr(f"fastlearn.read.{module}.BLOCK_BYTES", 200)
-    monkeypatch.setattr("fastlearn.read.stream._blocks._UTF8_KERNEL_BYTES", 400)
+    monkeypatch.setattr("fastlearn.read.stream._blocks._KERNEL_BYTES", 400)
     monkeypatch.setattr("fastlearn.read.stream._compression.CHUNK_BYTES", 100)
     monkeypatch.setattr("fastlearn.read.detect._format._HEAD_BYTES", 400)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Labels, starts_of
+from fastlearn._data import Batch, Extents, Labels, starts_of
 from fastlearn.read._layout import Layout
 from fastlearn.read.detect import as_name
 from fastlearn.read.stream import LineBlock, Source
@@ -32,6 +32,10 @@ class ParsedBatch:
     bad_rows: list[BadRows] = field(default_factory=list)
     #: Rows whose text is null or absent, and so is read as empty.
     missing_texts: int = 0
+    #: The layout that the rows were parsed by, if it has been settled further since the file's head.
+    layout: Layout | None = None
+    #: Where in `block` the rows end, if another starts there.
+    end: int | None = None
 
     def flag(self, bad: NDArray[np.bool_], cause: str, explain: Callable[[int], str] | str | None) -> None:
         """Mark the rows where `bad` is true. A row that is marked twice is reported under its first cause."""
@@ -65,6 +69,10 @@ class Input:
     def cut(self, source: Source, target: int) -> list[Source]:
         """`source`, which is this input, as shards of about `target` bytes."""
         raise NotImplementedError
+
+    def extents(self, parsed: ParsedBatch, target: int) -> Extents | None:
+        """Where the good rows lie, in extents of about `target` bytes. None if they cannot be read again by seeking."""
+        return None
 
 
 def make_labels(values: Sequence[object], codes: NDArray[np.integer], starts: NDArray[np.int64] | None) -> Labels:

@@ -1,43 +1,23 @@
-"""Opening a source, the table of parsers, and the input that runs them on a text file."""
+"""Opening a source, and the input that runs a parser on a text file."""
 
 import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
-from fastlearn._system import map_ahead
+from fastlearn._data import Extents
+from fastlearn._system import run_ahead
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import detect_format, detect_table, layout_without_columns, refuse_binary, take_head
-from fastlearn.read.formats import _csv, _fasttext, _jsonl, _svmlight, _text, _vw
+from fastlearn.read.detect import detect_format, layout_without_columns, refuse_binary, take_head
 from fastlearn.read.formats._base import Input, ParsedBatch
 from fastlearn.read.formats._containers import JSON_ARRAY, OFFICE, ZIP, Sheet, array_as_lines, seekable, unzip
+from fastlearn.read.formats._extents import text_extents
 from fastlearn.read.formats._folder import FolderInput
+from fastlearn.read.formats._parsers import PARSERS, parse_blocks
 from fastlearn.read.stream import CHUNK_BYTES, ByteStream, Decoder, LineBlock, Source
 
-
-class Parser(NamedTuple):
-    """How a text format is read."""
-
-    #: `parse(block, layout, labelled)` returns a block's rows, and may run on several threads.
-    parse: Callable[..., Any]
-    #: Finds the layout from the file's first lines. A format with no columns needs none.
-    detect: Callable[[ReadContext, bytes], Layout] | None = None
-    #: Whether `parse` takes an iterator of all the blocks instead, and yields the rows of each.
-    sequential: bool = False
-
-
-PARSERS = {
-    "csv": Parser(_csv.parse_blocks, detect_table, sequential=True),
-    "tsv": Parser(_csv.parse_blocks, detect_table, sequential=True),
-    "jsonl": Parser(_jsonl.parse, _jsonl.detect_keys),
-    "svmlight": Parser(_svmlight.parse),
-    "fasttext": Parser(_fasttext.parse),
-    "vw": Parser(_vw.parse),
-    "text": Parser(_text.parse_blocks, sequential=True),
-}
 _ARRAY = "JSON array"
 
 
@@ -57,21 +37,23 @@ def open_input(source: Source, context: ReadContext, live: bool, stack: contextl
         if limit is None and stream.start.startswith((ZIP, OFFICE)):
             file = seekable(source, stream, stack)
             if not (member := stream.start.startswith(ZIP) and unzip(source.name, file, stream)):
-                return _open_sheet(source, stream, context, Sheet(source.name, file, context.options.sheet))
+                return _open_sheet(source, stream, context, Sheet(source.name, file, context.options.sheet), stack)
             context = replace(context, member=member)
     if format == "parquet" or (format is None and stream.start.startswith((b"PAR1\x15", b"PAR1\0"))):
         from fastlearn.read.formats._parquet import ParquetInput
 
         return ParquetInput(source, stream, context, stack)
-    return TextInput(source, stream, context, live)
+    return TextInput(source, stream, context, live, stack)
 
 
-def _open_sheet(source: Source, stream: ByteStream, context: ReadContext, sheet: Sheet) -> Input:
+def _open_sheet(
+    source: Source, stream: ByteStream, context: ReadContext, sheet: Sheet, stack: contextlib.ExitStack
+) -> Input:
     stream.unpack(sheet.title, sheet.chunks())
     as_csv = replace(
         context.options, format="csv", delimiter=",", quotes=True, quote_char='"', escapes=False, encoding="utf-8"
     )
-    opened = TextInput(source, stream, replace(context, options=as_csv), live=False)
+    opened = TextInput(source, stream, replace(context, options=as_csv), False, stack)
     if opened.layout and not source.layout:
         warnings = tuple(filter(None, (sheet.warning, *opened.layout.warnings)))
         opened.layout = replace(opened.layout, container="workbook", warnings=warnings)
@@ -80,8 +62,10 @@ def _open_sheet(source: Source, stream: ByteStream, context: ReadContext, sheet:
 
 
 class TextInput(Input):
-    def __init__(self, source: Source, stream: ByteStream, context: ReadContext, live: bool) -> None:
-        self._source, self._stream, self._context, self._live = source, stream, context, live
+    def __init__(
+        self, source: Source, stream: ByteStream, context: ReadContext, live: bool, stack: contextlib.ExitStack
+    ) -> None:
+        self._source, self._stream, self._context, self._live, self._stack = source, stream, context, live, stack
         self._offset = source.span.start if source.span else 0
         self._decoder = Decoder(source.name, context.options.encoding, context.schema.encoding)
         if source.span is not None:
@@ -144,12 +128,17 @@ class TextInput(Input):
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         assert self.layout is not None
-        parser = PARSERS[self.layout.format]
-        parse = functools.partial(parser.parse, layout=self.layout, labelled=self._context.labelled)
-        if parser.sequential:
-            return parse(self.blocks())
+        blocks = self.blocks()
+        if threads > 1 and self._source.size is not None:  # reading and decompressing get a thread of their own
+            blocks = self._stack.enter_context(contextlib.closing(run_ahead(blocks)))
         # Working ahead would hold back the rows of a live pipe.
-        return map_ahead(parse, self.blocks(), 1 if self._live else threads)
+        return parse_blocks(blocks, self.layout, self._context.labelled, 1 if self._live else threads)
+
+    def extents(self, parsed: ParsedBatch, target: int) -> Extents | None:
+        assert self.layout is not None
+        if self._source.path is None or self._source.span or self._stream.compression or self.layout.container:
+            return None
+        return text_extents(self._source.path, parsed.layout or self.layout, parsed, target)
 
     def cut(self, source: Source, target: int) -> list[Source]:
         is_raw = not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)

@@ -2,15 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fastlearn._data import Batch, Extents, Ranges
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
@@ -25,7 +26,7 @@ _SAMPLE_ROWS = 200
 
 class ParquetInput(Input):
     def __init__(self, source: Source, stream: ByteStream, context: ReadContext, stack: contextlib.ExitStack) -> None:
-        self._source, self._labelled = source, context.labelled
+        self._source, self._labelled, self._packed = source, context.labelled, stream.compression
         with self._reporting():
             file = seekable(source, stream, stack)
             self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
@@ -61,7 +62,7 @@ class ParquetInput(Input):
             nested=range(len(schema), len(names)),
             class_names=_class_names(schema),
         )
-        for column in self._used(layout):
+        for column in _used(layout, self._labelled):
             if not _is_flat(columns[column].type) or names.count(names[column]) > 1:
                 raise DataError(
                     f"{context.name}: {layout.column(column)} is nested or has a twin of that name, and so is no text "
@@ -69,13 +70,10 @@ class ParquetInput(Input):
                 )
         return layout
 
-    def _used(self, layout: Layout) -> list[int]:
-        return [*layout.text, *(layout.label_columns if self._labelled else ())]
-
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         if (layout := self.layout) is None:
             return
-        names = [layout.names[column] for column in self._used(layout)]
+        names = [layout.names[column] for column in _used(layout, self._labelled)]
         span = range(len(self._groups)) if self._source.span is None else self._source.span
         first = row = sum(rows for rows, _ in self._groups[: span.start])
         total = sum(self._groups[group][0] for group in span)
@@ -110,6 +108,34 @@ class ParquetInput(Input):
         size, sizes = source.size or 0, [stored for _, stored in self._groups]
         edges = pairwise(_group_starts(sizes, target))
         return [replace(source, span=range(a, b), size=size * sum(sizes[a:b]) // max(sum(sizes), 1)) for a, b in edges]
+
+    def extents(self, parsed: ParsedBatch, target: int) -> Extents | None:
+        """The row groups that end among these rows. A group cannot be read in part."""
+        if self._source.path is None or self._source.span or self._packed or parsed.bad_rows or self.layout is None:
+            return None
+        rows, batch = np.array([rows for rows, _ in self._groups]), parsed.batch
+        groups = np.flatnonzero(np.isin(np.cumsum(rows), parsed.locations) & (rows > 0))
+        sizes = rows[groups] * batch.n_bytes // max(batch.n_rows, 1)
+        return Extents(_GroupParser(self.layout), self._source.path, groups, groups + 1, rows[groups], sizes)
+
+
+class _GroupParser(NamedTuple):
+    layout: Layout
+
+    def read(self, ranges: Sequence[Ranges]) -> Batch | None:
+        names, parts = [self.layout.names[column] for column in _used(self.layout, True)], []
+        for path, groups, _ in ranges:
+            try:
+                with pq.ParquetFile(path, pre_buffer=False) as file:
+                    table = file.read_row_groups(groups, names, use_threads=False)
+                parts.append(parse_columns(table, self.layout, True, None, None))
+            except (pa.ArrowException, LookupError):
+                return None
+        return None if any(part.bad_rows for part in parts) else parts[0].batch.joined([p.batch for p in parts[1:]])
+
+
+def _used(layout: Layout, labelled: bool) -> list[int]:
+    return [*layout.text, *(layout.label_columns if labelled else ())]
 
 
 def _group_starts(sizes: list[int], target: int) -> Iterator[int]:

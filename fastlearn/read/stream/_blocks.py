@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fastlearn.errors import DataError
 from fastlearn.read.stream._compression import PAUSE
-from fastlearn.read.stream._scan import is_utf8
+from fastlearn.read.stream._scan import is_utf8, survey
 
 BLOCK_BYTES = 4_000_000
 MAX_ROW_BYTES = 1 << 28
-_UTF8_KERNEL_BYTES = 1 << 25  # Python checks this many bytes in the time that loading a kernel takes
+_KERNEL_BYTES = 1 << 25  # Python checks this many bytes in the time that loading a kernel takes
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
@@ -40,6 +40,8 @@ class LineBlock(NamedTuple):
     line: int
     #: For each line with bytes that are not valid in the file's encoding, the offset of the first.
     invalid_at: tuple[int, ...] = ()
+    #: Where it starts in the stream of bytes, unless it has been changed since.
+    position: int | None = None
 
     @property
     def array(self) -> NDArray[np.uint8]:
@@ -60,11 +62,14 @@ class LineBlock(NamedTuple):
 
     def tail(self, offset: int) -> "LineBlock":
         invalid_at = tuple(at - offset for at in self.invalid_at if at >= offset)
-        return LineBlock(self.data[offset:], self.line + self.count_bytes(b"\n", offset), invalid_at)
+        position = None if self.position is None else self.position + offset
+        return LineBlock(self.data[offset:], self.line + self.count_bytes(b"\n", offset), invalid_at, position)
 
     def followed_by(self, other: "LineBlock") -> "LineBlock":
         invalid_at = self.invalid_at + tuple(len(self.data) + at for at in other.invalid_at)
-        return LineBlock(self.data + other.data, self.line, invalid_at)
+        return LineBlock(
+            self.data + other.data, self.line, invalid_at, None if other.position is None else self.position
+        )
 
 
 def looks_binary(data: bytes) -> bool:
@@ -79,7 +84,7 @@ class Decoder:
     def __init__(self, name: str, encoding: str | None, trained: str | None = None) -> None:
         self._name = name
         self._trained = trained if trained and "\n".encode(trained) == b"\n" and not _names_utf8(trained) else None
-        self._checked = 0
+        self._position, self._line = 0, 1
         #: None for as long as every byte has been ASCII.
         self.encoding = "utf-8" if encoding and _names_utf8(encoding) else encoding
         #: Whether `encoding` is a code page that was guessed.
@@ -98,26 +103,34 @@ class Decoder:
     def blocks(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[LineBlock]:
         """The file's blocks. `start` is its first bytes, which `chunks` also holds."""
         held: list[bytes] = []
-        line, size, last = 1, 0, -1  # `held[last]` has the latest line end
+        size, last = 0, -1  # `held[last]` has the latest line end
         for chunk in self._with_line_feeds(self._ascii_compatible(start, chunks)):
             held.append(chunk)
             size += len(chunk)
             last = len(held) - 1 if b"\n" in chunk else last
             if last >= 0 and (size >= BLOCK_BYTES or chunk == PAUSE):
                 cut = held[last].rfind(b"\n") + 1
-                data = b"".join([*held[:last], memoryview(held[last])[:cut]])
-                held, size, last = [held[last][cut:], *held[last + 1 :]], size - len(data), -1
-                block = self._block(data, line)
-                line += block.count_bytes(b"\n")
-                yield block
+                whole = held[last] if cut == len(held[last]) else memoryview(held[last])[:cut]
+                data = b"".join([*held[:last], whole])  # a lone chunk of whole lines is not copied
+                held, size, last = list(filter(None, [held[last][cut:], *held[last + 1 :]])), size - len(data), -1
+                yield self._next_block(data)
             elif last < 0 and size > MAX_ROW_BYTES:
-                raise DataError(f"{self._name}:{line}: this line is over {MAX_ROW_BYTES >> 20} MB, which is the limit.")
+                limit = f"{MAX_ROW_BYTES >> 20} MB, which is the limit"
+                raise DataError(f"{self._name}:{self._line}: this line is over {limit}.")
         if rest := b"".join(held):
-            yield self._block(rest if rest.endswith(b"\n") else rest + b"\n", line)
+            yield self._next_block(rest if rest.endswith(b"\n") else rest + b"\n")
+
+    def _next_block(self, data: bytes) -> LineBlock:
+        block = LineBlock(data, self._line, (), None if self.transcoded or self.lone_returns else self._position)
+        large = self._position > _KERNEL_BYTES
+        lines, is_ascii = survey(block.array) if large else (block.count_bytes(b"\n"), data.isascii())
+        self._position, self._line = self._position + len(data), self._line + lines
+        return block if is_ascii or (large and self.encoding == "utf-8" and is_utf8(data)) else self._in_utf8(block)
 
     def document(self, data: bytes) -> LineBlock:
         """A whole file as one block, with its line ends as they are."""
-        return self._block(b"".join(self._ascii_compatible(data[:1024], iter([data]))), 1)
+        block = LineBlock(b"".join(self._ascii_compatible(data[:1024], iter([data]))), 1)
+        return block if block.data.isascii() else self._in_utf8(block)
 
     def _ascii_compatible(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Drop a byte-order mark, and transcode a file whose encoding is known from the outset."""
@@ -129,7 +142,7 @@ class Decoder:
             self.encoding = codecs.lookup(self.encoding).name + ("-be" if start[:1] == b"\0" else "-le")
         self.transcoded = self.encoding not in (None, "utf-8")
         decode = codecs.getincrementaldecoder(self.encoding or "utf-8")(_MARK).decode
-        skip = len(mark)
+        skip = self._position = len(mark)
         for chunk in chunks:
             data, skip = chunk[skip:], 0
             if self.transcoded:
@@ -159,23 +172,18 @@ class Decoder:
         if held:
             yield held
 
-    def _block(self, data: bytes, line: int) -> LineBlock:
-        """The lines in UTF-8. The file's first non-ASCII bytes decide its encoding, wherever they come."""
-        if data.isascii():
-            return LineBlock(data, line)
-        self._checked += len(data)
-        use_kernel = self._checked > _UTF8_KERNEL_BYTES and self.encoding == "utf-8" and data.endswith(b"\n")
-        if use_kernel and is_utf8(data):
-            return LineBlock(data, line)
+    def _in_utf8(self, block: LineBlock) -> LineBlock:
+        """The file's first bytes beyond ASCII decide its encoding, wherever they come."""
+        data = block.data
         if self.encoding in (None, "utf-8") or self.transcoded:
             invalid_at = _find_invalid(data)
             if self.encoding or not invalid_at or _is_damaged_utf8(data):
                 self.encoding = self.encoding or "utf-8"
-                return LineBlock(data, line, invalid_at)
+                return block._replace(invalid_at=invalid_at)
             self.encoding = self._trained or _guess(data[max(0, invalid_at[0] - _CONTEXT_BYTES) :])
             self.guessed = self.encoding not in ("utf-8", self._trained)
         data = data.decode(self.encoding or "utf-8", _MARK).encode(errors="surrogatepass")
-        return LineBlock(data, line, _find_invalid(data))
+        return LineBlock(data, block.line, _find_invalid(data))
 
 
 def _guess(sample: bytes) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from fastlearn.errors import DataError
 
 CHUNK_BYTES = 1 << 22
+_USUAL_LINE = 1 << 14  # bytes, at most
 PAUSE = b""
 _QUIET_SECONDS = 0.001  # a writer that is silent for this long has paused
 _PATIENCE_SECONDS = 0.2  # one that trickles on is treated as pausing this often
@@ -56,6 +57,7 @@ class ByteStream:
             # Small chunks of an archive keep the progress smooth, and the decompressor's leftovers cheap to copy.
             size = CHUNK_BYTES if self.consumed and not self.compression else min(CHUNK_BYTES, 1 << 18)
             try:
+                size = _to_line_end(file, size) if size == CHUNK_BYTES and isinstance(file, io.FileIO) else size
                 chunk = read(size if limit is None else min(size, limit - self.consumed))
             except (OSError, EOFError, zlib.error) as error:
                 raise DataError(f"{self._name}: cannot be read to its end: {error}.") from None
@@ -71,14 +73,16 @@ class ByteStream:
         import bz2
         import lzma
 
+        from isal import isal_zlib  # it inflates three times as fast as zlib
+
         makers: dict[str, Callable[[], Any]] = {
-            "gzip": lambda: zlib.decompressobj(zlib.MAX_WBITS | 16),
+            "gzip": lambda: isal_zlib.decompressobj(zlib.MAX_WBITS | 16),
             "bz2": bz2.BZ2Decompressor,
             "xz": lzma.LZMADecompressor,
         }
         try:
             yield from _unzstd(chunks) if kind == "zstd" else _inflate(chunks, makers[kind])
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        except (OSError, EOFError, isal_zlib.IsalError, lzma.LZMAError) as error:
             if kind == "zstd" and "too much memory" in str(error):
                 raise DataError(
                     f"{self._name}: this was compressed with `zstd --long`, which is not read directly. Unpack it "
@@ -87,6 +91,17 @@ class ByteStream:
             raise DataError(
                 f"{self._name}: this {kind} file is truncated or damaged ({error}). Copy or make it again."
             ) from None
+
+
+def _to_line_end(file: io.FileIO, size: int) -> int:
+    """A little more than `size`, if a line ends there. A chunk of whole lines need not be copied to make a block."""
+    if not file.seekable():
+        return size
+    here = file.tell()
+    file.seek(here + size)
+    rest = file.read(_USUAL_LINE).find(b"\n") + 1
+    file.seek(here)
+    return size + rest
 
 
 def _has_more(file: Any) -> bool:

@@ -18,6 +18,7 @@ TAB, NEWLINE, RETURN, SPACE, QUOTE = byte_values(b'\t\n\r "')
 FNV_START, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _VECTOR_BYTES = 32
+_SURVEYED = 1 << 12  # bytes at a time, which stay in the cache for a second look
 
 
 @operation(types.int64, "array", "int", "int")
@@ -108,6 +109,21 @@ def _number_spans(data: U8In, starts: I32In, stops: I32In, table: I32, codes: I3
             table[slot] = count
         codes[i] = table[slot] - 1
     return count
+
+
+@kernel
+def survey(data: U8In) -> tuple[int, bool]:
+    """How many line feeds there are, and whether every byte is ASCII."""
+    lines, whole, bits = 0, data.size - data.size % _VECTOR_BYTES, np.uint8(0)
+    for first in range(0, whole, _SURVEYED):
+        part = data[first : min(first + _SURVEYED, whole)]
+        for k in range(part.size):
+            bits = np.uint8(bits | part[k])
+        for k in range(0, part.size, _VECTOR_BYTES):
+            lines += simd.count_bits(_matches(part, k, NEWLINE))
+    for byte in data[whole:]:
+        lines, bits = lines + (byte == NEWLINE), np.uint8(bits | byte)
+    return lines, bool(bits < 0x80)
 
 
 @kernel
