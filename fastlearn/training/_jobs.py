@@ -60,7 +60,9 @@ def train_more(
         fit(corpus, learner)
 
 
-def train_with_checkpoints(reader: Any, settings: Settings, every: int, save: Callable[[Predictor], None]) -> Predictor:
+def train_with_checkpoints(
+    reader: Any, settings: Settings, every: int, save: Callable[[Predictor], object]
+) -> Predictor:
     """Files are shuffled as ever, and give the model that they would without checkpoints.
 
     A pipe may never end, so its rows are learned as they come, shuffled between one checkpoint and the next.

@@ -1,14 +1,10 @@
-"""The front: `Model`, and getting one from labelled files or from a model file.
-
-Training, reading, reports and clusters are imported when first used, so that serving a model loads none of them.
-"""
+"""`Model`: a classifier together with its features and its way of deciding."""
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn import inference
-from fastlearn._catalog import estimator_class
 from fastlearn._core import (
     Classifier,
     Estimator,
@@ -26,12 +21,8 @@ from fastlearn._core import (
     check_choice,
     check_flag,
     check_integer,
-    check_number,
     clone,
-    current_monitor,
-    read_model_file,
     reads,
-    restore_estimator,
     writes,
 )
 from fastlearn._data import Batch
@@ -39,24 +30,15 @@ from fastlearn._system import Budget, FilePath, map_ahead
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import Rules
 from fastlearn.metrics import Evaluation
+from fastlearn.model._comparison import Candidate, summaries_of
+from fastlearn.model._files import check_destination, open_files, progress, restored, take_cluster
 
 if TYPE_CHECKING:
     from fastlearn.cluster import Cluster
     from fastlearn.read import Files
     from fastlearn.training import Settings
 
-__all__ = ["Model", "compare", "describe", "load", "train"]
-
-_REPORTED_WORDS = 15
 _WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[None]:
-    from fastlearn.report import notebook_progress
-
-    with notebook_progress():
-        yield
 
 
 @dataclass(eq=False, repr=False)
@@ -89,7 +71,7 @@ class Model(Estimator):
     @classmethod
     def load(cls, path: FilePath) -> Model:
         """Like `fastlearn.load`, but a classifier that was saved alone becomes a `Model` of numeric rows."""
-        return _as_model(load(path), path)
+        return as_model(restored(path, Model)[0], path)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -107,7 +89,7 @@ class Model(Estimator):
         """A linear model's `log_loss` and `precision_at_1` on `rows` before it learned them, and a `baseline`."""
         return self._state.learner.validation(self._state.total_weight)
 
-    @_progress()
+    @progress()
     def fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn afresh from documents or a matrix. A row's label may be a list of labels."""
         from fastlearn.training import train_afresh
@@ -124,7 +106,7 @@ class Model(Estimator):
         settings, batch = self._settings(), self._batch(inputs, labels, sample_weight)
         return self._become(train_step(self.__dict__.get("_predictor"), batch, settings))
 
-    @_progress()
+    @progress()
     def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
         from fastlearn.training import train_more
@@ -153,7 +135,7 @@ class Model(Estimator):
         The options are the reading options, and `workers`, `scheduler` or `client`.
         """
         check_integer("top_k", top_k, 1, optional=True)
-        cluster = _take_cluster(options, self.threads)
+        cluster = take_cluster(options, self.threads)
         files = self._open(data, options, labelled=False)
         if cluster:
             from fastlearn.cluster import predict_on_cluster
@@ -194,8 +176,8 @@ class Model(Estimator):
         """
         from fastlearn.report import for_notebook
 
-        models = {"model": self} | ({"other": against} if against else {})
-        first, *others = compare(models, data, labels, report=report, **options).values()
+        models = {"model": candidate(self)} | ({"other": candidate(against)} if against else {})
+        first, *others = summaries_of(models, data, labels, report, options).values()
         return for_notebook(first | ({"against": others[0]} if others else {}))
 
     @reads
@@ -241,7 +223,7 @@ class Model(Estimator):
     @reads
     def compact(self, *, output: FilePath | None = None) -> Model:
         """A much smaller model that predicts nearly the same, and cannot learn further."""
-        _check_output(output, None, [self._path])
+        check_destination(output, None, [self._path])
         predictor, small = self._state, copy.copy(self)
         predictor.find_names()
         features, learner = inference.compact(predictor.features, predictor.learner)
@@ -284,12 +266,7 @@ class Model(Estimator):
         return self
 
     def _open(self, data: Any, reading: dict[str, Any], output: FilePath | None = None, labelled: bool = True) -> Files:
-        """Files to read as the training file was read. None of them may be the `output`."""
-        from fastlearn.read import Files
-
-        files = Files.of(data, reading, self._state.schema, labelled)
-        _check_output(output, files)
-        return files
+        return open_files(self._state, data, reading, output, labelled)
 
     def _batch(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:
         """For a model that gives each row one label, a printed list is a class."""
@@ -356,143 +333,28 @@ class Model(Estimator):
         return tags
 
 
-@_progress()
-def train(
-    data: Any,
-    *,
-    output: FilePath | None = None,
-    holdout: float | None = None,
-    checkpoint_every: int | None = None,
-    set: Mapping[str, Any] | None = None,
-    **options: Any,
+def settings_of(model: Model) -> Settings:
+    """A model's checked settings, as training takes them."""
+    return model._settings()
+
+
+def fitted(
+    model: Model, predictor: inference.Predictor, holdout: dict[str, Any] | None, output: FilePath | None
 ) -> Model:
-    """Train on one or more labelled files, with the options of the `train` command.
-
-    An option is a reading option, `workers`, `scheduler` or `client`, a setting of `Model`, or else a setting of the
-    learner. `output` is where to save the model at the end, and after each `checkpoint_every` rows.
-
-    >>> import io
-    >>> model = train(io.BytesIO(b"label,text\\nspam,win a prize\\nham,see you at noon\\n"), model="logistic")
-    >>> model.predict(["a prize"]).tolist()
-    ['spam']
-    """
-    from fastlearn.read import READING_OPTIONS, Files
-    from fastlearn.training import train_afresh, train_with_checkpoints
-
-    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    cluster = _take_cluster(options, (set or {}).get("threads", options.get("threads")))
-    model = new_model({**options, "multi_label": reading.get("multi_label"), **(set or {})})
-    settings = model._settings()
-    settings.new_learner()  # refuses a bad setting before any file is looked at
-    check_number("holdout", holdout, 0, 0.9, optional=True)
-    check_integer("checkpoint_every", checkpoint_every, 1, optional=True)
-    if cluster and (holdout or checkpoint_every):
-        raise ParameterError("Training on a cluster takes neither a holdout nor checkpoints.")
-    files = Files.of(data, reading)
-    _check_output(output, files)
-    if cluster:
-        from fastlearn.cluster import train_on_cluster
-
-        model._become(train_on_cluster(cluster, files, settings))
-    elif not checkpoint_every:
-        model._become(*train_afresh(files.open(model._threads), settings, holdout or 0.0))
-    elif output is None or holdout:
-        raise ParameterError("checkpoint_every needs an output to save to, and cannot go with a holdout.")
-    else:
-        reader = files.open(model._threads, live=True)
-        model._become(
-            train_with_checkpoints(reader, settings, checkpoint_every, lambda p: model._become(p).save(output))
-        )
-    model._state.find_names()
-    return model._saved(output)
+    """Give a model what was trained for it, and save it if there is an `output`."""
+    return model._become(predictor, holdout)._saved(output)
 
 
-def compare(
-    models: Mapping[str, Model], data: Any, labels: Any = None, *, report: FilePath | None = None, **options: Any
-) -> dict[str, dict[str, Any]]:
-    """What `Model.evaluate` gives for each of some named models. Each reads the files as it read its training file."""
-    from fastlearn.read import stored
-
-    first = next(iter(models.values()))
-    cluster = _take_cluster(options, first.threads)
-    files = first._open(data, options) if labels is None else None
-    if report is not None:
-        from fastlearn.plots import require_matplotlib
-        from fastlearn.report import write_report
-
-        require_matplotlib()
-        _check_output(report, files, [model._path for model in models.values()])
-    with contextlib.ExitStack() as stack:
-        if files and len(models) > 1 and not cluster:
-            files = replace(files, sources=stack.enter_context(stored(files.sources)))
-        rows = files or first._batch(data, labels)
-        evaluations = {name: model._evaluation(rows, report is not None, cluster) for name, model in models.items()}
-    summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
-    supports = [evaluation.supports() for evaluation in evaluations.values()]
-    if any(support != supports[0] for support in supports):
-        current_monitor().warn("The models read different labels from this data. To compare them, pass --label.")
-    if report is not None:
-        name = ", ".join(map(str, data if isinstance(data, list | tuple) else [data])) if files else "the given rows"
-        words, curves = (
-            inference.top_words(first._state, _REPORTED_WORDS),
-            {k: m._state.curve for k, m in models.items()},
-        )
-        write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
-    return summaries
+def candidate(model: Model) -> Candidate:
+    """A model as a comparison takes it."""
+    return Candidate(model._state, model.threads, model._path, model._batch, model._evaluation)
 
 
-def load(path: FilePath) -> Any:
-    """The `Model` or estimator that was saved to a file, by this release or an earlier one. Loading runs no code."""
-    return _restored(path)[0]
-
-
-def describe(path: FilePath) -> dict[str, Any]:
-    """What `Model.info` gives for a saved model, with the file's `format_version` and `bytes`."""
-    loaded, version = _restored(path)
-    return {**_as_model(loaded, path).info(), "format_version": version, "bytes": os.path.getsize(path)}
-
-
-def _restored(path: FilePath) -> tuple[Any, int]:
-    saved = read_model_file(path, lambda name: Model if name == "Model" else estimator_class(name))
-    if "state" not in saved:
-        saved.refuse("holds nothing trained")
-    return restore_estimator(saved), saved.file.version
-
-
-def _as_model(loaded: Any, path: FilePath) -> Model:
+def as_model(loaded: Any, path: FilePath) -> Model:
+    """What was loaded from `path`, with a classifier that was saved alone made a `Model` of numeric rows."""
     if isinstance(loaded, Classifier):
         loaded = Model(clone(loaded))._become(inference.Predictor.of(loaded))
         loaded._path = os.path.abspath(path)
     if not isinstance(loaded, Model):
         raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
     return loaded
-
-
-def settings_for(options: Mapping[str, Any]) -> Settings:
-    """The checked settings of a model and its learner, named as `train` takes them."""
-    settings = new_model(dict(options))._settings()
-    settings.new_learner()
-    return settings
-
-
-def new_model(settings: dict[str, Any]) -> Model:
-    """A model with those of the settings that are its own, and the rest for its learner."""
-    own = {name: value for name in Model().get_params() if (value := settings.pop(name, None)) is not None}
-    return Model(**{**own, "params": {**own.get("params", {}), **settings} or None})
-
-
-def _take_cluster(options: dict[str, Any], threads: int | None) -> Cluster | None:
-    """The cluster that some options name, if any. They are taken out."""
-    given = [options.pop(name, None) for name in ("workers", "scheduler", "client")]
-    if all(value is None for value in given):
-        return None
-    from fastlearn.cluster import Cluster
-
-    return Cluster(given[0], given[1], given[2], threads)
-
-
-def _check_output(path: FilePath | None, files: Files | None, others: Iterable[str] = ()) -> None:
-    if path is not None:
-        from fastlearn.read import check_output
-
-        check_output(path, files.sources if files else (), others)

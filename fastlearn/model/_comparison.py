@@ -1,0 +1,67 @@
+"""Scoring one or more models on the same rows, with a report if one is asked for."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastlearn import inference
+from fastlearn._core import (
+    current_monitor,
+)
+from fastlearn._data import Batch
+from fastlearn._system import FilePath
+from fastlearn.metrics import Evaluation
+from fastlearn.model._files import check_destination, open_files, take_cluster
+
+if TYPE_CHECKING:
+    from fastlearn.cluster import Cluster
+    from fastlearn.read import Files
+
+_REPORTED_WORDS = 15
+
+
+class Candidate(NamedTuple):
+    """What a comparison needs of a model. `path` is the file that it was loaded from."""
+
+    predictor: inference.Predictor
+    threads: int | None
+    path: str
+    batch: Callable[[Any, Any], Batch]
+    evaluation: Callable[[Files | Batch, bool, Cluster | None], Evaluation]
+
+
+def summaries_of(
+    models: Mapping[str, Candidate], data: Any, labels: Any, report: FilePath | None, options: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Each model's scores on labelled files, or on inputs and their `labels`."""
+    from fastlearn.read import stored
+
+    first = next(iter(models.values()))
+    cluster = take_cluster(options, first.threads)
+    files = open_files(first.predictor, data, options, None) if labels is None else None
+    if report is not None:
+        from fastlearn.plots import require_matplotlib
+        from fastlearn.report import write_report
+
+        require_matplotlib()
+        check_destination(report, files, [model.path for model in models.values()])
+    with contextlib.ExitStack() as stack:
+        if files and len(models) > 1 and not cluster:
+            files = replace(files, sources=stack.enter_context(stored(files.sources)))
+        rows = files or first.batch(data, labels)
+        evaluations = {name: model.evaluation(rows, report is not None, cluster) for name, model in models.items()}
+    summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
+    supports = [evaluation.supports() for evaluation in evaluations.values()]
+    if any(support != supports[0] for support in supports):
+        current_monitor().warn("The models read different labels from this data. To compare them, pass --label.")
+    if report is not None:
+        name = ", ".join(map(str, data if isinstance(data, list | tuple) else [data])) if files else "the given rows"
+        words, curves = (
+            inference.top_words(first.predictor, _REPORTED_WORDS),
+            {k: m.predictor.curve for k, m in models.items()},
+        )
+        write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
+    return summaries

@@ -1,0 +1,60 @@
+"""What the front's calls do with their files: where they are read, what they may replace, and their progress."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from fastlearn import inference
+from fastlearn._catalog import estimator_class
+from fastlearn._core import Estimator, read_model_file, restore_estimator
+from fastlearn._system import FilePath
+
+if TYPE_CHECKING:
+    from fastlearn.cluster import Cluster
+    from fastlearn.read import Files
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[None]:
+    from fastlearn.report import notebook_progress
+
+    with notebook_progress():
+        yield
+
+
+def open_files(
+    predictor: inference.Predictor, data: Any, reading: dict[str, Any], output: FilePath | None, labelled: bool = True
+) -> Files:
+    """Files to read as the training file was read. None of them may be the `output`."""
+    from fastlearn.read import Files
+
+    files = Files.of(data, reading, predictor.schema, labelled)
+    check_destination(output, files)
+    return files
+
+
+def take_cluster(options: dict[str, Any], threads: int | None) -> Cluster | None:
+    """The cluster that some options name, if any. They are taken out."""
+    given = [options.pop(name, None) for name in ("workers", "scheduler", "client")]
+    if all(value is None for value in given):
+        return None
+    from fastlearn.cluster import Cluster
+
+    return Cluster(given[0], given[1], given[2], threads)
+
+
+def check_destination(path: FilePath | None, files: Files | None, others: Iterable[str] = ()) -> None:
+    if path is not None:
+        from fastlearn.read import check_output
+
+        check_output(path, files.sources if files else (), others)
+
+
+def restored(path: FilePath, model_class: type[Estimator]) -> tuple[Any, int]:
+    """What a model file holds, and its format's version."""
+    saved = read_model_file(path, lambda name: model_class if name == "Model" else estimator_class(name))
+    if "state" not in saved:
+        saved.refuse("holds nothing trained")
+    return restore_estimator(saved), saved.file.version
