@@ -3,6 +3,7 @@
 from fastlearn._data._batch import Batch, Inputs, Labels, rebatch
 from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Progress, Visit, stack_examples
 from fastlearn._data._extents import ExtentIndex, Extents, Ranges, changed_while_read
+from fastlearn._data._kept import Kept
 from fastlearn._data._matrix import (
     MAX_WIDTH,
     Rows,

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._data._kept import Kept
 from fastlearn._data._matrix import starts_of, take_spans
 from fastlearn._data._texts import Texts
 
@@ -76,6 +77,8 @@ class Batch:
     labels: Labels | None = None
     #: Each row's weight, where the format has one.
     weights: NDArray[np.float64] | None = None
+    #: The cells that are written beside each row's prediction.
+    kept: Kept | None = None
 
     @property
     def n_rows(self) -> int:
@@ -100,9 +103,8 @@ class Batch:
         return self._with(self.inputs.take(order), order)
 
     def _with(self, inputs: Inputs, order: NDArray[np.integer]) -> "Batch":
-        return Batch(
-            inputs, self.labels and self.labels.take(order), None if self.weights is None else self.weights[order]
-        )
+        weights = None if self.weights is None else self.weights[order]
+        return Batch(inputs, self.labels and self.labels.take(order), weights, self.kept and self.kept.take(order))
 
     def parts(self, most_rows: int = _PART_SIZE) -> Iterator["Batch"]:
         """The batch in parts of a size that suits a thread."""

@@ -42,6 +42,13 @@ class Texts(Sequence[str]):
         lengths = np.fromiter(map(len, documents), np.int64, len(documents))
         return cls(np.frombuffer(b"".join(documents), np.uint8), starts_of(lengths))
 
+    @classmethod
+    def from_spans(cls, source: NDArray[np.uint8], starts: NDArray[np.int64], stops: NDArray[np.int64]) -> "Texts":
+        """A copy of each `source[start:stop]`."""
+        offsets = starts_of(stops - starts)
+        _copy_spans(source, starts, offsets, data := np.empty(offsets[-1], np.uint8))
+        return cls(data, offsets)
+
     @property
     def kind(self) -> str:
         return "text"
@@ -64,10 +71,7 @@ class Texts(Sequence[str]):
 
     def take(self, order: NDArray[np.integer]) -> "Texts":
         """A copy of the documents at the positions in `order`."""
-        starts, stops = self.offsets[:-1][order], self.offsets[1:][order]
-        offsets = starts_of(stops - starts)
-        _copy_spans(self.data, starts, offsets, data := np.empty(offsets[-1], np.uint8))
-        return Texts(data, offsets)
+        return Texts.from_spans(self.data, self.offsets[:-1][order], self.offsets[1:][order])
 
     def joined(self, later: Sequence["Texts"]) -> "Texts":
         if not later:

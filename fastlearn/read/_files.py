@@ -5,7 +5,7 @@ from typing import Any
 
 from fastlearn._core import current_monitor
 from fastlearn.errors import ParameterError
-from fastlearn.read._options import ReadOptions
+from fastlearn.read._options import Column, ReadOptions
 from fastlearn.read._reader import Reader
 from fastlearn.read.stream import Source
 
@@ -21,6 +21,8 @@ class Files:
     #: The layout of the model's training file, if there is a model.
     like: dict[str, Any] | None
     labelled: bool
+    #: The columns to carry beside the rows.
+    keep: tuple[Column, ...] = ()
 
     @classmethod
     def of(
@@ -53,4 +55,5 @@ class Files:
             progress=monitor.reading,
             threads=threads,
             live=live,
+            keep=self.keep,
         )

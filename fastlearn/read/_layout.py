@@ -68,6 +68,8 @@ class Layout(_SavedFields):
     label_trim: str = ""
     #: What the rows were unpacked from, such as "JSON array".
     container: str | None = None
+    #: Columns whose cells are carried to the output.
+    kept: tuple[int, ...] = ()
     #: Doubts about what was detected.
     warnings: tuple[str, ...] = ()
 
@@ -122,7 +124,7 @@ class Layout(_SavedFields):
             line += f"; text: {', '.join(map(self.column, self.text))}"
         if self.overflow:
             line += f" and {len(self.overflow)} unnamed column(s) after it"
-        used = {*self.label_columns, *self.text, *self.overflow}
+        used = {*self.label_columns, *self.text, *self.overflow, *self.kept}
         unused = [self.column(c) for c in range(self.width) if c not in used]
         if unused:
             line += f"; not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''}"

@@ -8,9 +8,9 @@ from typing import Any
 from fastlearn._data import Batch, ExtentIndex
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
-from fastlearn.read._options import NUMERIC_FORMATS, ReadOptions
+from fastlearn.read._options import NUMERIC_FORMATS, Column, ReadOptions
 from fastlearn.read._row_checks import RowChecker, check_first_labels
-from fastlearn.read.formats import Input, open_input
+from fastlearn.read.formats import Input, Keeper, open_input
 from fastlearn.read.stream import Source, expand_sources
 
 _MAX_NOTES, _MAX_WARNINGS = 5, 20
@@ -37,6 +37,7 @@ class Reader:
         progress: Callable[[int, float | None], None] = lambda rows, fraction: None,
         threads: int = 1,
         live: bool = False,
+        keep: tuple[Column, ...] = (),
     ) -> None:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
@@ -49,7 +50,9 @@ class Reader:
         self._notes: set[str] = set()
         self._warnings: set[str] = set()
         self._findings: set[str] = set()
-        self._like = like
+        self._like, self._keep = like, keep
+        #: The names of the columns to `keep` in the latest file, though it may have no rows.
+        self.kept_names: tuple[str, ...] = ()
         self._start()
 
     def _start(self) -> None:
@@ -120,6 +123,9 @@ class Reader:
         if (layout := opened.layout) is None:
             return
         self._check_kind(source, layout)
+        if keeper := Keeper(self._keep, layout, source.name) if self._keep else None:
+            self.kept_names = keeper.names
+            opened.layout = layout = replace(layout, kept=keeper.columns)
         self._note(source, layout.describe(opened.storage))
         for warning in filter(None, (source.warning, *layout.warnings)):
             self._warn_once(source, warning)
@@ -140,7 +146,7 @@ class Reader:
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
             self._progress(self.rows, self.fraction)
-            yield batch
+            yield replace(batch, kept=keeper(parsed)) if keeper else batch
 
     def shards(self, target_bytes: int) -> list[Source]:
         """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.

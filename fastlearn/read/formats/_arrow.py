@@ -25,9 +25,9 @@ def flattened(table: Any) -> Any:
 
 def parse_columns(table: Any, layout: Layout, labelled: bool, locations: Any, block: LineBlock | None) -> ParsedBatch:
     """Rows from a table that has the layout's columns. Raises Arrow's errors for types that do not fit."""
-    table = flattened(table)
+    whole, table = table, flattened(table)
     text = _joined([_strings(table[layout.names[column]]) for column in layout.text])
-    parsed = ParsedBatch(Batch(Texts.from_arrow(text)), locations, block, missing_texts=text.null_count)
+    parsed = ParsedBatch(Batch(Texts.from_arrow(text)), locations, block, missing_texts=text.null_count, cells=whole)
     if labelled:
         add_labels(parsed, layout, [_label_cells(table[layout.names[column]]) for column in layout.label_columns])
     return parsed

@@ -36,6 +36,8 @@ class ParsedBatch:
     layout: Layout | None = None
     #: Where in `block` the rows end, if another starts there.
     end: int | None = None
+    #: The `Cells` or the Arrow table that the rows were taken from, for a `Keeper`.
+    cells: Any = None
 
     def flag(self, bad: NDArray[np.bool_], cause: str, explain: Callable[[int], str] | str | None) -> None:
         """Mark the rows where `bad` is true. A row that is marked twice is reported under its first cause."""

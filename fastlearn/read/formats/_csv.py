@@ -57,7 +57,7 @@ def _parse(block: LineBlock, cells: Cells, layout: Layout, labelled: bool) -> Pa
     if cells.errors.any():  # where such a row starts and ends depends on what follows it
         block = block._replace(position=None)
     texts, settled = cells.texts(tuple(columns), separators), replace(layout, quotes=cells.quotes)
-    parsed = ParsedBatch(Batch(texts), cells.locations, block, layout=settled, end=cells.consumed)
+    parsed = ParsedBatch(Batch(texts), cells.locations, block, layout=settled, end=cells.consumed, cells=cells)
     if layout.quoting.escapes:
         starts, stops = cells.column(layout.text[0])
         nulls = (stops - starts == 2) & (cells.array[starts] == ord("\\")) & (cells.array[stops - 1] == ord("N"))

@@ -135,7 +135,7 @@ class _GroupParser(NamedTuple):
 
 
 def _used(layout: Layout, labelled: bool) -> list[int]:
-    return [*layout.text, *(layout.label_columns if labelled else ())]
+    return list(dict.fromkeys([*layout.kept, *layout.text, *(layout.label_columns if labelled else ())]))
 
 
 def _group_starts(sizes: list[int], target: int) -> Iterator[int]:

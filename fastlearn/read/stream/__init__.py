@@ -5,5 +5,5 @@ from fastlearn.read.stream._blocks import BLOCK_BYTES, MAX_ROW_BYTES, Decoder, L
 from fastlearn.read.stream._cells import NEVER_CLOSES, NULL_MARKER, TEXT_AFTER_QUOTE, Cells, split_cells
 from fastlearn.read.stream._compression import CHUNK_BYTES, ByteStream
 from fastlearn.read.stream._folders import data_files
-from fastlearn.read.stream._scan import NEWLINE, QUOTE, SPACE, byte_at, is_blank, skip_blanks
+from fastlearn.read.stream._scan import NEWLINE, QUOTE, RETURN, SPACE, byte_at, is_blank, skip_blanks
 from fastlearn.read.stream._sources import Source, check_output, expand_sources, stored
