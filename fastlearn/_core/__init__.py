@@ -21,5 +21,5 @@ from fastlearn._core._parameters import check_choice, check_flag, check_integer,
 from fastlearn._core._passes import run_passes
 from fastlearn._core._schedule import Plan
 from fastlearn._core._shortlist import Shortlist
-from fastlearn._core._sparse_form import SparseForm, dump_pattern, restore_pattern
+from fastlearn._core._sparse_form import SMALL_TABLE, Backoff, SparseForm, dump_pattern, restore_pattern, suits_lists
 from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted, shorten

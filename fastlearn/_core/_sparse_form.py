@@ -5,11 +5,33 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F64In, F64Matrix, kernel
+from fastlearn._compile import F64In, F64Matrix, U8In, kernel
 from fastlearn._core._model_file import Section
 from fastlearn._core._sparse_product import SparseProduct
-from fastlearn._data import Rows, entries, starts_of
+from fastlearn._data import DataStats, Rows, entries, starts_of
 from fastlearn._system import require_memory
+
+SMALL_TABLE = 1 << 26  # bytes; a dense table is faster for a few classes, and up to this size it costs little
+_SPARSE_ROWS = 20  # a row has at most one in so many of the features
+_FEWEST_CLASSES = 5  # with fewer, a list of one weight is as large as a dense row
+
+
+def suits_lists(data: DataStats, n_classes: int, dense_bytes: int, earlier_entries: float = 0) -> bool:
+    """Whether a table of 8 bytes a cell would pass `dense_bytes`, and most features are too rare to fill much of it."""
+    cells = data.width * n_classes
+    unfilled = 2 * (data.nnz + earlier_entries) < cells and _SPARSE_ROWS * data.nnz < data.width * data.n_rows
+    return n_classes >= _FEWEST_CLASSES and 8 * cells > dense_bytes and unfilled
+
+
+class Backoff(NamedTuple):
+    """A weight for each class, which the slots marked 1 have on top of their own."""
+
+    weights: F64In
+    marks: U8In
+
+    @classmethod
+    def restore(cls, state: Section, slots: int, outputs: int) -> "Backoff":
+        return cls(state.array("weights", np.float64, (outputs,)), state.array("marks", np.uint8, (slots,), high=1))
 
 
 class SparseForm(NamedTuple):
@@ -17,6 +39,8 @@ class SparseForm(NamedTuple):
 
     weights: Rows
     bias: NDArray[np.floating]
+    #: Naive Bayes gives each class a weight for the features that it never had.
+    backoff: Backoff | None = None
 
     def take(self, slots: NDArray[np.integer]) -> NDArray[np.float32]:
         """These slots' weights, as a dense table."""
@@ -27,6 +51,8 @@ class SparseForm(NamedTuple):
         )
         rows, table = self.weights.take(slots), np.zeros((len(slots), self.weights.width), np.float32)
         table[np.repeat(np.arange(len(slots)), np.diff(rows.starts)), rows.columns] = rows.values
+        if self.backoff:
+            np.add(table, self.backoff.weights, out=table, where=self.backoff.marks[slots, None] > 0)
         return table
 
     def dense(self) -> NDArray[np.float32]:
@@ -34,15 +60,19 @@ class SparseForm(NamedTuple):
 
     def scaled(self, scale: float, offset: float) -> "SparseForm":
         values = self.weights.values * np.float32(scale)
-        return SparseForm(self.weights._replace(values=values), self.bias * scale + offset)
+        backoff = self.backoff and self.backoff._replace(weights=self.backoff.weights * scale)
+        return SparseForm(self.weights._replace(values=values), self.bias * scale + offset, backoff)
 
     def scores(self, rows: Rows) -> NDArray[np.float64]:
         assert rows.width <= self.weights.n_rows
         scores = np.empty((rows.n_rows, len(self.bias)))
         _multiply(rows, self.weights, np.asarray(self.bias, np.float64), scores)
+        if self.backoff:
+            _add_backoff(rows, self.backoff, scores)
         return scores
 
     def product(self, rows: Rows) -> SparseProduct:
+        assert not self.backoff
         rows, lists = rows.trimmed(), self.weights
         starts = lists.starts[rows.columns]
         spans = lists.starts[1:][rows.columns] - starts, starts, starts
@@ -60,6 +90,16 @@ def _multiply(rows: Rows, weights: Rows, bias: F64In, scores: F64Matrix) -> None
             value = np.float64(rows.values[k])
             for n in entries(weights, rows.columns[k]):
                 row[weights.columns[n]] += value * weights.values[n]
+
+
+@kernel
+def _add_backoff(rows: Rows, backoff: Backoff, scores: F64Matrix) -> None:
+    for i in range(scores.shape[0]):
+        row, total = scores[i], 0.0
+        for k in entries(rows, i):
+            total += np.float64(rows.values[k]) * backoff.marks[rows.columns[k]]
+        for c in range(row.size):
+            row[c] += total * backoff.weights[c]
 
 
 def dump_pattern(lengths: NDArray[np.integer], columns: NDArray[np.integer], width: int) -> dict[str, Any]:

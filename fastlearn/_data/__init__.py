@@ -9,6 +9,7 @@ from fastlearn._data._matrix import (
     Rows,
     any_in_row,
     check_matrix,
+    cut_spans,
     entries,
     from_sparse,
     is_sparse,

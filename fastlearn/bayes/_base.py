@@ -123,11 +123,17 @@ class NaiveBayes(StreamingClassifier):
             self._derived = {}
 
     def _start(self) -> None:
-        self._table, self._derived = allocate((self._columns.size, len(self.classes_), *self._statistics_shape)), {}
+        self._table, self._derived = self._new_table(self._columns.size), {}
+
+    def _new_table(self, slots: int) -> NDArray[np.float64]:
+        return allocate((slots, len(self.classes_), *self._statistics_shape))
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         self._forget()
-        self._table = enlarge(self._table, self._columns.size, len(self.classes_), positions)
+        self._table = self._enlarged(positions)
+
+    def _enlarged(self, positions: NDArray[np.integer]) -> NDArray[np.float64]:
+        return enlarge(self._table, self._columns.size, len(self.classes_), positions)
 
     def _fit(self, data: Dataset) -> None:
         self._fitted = True  # a failed fit puts this back
@@ -140,6 +146,9 @@ class NaiveBayes(StreamingClassifier):
             self._forget()
 
     def _merge(self: BayesT, other: BayesT, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        self._add_table(other, positions, slots)
+
+    def _add_table(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         self._table[np.ix_(slots, positions)] += other._table[: len(slots)]
 
     def _draw_classes(self, n_samples: int, random_state: Any) -> tuple[np.random.Generator, NDArray[np.int64]]:
@@ -154,12 +163,18 @@ class NaiveBayes(StreamingClassifier):
         return logistic_from_form(form, self)
 
     def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "statistics": dump_table(self._statistics)}
+        return {**super()._dump(), **self._dump_table()}
+
+    def _dump_table(self) -> dict[str, Any]:
+        return {"statistics": dump_table(self._statistics)}
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)
+        self._table, self._derived = self._restore_table(state), {}
+
+    def _restore_table(self, state: Section) -> NDArray[np.float64]:
         shape = (self._columns.size, len(self.classes_), *self._statistics_shape)
-        self._table, self._derived = restore_table(state.section("statistics"), shape, self._least_statistic), {}
+        return restore_table(state.section("statistics"), shape, self._least_statistic)
 
     def __getstate__(self) -> dict[str, Any]:
         if "_table" not in self.__dict__:

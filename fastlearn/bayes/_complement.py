@@ -46,7 +46,7 @@ class ComplementNB(CountingNB):
         check_flag("norm", self.norm)
 
     def _learn_smoothing(self) -> Smoothing:
-        return self._smoothing_for(_outside(self._statistics), _outside(self._lengths))
+        return self._smoothing_for([_outside(self._statistics)], _outside(self._lengths))
 
     def _log_probabilities(self) -> NDArray[np.float64]:
         """The weights, which is what scikit-learn's `feature_log_prob_` holds for this classifier."""

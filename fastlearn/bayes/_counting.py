@@ -1,5 +1,6 @@
 """What multinomial and complement naive Bayes share: the sum of each feature's values in each class."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,9 @@ class CountingNB(DiscreteNB):
         seen = self._n_seen()
         return alpha * max(self._columns.size if self._counts_every_column(seen) else seen, 1)
 
-    def _smoothing_for(self, counts: NDArray[np.float64], totals: NDArray[np.float64]) -> Smoothing:
+    def _smoothing_for(self, counts: Iterable[Floats], totals: Floats, dropped: float = 0.0) -> Smoothing:
         increment = self._lengths.sum() / self._n_entries if self._n_entries else 1.0
-        return learn_multinomial(counts, totals, self._implied_beta(1), increment)
+        return learn_multinomial(counts, totals, self._implied_beta(1), increment, dropped)
 
     def _to_log_shares(self, counts: Floats, totals: Floats, active: NDArray[np.bool_]) -> Floats:
         """Turn `counts`, in place, into log((count + α) / (total + β)), or 0 for a slot that is not `active`."""

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     LinearForm,
+    SparseForm,
     check_choice,
     check_flag,
     check_number,
     check_weights,
     contrast,
     encode_labels,
-    linear_scores,
     writes,
 )
 from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, Visit, from_sparse, is_sparse
@@ -111,7 +111,7 @@ class DiscreteNB(NaiveBayes):
         """A new array of log P(feature | class), by slot and class; 0 for a slot that is ignored."""
 
     @abstractmethod
-    def _joint_form(self) -> LinearForm:
+    def _joint_form(self) -> LinearForm | SparseForm:
         """log P(class) + log P(row | class), with a column for each class."""
 
     def _check_params(self) -> None:
@@ -184,21 +184,21 @@ class DiscreteNB(NaiveBayes):
         return Smoothing(alpha, self._implied_beta(alpha) if self.beta is None else float(self.beta))
 
     @derived
-    def _form(self) -> LinearForm:
+    def _form(self) -> Any:
         return self._contrasted(self._joint_form())
 
-    def _contrasted(self, joint: Any) -> Any:
-        return LinearForm(*map(contrast, joint)) if len(self.classes_) == 2 else joint
+    def _contrasted(self, joint: LinearForm | SparseForm) -> LinearForm | SparseForm:
+        return LinearForm(*map(contrast, joint)) if isinstance(joint, LinearForm) else joint
 
     def _prepared(self, rows: Rows) -> Rows:
         """The rows as the values in which the scores are linear."""
         return rows
 
     def _joint(self, rows: Rows) -> NDArray[np.float64]:
-        return linear_scores(self._prepared(rows), self._joint_form())
+        return self._joint_form().scores(self._prepared(rows))
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        return linear_scores(self._prepared(rows), self._form())
+        return self._form().scores(self._prepared(rows))
 
     def _start(self) -> None:
         self._seen = None
@@ -212,8 +212,12 @@ class DiscreteNB(NaiveBayes):
     def _admit_empty_columns(self) -> None:
         """Give every column a slot if the model may have to score it."""
         if self._columns.size < self.n_features_in_ and self._counts_every_column(self._columns.size):
-            allocate((self.n_features_in_, len(self.classes_)))  # refuses before the slots are made
+            self._check_room(self.n_features_in_)
             self._columns.widen(self.n_features_in_)
+
+    def _check_room(self, slots: int) -> None:
+        """Refuse a table that cannot fit, before its slots are made."""
+        allocate((slots, len(self.classes_)))
 
     def _as_matrix(self, rows: NDArray[np.integer], slots: NDArray[np.integer], n_rows: int) -> Any:
         """A CSR matrix over the original columns that counts the (row, slot) pairs."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, I32In, inlined, kernel
 from fastlearn._core import SAMPLE_ROWS, Calibration, Section
 from fastlearn._data import DataStats, Examples, Rows, entries
+from fastlearn.bayes._count_lists import CountLists, Lists, places
 from fastlearn.bayes._smoothing import Smoothing
 
 Floats = NDArray[np.float64]
@@ -55,20 +56,29 @@ class EvidenceScale:
         kept = np.flatnonzero(possible[examples.labels])
         if np.count_nonzero(possible) < 2 or not kept.size:
             return
-        examples = examples.take(kept)
-        examples = examples._replace(labels=(np.cumsum(possible, dtype=np.int32) - 1)[examples.labels])
-        likelihoods, log_priors = likelihoods[np.ix_(kept, possible)], np.log(priors[possible])
+        if not possible.all():
+            examples = examples.take(kept)
+            examples = examples._replace(labels=(np.cumsum(possible, dtype=np.int32) - 1)[examples.labels])
+            likelihoods = likelihoods[np.ix_(kept, possible)]
+        log_priors = np.log(priors[possible])
         # A `Calibration` scales whole scores, so the prior goes in divided by the factor: a fixed point to seek.
         if refit and len(log_priors) == 2 and np.ptp(log_priors) > _LOPSIDED:
             self._factor = _best_factor(likelihoods, log_priors, examples)
             refit = False
         for _ in range(4 if refit else 0):
             trial = Calibration()
-            trial.add(likelihoods + log_priors / self._factor, examples)
+            self._add_to(trial, likelihoods, log_priors, examples)
             former, self._factor = self._factor, trial.link.scale
             if math.isclose(former, self._factor, rel_tol=0.05) or np.ptp(log_priors) < 0.1:
                 break
-        self._calibration.add(likelihoods + log_priors / self._factor, examples)
+        self._add_to(self._calibration, likelihoods, log_priors, examples)
+
+    def _add_to(self, calibration: Calibration, likelihoods: Floats, log_priors: Floats, examples: Examples) -> None:
+        """In parts, since with many classes each copy of the scores is large."""
+        n_rows, step = len(likelihoods), max(_SAMPLE_SCORES // 8 // len(log_priors), 16)
+        for first in range(0, n_rows, step):
+            part = examples.slice(first, min(first + step, n_rows))
+            calibration.add(likelihoods[first : first + step] + log_priors / self._factor, part)
 
     def merge(self, other: "EvidenceScale") -> None:
         self._calibration.merge(other._calibration)
@@ -96,7 +106,7 @@ def _best_factor(likelihoods: Floats, log_priors: Floats, examples: Examples) ->
 
 def left_out_likelihoods(
     examples: Examples,
-    counts: Floats,
+    counts: Floats | CountLists,
     lengths: Floats,
     factors: Floats,
     smoothing: Smoothing,
@@ -107,6 +117,9 @@ def left_out_likelihoods(
     A class has its own counts times its element of `factors`, and all classes' counts times that of `borrowed`.
     """
     scores = np.zeros((examples.rows.n_rows, len(lengths)))
+    if isinstance(counts, CountLists):  # only two classes borrow
+        _left_out_of_lists(examples, counts.lists, lengths, factors, *smoothing, scores)
+        return scores
     borrowed = np.zeros(len(lengths)) if borrowed is None else borrowed
     _left_out(examples.rows, examples.labels, examples.weights, counts, lengths, factors, borrowed, *smoothing, scores)
     return scores
@@ -116,6 +129,28 @@ def left_out_likelihoods(
 def _without(count: float, own: float) -> float:
     """What is left of a count, or 0 if that is only rounding."""
     return (count - own) * (count - own > 1e-12 * count)
+
+
+@kernel
+def _left_out_of_lists(
+    examples: Examples, lists: Lists, lengths: F64In, factors: F64In, alpha: float, beta: float, scores: F64Matrix
+) -> None:
+    """As `_left_out`, visiting only the counts that there are."""
+    (rows, labels, _, weights), log_alpha = examples, math.log(alpha)
+    for i in range(labels.size):
+        length = known = 0.0
+        for k in entries(rows, i):
+            value, pooled = rows.values[k], 0.0
+            for n in places(lists, rows.columns[k]):
+                c = lists.classes[n]
+                rest = _without(lists.counts[n], weights[i] * value * (c == labels[i]))
+                scores[i, c] += value * (math.log(factors[c] * rest + alpha) - log_alpha)
+                pooled += rest
+            length += value
+            known += value * (pooled > 0)
+        for k in range(lengths.size):
+            rest = max(lengths[k] - weights[i] * length * (k == labels[i]), 0.0)
+            scores[i, k] += known * (log_alpha - math.log(factors[k] * rest + beta))
 
 
 @kernel

@@ -7,12 +7,22 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import SAMPLE_ROWS, LinearForm, Plan, Section, check_flag, check_number, writes
+from fastlearn._core import (
+    SAMPLE_ROWS,
+    Backoff,
+    LinearForm,
+    Plan,
+    Section,
+    SparseForm,
+    check_flag,
+    check_number,
+    writes,
+)
 from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit, stack_examples
 from fastlearn.bayes._base import derived
-from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_out_likelihoods
 from fastlearn.bayes._smoothing import Smoothing, shrink
+from fastlearn.bayes._sparse_counting import SparseCountingNB
 from fastlearn.bayes._table import Floats, Slots
 
 _RARE_SHARE = 0.02  # a random sample has too few rows of a smaller class to calibrate on
@@ -23,7 +33,7 @@ _STALE = 1 + 1 / 32  # the smoothing is learned again when the rows' weight has 
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MultinomialNB(CountingNB):
+class MultinomialNB(SparseCountingNB):
     """Naive Bayes for counts or TF-IDF values: P(word | class) = (count + α) / (the class's total + β).
 
     Parameters
@@ -69,7 +79,7 @@ class MultinomialNB(CountingNB):
 
     def to_logistic(self) -> Any:
         """The `LogisticRegression` that gives the same probabilities. Its training can go on from there."""
-        return self._as_logistic(self._form())
+        return self._as_logistic(LinearForm(self._form().dense(), self._form().bias))
 
     @writes
     def set_params(self, **params: Any) -> "MultinomialNB":
@@ -138,7 +148,7 @@ class MultinomialNB(CountingNB):
         smoothing, renewed = self._scale.smoothing(float(self._class_totals.sum()), self._smoothing)
         factors = self._class_factors()
         own, borrowed = shrink(self._lengths, self.shrinkage) if self._shrinks else (factors, None)
-        likelihoods = left_out_likelihoods(examples, self._statistics, self._lengths, own, smoothing, borrowed)
+        likelihoods = left_out_likelihoods(examples, self._table, self._lengths, own, smoothing, borrowed)
         self._scale.add(likelihoods, priors, examples.weighted(factors), refit=renewed)
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
@@ -149,7 +159,11 @@ class MultinomialNB(CountingNB):
             self._scale.merge(other._scale)
 
     def _learn_smoothing(self) -> Smoothing:
-        return self._kept_smoothing[0] if self._kept_smoothing else self._smoothing_for(self._statistics, self._lengths)
+        if self._kept_smoothing:
+            return self._kept_smoothing[0]
+        if lists := self._lists:
+            return self._smoothing_for((part.amounts for part in lists.cells()), self._lengths, lists.dropped)
+        return self._smoothing_for([self._statistics], self._lengths)
 
     def _log_probabilities(self, slots: Slots = slice(None)) -> Floats:
         counts, active = self._statistics[slots], self._is_active(slots)
@@ -160,13 +174,18 @@ class MultinomialNB(CountingNB):
         counts = counts * own + (counts[:, :1] + counts[:, 1:]) * borrowed
         return self._to_log_shares(counts, np.full(len(own), self._lengths.max()), active)
 
-    def _joint_form_of(self, slots: Slots) -> LinearForm:
+    def _joint_form_of(self, slots: Slots) -> LinearForm | SparseForm:
+        if lists := self._lists:
+            (alpha, beta), factors = self._smoothing(), self._class_factors()
+            unseen = self.scale_ * (np.log(alpha) - np.log(self._lengths * factors + beta))
+            backoff = Backoff(unseen, self._is_active(slots).view(np.uint8))
+            return SparseForm(lists.log_gains(slots, factors, alpha, self.scale_), self.class_log_prior_, backoff)
         weights = self._log_probabilities(slots)
         weights *= self.scale_
         return LinearForm(weights, self.class_log_prior_)
 
     @derived
-    def _joint_form(self) -> LinearForm:
+    def _joint_form(self) -> LinearForm | SparseForm:
         return self._joint_form_of(slice(None))
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
@@ -179,7 +198,7 @@ class MultinomialNB(CountingNB):
         own = Rows(rows.starts, places.astype(np.uint32), rows.values, len(slots))
         return self._contrasted(self._joint_form_of(slots)).scores(own)
 
-    def _linear_form(self) -> LinearForm:
+    def _linear_form(self) -> LinearForm | SparseForm:
         return self._form()
 
     def _dump(self) -> dict[str, Any]:

@@ -3,13 +3,15 @@
 Each observation is predicted from all the others, as (count - 1 + α) / (total - 1 + β).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlearn._core import Section
 from fastlearn.bayes._table import Floats
+
+_BINS = 1 << 12  # for the 12 leading bits of a positive float32
 
 
 class Smoothing(NamedTuple):
@@ -35,12 +37,19 @@ def shrink(totals: Floats, shrinkage: float) -> tuple[Floats, Floats]:
     return own, np.maximum(largest - own * totals, 0) / totals.sum()
 
 
-def learn_multinomial(counts: Floats, totals: Floats, n_features: float, increment: float) -> Smoothing:
-    """The best α with β = α × `n_features`, for counts by slot and class in which one observation adds `increment`."""
+def learn_multinomial(
+    counts: Iterable[Floats], totals: Floats, n_features: float, increment: float, dropped: float = 0.0
+) -> Smoothing:
+    """The best α with β = α × `n_features`, for parts of a table of counts in which one observation adds `increment`.
+
+    Counts that were `dropped` are taken for single observations, which α alone predicts.
+    """
     if not totals.any():
         return Smoothing(1.0, n_features)
-    features, classes = _left_out(counts, increment), _left_out(totals, increment)
-    (alpha,) = _maximise(lambda alpha: features(alpha) - classes(alpha * n_features), 1)
+    features, classes = _left_out(counts, increment), _left_out([totals], increment)
+    (alpha,) = _maximise(
+        lambda alpha: features(alpha) + dropped / increment * np.log(alpha) - classes(alpha * n_features), 1
+    )
     return Smoothing(alpha * increment, alpha * increment * n_features)
 
 
@@ -48,18 +57,21 @@ def learn_bernoulli(present: Floats, totals: Floats) -> Smoothing:
     """The best α and β, from the weight of the rows that have each feature, by slot and class, and of all rows."""
     if not present.size:
         return Smoothing(1.0, 2.0)
-    ones, zeros, classes = _left_out(present), _left_out(totals - present), _left_out(totals)
+    ones, zeros, classes = _left_out([present]), _left_out([totals - present]), _left_out([totals])
     alpha, rest = _maximise(lambda alpha, rest: ones(alpha) + zeros(rest) - len(present) * classes(alpha + rest), 2)
     return Smoothing(alpha, alpha + rest)
 
 
-def _left_out(counts: Floats, increment: float = 1.0) -> Callable[[Floats], Floats]:
+def _left_out(parts: Iterable[Floats], increment: float = 1.0) -> Callable[[Floats], Floats]:
     """The function a -> Σ count × log(count - 1 + a), with counts measured in `increment`s."""
-    counts = counts[counts > 0] / increment
-    rest = np.maximum(counts - 1, 0)
-    # Counts that agree to four binary digits share a term, which turns millions of terms into hundreds.
-    bins = rest.astype(np.float32).view(np.int32) >> 19
-    mass, moment = np.bincount(bins, counts), np.bincount(bins, counts * rest)
+    mass, moment = np.zeros((2, _BINS))
+    for counts in parts:
+        counts = counts[counts > 0] / increment
+        rest = np.maximum(counts - 1, 0)
+        # Counts that agree to four binary digits share a term, which turns millions of terms into hundreds.
+        bins = rest.astype(np.float32).view(np.int32) >> 19
+        mass += np.bincount(bins, counts, _BINS)
+        moment += np.bincount(bins, counts * rest, _BINS)
     mass, rest = mass[mass > 0], moment[mass > 0] / mass[mass > 0]
     return lambda a: np.log(rest + a[..., None]) @ mass
 

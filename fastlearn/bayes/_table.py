@@ -41,7 +41,7 @@ def enlarge(table: Floats, slots: int, classes: int, positions: NDArray[np.integ
 def dump_table(table: Floats) -> dict[str, Any]:
     """The non-zero elements and the gaps between their positions, in the narrowest types that lose nothing."""
     places = np.flatnonzero(table != 0)
-    return {"gaps": _narrowed(np.diff(places, prepend=-1)), "values": _narrowed(table.reshape(-1)[places])}
+    return {"gaps": narrowed(np.diff(places, prepend=-1)), "values": narrowed(table.reshape(-1)[places])}
 
 
 def restore_table(state: Section, shape: tuple[int, ...], low: float | None = 0) -> Floats:
@@ -56,10 +56,10 @@ def restore_table(state: Section, shape: tuple[int, ...], low: float | None = 0)
     return table
 
 
-def _narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
+def narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
+    """The numbers in the narrowest type that loses nothing. The first few rule most types out."""
     for kind in (np.uint8, np.uint16, np.uint32, np.float32):
         with np.errstate(invalid="ignore", over="ignore"):
-            narrow = numbers.astype(kind)
-        if np.array_equal(narrow, numbers):
-            return narrow
+            if all(np.array_equal(part.astype(kind), part) for part in (numbers[:1000], numbers)):
+                return numbers.astype(kind)
     return numbers

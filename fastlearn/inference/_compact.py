@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import (
+    Backoff,
     Classifier,
     Learner,
     LinearForm,
@@ -40,7 +41,9 @@ class CompactLinear(Classifier):
     def __init__(self) -> None:
         pass
 
-    def _set(self, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any, link: Link) -> None:
+    def _set(
+        self, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any, link: Link, backoff: Backoff | None
+    ) -> None:
         """`levels` is a table, or the entries of a sparse `pattern`."""
         if pattern is None and levels.shape[1] > 2 and np.count_nonzero(levels) < _MOST_FILLED * levels.size:
             slots, outputs = levels.nonzero()
@@ -53,15 +56,23 @@ class CompactLinear(Classifier):
             signed = np.arange(256).astype(np.int8).astype(np.float64)
             table = (signed * np.abs(signed) * unit).astype(weights.dtype)
             np.take(table, levels.view(np.uint8), out=weights, mode="wrap")
-        self._form = SparseForm(Rows(*pattern, weights, len(bias)), bias) if pattern else LinearForm(weights, bias)
+        self._form = (
+            SparseForm(Rows(*pattern, weights, len(bias)), bias, backoff) if pattern else LinearForm(weights, bias)
+        )
 
     @classmethod
     def like(
-        cls, learner: Learner, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any
+        cls,
+        learner: Learner,
+        levels: NDArray[Any],
+        pattern: Pattern | None,
+        unit: float,
+        bias: Any,
+        backoff: Backoff | None = None,
     ) -> Classifier:
         self, width = cls(), len(pattern[0]) - 1 if pattern else len(levels)
         self._adopt(DataStats(0, 0, width, learner.class_totals, learner.multi_label), learner.classes)
-        self._set(levels, pattern, unit, bias, learner.link())
+        self._set(levels, pattern, unit, bias, learner.link(), backoff)
         return self
 
     def _check_params(self) -> None:
@@ -77,7 +88,7 @@ class CompactLinear(Classifier):
         return self._bend.probabilities(self._scores(rows), self._multi_label)
 
     def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
-        return self._form.product if isinstance(self._form, SparseForm) else None
+        return self._form.product if isinstance(self._form, SparseForm) and not self._form.backoff else None
 
     def _link(self) -> Link:
         return self._bend
@@ -96,6 +107,7 @@ class CompactLinear(Classifier):
         if isinstance(self._form, SparseForm):
             weights = self._form.weights
             own["lists"] = dump_pattern(np.diff(weights.starts), weights.columns, weights.width)
+            own["backoff"] = self._form.backoff and self._form.backoff._asdict()
         return self._dump() | own
 
     @classmethod
@@ -107,7 +119,8 @@ class CompactLinear(Classifier):
         pattern = restore_pattern(state.section("lists"), self._columns.size, outputs) if "lists" in state else None
         shape = pattern[1].shape if pattern else (self._columns.size, outputs)
         levels = state.array("levels", np.int8 if unit else np.float32, shape)
-        self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), Link.restore(state))
+        backoff = Backoff.restore(state.section("backoff"), self._columns.size, outputs) if "backoff" in state else None
+        self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), Link.restore(state), backoff)
         return self
 
 
@@ -144,10 +157,11 @@ def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseFo
         levels, needed = column[:, 0], guide[1][: weights.n_rows]
     kept = levels != 0
     lengths = np.bincount(owners[kept], minlength=weights.n_rows)
-    slots = np.flatnonzero((lengths > 0) | needed)
+    slots = np.flatnonzero((lengths > 0) | needed | (form.backoff.marks > 0 if form.backoff else False))
     slots = slots[np.argsort(features.ids[slots])]
     order, starts = take_spans(starts_of(lengths), np.flatnonzero(kept), slots)
-    estimator = CompactLinear.like(learner, levels[order], (starts, weights.columns[order]), unit, form.bias)
+    backoff = form.backoff and form.backoff._replace(marks=form.backoff.marks[slots])
+    estimator = CompactLinear.like(learner, levels[order], (starts, weights.columns[order]), unit, form.bias, backoff)
     return features.subset(slots), Learner(estimator)
 
 

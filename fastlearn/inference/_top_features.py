@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F32Matrix, F32MatrixIn, Float, I64Matrix, Int, U8In, inlined, kernel
-from fastlearn._core import Learner, offer
+from fastlearn._core import Learner, SparseForm, offer
 from fastlearn._data import Rows, entries
 from fastlearn.features import FeatureExtractor
 
@@ -32,6 +32,10 @@ def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[
         _keep_largest_sparse(table, wanted, centre, slots, weights)
     else:
         _keep_largest(np.ascontiguousarray(table, np.float32), wanted, centre, slots, weights)
+    if isinstance(form, SparseForm) and form.backoff:
+        weights += (form.backoff.weights - form.backoff.weights.mean())[:, None]
+        slots[weights <= 0] = -1
+        weights[slots < 0] = 0
     return slots, weights * np.float32(learner.link().scale)
 
 

@@ -133,7 +133,7 @@ def test_tables_that_cannot_fit_are_refused(monkeypatch):
     monkeypatch.setattr("fastlearn._system._machine.memory_size", lambda: 1 << 30)
     X = csr_matrix((np.ones(60_000), (np.arange(60_000) % 5000, np.arange(60_000))))
     with pytest.raises(fl.DataError, match="60,000 features and 5,000 classes"):
-        fl.MultinomialNB().fit(X, np.arange(5000))
+        fl.ComplementNB().fit(X, np.arange(5000))
     with pytest.raises(fl.DataError, match="2,000,000,000 features"):
         fl.MultinomialNB(features="all").fit(csr_matrix(([1, 1], ([0, 1], [0, 9])), (2, 2 * 10**9)), [0, 1])
 

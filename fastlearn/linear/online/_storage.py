@@ -2,14 +2,11 @@
 
 from typing import NamedTuple
 
+from fastlearn._core import SMALL_TABLE, suits_lists
 from fastlearn._data import DataStats
 from fastlearn.linear.online._rules import Rule
 from fastlearn.linear.online._sparse_weights import SparseWeights
 from fastlearn.linear.online._weights import Weights
-
-_SMALL = 1 << 26  # bytes; a dense table is faster for a few classes, and up to this size it costs little
-_SPARSE_ROWS = 20  # a row has at most one in so many of the features
-_FEWEST_CLASSES = 5  # with fewer, a list of one weight is as large as a dense row
 
 
 class Storage(NamedTuple):
@@ -22,11 +19,9 @@ class Storage(NamedTuple):
 
         A dense table that is large already stays, until it has no more room.
         """
-        size = 8 * data.width * n_classes
-        was_large = present is not None and present.state.nbytes > _SMALL
-        large = size > (table_bytes if was_large else min(_SMALL, table_bytes))
-        unfilled = 2 * data.nnz < data.width * n_classes and _SPARSE_ROWS * data.nnz < data.width * data.n_rows
-        return cls(n_classes >= _FEWEST_CLASSES and large and unfilled, table_bytes)
+        was_large = present is not None and present.state.nbytes > SMALL_TABLE
+        dense_bytes = table_bytes if was_large else min(SMALL_TABLE, table_bytes)
+        return cls(suits_lists(data, n_classes, dense_bytes), table_bytes)
 
     def empty(self, slots: int, outputs: int, rule: Rule) -> Weights | SparseWeights:
         return SparseWeights(slots, outputs, rule, self.table_bytes) if self.sparse else Weights(slots, outputs, rule)

@@ -44,6 +44,9 @@ def fitted():
         model = fl.Model(memory="1MB", char_ngrams=0, passes=2, words=False).fit(many, given)
         yield name, model, "titles"
     yield "compact-sparse", model.compact(), "titles"
+    model = fl.Model("nb", memory="1MB", words=False).fit(many, products)
+    yield "sparse-nb", model, "titles"
+    yield "compact-sparse-nb", model.compact(), "titles"
     model = fl.Model(bits=8, char_ngrams=0).fit(texts, two)
     model._state.features.select_all()  # as for a large file
     yield "every-bucket", model.partial_fit(texts, two), "texts"
