@@ -31,3 +31,18 @@ class Kept:
         width = len(self.names)
         cells = self.cells.take((order[:, None] * width + np.arange(width)).ravel())
         return Kept(self.names, cells, self.is_json[order])
+
+    def beside(self, other: "Kept") -> "Kept":
+        """These columns, and then the other's."""
+        ours, theirs = (np.arange(part.is_json.size).reshape(part.is_json.shape) for part in (self, other))
+        cells = self.cells.joined([other.cells]).take(np.hstack([ours, theirs + ours.size]).ravel())
+        return Kept(self.names + other.names, cells, np.hstack([self.is_json, other.is_json]))
+
+    def arranged(self, names: Sequence[str]) -> "Kept":
+        """The columns of these names. One that is missing is absent from every row."""
+        rows = len(self.is_json)
+        absent = Texts(np.empty(0, np.uint8), np.zeros(rows + 1, np.int64))
+        wide = self.beside(Kept(("",), absent, np.ones((rows, 1), bool)))
+        columns = np.array([self.names.index(name) if name in self.names else len(self.names) for name in names])
+        cells = wide.cells.take((np.arange(rows)[:, None] * len(wide.names) + columns).ravel())
+        return Kept(tuple(names), cells, wide.is_json[:, columns])

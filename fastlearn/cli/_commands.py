@@ -10,7 +10,7 @@ import fastlearn
 from fastlearn.cli import _flags as flags
 from fastlearn.cli import _show as show
 from fastlearn.cli._flags import flag, parse_settings
-from fastlearn.errors import ParameterError
+from fastlearn.errors import DataError, ParameterError
 
 if TYPE_CHECKING:
     from fastlearn.cli._progress import Display
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Reading = dict[str, Any]
 _COUNT = click.IntRange(min=1)
+_TESTED = ("accuracy", "precision_at_1", "log_loss", "roc_auc")
+_WORSE = 3  # an exit status
 
 
 class _Commands(click.Group):
@@ -77,6 +79,11 @@ def train(
 @flags.model_path
 @click.argument("data", nargs=-1)
 @flag("--top-k", "K", "Print the K most likely labels.", _COUNT)
+@flag("--class target", "LABEL", "Print this class's probability, whichever is predicted.")
+@flag("--keep", "all|COL[,COL]", "Print these columns of each row before its prediction, under a header.")
+@flag("--output-format", "NAME", "tsv, csv or jsonl, with a header or keys.")
+@flag("--verbatim", None, "Put no ' before a cell that a spreadsheet would run as a formula.")
+@flag("--output -o", "FILE", "Write to this file, which appears only once it is whole.")
 @flag("--least-sure", "N", "Print only the N least sure rows, with their numbers and text.", _COUNT)
 @flags.threads
 @flags.quiet
@@ -96,17 +103,21 @@ def predict(
 
     Without DATA, it reads standard input.
     """
+    given = {name: value for name, value in options.items() if value is not None}
     if least_sure is not None:
-        if given := [name for name, value in options.items() if value is not None]:
-            raise ParameterError(f"--least-sure cannot go with --{given[0].replace('_', '-')}.")
+        if given:
+            name = next(iter(given)).replace("target", "class").replace("_", "-")
+            raise ParameterError(f"--least-sure cannot go with --{name}.")
         with _display(quiet, bar=bool(data)):
             rows = _load(model, threads=threads).least_sure(data or "-", least_sure, **reading)
         show.least_sure(rows)
         return
+    if (output := given.pop("output", "-")) != "-":
+        with _display(quiet, bar=bool(data)):
+            _load(model, threads=threads).predict_file(data or "-", output, **given, **reading)
+        return
     with _display(quiet, bar=bool(data) and not sys.stdout.isatty()):
-        for lines in _load(model, threads=threads).predict_lines(data or "-", **options, **reading):
-            sys.stdout.write(lines)
-            sys.stdout.flush()
+        show.lines(_load(model, threads=threads).predict_lines(data or "-", **given, **reading))
 
 
 @app.command()
@@ -115,6 +126,8 @@ def predict(
 @flags.as_json
 @flag("--report", "FILE.html", "Also write a page with plots and mistakes.")
 @flag("--against", "OTHER_MODEL", "Compare with another model.")
+@flag("--fail-if-worse", None, "Exit with status 3 if MODEL is worse than the other beyond chance.")
+@flag("--metric", "NAME", "What --fail-if-worse goes by.", click.Choice(_TESTED))
 @flags.threads
 @flags.quiet
 @flags.workers
@@ -125,12 +138,16 @@ def evaluate(
     data: list[str],
     json: bool,
     against: str | None,
+    fail_if_worse: bool | None,
+    metric: str | None,
     threads: int | None,
     quiet: bool,
     reading: Reading,
     **options: Any,
 ) -> None:
     """Score a model on labelled data."""
+    if (fail_if_worse and against is None) or (metric and not fail_if_worse):
+        raise ParameterError("--fail-if-worse needs --against, and --metric needs --fail-if-worse.")
     with _display(quiet):
         models = {model: _load(model, threads=threads)}
         if against is not None:
@@ -141,6 +158,19 @@ def evaluate(
         show.as_json(first | ({"against": others[0]} if others else {}))
     else:
         show.evaluation(summaries)
+    if fail_if_worse:
+        _stop_if_worse(model, summaries[model], metric)
+
+
+def _stop_if_worse(model: str, summary: dict[str, Any], metric: str | None) -> None:
+    metric = metric or ("precision_at_1" if summary["multi_label"] else "accuracy")
+    if "paired_test" not in summary:
+        raise DataError("The two models did not read the same rows and labels, so neither can be called worse.")
+    if (test := summary["paired_test"].get(metric)) is None:
+        raise DataError(f"{metric} is tested only for models of the same two classes, on up to a million rows of both.")
+    if test["verdict"] == "worse":
+        _display(quiet=True).warn(f"{model} is worse in {metric}, beyond chance.")
+        raise click.exceptions.Exit(_WORSE)
 
 
 @app.command()

@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+import sys
+from collections.abc import Iterable
 from typing import Any
 
 from fastlearn._system import format_size, listed, printable
@@ -13,6 +16,14 @@ _BAR = 20
 
 def as_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, indent=2, default=repr))
+
+
+def lines(pieces: Iterable[str]) -> None:
+    """Each piece as soon as it comes. Kept cells may hold control characters, which a terminal would obey."""
+    on_terminal = sys.stdout.isatty()
+    for text in pieces:
+        sys.stdout.write(re.sub(r"[^\t\n]+", lambda cell: printable(cell[0]), text) if on_terminal else text)
+        sys.stdout.flush()
 
 
 def evaluation(summaries: dict[str, dict[str, Any]]) -> None:

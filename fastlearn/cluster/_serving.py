@@ -11,7 +11,7 @@ from fastlearn._system import map_ahead
 from fastlearn.cluster._pool import Cluster, Future
 from fastlearn.cluster._shards import cut, deal, shareable
 from fastlearn.cluster._worker import Lines, Messages, worker_cache
-from fastlearn.inference import Predictor, evaluate, lines_for
+from fastlearn.inference import Answers, Predictor, evaluate
 from fastlearn.metrics import Evaluation
 from fastlearn.read import Files
 
@@ -42,15 +42,20 @@ class _Page(NamedTuple):
     warnings: Lines
 
 
-def predict_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, top_k: int | None) -> Iterator[str]:
+def predict_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, answers: Answers) -> Iterator[str]:
     """The lines for the files' rows, in order. Each worker is at most one page ahead."""
     files = shareable(files)
     with cluster.connect() as pool:
         files, sent = cut(files, pool, _SHARD), pool.send(predictor)
+        if files.keep and files.sources:
+            first = replace(files, sources=files.sources[:1])
+            answers = replace(answers, columns=pool.result(pool.submit(0, _kept_columns, first)))
+        if header := answers.header(pool.monitor.warn):
+            yield header
 
         def ask(number: int, done: int) -> tuple[int, Future]:
             shard = replace(files, sources=[files.sources[number]])
-            return number, pool.submit(number % pool.partitions, _predict, sent, shard, number, done, top_k)
+            return number, pool.submit(number % pool.partitions, _predict, sent, shard, number, done, answers)
 
         pending = deque(ask(number, 0) for number in range(min(pool.partitions, len(files.sources))))
         rows = 0
@@ -67,9 +72,15 @@ def predict_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, top
             yield page.text
 
 
-def _predict(predictor: Predictor, shard: Files, number: int, done: int, top_k: int | None) -> _Page:
+def _kept_columns(shard: Files) -> tuple[str, ...]:
+    with Messages():
+        return shard.open(1).kept_columns()[0]
+
+
+def _predict(predictor: Predictor, shard: Files, number: int, done: int, answers: Answers) -> _Page:
     """The next lines of a shard. One that cannot be cut may have any number, so its reader is kept open."""
-    lines, messages = worker_cache().take((number, done)) or _lines_from(_on_one_thread(predictor), shard, done, top_k)
+    kept = worker_cache().take((number, done))
+    lines, messages = kept or _lines_from(_on_one_thread(predictor), shard, done, answers)
     texts, size = [], 0
     for text in lines:
         texts.append(text)
@@ -80,10 +91,11 @@ def _predict(predictor: Predictor, shard: Files, number: int, done: int, top_k: 
     return _Page("".join(texts), None, messages.warnings)
 
 
-def _lines_from(predictor: Predictor, shard: Files, done: int, top_k: int | None) -> tuple[Iterator[str], Messages]:
+def _lines_from(predictor: Predictor, shard: Files, done: int, answers: Answers) -> tuple[Iterator[str], Messages]:
     with Messages() as messages:
-        parts = itertools.islice(predictor.parts(shard.open(worker_cache().threads), top_k), done, None)
-    return map_ahead(lambda part: lines_for(predictor, part, top_k), parts, worker_cache().threads), messages
+        parts = itertools.islice(predictor.parts(shard.open(worker_cache().threads), answers.top_k), done, None)
+    warn = functools.cache(messages.warn)
+    return map_ahead(lambda part: answers.lines(predictor, part, warn), parts, worker_cache().threads), messages
 
 
 def _on_one_thread(predictor: Predictor) -> Predictor:

@@ -1,10 +1,10 @@
 """Using a trained model. Nothing here imports training or reading."""
 
+from fastlearn.inference._answers import Answers
 from fastlearn.inference._compact import compact
 from fastlearn.inference._decision import Decision
 from fastlearn.inference._evaluate import evaluate, spelled
 from fastlearn.inference._explain import explain_model, explain_prediction, top_words
 from fastlearn.inference._least_sure import least_sure
-from fastlearn.inference._lines import lines_for
 from fastlearn.inference._predictor import Predictor
 from fastlearn.inference._thresholds import threshold_search

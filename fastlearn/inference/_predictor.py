@@ -1,7 +1,7 @@
 """What training yields, and how it predicts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,7 +19,8 @@ from fastlearn._core import (
     spelling,
 )
 from fastlearn._data import Batch, Inputs, Labels, Rows
-from fastlearn._system import map_ahead
+from fastlearn._system import listed, map_ahead
+from fastlearn.errors import DataError
 from fastlearn.features import EXTRACTORS, FeatureExtractor, FeatureNames, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
 from fastlearn.inference._decision import Decision
@@ -67,6 +68,16 @@ class Predictor:
         if self._positions[0] is not self.learner.classes:
             self._positions = self.learner.classes, {name: position for position, name in enumerate(self.names)}
         return self._positions[1]
+
+    def position_of(self, label: Any) -> int:
+        """Where a class that the user has named is."""
+        if spelling(label) not in self.positions:
+            raise DataError(f"The model has no class {label!r}. It has {listed(map(repr, self.names), 10)}.")
+        return self.positions[spelling(label)]
+
+    def listing(self, position: int) -> "Predictor":
+        """A predictor whose shortlists also have this class. It is not for deciding."""
+        return replace(self, decision=replace(self.decision, thresholds={position: 0.5, **self.decision.thresholds}))
 
     @property
     def schema(self) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """Choosing, on labelled rows, a threshold for one class or a cut-off below which a model abstains."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_flag, spelling
+from fastlearn._core import check_flag
 from fastlearn._data import Batch
-from fastlearn._system import listed
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.inference._decision import Decision
 from fastlearn.inference._evaluate import spelled
@@ -33,7 +31,7 @@ def threshold_search(predictor: Predictor, target: Any, abstain: bool, **goals: 
         if target is None:
             raise ParameterError("Name a class with --class (in Python, target=), or use --abstain for all classes.")
         check_goal(**goal)
-        return partial(_find_threshold, predictor, _class_position(predictor, target), goal)
+        return partial(_find_threshold, predictor, predictor.position_of(target), goal)
     if target is not None:
         raise ParameterError(
             "Abstaining sets one cut-off for all classes, so it takes no --class (in Python, target=)."
@@ -48,19 +46,11 @@ def threshold_search(predictor: Predictor, target: Any, abstain: bool, **goals: 
     return partial(_find_cutoff, predictor, goal)
 
 
-def _class_position(predictor: Predictor, label: Any) -> int:
-    names = predictor.names
-    if spelling(label) not in names:
-        raise DataError(f"The model has no class {label!r}. It has {listed(map(repr, names), 10)}.")
-    return names.index(spelling(label))
-
-
 def _find_threshold(
     predictor: Predictor, position: int, goal: dict[str, Any], batches: Iterable[Batch], threads: int
 ) -> tuple[Decision, Any]:
     name, parts = predictor.names[position], []
-    listing = replace(predictor, decision=Decision(predictor.decision.multi_label, thresholds={position: 0.5}))
-    for batch, probabilities in listing.assess(batches, threads):
+    for batch, probabilities in predictor.listing(position).assess(batches, threads):
         labels = spelled(batch.labels)
         owners = np.repeat(np.arange(batch.n_rows), np.diff(labels.starts))
         positive = np.bincount(owners[(np.array(labels.names, object) == name)[labels.codes]], minlength=batch.n_rows)

@@ -10,8 +10,10 @@ from fastlearn._core import Shortlist, check_class_count, check_weights
 from fastlearn._data import Labels
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
+from fastlearn.metrics._paired import ROW_MEANS, RowSums, normal_test, sign_test, verdict
 from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, f_score, negative_log, ratio
 from fastlearn.metrics._top import CUTS, ranking_scores, ranking_sums
+from fastlearn.metrics._two_classes import TwoClassRanking
 
 EDGES = np.linspace(0, 1, 11)
 MAX_UNKNOWN = 100  # labels that a summary names
@@ -40,6 +42,7 @@ class Evaluation:
         self.calibration = np.zeros((3, len(EDGES) - 1))
         self._right = self._loss = self._answered = 0.0
         self._ranking = np.zeros((2, len(CUTS)))
+        self._by_row, self._two_classes = RowSums(), TwoClassRanking()
         self.confusions = Confusions()
         self.mistakes: list[Mistake] = []
         #: One for each of two classes; otherwise one that pools every pair of a row and a class.
@@ -48,6 +51,11 @@ class Evaluation:
     @property
     def binary(self) -> bool:
         return len(self.classes) == 2 and not self.multi_label
+
+    @property
+    def positive(self) -> int:
+        """Of two classes, the first if it is clearly the rarer in these rows, and otherwise the second."""
+        return 0 if self.counts[SUPPORT, 0] < 0.9 * self.counts[SUPPORT, 1] else 1
 
     def add(
         self,
@@ -83,9 +91,13 @@ class Evaluation:
         right &= n_unknown == 0
         self._right += float(answers[right].sum())
         self._answered += float(answers.sum())
-        self._loss += float((weights * (losses + n_unknown * negative_log(0.0))).sum())
+        losses = weights * (losses + n_unknown * negative_log(0.0))
+        self._loss += float(losses.sum())
         top = np.arange(n_rows), probabilities.argmax(axis=1)
         self.calibration += calibration_sums(probabilities[top], actual[top], weights, EDGES)
+        self._by_row.add(np.array([answers * right, weights * actual[top], losses]), self.rows)
+        if self.binary:
+            self._two_classes.add(probabilities, actual, weights)
 
         wrong = np.flatnonzero(~right & (answers > 0))
         if self.multi_label:
@@ -108,6 +120,8 @@ class Evaluation:
         self._answered += other._answered
         self._loss += other._loss
         self._ranking += other._ranking
+        self._by_row.add(other._by_row.sums[:, : other.rows], self.rows)
+        self._two_classes.merge(other._two_classes)
         true, predicted, weights = other.confusions.pairs()
         self.confusions.add(places[true], predicted, weights)
         for ours, theirs in zip(self.histograms, other.histograms, strict=True):
@@ -140,6 +154,7 @@ class Evaluation:
             "micro_f1": float(f_score(hits.sum(), predicted.sum(), support.sum())),
             "precision_at_1": float(self.calibration[2].sum()) / total,
             **(ranking_scores(self._ranking, total, float(support.sum())) if self.multi_label else {}),
+            **self._two_class_scores(),
             "log_loss": self._loss / total,
             "calibration_error": calibration_gap(self.calibration),
             "baseline": self._baseline([names[k] for k in present], support, alone, total),
@@ -152,6 +167,23 @@ class Evaluation:
                 if k not in unnamed
             },
         }
+
+    def paired_test(self, other: "Evaluation") -> dict[str, dict[str, Any]]:
+        """For each score that can be tested: this model's less that of another on the same rows, and its p-value."""
+        ours, theirs = (evaluation._by_row.sums[:, : self.rows] for evaluation in (self, other))
+        total, gaps = float(self.calibration[0].sum()), dict(zip(ROW_MEANS, ours - theirs, strict=True))
+        tests = {metric: verdict(metric, float(own.sum()) / total, sign_test(own)) for metric, own in gaps.items()}
+        if self.classes == other.classes and (own := self._two_class_scores()) and other.binary:
+            first, second = (evaluation._two_classes.influences(self.positive) for evaluation in (self, other))
+            if first is not None and second is not None:
+                difference = own["roc_auc"] - other._two_class_scores()["roc_auc"]
+                tests["roc_auc"] = verdict("roc_auc", difference, normal_test(difference, first - second))
+        return tests
+
+    def _two_class_scores(self) -> dict[str, Any]:
+        if not self.binary or not self.counts[SUPPORT, :2].all():
+            return {}
+        return {**self._two_classes.scores(self.positive), "positive_class": self.classes[self.positive]}
 
     def supports(self) -> dict[str, float]:
         """The weight of the rows of every true label."""

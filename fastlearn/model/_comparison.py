@@ -57,6 +57,10 @@ def summaries_of(
     supports = [evaluation.supports() for evaluation in evaluations.values()]
     if any(support != supports[0] for support in supports):
         current_monitor().warn("The models read different labels from this data. To compare them, pass --label.")
+    elif len(models) == 2:
+        (name, ours), (_, theirs) = evaluations.items()
+        if ours.rows == theirs.rows:
+            summaries[name]["paired_test"] = ours.paired_test(theirs)
     if report is not None:
         name = ", ".join(map(str, data if isinstance(data, list | tuple) else [data])) if files else "the given rows"
         words, curves = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -26,19 +26,18 @@ from fastlearn._core import (
     writes,
 )
 from fastlearn._data import Batch
-from fastlearn._system import Budget, FilePath, map_ahead
+from fastlearn._system import Budget, FilePath, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import Rules
 from fastlearn.metrics import Evaluation
 from fastlearn.model._comparison import Candidate, summaries_of
 from fastlearn.model._files import check_destination, open_files, progress, restored, take_cluster
+from fastlearn.model._predicting import columns_to_keep, format_for, predicted_lines
 
 if TYPE_CHECKING:
     from fastlearn.cluster import Cluster
     from fastlearn.read import Files
     from fastlearn.training import Settings
-
-_WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 
 
 @dataclass(eq=False, repr=False)
@@ -129,24 +128,30 @@ class Model(Estimator):
         predictor, inputs = self._state, as_inputs(inputs)
         return predictor.all_probabilities(inputs, self._threads if inputs.n_rows > 1 else 1)
 
-    def predict_lines(self, data: Any, *, top_k: int | None = None, **options: Any) -> Iterator[str]:
+    def predict_lines(
+        self,
+        data: Any,
+        *,
+        top_k: int | None = None,
+        keep: str | int | Sequence[str | int] | None = None,
+        output_format: str | None = None,
+        target: Any = None,
+        verbatim: bool = False,
+        **options: Any,
+    ) -> Iterator[str]:
         """What the `predict` command prints for some files, in pieces of whole lines. A pipe is answered as it comes.
 
+        With columns to `keep` ("all" for all) or an `output_format` (tsv, csv or jsonl), it is a table. `target` is the
+        class whose probability to give. `verbatim` leaves out the apostrophe that keeps a cell from being a formula.
         The options are the reading options, and `workers`, `scheduler` or `client`.
         """
-        check_integer("top_k", top_k, 1, optional=True)
-        cluster = take_cluster(options, self.threads)
-        files = self._open(data, options, labelled=False)
-        if cluster:
-            from fastlearn.cluster import predict_on_cluster
+        yield from self._predicted(data, None, top_k, keep, output_format, target, verbatim, **options)
 
-            yield from predict_on_cluster(cluster, self._state, files, top_k)
-            return
-        reader = files.open(self._threads)
-        for group in ([batch] for batch in reader) if files.has_pipe else [reader]:
-            threads = 1 if isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS else self._threads
-            parts = self._state.parts(group, top_k)
-            yield from map_ahead(lambda part: self._lines(part, top_k), parts, threads, helping=True)
+    def predict_file(self, data: Any, output: FilePath, **options: Any) -> None:
+        """Write `predict_lines` to a file, which appears only once it is whole. Its extension may give the format."""
+        lines = self._predicted(data, output, **options)
+        with write_atomically(output) as stream:
+            stream.writelines(text.encode(errors="backslashreplace") for text in lines)
 
     @reads
     def least_sure(self, data: Any, count: int, **reading: Any) -> list[dict[str, Any]]:
@@ -170,9 +175,10 @@ class Model(Estimator):
         against: Model | None = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """Scores on labelled files, or on inputs and their `labels`. Those of another model come under "against".
+        """Scores on labelled files, or on inputs and their `labels`. Those of another model come under "against",
+        and whether the two differ beyond chance under "paired_test".
 
-        `report` names an HTML page to write. The options are those of `predict_lines`.
+        `report` names an HTML page to write. The options are for reading, and `workers`, `scheduler` or `client`.
         """
         from fastlearn.report import for_notebook
 
@@ -273,9 +279,32 @@ class Model(Estimator):
         several = self._predictor.decision.multi_label if "_predictor" in self.__dict__ else self.multi_label
         return as_batch(inputs, labels, sample_weight, printed_lists=several is not False)
 
+    def _predicted(
+        self,
+        data: Any,
+        output: FilePath | None,
+        top_k: int | None = None,
+        keep: Any = None,
+        output_format: str | None = None,
+        target: Any = None,
+        verbatim: bool = False,
+        **options: Any,
+    ) -> Iterator[str]:
+        columns = columns_to_keep(keep)
+        format = format_for(output_format, bool(columns), output)
+        answers = inference.Answers.checked(self._state, top_k, format, target, verbatim)
+        cluster = take_cluster(options, self.threads)
+        files = replace(self._open(data, options, labelled=False), keep=columns)
+        check_destination(output, files, [self._path])
+        if cluster:
+            from fastlearn.cluster import predict_on_cluster
+
+            return predict_on_cluster(cluster, self._state, files, answers)
+        return predicted_lines(self._state, files, answers, self._threads, self._lines)
+
     @reads
-    def _lines(self, batch: Batch, top_k: int | None) -> str:
-        return inference.lines_for(self._state, batch, top_k)
+    def _lines(self, answers: inference.Answers, batch: Batch, warn: Callable[[str], None]) -> str:
+        return answers.lines(self._state, batch, warn)
 
     @reads
     def _evaluation(self, data: Files | Batch, detailed: bool, cluster: Cluster | None) -> Evaluation:

@@ -1,6 +1,7 @@
 """Any number of inputs, of any format, as one stream of batches."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
@@ -51,8 +52,7 @@ class Reader:
         self._warnings: set[str] = set()
         self._findings: set[str] = set()
         self._like, self._keep = like, keep
-        #: The names of the columns to `keep` in the latest file, though it may have no rows.
-        self.kept_names: tuple[str, ...] = ()
+        self._kept_names: tuple[str, ...] = ()
         self._start()
 
     def _start(self) -> None:
@@ -80,6 +80,12 @@ class Reader:
 
     def __iter__(self) -> Iterator[Batch]:
         return self._batches
+
+    def kept_columns(self) -> tuple[tuple[str, ...], Iterator[Batch]]:
+        """The names of the kept columns in the first rows, or in a header with no rows; and all the batches."""
+        if (first := next(self._batches, None)) is None:
+            return self._kept_names, self._batches
+        return first.kept.names if first.kept else (), itertools.chain(iter([first]), self._batches)
 
     @property
     def fraction(self) -> float | None:
@@ -124,7 +130,7 @@ class Reader:
             return
         self._check_kind(source, layout)
         if keeper := Keeper(self._keep, layout, source.name) if self._keep else None:
-            self.kept_names = keeper.names
+            self._kept_names = keeper.names
             opened.layout = layout = replace(layout, kept=keeper.columns)
         self._note(source, layout.describe(opened.storage))
         for warning in filter(None, (source.warning, *layout.warnings)):

@@ -48,7 +48,7 @@ def focus_of(evaluations: list[Evaluation]) -> str | None:
     first = evaluations[0]
     if not all(other.binary and other.classes == first.classes for other in evaluations):
         return None
-    return first.classes[int(first.counts[SUPPORT, 1] <= first.counts[SUPPORT, 0])]
+    return first.classes[first.positive]
 
 
 def curve_plots(evaluations: dict[str, Evaluation]) -> list[Plot]:

@@ -109,7 +109,9 @@ def _scores(summaries: dict[str, wording.Summary]) -> Content:
         baseline = score.show(models[0]["baseline"])
         beside = tag("div", f"baseline {baseline}" if baseline else "ideal 100%" if score.is_share else "ideal 0")
         cards.append(tag("div.card.score", tag("h3", score.title), values, beside, tag("small", score.meaning)))
-    return tag("div.grid.scores", cards, id="scores")
+    paired = wording.paired_notes(summaries)
+    tests = tag("p", _bdi(paired[0]), " ", "; ".join(paired[1:]), ".") if paired else None
+    return [tag("div.grid.scores", cards, id="scores"), tests]
 
 
 def _figure(plot: tuple[str, str, str]) -> Markup:

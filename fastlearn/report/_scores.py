@@ -34,6 +34,10 @@ _RANKING = [
     *(Score(f"recall_at_{k}", f"recall at {k}", f"true labels that are in the top {k}") for k in CUTS),
     *(Score(f"ndcg_at_{k}", f"nDCG at {k}", f"how near the top {k} is to the best order") for k in CUTS[1:]),
 ]
+_TWO_CLASSES = [
+    Score("roc_auc", "ROC AUC", "pairs of rows, one of each class, that are ranked rightly"),
+    Score("average_precision", "average precision", "the area under the rarer class's precision and recall"),
+]
 
 
 def overall_scores(summaries: list[Summary]) -> list[Score]:
@@ -49,6 +53,7 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
         Score("macro_f1", "macro-F1", "the mean F1 of the classes"),
         Score("precision_at_1", "precision at 1", "rows whose likeliest class is right") if ranked else None,
         *(_RANKING if several else ()),
+        *(_TWO_CLASSES if any("roc_auc" in summary for summary in summaries) else ()),
         Score("log_loss", "log loss", "the cost of misplaced confidence", False),
         Score("calibration_error", "calibration error", "how far confidence is from accuracy", False),
     ]
@@ -102,6 +107,18 @@ def notes(summaries: dict[str, Summary]) -> list[str]:
     """What else a reader of the scores must know."""
     found = (note(name, summary) for name, summary in summaries.items() for note in (_abstain_note, _unknown_note))
     return list(filter(None, found))
+
+
+def paired_notes(summaries: dict[str, Summary]) -> list[str]:
+    """For each score that is shown and tested, whether the first model differs from the second beyond chance."""
+    tests, lines = next(iter(summaries.values())).get("paired_test", {}), []
+    for score in overall_scores(list(summaries.values())):
+        if test := tests.get(score.key):
+            gap = f"{100 * test['difference']:+.2f} points" if score.is_share else f"{test['difference']:+.4f}"
+            chance = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.3f}"
+            outcome = test["verdict"] + ("" if test["verdict"] == "within chance" else ", beyond chance")
+            lines.append(f"{score.title} {gap}: {outcome} ({chance})")
+    return lines and [f"Paired test of {' against '.join(map(printable, summaries))}:", *lines]
 
 
 def _abstain_note(name: str, summary: Summary) -> str:

@@ -19,6 +19,8 @@ def print_evaluation(summaries: dict[str, wording.Summary]) -> None:
     first = next(iter(summaries.values()))
     notes = [f"{wording.plural(first['rows'], 'row', 'rows')}. {wording.baseline_note(first)}"]
     notes += wording.notes(summaries)
+    if paired := wording.paired_notes(summaries):
+        notes += ["", paired[0], *(_GAP + line for line in paired[1:])]
     results = wording.class_results(list(summaries.values()))
     if len(results) <= _MOST_CLASSES:
         by_class = _class_table(summaries, results)

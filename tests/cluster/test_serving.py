@@ -70,3 +70,9 @@ def test_a_model_abstains_as_on_one_machine(client, topics, model):
     assert together["answered_accuracy"] == alone["answered_accuracy"]
     text = "".join(lines(model, data, client))
     assert text == "".join(lines(model, data)) and "\n\t" in text
+
+
+def test_kept_columns_come_under_one_header(client, topics, model):
+    options = {"keep": "all", "output_format": "csv"}
+    together = "".join(model.predict_lines(topics / "whole.tsv", client=client, **options))
+    assert together == "".join(model.predict_lines(topics / "whole.tsv", **options))

@@ -1,0 +1,141 @@
+"""What `predict` writes for each row: a plain line, or the row's kept cells and its prediction as a table's row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._core import check_choice, check_flag, check_integer, spelling
+from fastlearn._data import Batch, Kept, Texts, starts_of
+from fastlearn._system import printable
+from fastlearn.errors import DataError, ParameterError
+from fastlearn.inference._lines import Ranking, lines_for, rank
+from fastlearn.inference._predictor import Predictor
+from fastlearn.inference._table_text import delimited_lines, json_lines, json_strings
+
+OUTPUT_FORMATS = ("tsv", "csv", "jsonl")
+_DELIMITERS = {None: "\t", "tsv": "\t", "csv": ","}
+_GUARDED = (
+    "Some cells start with =, +, - or @, and a spreadsheet would run them as formulas, so they are written with a ' "
+    "before them. To write them as they are, pass --verbatim or --output-format jsonl."
+)
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The form of the output. With no `format`, it is plain lines with no header."""
+
+    top_k: int | None
+    format: str | None
+    #: The position of the class whose probability is written, in place of the prediction's.
+    target: int | None
+    verbatim: bool
+    #: The kept columns, which the first rows settle.
+    columns: tuple[str, ...] = ()
+
+    @classmethod
+    def checked(
+        cls, predictor: Predictor, top_k: int | None, format: str | None, target: Any, verbatim: bool
+    ) -> "Answers":
+        check_integer("top_k", top_k, 1, optional=True)
+        check_choice("output_format", format, (*OUTPUT_FORMATS, None))
+        check_flag("verbatim", verbatim)
+        if target is not None and top_k is not None:
+            raise ParameterError("--class asks for one class's probability, so it cannot go with --top-k.")
+        position = None if target is None else predictor.position_of(target)
+        return cls(top_k and min(top_k, len(predictor.learner.classes)), format, position, verbatim)
+
+    def header(self, warn: Warn) -> str:
+        if self.format in (None, "jsonl"):
+            return ""
+        names = self._names(self.columns, warn)
+        cells = Texts.from_bytes([name.encode(errors="backslashreplace") for name in names])
+        return self._text(Kept(names, cells, np.zeros((1, len(names)), bool)), warn)
+
+    def lines(self, predictor: Predictor, batch: Batch, warn: Warn) -> str:
+        if self.format is None and self.target is None:
+            return lines_for(predictor, batch, self.top_k)
+        columns, is_json = self._predictions(predictor, batch)
+        own = Kept.of(self._own_names, columns, np.full((batch.n_rows, len(columns)), is_json))
+        if batch.kept is None:
+            return self._text(own, warn)
+        kept = batch.kept if self.format == "jsonl" else self._under_header(batch.kept)
+        return self._text(replace(kept.beside(own), names=self._names(kept.names, warn)), warn)
+
+    @property
+    def _own_names(self) -> list[str]:
+        suffixes = ["", *(f"_{place + 1}" for place in range(1, self.top_k or 1))]
+        return [f"{name}{suffix}" for suffix in suffixes for name in ("prediction", "probability")]
+
+    def _names(self, kept: Sequence[str], warn: Warn) -> tuple[str, ...]:
+        """A kept column gives way to the prediction's, and in JSON also to an earlier one of its name."""
+        own, names = self._own_names, list[str]()
+        for name in kept:
+            new = name
+            while new in own or (new in names and self.format == "jsonl") or (new != name and new in kept):
+                new = f"input_{new}"
+            if new != name:
+                warn(f"The kept column '{printable(name)}' is written as '{printable(new)}', since its name is taken.")
+            names.append(new)
+        return (*names, *own)
+
+    def _under_header(self, kept: Kept) -> Kept:
+        """Later files, and later rows of JSON, may order their columns otherwise, or lack some."""
+        if kept.names == self.columns:
+            return kept
+        if unplaced := [n for n in kept.names if n not in self.columns or kept.names.count(n) > 1]:
+            raise DataError(
+                f"Later rows have a column '{printable(unplaced[0], 40)}' that the header has no place for. Name the "
+                "columns after --keep, or pass --output-format jsonl."
+            )
+        return kept.arranged(self.columns)
+
+    def _text(self, table: Kept, warn: Warn) -> str:
+        if self.format == "jsonl":
+            return json_lines(table)
+        text, guarded = delimited_lines(table, _DELIMITERS[self.format], bool(self.format) and not self.verbatim)
+        if guarded:
+            warn(_GUARDED)
+        return text
+
+    def _predictions(self, predictor: Predictor, batch: Batch) -> tuple[list[Texts], bool]:
+        """The cells of `_own_names`, and whether they are JSON."""
+        ranking, as_json = rank(predictor, batch, self.top_k, self.target), self.format == "jsonl"
+        labels, chances = self._labels(ranking), _decimals(ranking.probabilities)
+        if predictor.decision.multi_label and not self.top_k:
+            separator = "," if as_json else str(predictor.layout.get("label_separator", ","))
+            labels = _lists(labels, ranking.counts, separator, as_json)
+            return [labels, _lists(chances, ranking.counts, ",", as_json) if self.target is None else chances], as_json
+        step = self.top_k or 1
+        places = (np.arange(place, len(labels), step) for place in range(step))
+        return [cells.take(order) for order in places for cells in (labels, chances)], as_json
+
+    def _labels(self, ranking: Ranking) -> Texts:
+        names = [spelling(label) if self.format else printable(spelling(label)) for label in ranking.classes]
+        if self.format == "jsonl":
+            return Texts.from_bytes([*json_strings(names), b"null"]).take(ranking.labels)
+        return Texts.from_bytes([*(name.encode(errors="backslashreplace") for name in names), b""]).take(ranking.labels)
+
+
+def _decimals(probabilities: NDArray[np.float64]) -> Texts:
+    """Each with six decimals."""
+    digits = np.rint(probabilities * 1e6).astype(np.int32)[:, None] // np.array([10**6, 1, *10 ** np.arange(5, -1, -1)])
+    text = (digits % 10 + ord("0")).astype(np.uint8)
+    text[:, 1] = ord(".")
+    return Texts(text.ravel(), np.arange(len(text) + 1, dtype=np.int64) * text.shape[1])
+
+
+def _lists(items: Texts, counts: NDArray[np.intp], separator: str, bracketed: bool) -> Texts:
+    """For each row, so many of the items as one cell."""
+    marks = Texts.from_bytes([separator.encode(), *((b"[", b"]", b"[]") if bracketed else (b"", b"", b""))])
+    starts = starts_of(2 * counts + 1)
+    pieces = np.zeros(starts[-1], np.int64)
+    pieces[starts[1:] - 1], pieces[starts[:-1]] = 2, np.where(counts > 0, 1, 3)
+    numbers = np.arange(len(items))
+    pieces[2 * numbers + np.repeat(np.arange(len(counts)), counts) + 1] = len(marks) + numbers
+    joined = marks.joined([items]).take(pieces)
+    return Texts(joined.data, joined.offsets[starts])
