@@ -1,22 +1,70 @@
 """Compiling kernels ahead of their first use."""
 
+import contextlib
 import pkgutil
-from collections.abc import Iterable
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 
 from fastlearn._catalog import FAMILIES, FAMILY_OF
-from fastlearn._compile import Kernel
+from fastlearn._compile import Kernel, compile_listeners
+from fastlearn._system import core_count
 from fastlearn.training import recipe_for
 
 _ALWAYS = ("read", "features", "inference", "training", "metrics")
+# Kernels that a usual training needs after it has read its rows, the slowest to compile first.
+_NEEDED_LATE = (
+    "_kernels._one_by_adagrad",
+    "_spans._find",
+    "_weighting._by_slots",
+    "_records._decode",
+    "_class_counts.add_counts",
+    "_kernels._score_one_output",
+    "_class_counts._fill_divergences",
+    "_best_scores._fill_all",
+    "_top_features._keep_largest",
+    "_kernels.read_weights",
+)
+
+
+def _kernels(models: Iterable[str]) -> list[Kernel]:
+    families = [FAMILY_OF[recipe_for(name).estimator] for name in models] or FAMILIES
+    for package in (*_ALWAYS, *families):
+        for module in pkgutil.walk_packages(import_module(f"fastlearn.{package}").__path__, f"fastlearn.{package}."):
+            import_module(module.name)
+    return list(Kernel.all)
 
 
 def warm_up(models: str | Iterable[str] = ()) -> None:
     """Compile every kernel that the named models can need, or every kernel there is."""
-    names = [models] if isinstance(models, str) else models
-    families = [FAMILY_OF[recipe_for(name).estimator] for name in names] or FAMILIES
-    for package in (*_ALWAYS, *families):
-        for module in pkgutil.walk_packages(import_module(f"fastlearn.{package}").__path__, f"fastlearn.{package}."):
-            import_module(module.name)
-    for kernel in list(Kernel.all):
+    for kernel in _kernels([models] if isinstance(models, str) else models):
         kernel.compile()
+
+
+def _needed_late(model: str | None) -> list[Kernel]:
+    named = {f"{k.__module__.rpartition('.')[2]}.{k.py_func.__name__}": k for k in _kernels([model] if model else [])}
+    return [named[name] for name in _NEEDED_LATE if name in named]
+
+
+@contextlib.contextmanager
+def compiling_ahead(model: str | None) -> Iterator[None]:
+    """Once a kernel has to be compiled, have a second process put the later ones in the cache meanwhile."""
+    helpers: list[subprocess.Popen[bytes]] = []
+    job = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _needed_late as late\n"
+    job += f"for kernel in late({model!r}): kernel.compile()"
+
+    def start() -> None:
+        if not helpers and core_count() > 1:
+            with contextlib.suppress(OSError):
+                null = subprocess.DEVNULL
+                helpers.append(subprocess.Popen([sys.executable, "-c", job], stdin=null, stdout=null, stderr=null))
+
+    compile_listeners.append(start)
+    try:
+        yield
+    finally:
+        compile_listeners.remove(start)
+        for helper in helpers:
+            helper.kill()
+            helper.wait()

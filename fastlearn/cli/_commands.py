@@ -1,5 +1,6 @@
 """The commands: flags in, public calls, print."""
 
+import contextlib
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -67,8 +68,11 @@ def train(
     data: list[str], output: str, assignments: tuple[str, ...], quiet: bool, reading: Reading, **options: Any
 ) -> None:
     """Learn a classifier from labelled data."""
+    from fastlearn._warm_up import compiling_ahead
+
     started, settings = time.monotonic(), parse_settings(assignments)
-    with _display(quiet) as display:
+    alone = options["memory"] or options["threads"] == 1  # a second process would exceed either limit
+    with _display(quiet) as display, contextlib.nullcontext() if alone else compiling_ahead(options["model"]):
         trained = fastlearn.train(data, output=output, set=settings, **options, **reading)
     display.notify(show.saved(output, trained, time.monotonic() - started))
     if trained.holdout_:

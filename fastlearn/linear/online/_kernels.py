@@ -8,18 +8,8 @@ from fastlearn._compile import F32, LANES, U32, F32In, F32Matrix, I64In, Int, in
 from fastlearn._data import Examples, Rows, entries
 from fastlearn.linear.online._many_outputs import class_state, derivatives_many, score_many, step_classes, step_many
 from fastlearn.linear.online._one_output import derivative_one, score_one, step_one
-from fastlearn.linear.online._rules import ADAGRAD, SGD, Rule, StepParams, begin_step, end_step, step_params, weights_of
+from fastlearn.linear.online._rules import ADAGRAD, SGD, Rule, begin_step, end_step, step_params, weights_of
 from fastlearn.linear.online._table import AHEAD, LearningTask, WeightTable, finite
-
-
-@inlined
-def _score(
-    table: WeightTable, params: StepParams, rows: Rows, i: Int, following: Int, learning: bool, scores: F32
-) -> None:
-    if table.outputs == 1:
-        scores[0] = score_one(table, params, rows, i, following, scores[:0])
-    else:
-        score_many(table, params, rows, i, following, learning, scores)
 
 
 @inlined
@@ -37,13 +27,14 @@ def _prefetch_examples(examples: Examples, order: I64In, position: int) -> None:
 
 
 @inlined
-def _learn_rows(task: LearningTask, kind: Int, many: bool) -> int:
-    table, rule, examples, order, mean_weight, scores, derivatives, gathered = task
+def _learn_rows(task: LearningTask, kind: Int, scores: F32 | None) -> int:
+    """One output needs no `scores`. Numba then leaves the code for several out before it compiles."""
+    table, rule, examples, order, mean_weight, _, derivatives, gathered = task
     for position in range(order.size):
         i, following = max(order[position], 0), max(order[min(position + 1, order.size - 1)], 0)  # spares tests for < 0
         _prefetch_examples(examples, order, position)
         before, weight = step_params(rule, kind, table.scalars, 0.0), examples.weights[i] / mean_weight
-        if many:
+        if scores is not None:
             score_many(table, before, examples.rows, i, following, True, scores)
             derivatives_many(table, rule, examples, i, weight, scores, derivatives)
         else:
@@ -51,7 +42,7 @@ def _learn_rows(task: LearningTask, kind: Int, many: bool) -> int:
             derivatives[0] = derivative_one(table, rule, examples, i, weight, score)
         step = begin_step(rule, kind, table.scalars, 1)
         params = step_params(rule, kind, table.scalars, step) if kind >= SGD else before
-        if many:
+        if scores is not None:
             growth = step_many(table, params, examples.rows, i, derivatives)
         else:
             growth = step_one(table, params, examples.rows, i, derivatives[0], gathered)
@@ -72,22 +63,22 @@ def learn_rows(task: LearningTask) -> int:
 
 @kernel
 def _one_by_adagrad(task: LearningTask) -> int:
-    return _learn_rows(task, ADAGRAD, False)
+    return _learn_rows(task, ADAGRAD, None)
 
 
 @kernel
 def _one_by_any_rule(task: LearningTask) -> int:
-    return _learn_rows(task, task.rule.kind, False)
+    return _learn_rows(task, task.rule.kind, None)
 
 
 @kernel
 def _many_by_adagrad(task: LearningTask) -> int:
-    return _learn_rows(task, ADAGRAD, True)
+    return _learn_rows(task, ADAGRAD, task.scores)
 
 
 @kernel
 def _many_by_any_rule(task: LearningTask) -> int:
-    return _learn_rows(task, task.rule.kind, True)
+    return _learn_rows(task, task.rule.kind, task.scores)
 
 
 class BatchGradient(NamedTuple):
@@ -108,10 +99,11 @@ def learn_batches(task: LearningTask, batch_size: int, gradient: BatchGradient) 
         batch, used = order[first : first + batch_size], 0
         before = step_params(rule, rule.kind, table.scalars, 0.0)
         for i in batch:
-            _score(table, before, rows, i, i, True, scores)
             if table.outputs == 1:
-                derivatives[0] = derivative_one(table, rule, examples, i, examples.weights[i] / mean_weight, scores[0])
+                score = score_one(table, before, rows, i, i, scores[:0])
+                derivatives[0] = derivative_one(table, rule, examples, i, examples.weights[i] / mean_weight, score)
             else:
+                score_many(table, before, rows, i, i, True, scores)
                 derivatives_many(table, rule, examples, i, examples.weights[i] / mean_weight, scores, derivatives)
             for entry in entries(rows, i):
                 j = rows.columns[entry]
@@ -135,15 +127,26 @@ def learn_batches(task: LearningTask, batch_size: int, gradient: BatchGradient) 
     return order.size
 
 
-@kernel
 def score_rows(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
     """Fill `scores`, reading the weights by the rule `kind`."""
+    (_score_one_output if table.outputs == 1 else _score_many_outputs)(table, rule, kind, rows, scores)
+
+
+@kernel
+def _score_one_output(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
+    params, last = step_params(rule, kind, table.scalars, 0.0), scores.shape[0] - 1
+    for i in range(last + 1):
+        scores[i, 0] = score_one(table, params, rows, i, min(i + 1, last), scores[i][:0])
+
+
+@kernel
+def _score_many_outputs(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
     for i in range(scores.shape[0]):
         following = min(i + 1, scores.shape[0] - 1)
         if kind == ADAGRAD:  # as a constant, it removes the other rules from the loop
-            _score(table, step_params(rule, ADAGRAD, table.scalars, 0.0), rows, i, following, False, scores[i])
+            score_many(table, step_params(rule, ADAGRAD, table.scalars, 0.0), rows, i, following, False, scores[i])
         else:
-            _score(table, step_params(rule, kind, table.scalars, 0.0), rows, i, following, False, scores[i])
+            score_many(table, step_params(rule, kind, table.scalars, 0.0), rows, i, following, False, scores[i])
 
 
 @kernel
