@@ -12,6 +12,7 @@ import pytest
 
 import fastlearn as fl
 from data_gen import Corpus, write
+from fastlearn._core import as_batch, as_inputs
 from fastlearn._data import _extents
 from fastlearn.read import Files
 from fastlearn.training import _indexed, prepare
@@ -162,11 +163,11 @@ def test_rows_are_tokenised_once_if_every_bucket_has_a_slot(rows, tsv):
 def test_running_frequencies_weigh_a_row_as_if_the_file_ended_with_it(rows):
     texts, features = (
         rows[0][:50],
-        prepare(fl.model.as_batch(["x"], ["y"]), fl.Model(**SMALL)._settings()).stats.features,
+        prepare(as_batch(["x"], ["y"]), fl.Model(**SMALL)._settings()).stats.features,
     )
     features = features.fresh(observed=False)
     features.select_all()
-    found = features.observe_and_transform(features.extract(fl.model.as_inputs(texts))).to_scipy()
+    found = features.observe_and_transform(features.extract(as_inputs(texts))).to_scipy()
     for row in (0, 20, 49):
         vectorizer = fl.TextVectorizer(bits=12).fit(texts[: row + 1])
         np.testing.assert_allclose(found[row].toarray(), vectorizer.transform([texts[row]]).toarray(), atol=1e-5)
