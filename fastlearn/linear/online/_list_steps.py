@@ -9,17 +9,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, I32, I64, F32In, F32Matrix, Float, I64In, Int, inlined, kernel, prefetch
+from fastlearn._compile import (
+    F32,
+    I32,
+    I64,
+    LANES,
+    F32In,
+    F32Matrix,
+    Float,
+    I64In,
+    Int,
+    inlined,
+    kernel,
+    prefetch,
+    simd,
+)
+from fastlearn._core import offer
 from fastlearn._data import Examples, Rows, entries
+from fastlearn.linear.online._list_vectors import GROUP, add_group, cells_among, lanes_not_zero
 from fastlearn.linear.online._lists import HEADER, LONGEST, STORED, USED, Lists, insert, reserve, spans
 from fastlearn.linear.online._losses import LOG, SOFTMAX, loss_derivative
 from fastlearn.linear.online._rules import Rule, clip_gradient
 from fastlearn.linear.online._table import finite
 
 RIVALS = 12
+_BLOCK = 64  # outputs, or cells of a list, with a bit for each
 _WORTH_A_WEIGHT = 0.45  # how far inside the margin a wrong class must be to get new weights
 _WORTH_A_LOG_WEIGHT = 0.05  # for the log losses: its probability
 _AHEAD = 4  # the prefetch distance, in entries
+_SCANNED = 16  # with up to so many outputs for each weight of a row, looking at all is cheaper than finding them again
 
 
 class Table(NamedTuple):
@@ -31,12 +49,11 @@ class Table(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Buffers. `sums` and `ranks` have a 0 for each output between rows."""
+    """Buffers. `sums` and `ranks` have a 0 for each output between rows, and `sums` a block of spare ones."""
 
     sums: F32
     #: An output's place in `chosen`, plus 1.
     ranks: I32
-    touched: I32
     #: The outputs that a row updates, with their scores and then their gradients.
     chosen: I32
     gradients: F32
@@ -45,8 +62,10 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, outputs: int) -> "Scratch":
-        floats, integers = np.zeros((2, outputs + RIVALS), np.float32), np.zeros((3, outputs + RIVALS), np.int32)
-        return cls(floats[0], integers[0], integers[1], integers[2], floats[1], np.zeros(outputs + RIVALS, np.int64))
+        sums, size = np.zeros(outputs + _BLOCK + LANES, np.float32), outputs + RIVALS
+        ranks, chosen = np.zeros((2, size), np.int32)
+        aligned = sums[-sums.ctypes.data % 64 // 4 :]
+        return cls(aligned, ranks, chosen, np.zeros(size, np.float32), np.zeros(size, np.int64))
 
 
 _ALWAYS = 1 << 62
@@ -58,20 +77,33 @@ def _value(table: Table, rows: Rows, k: Int) -> Float:
 
 
 @inlined
-def _fetch(table: Table, rows: Rows, k: Int) -> None:
-    if k + 2 * _AHEAD < rows.columns.size:
-        prefetch(table.lists.places, np.int64(rows.columns[k + 2 * _AHEAD]))
-        if rows.columns[k + _AHEAD] < table.lists.places.size:
-            prefetch(table.lists.words, table.lists.places[rows.columns[k + _AHEAD]])
+def _fetch(table: Table, rows: Rows, i: Int) -> None:
+    """Start to bring the first lines of row `i`'s lists into the cache."""
+    for k in entries(rows, i):
+        prefetch(table.lists.words, table.lists.places[rows.columns[k]])
+        prefetch(table.scales, np.int64(rows.columns[k]) * (table.scales.size > 0))
 
 
 @inlined
-def _add_weights(table: Table, rows: Rows, i: Int, sums: F32) -> None:
-    words, numbers = table.lists.words, table.lists.numbers
+def _add_up(table: Table, rows: Rows, i: Int, sums: F32) -> Int:
+    """Add row `i`'s weights to `sums`. Returns how many there are."""
+    words, work, last = table.lists.words, np.int64(0), rows.starts[i + 1] - 1
+    _fetch(table, rows, i)
     for k in entries(rows, i):
+        start, length, room = spans(table.lists, rows.columns[np.uint64(min(np.int64(k) + _AHEAD, last))])
+        for place in (start + room, start + room + length, start + 2 * room + length):
+            prefetch(words, place)
+        if length > 2 * LANES:
+            for place in range(start + LANES, start + 2 * room + length, LANES):
+                prefetch(words, place)
         (start, length, room), value = spans(table.lists, rows.columns[k]), _value(table, rows, k)
-        for n in range(np.uint64(start), np.uint64(start + length)):
-            sums[words[n]] += value * numbers[n + np.uint64(room)]
+        work += length
+        while length >= GROUP:
+            add_group(sums, words, start, room, GROUP, value)
+            start, length = start + GROUP, length - GROUP
+        if length:
+            add_group(sums, words, start, room, length, value)
+    return work
 
 
 @kernel
@@ -80,68 +112,89 @@ def score_rows(table: Table, rows: Rows, scores: F32Matrix) -> None:
         row = scores[i]
         for output in range(row.size):
             row[output] = table.bias[output]
-        for k in entries(rows, i):
-            _fetch(table, rows, np.int64(k))
-        _add_weights(table, rows, i, row)
+        _add_up(table, rows, i, row)
         for output in range(row.size):
             row[output] = finite(row[output])
 
 
+class _Odds(NamedTuple):
+    """The softmax's sum so far: over so many `outputs`, it is `share` times the odds of the `top` score."""
+
+    top: Float
+    share: Float
+    outputs: Int
+
+
 @inlined
-def _add_up(table: Table, rows: Rows, i: Int, scratch: Scratch) -> Int:
-    """Add row `i`'s weights to `sums`. Returns how many outputs are in `touched`, where one may be twice."""
-    words, numbers, sums = table.lists.words, table.lists.numbers, scratch.sums
-    outputs, count, work = np.uint64(table.bias.size // 2), np.uint64(0), np.int64(0)
-    for k in entries(rows, i):
-        _fetch(table, rows, np.int64(k))
-        work += spans(table.lists, rows.columns[k])[1]
-    if work > outputs:  # looking at every output is then cheaper than keeping track
-        _add_weights(table, rows, i, sums)
-        for output in range(outputs):
-            scratch.touched[output] = output
-        return np.int64(outputs)
-    for k in entries(rows, i):
-        (start, length, room), value = spans(table.lists, rows.columns[k]), _value(table, rows, k)
-        for n in range(np.uint64(start), np.uint64(start + length)):
-            output = words[n]
-            before, scratch.touched[count] = sums[output], output
-            sums[output] = before + value * numbers[n + np.uint64(room)]
-            count += np.uint64(before == 0)
-    return np.int64(count)
+def _take(table: Table, loss: int, scratch: Scratch, output: Int, odds: _Odds) -> tuple[Float, _Odds]:
+    """An output's score, and the odds with it. Its sum is cleared."""
+    k = np.uint64(output)
+    score, scratch.sums[k] = finite(scratch.sums[k] + table.bias[k]), 0
+    if loss != SOFTMAX:
+        return score, odds
+    if score > odds.top:
+        return score, _Odds(score, odds.share * math.exp(odds.top - score) + np.float32(1), odds.outputs + 1)
+    return score, _Odds(odds.top, odds.share + math.exp(score - odds.top), odds.outputs + 1)
+
+
+@inlined
+def _consider(table: Table, loss: int, scratch: Scratch, true: Int, output: Int, odds: _Odds) -> _Odds:
+    """Take a wrong output, and keep it if it is among the best."""
+    score, odds = _take(table, loss, scratch, output, odds)
+    if score > scratch.gradients[true + RIVALS - 1]:
+        offer(scratch.gradients, scratch.chosen, true, true + RIVALS - 1, score, output)
+    return odds
+
+
+@inlined
+def _candidates(table: Table, loss: int, sums: F32, first: Int, least: Float, highest: Float) -> Int:
+    """A bit for each output of a block that is touched and may score over `least`. No intercept is over `highest`."""
+    lanes, bar = np.int64(0), np.float32(-np.inf) if loss == SOFTMAX else least - highest
+    for n in range(0, _BLOCK, LANES):
+        some = simd.load(sums, first + n, LANES)
+        lanes |= lanes_not_zero(some * simd.above(some, bar)) << n
+    return lanes
 
 
 @inlined
 def _choose(
-    table: Table, loss: int, start_score: Float, scratch: Scratch, true: Int, touched: Int
+    table: Table,
+    loss: int,
+    start_score: Float,
+    rows: Rows,
+    i: Int,
+    scratch: Scratch,
+    true: Int,
+    work: Int,
+    highest: Float,
 ) -> tuple[Int, Float]:
     """Put the best wrong outputs after the `true` ones, and clear `sums`.
 
     Returns how many are chosen in all and, for the softmax, the log of the summed odds.
     """
-    chosen, scores, count = scratch.chosen, scratch.gradients, true
-    top, odds, rest = np.float32(start_score), np.float32(0), table.bias.size // 2
-    least = np.float32(start_score)
-    for n in range(true + touched):
-        output = np.uint64(chosen[n] if n < true else scratch.touched[n - true])
-        if n >= true and scratch.sums[output] == 0:
-            continue
-        score, scratch.sums[output] = finite(scratch.sums[output] + table.bias[output]), 0
-        if loss == SOFTMAX:
-            if score > top:
-                top, odds = score, odds * math.exp(top - score)
-            odds, rest = odds + math.exp(score - top), rest - 1
-        if n < true:
-            scores[n] = score
-        elif score > least:
-            count = min(count + 1, true + RIVALS)
-            place = count - 1
-            while place > true and scores[place - 1] < score:
-                chosen[place], scores[place] = chosen[place - 1], scores[place - 1]
-                place -= 1
-            chosen[place], scores[place] = output, score
-            if count == true + RIVALS:
-                least = scores[count - 1]
-    return count, top + math.log(odds + rest * math.exp(start_score - top))
+    sums, scores, outputs, least = scratch.sums, scratch.gradients, table.bias.size // 2, np.float32(start_score)
+    odds = _Odds(least, np.float32(0), np.int64(0))
+    for n in range(true):
+        scores[n], odds = _take(table, loss, scratch, scratch.chosen[n], odds)
+    scores[true : true + RIVALS] = least
+    if outputs <= _SCANNED * work:
+        for first in range(0, outputs, _BLOCK):
+            lanes = _candidates(table, loss, sums, first, scores[true + RIVALS - 1], highest)
+            while lanes:
+                odds = _consider(table, loss, scratch, true, first + simd.lowest_bit(lanes), odds)
+                lanes &= lanes - 1
+            for n in range(0, _BLOCK, LANES):
+                simd.store(sums, first + n, LANES, 0)
+    else:
+        for k in entries(rows, i):
+            start, length, _ = spans(table.lists, rows.columns[k])
+            for output in table.lists.words[start : start + length]:
+                if sums[output] != 0:
+                    odds = _consider(table, loss, scratch, true, output, odds)
+    count = true
+    while count < true + RIVALS and scores[count] > least:
+        count += 1
+    return count, odds.top + math.log(odds.share + (outputs - odds.outputs) * math.exp(least - odds.top))
 
 
 @inlined
@@ -176,18 +229,18 @@ def _step(table: Table, rule: Rule, rows: Rows, i: Int, scratch: Scratch, count:
     for k in entries(rows, i):
         slot, value, entry = np.int64(rows.columns[k]), _value(table, rows, k), np.int64(k)
         start, length, room = spans(lists, slot)
-        hits = np.uint64(0)  # found first and updated later, since a branch here would often be mispredicted
-        for n in range(np.uint64(start), np.uint64(start + length)):
-            scratch.touched[hits] = n - np.uint64(start)
-            hits += np.uint64(scratch.ranks[words[n]] != 0)
-        for hit in range(hits):
-            at = np.uint64(start + scratch.touched[hit])
-            rank = np.uint64(scratch.ranks[words[at]] - 1)
-            gradient = clip_gradient(scratch.gradients[rank] * value)
-            squares = numbers[at + np.uint64(2 * room)] + gradient * gradient
-            numbers[at + np.uint64(2 * room)] = squares
-            numbers[at + np.uint64(room)] -= rate * gradient / np.sqrt(squares + floor)
-            met[rank] = max(met[rank], entry)
+        for first in range(start, start + length, _BLOCK):
+            hits = np.int64(0)  # found first and updated later, since a branch for each cell is often mispredicted
+            for n in range(0, min(start + length - first, _BLOCK), LANES):
+                hits |= cells_among(words, first + n, start + length - first - n, scratch.chosen, count) << n
+            while hits:
+                at, hits = np.uint64(first + simd.lowest_bit(hits)), hits & hits - 1
+                rank = np.uint64(scratch.ranks[words[at]] - 1)
+                gradient = clip_gradient(scratch.gradients[rank] * value)
+                squares = numbers[at + np.uint64(2 * room)] + gradient * gradient
+                numbers[at + np.uint64(2 * room)] = squares
+                numbers[at + np.uint64(room)] -= rate * gradient / np.sqrt(squares + floor)
+                met[rank] = max(met[rank], entry)
         missing = 0
         for c in range(count):
             missing += met[c] < entry
@@ -231,7 +284,9 @@ def learn_rows(
 
     A row of `mean_weight` counts once. `start_score` is that of a class that has learned nothing.
     """
-    lists, rows = table.lists, examples.rows
+    lists, rows, highest = table.lists, examples.rows, table.bias[0]
+    for output in range(table.bias.size // 2):
+        highest = max(highest, table.bias[output])
     for done in range(order.size):
         i = order[done]
         true = 0
@@ -244,9 +299,11 @@ def learn_rows(
         ):
             return done
         if examples.weights[i] > 0:
-            touched = _add_up(table, rows, i, scratch)
-            count, log_odds = _choose(table, rule.loss, start_score, scratch, true, touched)
+            work = _add_up(table, rows, i, scratch.sums)
+            count, log_odds = _choose(table, rule.loss, start_score, rows, i, scratch, true, work, highest)
             count = _gradients(table, rule, scratch, true, count, log_odds, examples.weights[i] / mean_weight)
+            for output in examples.labels[examples.label_starts[i] : examples.label_starts[i + 1]]:
+                highest = max(highest, table.bias[output])  # the others' intercepts only fall
             if count:
                 _step(table, rule, rows, i, scratch, count)
     return order.size

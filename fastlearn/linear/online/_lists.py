@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, I32, I64, U32, F32In, Float, I64In, Int, inlined, kernel
+from fastlearn._compile import F32, I32, I64, U32, F32In, Float, I64In, Int, inlined, kernel, prefetch
 from fastlearn._data import Rows, entries
 
 #: A block's header: whose list it holds, the list's length, and the room that it has.
 OWNER, LENGTH, ROOM, HEADER = range(4)
 #: The elements of `counts`: the words in use, the weights in all lists, and the most that one list may have.
 USED, STORED, LONGEST = range(3)
+_AHEAD = 16  # the prefetch distance, in lists
+_SIZE = np.uint32(0x7FFFFFFF)  # all of a float but its sign
 
 
 class Lists(NamedTuple):
@@ -73,12 +75,14 @@ def insert(lists: Lists, slot: Int, output: Int, weight: Float, squares: Float) 
         lists.counts[STORED] += 1
     else:
         # As integers without the sign bit, floats are ordered by their size, and the search is vectorised.
-        least = np.int64(1) << 62
-        for n in range(np.uint64(start + room), np.uint64(start + room + length)):
-            least = min(least, np.int64(lists.words[n] & 0x7FFFFFFF) << 32 | np.int64(n) - start - room)
-        at = start + (least & 0xFFFFFFFF)
-        if abs(lists.numbers[at + room]) >= abs(weight):
+        weights, least, place = lists.words[start + room : start + room + length], _SIZE, _SIZE
+        for n in range(length):
+            least = min(least, np.uint32(weights[n] & _SIZE))
+        if least >= np.float32(abs(weight)).view(np.uint32):
             return
+        for n in range(length):
+            place = min(place, np.uint32(n) if np.uint32(weights[n] & _SIZE) == least else _SIZE)
+        at = start + np.int64(place)
     lists.words[at], lists.numbers[at + room], lists.numbers[at + 2 * room] = output, weight, squares
 
 
@@ -112,10 +116,11 @@ def close_gaps(lists: Lists, least: float) -> None:
 def read_part(lists: Lists, slots: I64In, part: int, out: U32) -> None:
     """Fill `out` with the outputs (0), the weights (1) or the sums of squares (2) of these slots' lists."""
     size = 0
-    for slot in slots:
-        start, length, room = spans(lists, slot)
-        for n in range(length):
-            out[size + n] = lists.words[start + part * room + n]
+    for j in range(slots.size):
+        prefetch(lists.words, lists.places[slots[min(j + _AHEAD, slots.size - 1)]])
+        start, length, room = spans(lists, slots[j])
+        for n in range(np.uint64(length)):
+            out[np.uint64(size) + n] = lists.words[np.uint64(start + part * room) + n]
         size += length
 
 
