@@ -242,8 +242,8 @@ class TextFeatures(FeatureExtractor):
         by_bucket = dict(zip(buckets.tolist(), amounts.tolist(), strict=True))
         spans = find_spans(inputs, self._rules, buckets)
         occurrences = Counter(spans.buckets.tolist())
-        for place, bucket in enumerate(spans.buckets.tolist()):
-            sums[spans.name(place)] += by_bucket[bucket] / occurrences[bucket]
+        for name, bucket in zip(spans.names(slice(None)), spans.buckets.tolist(), strict=True):
+            sums[name] += by_bucket[bucket] / occurrences[bucket]
         return sums
 
     def info(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from fastlearn.features._tokens import Rules
 _SAMPLE_BYTES = 6_000_000
 _EXCERPTS_A_BATCH = 16
 _MOST_EXCERPTS = 4096
+_LENGTH_BITS, _LONG = 8, 255
 
 
 class FeatureNames:
@@ -59,14 +60,18 @@ class FeatureNames:
 
     def find(self, wanted: NDArray[np.uint32], rules: Rules) -> None:
         """Name the `wanted` buckets, and let go of the text."""
-        spans = find_spans(self._excerpts[0].joined(self._excerpts[1:]), rules, wanted)
+        texts = self._excerpts[0].joined(self._excerpts[1:])
+        spans = find_spans(texts, rules._replace(char_ngrams=0, shorter_char_ngrams=0), wanted)
         # Several phrases may share a bucket. The commonest, told apart by length, is the one that made its weight.
-        lengths = np.where(spans.is_char_ngram, 0, spans.ends - spans.begins)
-        keys, firsts, counts = np.unique(spans.buckets << 32 | lengths, return_index=True, return_counts=True)
-        order = np.lexsort((counts, keys >> 32))
-        best = dict(zip((keys >> 32)[order].tolist(), firsts[order].tolist(), strict=True))
-        # A character n-gram gets no name: the word that it happens to be found in would mislead.
-        found = {bucket: spans.name(place) for bucket, place in best.items() if not spans.is_char_ngram[place]}
+        keys, firsts, counts = _tally(spans.buckets << _LENGTH_BITS | (spans.ends - spans.begins).clip(0, _LONG))
+        order = np.lexsort((counts, keys >> _LENGTH_BITS))
+        best = order[np.diff(keys[order] >> _LENGTH_BITS, append=-1) != 0]
+        buckets, firsts, counts = keys[best] >> _LENGTH_BITS, firsts[best], counts[best]
+        if rules.char_ngrams:  # these get no name: the word that one happens to be found in would mislead
+            rivals = find_spans(texts, rules._replace(ngrams=0), buckets)
+            places = buckets.searchsorted(rivals.buckets[rivals.is_char_ngram > 0])
+            firsts = firsts[counts >= np.bincount(places, minlength=len(buckets))]
+        found = dict(zip(spans.buckets[firsts].tolist(), spans.names(firsts), strict=True))
         known = {bucket: self.names[bucket] for bucket in wanted.tolist() if bucket in self.names}
         self.__init__(found | known)  # type: ignore[misc]
 
@@ -77,6 +82,13 @@ class FeatureNames:
     def restore(cls, state: Section) -> "FeatureNames":
         names = state.value("names", list)
         return cls(dict(zip(state.array("buckets", np.uint32, (len(names),)).tolist(), map(str, names), strict=True)))
+
+
+def _tally(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
+    """The distinct 32-bit keys, where each first occurs, and how often. `np.unique` would take a slow stable sort."""
+    packed = np.sort(keys << 31 | np.arange(len(keys)))
+    starts = np.flatnonzero(np.diff(packed >> 31, prepend=-1))
+    return packed[starts] >> 31, packed[starts] & (1 << 31) - 1, np.diff(starts, append=len(keys))
 
 
 def _cropped(texts: Texts, size: int) -> Texts:

@@ -27,12 +27,18 @@ class Spans(NamedTuple):
     #: 1 where the feature is a character n-gram of that word.
     is_char_ngram: NDArray[np.int64]
 
-    def name(self, occurrence: int) -> str:
-        """The word or phrase as the tokeniser saw it."""
-        begin = self.begins[occurrence]
-        end = min(self.ends[occurrence], begin + 4 * _LONGEST_NAME)
-        text = self.data[begin:end].tobytes().lower().decode(errors="ignore")
-        return unicodedata.normalize("NFC", _GAP.sub(_tidy_gap, text))[:_LONGEST_NAME]
+    def names(self, occurrences: NDArray[np.integer] | slice) -> list[str]:
+        """The words or phrases as the tokeniser saw them."""
+        data, begins = self.data.tobytes(), self.begins[occurrences]
+        ends = np.minimum(self.ends[occurrences], begins + 4 * _LONGEST_NAME)
+        return [_tidy(data[begin:end].lower()) for begin, end in zip(begins.tolist(), ends.tolist(), strict=True)]
+
+
+def _tidy(phrase: bytes) -> str:
+    text = phrase.decode(errors="ignore")
+    if not phrase.replace(b" ", b"", 1).isalnum():  # most need nothing, and there may be 200,000
+        text = unicodedata.normalize("NFC", _GAP.sub(_tidy_gap, text))
+    return text[:_LONGEST_NAME]
 
 
 def _tidy_gap(gap: re.Match[str]) -> str:
@@ -42,10 +48,13 @@ def _tidy_gap(gap: re.Match[str]) -> str:
 def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = None) -> Spans:
     """Where the `wanted` buckets, or all, occur. A character n-gram has the span of its whole word."""
     texts = normalise(texts)
-    flags = np.full(1 << rules.bits, wanted is None)
-    flags[wanted if wanted is not None else []] = True
-    scratch, bitmap = Scratch.for_documents(texts, rules), np.packbits(flags, bitorder="little")
-    size, found = texts.n_bytes // 8 + 1, np.empty(0, np.int64)
+    scratch, bitmap = (
+        Scratch.for_documents(texts, rules),
+        np.full(1 << rules.bits - 3, 255 * (wanted is None), np.uint8),
+    )
+    if wanted is not None:
+        np.bitwise_or.at(bitmap, wanted >> 3, (1 << (wanted & 7)).astype(np.uint8))
+    size, found = texts.n_bytes // 2 + 1, np.empty(0, np.int64)  # pages that are not reached cost nothing
     while 4 * size > found.size:
         found = np.empty(4 * size, np.int64)
         size = _find(texts.data, texts.offsets, rules, scratch, bitmap, found)

@@ -60,10 +60,10 @@ def features(texts, rules=Rules(2, 0, 22)):  # noqa: B008
 def tokens(text):
     spans = find_spans(as_texts([text]), Rules(1, 0, 22))
     names, last = [], -1
-    for place, begin in enumerate(spans.begins):  # single tokens come first, in order
+    for name, begin in zip(spans.names(slice(None)), spans.begins, strict=True):  # single tokens come first, in order
         if begin <= last:
             break
-        names, last = [*names, spans.name(place)], begin
+        names, last = [*names, name], begin
     return names
 
 
