@@ -40,6 +40,12 @@ def _prefetch_classes(table: WeightTable, j: Int, numbers: Int) -> None:
 
 
 @inlined
+def _term(table: WeightTable, params: StepParams, j: Int, k: Int, count: Int, value: Float) -> Vector:
+    first, second, feature_scale = class_state(table, j, k, count)
+    return weights_of(params, first, second, feature_scale) * (feature_scale * value)
+
+
+@inlined
 def score_many(
     table: WeightTable, params: StepParams, rows: Rows, i: Int, following: Int, learning: bool, scores: F32
 ) -> None:
@@ -47,16 +53,24 @@ def score_many(
     large, stop = table.state.size > CACHED, rows.starts[i + 1]
     beyond, last = rows.starts[following] - stop, rows.starts[following + 1]
     numbers = table.outputs * (2 if learning or params.kind != ADAGRAD else 1)
-    for vector in range(0, table.outputs, LANES):
+    for vector in range(0, table.outputs, 3 * LANES):  # three vectors share the work of finding each slot
         k, count = _lanes(table, vector)
+        k2, k3 = _lanes(table, vector + LANES)[0], _lanes(table, vector + 2 * LANES)[0]
         sums = simd.load(table.bias, k, count)
+        sums2, sums3 = simd.load(table.bias, k2, count), simd.load(table.bias, k3, count)
         for entry in entries(rows, i):
             if large and not vector:
                 near = np.int64(entry) + AHEAD // 16
                 if near < stop or near + beyond < last:
                     _prefetch_classes(table, np.int64(rows.columns[np.uint64(near + beyond * (near >= stop))]), numbers)
-            first, second, feature_scale = class_state(table, np.int64(rows.columns[entry]), k, count)
-            sums += weights_of(params, first, second, feature_scale) * (feature_scale * rows.values[entry])
+            j, value = np.int64(rows.columns[entry]), rows.values[entry]
+            sums += _term(table, params, j, k, count, value)
+            if k2 > k:
+                sums2 += _term(table, params, j, k2, LANES, value)
+            if k3 > k2:
+                sums3 += _term(table, params, j, k3, LANES, value)
+        simd.store(scores, k3, count, sums3)  # one that is not needed is then overwritten
+        simd.store(scores, k2, count, sums2)
         simd.store(scores, k, count, sums)
     for k in range(table.outputs):
         scores[k] = finite(scores[k])
