@@ -13,7 +13,7 @@ from fastlearn._core._shortlist import Shortlist
 
 _BENDS = (0.5, 1, 2, 4, 8, 16)  # each over the mean gap between the best score and another
 _DAMPINGS = 0.25 * 1.3 ** np.arange(14)  # each over the mean lead of the best label
-_TOP_LABEL = 10  # how many times a row's best label counts in the fit: it is the one that people act on
+_TOP_LABEL = 30  # how many times a row's best label counts in the fit: it is the one that people act on
 _FEWEST_TO_DAMP = 100  # rows
 _LEAST_GAIN = 0.5  # in the sample's summed log loss, for more of a bend to be believed
 
