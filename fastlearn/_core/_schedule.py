@@ -26,6 +26,8 @@ class Plan:
     #: How many *calibration rows* the first passes leave out. They are then scored, and only then learned.
     held_out: int = 0
     early_stopping: bool = False
+    #: Whether all the passes come before calibration, because the last one still moves the scores far.
+    calibrates_last: bool = False
     #: For a learner that can score a row as if it had not learned it: the positions of its calibration rows.
     sampled: NDArray[np.int64] | None = None
     #: For an ensemble: how many members it has, each of which needs all rows in memory, at so many bytes a non-zero.
@@ -36,7 +38,7 @@ class Plan:
     @property
     def first_passes(self) -> int:
         """Those before calibration: most of them, so that the model that is calibrated is close to the final one."""
-        return max(1, self.passes - max(1, self.passes // 4))
+        return self.passes if self.calibrates_last else max(1, self.passes - max(1, self.passes // 4))
 
 
 class Schedule:

@@ -40,6 +40,8 @@ _SHORT_RUN = 50_000  # rows
 _ENOUGH_ROWS = 30_000  # by default, a smaller input is repeated until the learner has seen this many rows...
 _ENOUGH_ENTRIES = 1 << 25  # ...or this many entries
 _MOST_PASSES = 50
+_LOST_SALIENCE = 3e-6  # the share that may go when a dense draft turns sparse
+_MANY_LABELS = 1000
 _FEWEST_TO_STOP_EARLY = 50  # held-out rows
 _FEWEST_TO_SORT = 50  # rows; a table of fewer costs less than sorting the intercepts for a shortlist
 _ROWS_A_FEATURE = 5  # with more, rows cannot be learned by heart, and a rise in the loss is only noise
@@ -140,24 +142,39 @@ class OnlineLinear(StreamingClassifier):
         self._weights: Any = self._storage.empty(self._columns.size, self._outputs(), self._rule(None, 0))
         self._calibration = Calibration(self._usual_scale, self._multi_label, self._may_bend)
 
+    def _run(self, data: Dataset, whole: bool) -> None:
+        drafts = whole and self._storage.sparse and not self._rows_seen and self._storage.drafts(data)
+        if drafts:
+            self._weights = Weights(self._weights.slots, self._weights.outputs, self._weights.rule)
+        super()._run(data, whole)
+        if drafts:
+            self._weights = SparseWeights.of(self._weights, self._storage.table_bytes, _LOST_SALIENCE)
+
     def _plan(self, data: DataStats, whole: bool) -> Plan:
         size, first = getattr(self, "batch_size", 1), self._scaled_rms is None
         held_out = min(data.n_rows // 8, SAMPLE_ROWS) if whole else min(data.n_rows, SAMPLE_ROWS // 4)
         kept = math.ceil((data.n_rows - held_out) / size) * size
         small = data.nnz <= _MOST_TO_EMPHASISE and (not self._storage.sparse or self._storage.holds_counts(data))
+        twice = self._learns_twice(data)
         plan = Plan(
             whole,
-            passes=(self.passes or _default_passes(data)) if whole else 1,
+            passes=(self.passes or _default_passes(data, twice)) if whole else 1,
             shuffle=self.shuffle,
             seed=self._seed + int(self._weights.rows_learned),
             batch_size=size,
             counts_features=bool(getattr(self, "emphasis", 0) and first and whole and small),
+            calibrates_last=twice,
             held_out=max(data.n_rows - kept, 0),
         )
         # Without a penalty, the number of passes is what regularises, and so it may be chosen by the data.
         may_choose = first and not self.passes and not data.multi_label and self._rule(None, 0).kind == ADAGRAD
         can_tell = self.shuffle and plan.held_out >= _FEWEST_TO_STOP_EARLY and data.width * _ROWS_A_FEATURE >= kept
         return replace(plan, early_stopping=True) if may_choose and can_tell and plan.first_passes > 1 else plan
+
+    def _learns_twice(self, data: DataStats) -> bool:
+        """Among very many labels, a rare one is told from its rivals only when its rows come again."""
+        has_many = self._storage.sparse and data.multi_label and len(data.class_totals) >= _MANY_LABELS
+        return has_many and self._rule(None, 0).loss != LOG
 
     def _measure(self, data: DataStats, plan: Plan, sample: Dataset) -> None:
         self._rows_seen += data.n_rows
@@ -196,7 +213,7 @@ class OnlineLinear(StreamingClassifier):
             if not self._can_be_sparse():
                 raise ParameterError("This model has sparse weights, so its batch_size must stay 1.")
             self._weights.most_bytes = self._storage.table_bytes
-            self._weights.expect(self._entries_seen // copies)
+            self._weights.expect(self._entries_seen // copies, short=plan.calibrates_last and plan.passes > 1)
             if self._multi_label:
                 rule = _for_sparse_labels(rule, bool(getattr(self, "learning_rate", None)))
         self._weights.rule = rule._replace(bias_rate=rule.bias_rate * self.fit_intercept)
@@ -364,7 +381,8 @@ def _for_sparse_labels(rule: Rule, rate_is_given: bool) -> Rule:
     return rule._replace(floor=10 * rule.floor, rate=rule.rate * (1 if rate_is_given else 1.6), bias_rate=0.0)
 
 
-def _default_passes(data: DataStats) -> int:
+def _default_passes(data: DataStats, twice: bool) -> int:
     # Rare labels are soon fitted too closely to be ranked against each other, so multi-label data gets fewer.
     enough = _ENOUGH_ROWS / (3 if data.multi_label else 1)
-    return max(1, min(math.ceil(enough / data.n_rows), _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))
+    wanted = max(math.ceil(enough / data.n_rows), 1 + twice)
+    return max(1, min(wanted, _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))

@@ -30,7 +30,7 @@ from fastlearn.linear.online._list_vectors import GROUP, add_group, cells_among,
 from fastlearn.linear.online._lists import HEADER, LONGEST, STORED, USED, Lists, insert, reserve, spans
 from fastlearn.linear.online._losses import LOG, SOFTMAX, loss_derivative
 from fastlearn.linear.online._rules import Rule, clip_gradient
-from fastlearn.linear.online._table import finite
+from fastlearn.linear.online._table import finite, step_intercept
 
 RIVALS = 12
 _BLOCK = 64  # outputs, or cells of a list, with a bit for each
@@ -46,6 +46,7 @@ class Table(NamedTuple):
     bias: F32
     #: A scale for each slot, or none.
     scales: F32In
+    outputs: int
 
 
 class Scratch(NamedTuple):
@@ -172,7 +173,7 @@ def _choose(
 
     Returns how many are chosen in all and, for the softmax, the log of the summed odds.
     """
-    sums, scores, outputs, least = scratch.sums, scratch.gradients, table.bias.size // 2, np.float32(start_score)
+    sums, scores, outputs, least = scratch.sums, scratch.gradients, table.outputs, np.float32(start_score)
     odds = _Odds(least, np.float32(0), np.int64(0))
     for n in range(true):
         scores[n], odds = _take(table, loss, scratch, scratch.chosen[n], odds)
@@ -202,7 +203,7 @@ def _gradients(
     table: Table, rule: Rule, scratch: Scratch, true: Int, count: Int, log_odds: Float, weight: Float
 ) -> Int:
     """Turn the chosen outputs' scores into gradients, move their intercepts, and keep those that matter."""
-    kept, outputs = 0, table.bias.size // 2
+    kept = 0
     for n in range(count):
         output, score, sign = scratch.chosen[n], scratch.gradients[n], np.float32(1 if n < true else -1)
         if rule.loss == SOFTMAX:
@@ -210,9 +211,7 @@ def _gradients(
         else:
             derivative = sign * loss_derivative(rule.loss, sign * score)
         if abs(derivative) > rule.negligible:
-            gradient = clip_gradient(np.float32(weight) * derivative)
-            table.bias[outputs + output] += gradient * gradient
-            table.bias[output] -= rule.bias_rate * gradient / math.sqrt(table.bias[outputs + output] + rule.floor)
+            gradient = step_intercept(table, rule, output, weight, derivative)
             by_probability = rule.loss in (LOG, SOFTMAX)
             worthy = derivative > _WORTH_A_LOG_WEIGHT if by_probability else score + 1 > _WORTH_A_WEIGHT
             scratch.chosen[kept], scratch.gradients[kept] = output, gradient
@@ -285,7 +284,7 @@ def learn_rows(
     A row of `mean_weight` counts once. `start_score` is that of a class that has learned nothing.
     """
     lists, rows, highest = table.lists, examples.rows, table.bias[0]
-    for output in range(table.bias.size // 2):
+    for output in range(table.outputs):
         highest = max(highest, table.bias[output])
     for done in range(order.size):
         i = order[done]

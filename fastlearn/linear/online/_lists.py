@@ -8,8 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, I32, I64, U32, F32In, Float, I64In, Int, inlined, kernel, prefetch
+from fastlearn._compile import (
+    F32,
+    I32,
+    I64,
+    LANES,
+    U32,
+    F32In,
+    F32MatrixIn,
+    Float,
+    I64In,
+    Int,
+    inlined,
+    kernel,
+    prefetch,
+    simd,
+)
 from fastlearn._data import Rows, entries
+from fastlearn.linear.online._list_vectors import lanes_not_zero
 
 #: A block's header: whose list it holds, the list's length, and the room that it has.
 OWNER, LENGTH, ROOM, HEADER = range(4)
@@ -152,6 +168,37 @@ def absorb(lists: Lists, weights: Rows, squares: F32In, slots: I64In, found: I32
                 insert(lists, slot, weights.columns[k], weights.values[k], squares[k])
                 found[weights.columns[k]] = 0
     return slots.size
+
+
+@inlined
+def _salient(cells: F32In, first: Int, least: Float) -> Int:
+    """A bit for each of 16 outputs from `first` on whose weight is more salient than `least`."""
+    outputs = cells.size // 2
+    weights, squares = simd.load(cells, first, outputs - first), simd.load(cells, outputs + first, outputs - first)
+    return lanes_not_zero(weights * simd.above(weights * weights * squares, least))
+
+
+@kernel
+def absorb_table(lists: Lists, state: F32MatrixIn, first_slot: int, least: float) -> int:
+    """Fill the empty lists from `first_slot` on. A slot's `state` is its weights, and then their sums of squares.
+
+    A weight's *salience*, which must be over `least`, is its square times that sum: about what the loss would rise by
+    without it. Returns the slot that it got to, which is not the end if `words` is too short.
+    """
+    outputs = state.shape[1] // 2
+    for slot in range(first_slot, state.shape[0]):
+        if lists.counts[USED] + HEADER + 3 * lists.counts[LONGEST] > lists.words.size:
+            return slot
+        cells, count = state[slot], 0
+        for first in range(0, outputs, LANES):
+            count += simd.count_bits(_salient(cells, first, least))
+        reserve(lists, slot, count)
+        for first in range(0, outputs, LANES):
+            lanes = _salient(cells, first, least)
+            while lanes:
+                output, lanes = first + simd.lowest_bit(lanes), lanes & lanes - 1
+                insert(lists, slot, output, cells[output], cells[outputs + output])
+    return state.shape[0]
 
 
 @kernel

@@ -20,6 +20,7 @@ from fastlearn.linear.online._lists import (
     USED,
     Lists,
     absorb,
+    absorb_table,
     close_gaps,
     read_part,
     renumber,
@@ -34,6 +35,7 @@ _USUAL_LENGTH = 128  # of a list; on text, longer ones cost time and gain nothin
 _EVICTED = 0.2  # the share of a full table that goes at once
 _ENTRIES_A_CALL = 1 << 19  # Ctrl-C waits for the running kernel
 _CELLS_AT_ONCE = 1 << 21
+_SAMPLED_CELLS = 1 << 20
 _OUTPUTS, _WEIGHTS, _SQUARES = range(3)
 
 
@@ -50,19 +52,19 @@ class SparseWeights:
         self.clear()
 
     @classmethod
-    def of(cls, dense: Weights, most_bytes: int) -> "SparseWeights":
-        """The largest weights of each feature in a dense table."""
+    def of(cls, dense: Weights, most_bytes: int, lost: float = 0.0) -> "SparseWeights":
+        """The largest weights of each feature in a dense table, less those that have the `lost` share of salience."""
         self = cls(dense.slots, dense.outputs, dense.rule, most_bytes)
         self.scales, self.centre = dense.scales[: dense.slots].copy(), dense.centre
         if dense.rows_learned:
             self.bias, self.rows_learned = dense.bias.copy(), dense.rows_learned
-            step = _CELLS_AT_ONCE // dense.outputs + 1
-            for first in range(0, dense.slots, step):
-                state = dense.state[first : min(first + step, dense.slots)]
-                kept = state[:, 0] != 0
-                starts, outputs = starts_of(kept.sum(axis=1)), kept.nonzero()[1].astype(np.uint32)
-                weights = Rows(starts, outputs, state[:, 0][kept], dense.outputs)
-                self._absorb(weights, state[:, 1][kept], np.arange(first, first + len(state)))
+            state, done = dense.state[: dense.slots].reshape(dense.slots, 2 * dense.outputs), 0
+            least, share = _least_salience(dense.state[: dense.slots], lost) if lost else (-1.0, 0.0)
+            self._words = np.zeros(
+                int((HEADER + 3.3 * share * dense.outputs) * dense.slots) + self._words.size, np.uint32
+            )
+            while (done := absorb_table(self._lists(), state, done, least)) < dense.slots:
+                self._make_room(grow=True)
         return self
 
     @property
@@ -89,8 +91,13 @@ class SparseWeights:
         self.bias[0], self.bias[1] = self._start_score, 0
         self.rows_learned = 0.0
 
-    def expect(self, entries: int) -> None:
-        """Let lists be long enough for data of so many entries: a feature can be of use to a class for each."""
+    def expect(self, entries: int, short: bool) -> None:
+        """Let lists be long enough for data of so many entries: a feature can be of use to a class for each.
+
+        A new model may start with `short` ones, which leave time for another pass.
+        """
+        if short and not self.rows_learned:
+            self._counts[LONGEST] = _USUAL_LENGTH // 2
         self._counts[LONGEST] = min(max(self._counts[LONGEST], 2 * entries // max(self.slots, 1)), self.outputs)
 
     def _lists(self) -> Lists:
@@ -98,7 +105,7 @@ class SparseWeights:
         return Lists(self._places, self._words, self._words.view(np.float32), self._counts)
 
     def _table(self) -> Table:
-        return Table(self._lists(), self.bias.ravel(), self.scales.ravel())
+        return Table(self._lists(), self.bias.ravel(), self.scales.ravel(), self.outputs)
 
     def scores(self, rows: Rows) -> NDArray[np.float32]:
         scores = np.empty((rows.n_rows, self.outputs), np.float32)
@@ -254,3 +261,12 @@ class SparseWeights:
         self.bias, self.rows_learned = state.array("bias", np.float32, (2, outputs)), state.number("rows", 0)
         self.centre = Centre.restore(state.section("centre"), slots)
         return self
+
+
+def _least_salience(state: NDArray[np.float32], lost: float) -> tuple[float, float]:
+    """The salience up to which a dense table's weights have the `lost` share of it, and the share of cells above."""
+    sample = state[:: state.size // _SAMPLED_CELLS + 1]
+    saliences = np.sort(np.square(sample[:, 0], dtype=np.float64) * sample[:, 1], axis=None)
+    sums = saliences.cumsum()
+    dropped = int(np.searchsorted(sums, lost * sums[-1], side="right"))
+    return float(saliences[dropped - 1]) if dropped else 0.0, 1 - dropped / saliences.size

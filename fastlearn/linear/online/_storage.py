@@ -8,6 +8,8 @@ from fastlearn.linear.online._rules import Rule
 from fastlearn.linear.online._sparse_weights import SparseWeights
 from fastlearn.linear.online._weights import Weights
 
+_MOST_DRAFTED = 32  # classes; with more, lists learn as fast as a dense table
+
 
 class Storage(NamedTuple):
     sparse: bool = False
@@ -25,6 +27,11 @@ class Storage(NamedTuple):
 
     def empty(self, slots: int, outputs: int, rule: Rule) -> Weights | SparseWeights:
         return SparseWeights(slots, outputs, rule, self.table_bytes) if self.sparse else Weights(slots, outputs, rule)
+
+    def drafts(self, data: DataStats) -> bool:
+        """Whether sparse weights are learned faster in a dense table, and there is room for both."""
+        classes = len(data.class_totals)
+        return not data.multi_label and classes <= _MOST_DRAFTED and 12 * data.width * classes <= self.table_bytes
 
     def holds_counts(self, data: DataStats) -> bool:
         """Whether there is room for a dense table of counts, before any weights are learned."""

@@ -1,6 +1,6 @@
 """A linear model's arrays as the kernels see them, and the helpers that those kernels share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,8 +56,11 @@ def finite(score: Float) -> Float:
 
 
 @inlined
-def step_intercept(table: WeightTable, rule: Rule, k: Int, weight: Float, derivative: Float) -> Float:
-    """Update an intercept by AdaGrad without a penalty, whatever the rule. Return the weighted derivative."""
+def step_intercept(table: Any, rule: Rule, k: Int, weight: Float, derivative: Float) -> Float:
+    """Update an intercept by AdaGrad without a penalty, whatever the rule. Return the weighted derivative.
+
+    `table` is dense or sparse: it has `bias` and `outputs`.
+    """
     gradient = clip_gradient(np.float32(weight) * derivative)
     intercept, squares = np.uint64(k), np.uint64(table.outputs + k)
     table.bias[squares] += gradient * gradient

@@ -10,9 +10,9 @@ import pytest
 from scipy.sparse import random as random_matrix
 
 import fastlearn as fl
-from data_gen import titles
+from data_gen import tagged_titles, titles
 from fastlearn._data import Examples, check_matrix
-from fastlearn.linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps
+from fastlearn.linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps, _storage
 from fastlearn.linear.online._lists import STORED
 from fastlearn.linear.online._sparse_weights import SparseWeights
 from fastlearn.linear.online._weights import Weights
@@ -53,9 +53,9 @@ def matrices():
     return vectorizer.transform(TRAIN[0]), np.array(TRAIN[1]), vectorizer.transform(TEST[0]), np.array(TEST[1])
 
 
-@pytest.mark.parametrize("outputs", [5, 100])
+@pytest.mark.parametrize("outputs", [5, 100, 5000])
 def test_the_steps_are_those_of_plain_python(outputs):
-    examples, X = random_examples(outputs)
+    examples, X = random_examples(outputs, rows=300 if outputs < 1000 else 150)
     w, squares = np.zeros((2, X.shape[1], outputs))
     bias, bias_squares = np.full(outputs, -1.0), np.zeros(outputs)
     for x, true in zip(X, examples.labels, strict=True):
@@ -92,6 +92,35 @@ def test_lists_merge_as_dense_tables_do():
     for first, second in (dense, sparse):
         first.merge(second, slots)
     np.testing.assert_allclose(sparse[0].form().dense(), dense[0].form().weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("outputs", [5, 16, 21])
+def test_a_dense_table_turns_into_lists_of_its_most_salient_weights(outputs):
+    dense = Weights(40, outputs, RULE)
+    dense.learn(random_examples(outputs)[0], np.arange(300), 1.0, 1)
+    weights, saliences = dense.state[:, 0], dense.state[:, 0] ** 2 * dense.state[:, 1]
+    np.testing.assert_array_equal(SparseWeights.of(dense, 1 << 24).form().dense(), weights)
+    pruned = SparseWeights.of(dense, 1 << 24, lost=0.05).form().dense()
+    kept = pruned != 0
+    np.testing.assert_array_equal(pruned[kept], weights[kept])
+    assert saliences[kept].min() >= saliences[~kept].max() and 0.04 < saliences[~kept].sum() / saliences.sum() < 0.055
+
+
+def test_a_few_classes_are_learned_densely_and_kept_sparsely(monkeypatch):
+    texts, labels = TRAIN[0][:2000], [int(label[1:]) % 20 for label in TRAIN[1][:2000]]
+    dense = fl.Model().fit(texts, labels)
+    monkeypatch.setattr(_storage, "SMALL_TABLE", 1 << 10)
+    sparse = fl.Model().fit(texts, labels)
+    assert is_sparse(sparse) and not is_sparse(dense)
+    np.testing.assert_allclose(sparse.predict_proba(TEST[0]), dense.predict_proba(TEST[0]), atol=0.03)
+    assert sparse.partial_fit(["brand new words"] * 20, [20] * 20).predict(["brand new words"]).tolist() == [20]
+
+
+def test_a_thousand_labels_get_two_passes_and_stay_calibrated():
+    model = fl.Model().fit(*tagged_titles(12_000, 1200))
+    scores = model.evaluate(*tagged_titles(2000, 1200, seed=1))
+    assert model._state.learner.estimator.n_iter_ == 2
+    assert scores["precision_at_1"] > 0.9 and scores["calibration_error"] < 0.05
 
 
 def test_the_data_chooses_the_storage(model, matrices):
