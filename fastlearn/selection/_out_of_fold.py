@@ -1,5 +1,6 @@
 """Predicting rows with a model that has seen nothing of them: not their labels, and not their words."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -59,6 +60,8 @@ def for_each_fold(
     together = min(settings.budget.threads, count) if _is_small(corpus) else 1
     if together > 1:
         settings = replace(settings, budget=settings.budget._replace(threads=settings.budget.threads // together))
+    if together > 1 and settings.threads is None:  # five folds on two cores go three and then two, so neither idles
+        together = math.ceil(count / (count // together))
 
     def report(done: float) -> None:
         monitor.learning(Progress(done / count, round(done / count * (count - 1) * len(folds))))
