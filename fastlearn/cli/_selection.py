@@ -68,7 +68,12 @@ def cv(json: bool, **options: Any) -> None:
 @flags.output
 @flag("--time", "SECONDS", "How long it may take in all. By default a minute.", float)
 @flag("--trials", "N", "How many settings to try at most.", int)
-@flag("--metric", "NAME", "accuracy, macro_f1, micro_f1, precision_at_1, log_loss, roc_auc or average_precision.")
+@flag(
+    "--metric",
+    "NAME",
+    "accuracy, macro_f1, micro_f1, precision_at_1, precision_at_3, precision_at_5, log_loss, roc_auc or "
+    "average_precision.",
+)
 @flag("--validation", "DATA", "Score on these rows, and not on folds. Repeat it for more files.", multiple=True)
 @_group
 @flags.reads_data

@@ -17,7 +17,8 @@ from fastlearn.selection._out_of_fold import Predicted
 BLOCKS = 8
 
 _RANKINGS: dict[str, Callable[..., Any]] = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
-METRICS = ("accuracy", "macro_f1", "micro_f1", "precision_at_1", "log_loss", *_RANKINGS)
+_OF_SEVERAL_LABELS = ("precision_at_3", "precision_at_5")
+METRICS = ("accuracy", "macro_f1", "micro_f1", "precision_at_1", *_OF_SEVERAL_LABELS, "log_loss", *_RANKINGS)
 
 
 class FoldScore(NamedTuple):
@@ -39,13 +40,16 @@ class Lead(NamedTuple):
 def check_metric(metric: str, n_classes: int, multi_label: bool) -> None:
     if metric in _RANKINGS and (n_classes != 2 or multi_label):
         raise ParameterError(f"{metric} needs two classes and one label a row. Try macro_f1 or log_loss.")
+    if metric in _OF_SEVERAL_LABELS and not multi_label:
+        raise ParameterError(f"{metric} needs several labels a row, and these rows have one. Try accuracy.")
 
 
 def score_fold(metric: str, predictor: Predictor, parts: Iterable[Predicted], blocks: NDArray[np.intp]) -> FoldScore:
     """The metric on all these rows and on each block. `blocks` has each row's block, by its number."""
     if metric in _RANKINGS:
         return _score_ranking(metric, predictor, parts, blocks)
-    evaluations = [Evaluation(predictor.names, multi_label=predictor.decision.multi_label) for _ in range(BLOCKS)]
+    names = predictor.names
+    evaluations = [Evaluation(names, multi_label=predictor.decision.multi_label) for _ in range(BLOCKS)]
     for part in parts:
         own = blocks[part.numbers]
         for block in np.unique(own):

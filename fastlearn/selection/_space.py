@@ -1,19 +1,15 @@
-"""The search space. A setting's values lie on *paths*, each of which leads away from its default."""
+"""The search space. Each point in it is reached from the default settings by some *moves*."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from fastlearn.inference import Predictor
 from fastlearn.model import settings_for
 
 Changes = dict[str, Any]
 
-#: Those that gain most often come first, since time may run out.
-SEARCHED = (
-    *("passes", "initial_accumulator", "emphasis", "model", "learning_rate", "ngrams", "char_ngrams"),
-    *("class_weight", "loss", "C", "alpha"),
-)
 _OF_FEATURES = ("ngrams", "char_ngrams")
 _PENALTIES = {"l1", "l2", "C"}
 _RATES = {"LinearSVM": 0.35, "NBSVM": 0.35, "LogisticRegression": 1.0}  # about the default ones
@@ -22,10 +18,25 @@ _MOST_PASSES = 100
 _IMBALANCED = 1.5  # the largest class over the smallest
 
 
+class Move(NamedTuple):
+    """One direction for one setting. Each time that the move is made, the setting takes the next value."""
+
+    setting: str
+    #: For `passes`, `initial_accumulator` and `learning_rate`, these are factors for the default's value.
+    values: tuple[Any, ...]
+
+
+Point = tuple[Move, ...]
+
+_LOGISTIC, _BAYES, _NBSVM = (Move("model", (name,)) for name in ("logistic", "nb", "nbsvm"))
+_BALANCED = Move("class_weight", ("balanced",))
+_FIRST_FOR = {"macro_f1": _BALANCED, "log_loss": _LOGISTIC}
+
+
 class Space:
     """What can be changed in the `default` model. Whatever the user has `given` stays as it is."""
 
-    def __init__(self, given: Mapping[str, Any], default: Predictor) -> None:
+    def __init__(self, given: Mapping[str, Any], default: Predictor, metric: str) -> None:
         self._given, estimator = given, default.learner.estimator
         self._fixed = {name for name, value in {**given, **(given.get("params") or {})}.items() if value is not None}
         if not isinstance(given.get("model", ""), str):  # an estimator keeps the settings that it has
@@ -37,53 +48,83 @@ class Space:
         self._imbalanced = not self._multi_label and totals.max() > _IMBALANCED * totals.min()
         self._passes = getattr(estimator, "n_iter_", 1)
         self._accumulator = getattr(estimator, "initial_accumulator", None) or _USUAL_ACCUMULATOR
+        moves = (move for move in self._moves() if move.setting not in self._fixed)
+        #: Those that gain most, and most often, come first, since time may run out.
+        self.moves = sorted(moves, key=lambda move: move != _FIRST_FOR.get(metric))
 
-    def paths(self, name: str, start: Changes) -> list[list[Changes]]:
-        """The settings to try, in order, that differ from `start` in this one."""
-        learner = settings_for({**self._given, **start}).new_learner()
-        if name in self._fixed or name not in {"model", *self._features, *learner.estimator.get_params()}:
-            return []
-        values = self._values(name, learner.name, start)
-        if name == "model":  # another model starts from its own defaults
-            start = {key: start[key] for key in _OF_FEATURES if key in start}
-        if name == "learning_rate" and learner.name == "LinearSVM" and "initial_accumulator" not in self._fixed:
-            start = (
-                {"initial_accumulator": self._accumulator, **start}
-                if self._accumulator != _USUAL_ACCUMULATOR
-                else start
-            )
-        return [[{**start, name: value} for value in path] for path in values]
+    def _moves(self) -> Iterator[Move]:
+        can_count, characters = self._features and not self._multi_label, self._features.get("char_ngrams")
+        yield Move("passes", (2, 4, 8))
+        if can_count and characters:
+            yield _BAYES
+        if isinstance(characters, list):
+            yield Move("char_ngrams", ((1, 6),))
+        else:
+            yield Move("char_ngrams", ((3, 5), (2, 5)) if characters else (5, (3, 5), (2, 5)))
+        yield Move("emphasis", (0.6, 1.0))
+        yield Move("initial_accumulator", (0.1, 0.01))
+        yield Move("ngrams", (1,))
+        yield Move("ngrams", (3, 4))
+        yield Move("alpha", (0.1, 0.01, 0.001))
+        yield _LOGISTIC
+        yield Move("learning_rate", (1.7, 3, 5))
+        yield Move("learning_rate", (0.6, 0.35, 0.2))
+        yield Move("passes", (0.5, 0.25))
+        yield Move("emphasis", (0.0,))
+        yield Move("initial_accumulator", (10, 100))
+        if self._imbalanced:
+            yield _BALANCED
+        if can_count:
+            yield from [_NBSVM] if characters else [_NBSVM, _BAYES]
+        if characters:
+            yield from (Move("char_ngrams", ((1, 4), (1, 3))), Move("char_ngrams", (0,)))
+        yield Move("loss", ("hinge",))
+        yield Move("C", (10.0, 3.0, 1.0, 0.3))
+        yield Move("alpha", (3.0,))
 
-    def _values(self, name: str, learner: str, start: Changes) -> Sequence[Sequence[Any]]:
-        if name == "model":
-            counting = ("nbsvm", "nb") if self._features and not self._multi_label else ()
-            return [[model] for model in ("logistic", *counting) if model != start.get("model")]
-        if name == "passes":
-            more, fewer = ([int(self._passes * factor) for factor in path] for path in ((2, 4, 8), (0.5, 0.25)))
-            return [[n for n in more if n <= _MOST_PASSES], [n for n in fewer if n]]
-        if name == "learning_rate":
-            accumulator = start.get("initial_accumulator", self._accumulator) if learner == "LinearSVM" else 0.1
-            return _around(_RATES.get(learner, 0.1) * (accumulator / _USUAL_ACCUMULATOR) ** (1 / 3), 1.7)
-        if name == "initial_accumulator":
-            return [path[:2] for path in _around(self._accumulator, 10)]
-        if name == "char_ngrams":
-            now = self._features["char_ngrams"]
-            paths: list[list[Any]] = [[[1, 4], [1, 3]], [[2, 6]], [0]] if now else [[[3, 5]], [5]]
-            return [[value for value in path if value != now] for path in paths]
-        usual: dict[str, list[list[Any]]] = {
-            "emphasis": [[0.5, 0.7, 1.0], [0.15, 0.0]],
-            "ngrams": [[3, 4], [1]],
-            "class_weight": [["balanced"]] if self._imbalanced else [],
-            "loss": [["hinge"]] if learner == "LinearSVM" else [],
-            "C": [[10.0, 3.0, 1.0, 0.3]],
-            "alpha": [[0.3, 0.1, 0.03], [3.0]],
-        }
-        return usual[name]
+    def moved(self, point: Point, move: Move) -> Point | None:
+        """The point one move on, if that can be made. Another model keeps only the features' settings."""
+        if point.count(move) == len(move.values):
+            return None
+        if move.setting == "model":
+            return (*(made for made in point if made.setting in _OF_FEATURES), move)
+        if any(made.setting == move.setting and made != move for made in point):
+            return None
+        learner = settings_for({**self._given, **self.changes(point)}).new_learner()
+        if move.setting not in {*self._features, *learner.estimator.get_params()}:
+            return None
+        return (*point, move) if 0 < self.changes((*point, move)).get("passes", 1) <= _MOST_PASSES else None
+
+    def changes(self, point: Point) -> Changes:
+        """The point's settings, where they differ from the default ones."""
+        values = {move.setting: move.values[times - 1] for move, times in Counter(point).items()}
+        if _BAYES in point and self._features["char_ngrams"] and "char_ngrams" not in self._fixed:
+            values.setdefault("char_ngrams", self._features["char_ngrams"])  # which it does not get by itself
+        if "passes" in values:
+            values["passes"] = int(self._passes * values["passes"])
+        accumulator = _rounded(self._accumulator * values.get("initial_accumulator", 1))
+        if "initial_accumulator" in values:
+            values["initial_accumulator"] = accumulator
+        if "learning_rate" in values:
+            values |= self._steps(values.get("model"), values["learning_rate"], accumulator)
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def _steps(self, model: str | None, factor: float, accumulator: float) -> Changes:
+        """A stated learning rate turns off the accumulator for short texts, so that is stated with it."""
+        learner = settings_for({**self._given, **({"model": model} if model else {})}).new_learner().name
+        rate = _RATES.get(learner, 0.1) * factor
+        if learner != "LinearSVM" or accumulator == _USUAL_ACCUMULATOR:
+            return {"learning_rate": _rounded(rate)}
+        steps = {"learning_rate": _rounded(rate * (accumulator / _USUAL_ACCUMULATOR) ** (1 / 3))}
+        return steps if "initial_accumulator" in self._fixed else {**steps, "initial_accumulator": accumulator}
+
+    def effort(self, point: Point) -> float:
+        """About how many times as long as the default's its training takes. Half of that goes on the passes."""
+        return float(1 + self.changes(point).get("passes", self._passes) / max(self._passes, 1)) / 2
 
 
-def _around(value: float, factor: float) -> list[list[float]]:
-    """A path down and a path up, in round numbers."""
-    return [[float(f"{value * factor ** (sign * step):.2g}") for step in (1, 2, 3)] for sign in (-1, 1)]
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def assignment(name: str, value: Any) -> str:

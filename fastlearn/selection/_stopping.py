@@ -1,14 +1,21 @@
-"""Ending a search in the middle of a trial: at a deadline, or on Ctrl-C."""
+"""Running trials side by side, and ending them in the middle: at a deadline, or on Ctrl-C."""
 
 import contextlib
+import itertools
 import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import TypeVar
 
 from fastlearn._data import Progress
 from fastlearn.selection._input import Silence
+
+Item = TypeVar("Item")
+
+_TICK = 0.2  # seconds
 
 
 class Stopped(Exception):
@@ -16,23 +23,61 @@ class Stopped(Exception):
 
 
 class Stopwatch(Silence):
-    """Raises `Stopped` from the reading or training that it monitors. Until then it calls `tick` as they go on."""
+    """Raises `Stopped` from the reading or training that it monitors. Until then it calls `tick` as they go on.
+
+    `tick` is called only on the thread that made the stopwatch.
+    """
 
     def __init__(self, tick: Callable[[], None]) -> None:
         #: In `time.monotonic`'s seconds.
         self.deadline = math.inf
         self.interrupted, self._tick = False, tick
+        self._thread = threading.current_thread()
+
+    @property
+    def is_over(self) -> bool:
+        return self.interrupted or time.monotonic() > self.deadline
 
     def check(self) -> None:
-        if self.interrupted or time.monotonic() > self.deadline:
+        if self.is_over:
             raise Stopped
-        self._tick()
+        if threading.current_thread() is self._thread:
+            self._tick()
 
     def reading(self, rows: int, fraction: float | None) -> None:
         self.check()
 
     def learning(self, progress: Progress) -> None:
         self.check()
+
+    def run_each(
+        self,
+        items: Iterator[Item],
+        work: Callable[[Item], None],
+        at_once: int,
+        ended: Callable[[Item], None] = lambda _: None,
+    ) -> None:
+        """`work` on items until it ends or is stopped. This thread takes each when there is room, and calls `ended`."""
+
+        def run(item: Item) -> Item:
+            with self, contextlib.suppress(Stopped):
+                work(item)
+            return item
+
+        running: set[Future[Item]] = set()
+        with ThreadPoolExecutor(at_once, thread_name_prefix="fastlearn") as pool:
+            try:
+                while True:
+                    running |= {pool.submit(run, item) for item in itertools.islice(items, at_once - len(running))}
+                    if not running:
+                        return
+                    done, running = wait(running, _TICK, FIRST_COMPLETED)
+                    for future in done:
+                        ended(future.result())
+                    self._tick()
+            except BaseException:
+                self.interrupted = True  # or the pool would wait for the others to end
+                raise
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

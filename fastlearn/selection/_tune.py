@@ -74,7 +74,7 @@ def tune(
             del model  # so that two are never in memory
             model = source.train(search.settings)
     table = [_row(trial, search) for trial in search.trials]
-    model.tuning_ = {"metric": metric, "settings": search.settings, "folds": validator.n_folds, "trials": table}
+    model.tuning_ = {"metric": metric, "settings": search.settings, "folds": search.n_folds, "trials": table}
     if output is not None:
         model.save(output)
     return model

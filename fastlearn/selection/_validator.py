@@ -1,13 +1,18 @@
-"""Scoring some settings on one fold. Settings that ask for the same features share one tokenised corpus."""
+"""Scoring settings fold by fold, on any thread. Those with the features of the best share its tokenised corpus."""
 
+import contextlib
+import functools
 import math
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlearn._data import Batch
+from fastlearn._system import memory_size
 from fastlearn.features import FeatureSettings
 from fastlearn.inference import Predictor, spelled
 from fastlearn.model import settings_for
@@ -20,62 +25,95 @@ from fastlearn.training import Corpus, Settings
 
 _FOLDS = 5
 _ENOUGH_ROWS = 30_000  # to validate on
+_MOST_AT_ONCE, _MEMORY_A_TRIAL = 4, 3 << 30
+
+
+class Scored(NamedTuple):
+    score: FoldScore
+    #: What the model chose for itself, and might choose otherwise on more rows.
+    chosen: Changes
+    #: What it took to fit and predict, and what reading its corpus had taken.
+    seconds: float
+    reading_seconds: float
 
 
 class Validator:
-    """Scores on folds of the training rows, or on `validation` rows as the only fold. Close it to free the corpora."""
+    """Scores on folds of the training rows, or on `validation` rows as the only fold. Close it to free the corpus."""
 
-    #: Known once the default settings have been scored.
+    #: Known once the default settings have been scored, which must come first.
     space: Space
 
     def __init__(self, source: Input, metric: str, group: object, validation: list[Batch] | None) -> None:
         self._source, self.metric, self._group, self._validation = source, metric, group, validation
-        self._corpora: dict[FeatureSettings, tuple[Corpus, float]] = {}
         self._blocks = np.arange(sum(batch.n_rows for batch in validation or ())) % BLOCKS
         self._folds = np.zeros(0, np.intp)
-        #: How many of the folds are used.
+        #: How many of the folds are worth scoring.
         self.n_folds = 1
-        #: What the latest call of `score` took to fit and predict, and what reading its corpus had taken.
-        self.fold_seconds = self.reading_seconds = 0.0
-        #: What the latest model chose for itself, and might choose otherwise on more rows.
-        self.chosen: Changes = {}
+        budget, is_linear = source.settings.budget, source.settings.recipe.weight_bytes
+        room = memory_size() // _MEMORY_A_TRIAL if is_linear and not budget.stated else 1
+        #: How many settings may be scored side by side.
+        self.at_once = max(min(budget.threads, room, _MOST_AT_ONCE), 1)
+        self._kept_features: FeatureSettings | None = None
+        self._kept: tuple[Corpus, float] | None = None
+        self._reading = threading.Lock()
 
-    def close(self, *spared: FeatureSettings) -> None:
-        for features in self._corpora.keys() - spared:
-            self._corpora.pop(features)[0].__exit__()
+    def close(self) -> None:
+        if self._kept:
+            self._kept[0].__exit__()
+        self._kept = None
 
-    def score(self, changes: Changes, fold: int, best: Changes) -> FoldScore:
-        """The corpus of the `best` settings is kept for later trials."""
+    def keep(self, changes: Changes) -> None:
+        """From now on, keep the corpus of these settings once it is read. Nothing may be being scored."""
+        features = self._settings(changes).features
+        if features != self._kept_features:
+            self.close()
+        self._kept_features = features
+
+    @contextlib.contextmanager
+    def scorer(self, changes: Changes) -> Iterator[Callable[[int], Scored]]:
+        """What scores these settings on a fold."""
         settings = self._settings(changes)
-        self.close(settings.features, self._settings(best).features)
-        corpus = self._corpus(settings)
-        if not self._folds.size:
-            self._deal(corpus)
-        started = time.monotonic()
+        with contextlib.ExitStack() as stack:
+            if settings.features == self._kept_features:
+                corpus, seconds = self._kept or self._read(settings)
+            else:
+                corpus, seconds = self._read(settings)
+                stack.enter_context(corpus)
+            if not self._folds.size:
+                self._deal(corpus)
+            yield functools.partial(self._score, settings, corpus, seconds)
+
+    def _score(self, settings: Settings, corpus: Corpus, reading_seconds: float, fold: int) -> Scored:
+        started, threads = time.monotonic(), max(settings.budget.threads // self.at_once, 1)
+        settings = replace(settings, budget=settings.budget._replace(threads=threads))
         predictor = fit_on(corpus, self._folds != fold, settings)
         estimator = predictor.learner.estimator
         chose_passes = predictor.learner.validates and estimator.get_params().get("passes", 1) is None
-        self.chosen = {"passes": int(estimator.n_iter_)} if chose_passes else {}
-        if not changes and not fold:
-            self.space = Space(self._source.given, predictor)
+        if not hasattr(self, "space"):
+            self.space = Space(self._source.given, predictor, self.metric)
         parts = (
-            self._predict_validation(predictor)
+            self._predict_validation(predictor, threads)
             if self._validation
             else predict_rows(predictor, corpus, self._folds == fold)
         )
         score = score_fold(self.metric, predictor, parts, self._blocks)
-        self.fold_seconds = max(time.monotonic() - started, 1e-3)
-        return score
+        chosen = {"passes": int(estimator.n_iter_)} if chose_passes else {}
+        return Scored(score, chosen, max(time.monotonic() - started, 1e-3), reading_seconds)
 
     def _settings(self, changes: Changes) -> Settings:
         return replace(settings_for({**self._source.given, **changes}), keep_names=False)
 
-    def _corpus(self, settings: Settings) -> Corpus:
-        if settings.features not in self._corpora:
+    def _read(self, settings: Settings) -> tuple[Corpus, float]:
+        """A corpus, and the seconds that it took. One is read at a time, since that takes all the threads."""
+        is_kept = settings.features == self._kept_features
+        with self._reading:
+            if is_kept and self._kept:
+                return self._kept
             started = time.monotonic()
-            self._corpora[settings.features] = self._source.prepare(settings), time.monotonic() - started
-        corpus, self.reading_seconds = self._corpora[settings.features]
-        return corpus
+            read = self._source.prepare(settings), time.monotonic() - started
+            if is_kept:
+                self._kept = read
+            return read
 
     def _deal(self, corpus: Corpus) -> None:
         if self._validation:
@@ -84,8 +122,8 @@ class Validator:
             self._blocks, self._folds = np.divmod(deal_folds(self._source, corpus, _FOLDS, self._group, BLOCKS), _FOLDS)
             self.n_folds = min(math.ceil(_ENOUGH_ROWS * _FOLDS / corpus.stats.n_rows), _FOLDS)
 
-    def _predict_validation(self, predictor: Predictor) -> Iterator[Predicted]:
+    def _predict_validation(self, predictor: Predictor, threads: int) -> Iterator[Predicted]:
         first = 0
-        for batch, probabilities in predictor.assess(self._validation or (), self._source.settings.budget.threads):
+        for batch, probabilities in predictor.assess(self._validation or (), threads):
             yield Predicted(first + np.arange(batch.n_rows), spelled(batch.labels), batch.row_weights, probabilities)
             first += batch.n_rows

@@ -15,6 +15,7 @@ from fastlearn.selection._scoring import METRICS, FoldScore, lead
 
 SMALL = {"bits": 14, "char_ngrams": 0}
 ONLY_NGRAMS = {**SMALL, "model": "nb", "alpha": 0.1}
+OF_SEVERAL_LABELS = ("precision_at_3", "precision_at_5")
 
 
 def parity(rows, seed=0):
@@ -25,7 +26,7 @@ def parity(rows, seed=0):
     return texts, np.where(bits.sum(axis=1) % 2, "odd", "even").tolist()
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", [metric for metric in METRICS if metric not in OF_SEVERAL_LABELS])
 def test_settings_that_are_clearly_better_win_by_any_metric(metric):
     model = fl.tune(*parity(400), trials=10, metric=metric, **ONLY_NGRAMS)
     assert model.tuning_["settings"]["ngrams"] >= 3 and model.score(*parity(200, seed=1)) > 0.95
@@ -61,6 +62,28 @@ def test_validation_rows_are_scored_as_evaluate_scores_them(topics, tsv):
     assert first["score"] == pytest.approx(fl.train(data, **SMALL).evaluate(validation)["log_loss"])
 
 
+@pytest.mark.parametrize("metric", OF_SEVERAL_LABELS)
+def test_precision_at_3_and_5_are_those_of_evaluate(metric, topics):
+    def tagged(rows, seed):
+        (texts, labels), (more_texts, more) = topics(rows, "abcd", seed), topics(rows, "efgh", seed + 1)
+        return list(map(" ".join, zip(texts, more_texts, strict=True))), list(map(list, zip(labels, more, strict=True)))
+
+    data, validation = tagged(200, 0), tagged(100, 2)
+    first = fl.tune(*data, validation=validation, trials=1, metric=metric, passes=2, **SMALL).tuning_["trials"][0]
+    assert first["score"] == pytest.approx(fl.Model(passes=2, **SMALL).fit(*data).evaluate(*validation)[metric])
+
+
+def test_the_search_is_the_same_on_any_threads():
+    one, two = (fl.tune(*parity(300), trials=14, passes=3, threads=n, **SMALL).tuning_ for n in (1, 2))
+    assert one["settings"] == two["settings"] != {}
+    assert [t | {"seconds": 0} for t in one["trials"]] == [t | {"seconds": 0} for t in two["trials"]]
+
+
+def test_naive_bayes_is_tried_early_with_the_character_ngrams_of_short_texts(topics):
+    trials = fl.tune(*topics(100), trials=4, bits=14, passes=1).tuning_["trials"]
+    assert trials[1]["settings"] == {"model": "nb", "char_ngrams": [2, 5]}
+
+
 def test_a_lead_has_the_standard_error_of_the_paired_gaps():
     ours, theirs = FoldScore(0.5, np.array([0.2, 0.8, np.nan])), FoldScore(0.3, np.array([0.1, 0.5, 0.0]))
     assert lead("accuracy", [ours], [theirs, theirs]) == pytest.approx((0.2, 0.1))
@@ -84,12 +107,12 @@ def test_the_search_ends_before_a_clock_reaches_its_time(topics, monkeypatch):
 def test_ctrl_c_keeps_the_best_so_far(tmp_path):
     class Impatient(fl.Monitor):
         def notify(self, line):
-            if line.endswith("the best so far"):
+            if "ngrams=3" in line:
                 signal.raise_signal(signal.SIGINT)
 
     with Impatient():
-        model = fl.tune(*parity(400), output=tmp_path / "m.fl", **ONLY_NGRAMS)
-    assert len(model.tuning_["trials"]) == 2 and fl.load(tmp_path / "m.fl").info()["ngrams"] == 3
+        model = fl.tune(*parity(400), output=tmp_path / "m.fl", threads=1, **ONLY_NGRAMS)
+    assert model.tuning_["trials"][-1]["status"] == "winner" and fl.load(tmp_path / "m.fl").info()["ngrams"] == 3
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
@@ -114,6 +137,7 @@ def test_a_control_character_in_a_name_is_spelled_out_for_the_shell():
     [
         ({"metric": "speed"}, "metric must be one of"),
         ({"metric": "roc_auc"}, "needs two classes"),
+        ({"metric": "precision_at_3"}, "needs several labels a row"),
         ({"time": 0}, "time must be"),
         ({"output": "data.tsv"}, "would be overwritten"),
         ({"output": "other.tsv", "validation": "other.tsv"}, "would be overwritten"),
