@@ -97,6 +97,15 @@ def check_library() -> str:
     return "imported from the environment"
 
 
+def check_export() -> str:
+    fastlearn("export", "imdb.fl", "-o", "imdb.py")
+    code = "import imdb, fastlearn as fl; texts = ['dull and awful', 'Ｓuperb \\U0001fae8']; "
+    code += "print(abs(imdb.predict_proba(texts) - fl.load('imdb.fl').compact().predict_proba(texts)).max())"
+    gap = float(run("python", "-c", f"import sys; sys.path.append('.'); {code}").stdout)
+    assert gap < 1e-4, gap
+    return f"within {gap:.0e} of the compact model"
+
+
 def step(name: str, check: Callable[[], str]) -> None:
     start = time.monotonic()
     print(f"{name}: {check()} ({time.monotonic() - start:.0f} s)", flush=True)
@@ -112,6 +121,7 @@ def main(imdb_train: str, imdb_test: str) -> None:
     step("cluster", partial(check_model, "svm", 2, "--workers", "2"))
     step("imdb", partial(check_imdb, imdb_train, imdb_test))
     step("library", check_library)
+    step("export", check_export)
     changed = {path.name for path, _ in compiled_kernels().items() - kernels.items()}
     assert not changed, f"compiled after warm-up: {sorted(changed)}"
 

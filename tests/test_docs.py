@@ -2,13 +2,14 @@
 
 A page's ```python and ```sh blocks run in order, in an empty folder that holds `reviews.tsv` and `reviews.test.tsv`.
 Its Python blocks share their names. Blocks with any other fence, such as ```console or ```text, are not run.
-The tutorial's folder also holds the public corpus that it follows.
+The tutorial's folder also holds the public corpus that it follows. `PORT` is a free port on loopback.
 """
 
 import json
 import os
 import random
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -79,6 +80,11 @@ def examples(text):
     ]
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
 def run_examples(page, text, folder):
     write_reviews(folder / "reviews.tsv", 600, seed=0)
     write_reviews(folder / "reviews.test.tsv", 200, seed=1)
@@ -91,7 +97,7 @@ def run_examples(page, text, folder):
         [sys.executable, "-c", RUNNER],
         input=json.dumps([page, blocks]),
         cwd=folder,
-        env={**os.environ, "PATH": path, "MPLBACKEND": "Agg"},
+        env={**os.environ, "PATH": path, "MPLBACKEND": "Agg", "PORT": str(free_port())},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

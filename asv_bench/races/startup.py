@@ -1,6 +1,7 @@
 """What a short job pays: start-up, one document's answer, the model file's size, and the first compilation."""
 
 import os
+import runpy
 import sys
 import tempfile
 
@@ -42,6 +43,20 @@ def serving() -> Rows:
         for path in ("compact.fl", "full.fl")
     )
     yield Row("the compact model's file", "the full model's file", compact, full, rival=False)
+
+
+@race(SECTION, "With the compact default model for banking77. A start is a whole process that answers one query.")
+def export() -> Rows:
+    query = "I ordered my card over a week ago and it has still not arrived"
+    model = fl.train(corpus_file("banking77", "train")).compact(output="compact.fl")
+    model.export("exported.py")
+    starts = (
+        command(sys.executable, "-B", "-c", f"{load}.predict([{query!r}])")
+        for load in ("import exported; exported", "import fastlearn; fastlearn.load('compact.fl')")
+    )
+    yield Row("an export: start", "fastlearn itself", *in_turns(*starts), rival=False)
+    calls = (per_call(predict, [query]) for predict in (runpy.run_path("exported.py")["predict"], model.predict))
+    yield Row("an export: one query", "fastlearn itself", *in_turns(*calls), rival=False)
 
 
 def _first_and_second(workload: str, *words: object, tries: int) -> Row:

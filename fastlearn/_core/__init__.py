@@ -14,7 +14,7 @@ from fastlearn._core._learner import Learner, PartialLearner
 from fastlearn._core._linear_form import LinearForm, contrast, linear_scores, multiply
 from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
-from fastlearn._core._model_file import ModelFile, Section, read_model_file
+from fastlearn._core._model_file import ModelFile, PathOrFile, Section, name_of, read_model_file
 from fastlearn._core._monitor import Monitor, current_monitor
 from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed

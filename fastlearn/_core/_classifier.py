@@ -126,6 +126,10 @@ class Classifier(Estimator):
         """The model as weights, if `_scores` is linear. With it, a `Model` can be explained and compacted."""
         return None
 
+    def _presence_form(self) -> tuple[LinearForm, float] | None:
+        """If `_scores` is linear in which values are above a threshold: the weights, and that threshold."""
+        return None
+
     def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
         """What gives `_scores` without a table, if the weights are sparse and `_link` gives the probabilities."""
         return None

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastlearn._core._locking import reads
-from fastlearn._core._model_file import Section, write_model_file
-from fastlearn._system import FilePath
+from fastlearn._core._model_file import PathOrFile, Section, write_model_file
 from fastlearn.errors import NotFittedError, ParameterError
 
 EstimatorT = TypeVar("EstimatorT", bound="Estimator")
@@ -53,8 +52,8 @@ class Estimator(ABC):
         return self
 
     @reads
-    def save(self, path: FilePath) -> None:
-        """Write the fitted estimator to a file that `fastlearn.load` reads. An earlier file is replaced atomically."""
+    def save(self, path: PathOrFile) -> None:
+        """Write what `fastlearn.load` reads, to an open binary file or to a path, which is replaced atomically."""
         self._require_fitted()
         content = dump_estimator(self)
         if "threads" in content["params"]:  # a matter of this machine, not of the model

@@ -68,6 +68,9 @@ class Learner:
     def linear_form(self) -> LinearForm | SparseForm | None:
         return self.estimator._linear_form()
 
+    def presence_form(self) -> tuple[LinearForm, float] | None:
+        return self.estimator._presence_form()
+
     def link(self) -> Link:
         return self.estimator._link()
 

@@ -1,23 +1,28 @@
 """The model file: a zip of `.npy` arrays and a JSON manifest. Zip checksums every member, and loading runs no code."""
 
+import contextlib
+import io
 import json
 import math
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastlearn._system import FilePath, write_atomically
-from fastlearn.errors import ModelFileError
+from fastlearn.errors import ModelFileError, ParameterError
 
 FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
 _MOST_DEFLATED = 1032  # the best ratio that the deflate format can reach
+
+#: A path, or a file that is open in binary mode.
+PathOrFile = FilePath | BinaryIO
 
 
 class ModelFile(NamedTuple):
@@ -93,7 +98,35 @@ class Section:
         return [Section(part, self.file, f"{place}/{n}") for n, part in parts]
 
 
-def write_model_file(path: FilePath, content: Mapping[str, Any], compress: bool = False) -> None:
+def name_of(file: PathOrFile) -> str:
+    name = file if isinstance(file, str | bytes | os.PathLike) else getattr(file, "name", None)
+    return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else "<file>"
+
+
+def _is_open(file: Any, method: str) -> bool:
+    if isinstance(file, str | bytes | os.PathLike):
+        return False
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise ParameterError(f"Expected a path, or a file that is open in binary mode; got a {type(file).__name__}.")
+    return True
+
+
+@contextlib.contextmanager
+def _writing(file: Any) -> Iterator[BinaryIO]:
+    """An open file may be unable to seek, which a zip archive needs, so it gets all the bytes at the end."""
+    if _is_open(file, "write"):
+        yield (whole := io.BytesIO())
+        file.write(whole.getvalue())
+    else:
+        with write_atomically(file) as stream:
+            yield stream
+
+
+def _reading(file: Any) -> BinaryIO:
+    return io.BytesIO(file.read()) if _is_open(file, "read") else open(file, "rb")
+
+
+def write_model_file(path: PathOrFile, content: Mapping[str, Any], compress: bool = False) -> None:
     """Save nested dicts and lists of JSON values and numeric arrays. Equal content gives equal bytes."""
     arrays: dict[str, NDArray[Any]] = {}
 
@@ -108,23 +141,23 @@ def write_model_file(path: FilePath, content: Mapping[str, Any], compress: bool 
 
     manifest = json.dumps({"format": "fastlearn", "version": FORMAT_VERSION, "content": content}, default=set_aside)
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with write_atomically(path) as stream, zipfile.ZipFile(stream, "w", method) as archive:
+    with _writing(path) as stream, zipfile.ZipFile(stream, "w", method) as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             with archive.open(name, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.require(array, requirements="C"), allow_pickle=False)
 
 
-def read_model_file(path: FilePath, find_class: Callable[[str], Any] = lambda name: None) -> Section:
+def read_model_file(path: PathOrFile, find_class: Callable[[str], Any] = lambda name: None) -> Section:
     """Load what `write_model_file` saved."""
-    name = os.fspath(path)
-    with open(path, "rb") as stream:
+    name = name_of(path)
+    with _reading(path) as stream:
         if stream.read(2) != b"PK":
             raise ModelFileError(f"{name}: this is not a fastlearn model file.")
         try:
             with zipfile.ZipFile(stream) as archive:
                 size = sum(member.file_size for member in archive.infolist())
-                if size > _MOST_DEFLATED * os.fstat(stream.fileno()).st_size:
+                if size > _MOST_DEFLATED * stream.seek(0, os.SEEK_END):
                     raise ValueError("it declares more than it can hold")
                 manifest = archive.read(_MANIFEST)
                 version = _check_version(json.loads(manifest), name)

@@ -1,6 +1,6 @@
 """The machine and the process: cores, memory, files, signals and the terminal. Nothing here imports NumPy or Numba."""
 
-from fastlearn._system._budget import Budget
+from fastlearn._system._budget import Budget, parse_size
 from fastlearn._system._files import FilePath, check_file_name, write_atomically
 from fastlearn._system._interrupts import check_interrupts, keep_interrupts
 from fastlearn._system._machine import (

@@ -20,7 +20,7 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, memory: str | int | None, threads: int | None) -> "Budget":
-        stated = None if memory is None else _parse_size(memory)
+        stated = None if memory is None else parse_size("memory", memory, "1MB", "500MB or 4GB")
         affordable = max(2, (stated or _default_size()) // 4 // _BYTES_A_THREAD)
         return cls(stated, min(thread_count(-1), affordable) if threads is None else thread_count(threads))
 
@@ -48,11 +48,15 @@ def _default_size() -> int:
     return min(_USUAL, memory_size() // 2)
 
 
-def _parse_size(memory: str | int) -> int:
-    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d\d?)?)\s*([kmgt]?)(i?)b?\s*", str(memory).lower())
-    size = 0
-    if match:
-        size = int(float(match[1]) * (1024 ** list(_UNITS).index(match[2]) if match[3] else _UNITS[match[2]]))
-    if size < _LEAST:
-        raise ParameterError(f"memory must be a size of at least 1MB, such as 500MB or 4GB; got {memory!r}.")
-    return size
+def parse_size(name: str, given: object, least: str, example: str) -> int:
+    """The bytes in the setting `name`: a number, or a string such as "2MB" or "1.5 GiB"."""
+    if _bytes_in(given) < _bytes_in(least):
+        raise ParameterError(f"{name} must be a size of at least {least}, such as {example}; got {given!r}.")
+    return _bytes_in(given)
+
+
+def _bytes_in(size: object) -> int:
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d\d?)?)\s*([kmgt]?)(i?)b?\s*", str(size).lower())
+    if not match:
+        return 0
+    return int(float(match[1]) * (1024 ** list(_UNITS).index(match[2]) if match[3] else _UNITS[match[2]]))

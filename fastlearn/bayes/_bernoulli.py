@@ -125,6 +125,9 @@ class BernoulliNB(PresenceNB):
         """
         return self._as_logistic(self._form())
 
+    def _presence_form(self) -> tuple[LinearForm, float]:
+        return self._form(), float(self._threshold)
+
     @derived
     def _joint_form(self) -> LinearForm:
         odds, absence = self._log_odds_and_absence()

@@ -253,13 +253,35 @@ def threshold(
 
 @app.command()
 @flags.model_path
+@click.argument("data", nargs=-1)
 @flags.output
+@flag("--size", "SIZE", "Drop the weakest weights until the file is no larger, such as 2MB.")
 @flags.quiet
-def compact(model: str, output: str, quiet: bool) -> None:
-    """Make a small copy of a model, for serving only."""
+@flags.reads_data
+def compact(model: str, data: list[str], output: str, size: str | None, quiet: bool, reading: Reading) -> None:
+    """Make a small copy of a model, for serving only.
+
+    With labelled DATA, it prints the scores of both.
+    """
     with _display(quiet) as display:
-        _load(model).compact(output=output)
+        small = _load(model).compact(output=output, size=size, validation=data or None, **reading)
     display.notify(f"Saved {output}: {show.file_size(output)}, from {show.file_size(model)}.")
+    cost = small.compaction_ or {}
+    if "weights" in cost:
+        display.notify(show.cost_of_size(cost))
+    if scores := cost.get("scores"):
+        show.evaluation({output: scores, model: scores["against"]})
+
+
+@app.command()
+@flags.model_path
+@flag("--output -o", "FILE.py", "Where to write it.", required=True)
+@flags.quiet
+def export(model: str, output: str, quiet: bool) -> None:
+    """Write a model as one Python file that needs only NumPy."""
+    with _display(quiet) as display:
+        _load(model).export(output)
+    display.notify(f"Saved {output}: {show.file_size(output)}.")
 
 
 @app.command()

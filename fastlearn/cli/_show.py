@@ -47,6 +47,13 @@ def saved(path: str, model: Any, seconds: float) -> str:
     return line
 
 
+def cost_of_size(cost: dict[str, Any]) -> str:
+    line = f"It has {cost['weights']:,} weights, which carry {cost['variance']:.1%} of the variance of the scores."
+    if cost["dropped_words"]:
+        line += " The names of its top words are left out."
+    return line if "scores" in cost else f"{line} To see what that costs in accuracy, add labelled DATA."
+
+
 def threshold(target: str, found: dict[str, float]) -> None:
     print(
         f"{printable(target)} is given at a probability of {found['threshold']:.6g} or more: "

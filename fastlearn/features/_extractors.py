@@ -120,6 +120,10 @@ class FeatureExtractor(ABC):
         """Each slot's summed squares up to a factor, and which must stay. None if weights may not be rounded."""
         return None
 
+    def stretch(self, slots: NDArray[np.integer]) -> float:
+        """About how many times smaller the values of these slots are in their `subset`."""
+        return 1.0
+
     def sample(self, inputs: Any) -> None:
         """Keep what `find_names` needs of some training inputs."""
         if self.names:
@@ -227,6 +231,15 @@ class TextFeatures(FeatureExtractor):
         squares = counts * self._frequencies.idf(self.ids) ** 2 if self._weighting.idf else counts
         # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
         return squares, counts > 2 + _COMMON * self._frequencies.documents
+
+    def stretch(self, slots: NDArray[np.integer]) -> float:
+        """The dropped features get the IDF of unseen ones, which makes each row longer before it is normalised."""
+        if not (self._weighting.idf and self.normalised and self.width):
+            return 1.0
+        counts, idf = self._vocabulary.slot_frequencies, self._frequencies.idf(self.ids)
+        after = np.full(len(idf), 1 + np.log(1 + self._frequencies.documents))
+        after[slots] = idf[slots]
+        return float(np.sqrt(counts @ after**2 / max(counts @ idf**2, 1)))
 
     def find_names(self, slots: NDArray[np.integer]) -> None:
         if self.names:

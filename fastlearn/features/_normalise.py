@@ -20,7 +20,8 @@ _SPARE = 256  # more than one step writes: 64 bytes of ASCII, or the longest rep
 
 
 @functools.cache
-def _table() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+def character_table() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """For each code point `kind | length << 3 | start << 8`, and the replacements that the last two point into."""
     with np.load(Path(__file__).with_name("unicode.npz")) as table:
         return table["entries"], table["replacements"]
 
@@ -31,7 +32,8 @@ def normalise(texts: Texts) -> Texts:
         return texts
     offsets = np.zeros(len(texts) + 1, np.int64)
     capacity = 2 * texts.n_bytes + 2 * _SPARE
-    while not _normalise(texts.data, texts.offsets, *_table(), data := np.empty(capacity, np.uint8), offsets):
+    table = character_table()
+    while not _normalise(texts.data, texts.offsets, *table, data := np.empty(capacity, np.uint8), offsets):
         capacity *= 3
     return Texts(data, offsets)
 

@@ -22,7 +22,7 @@ from fastlearn._data import Dataset, DataStats, Rows, starts_of, take_spans
 from fastlearn.errors import ParameterError
 from fastlearn.features import FeatureExtractor
 
-_LOST_VARIANCE = 0.002  # the share of the scores' variance, over the training rows, that pruning may remove
+LOST_VARIANCE = 0.002  # the share of the scores' variance, over the training rows, that pruning may remove
 _LEVELS = 127
 _BLOCK = 1 << 22  # weights handled at a time
 _MOST_FILLED = 0.125  # an emptier table is kept as a sparse matrix
@@ -147,6 +147,13 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
     )
 
 
+def unrounded(features: FeatureExtractor, learner: Learner, form: LinearForm) -> tuple[FeatureExtractor, Learner]:
+    """A form of log-odds as a compact model that has all its features, and float32 weights."""
+    slots = np.argsort(features.ids[: len(form.weights)])
+    weights = form.weights[slots].astype(np.float32)
+    return features.subset(slots), Learner(CompactLinear.like(learner, weights, None, 0.0, form.bias))
+
+
 def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseForm) -> tuple[FeatureExtractor, Learner]:
     weights = form.weights
     owners = np.repeat(np.arange(weights.n_rows, dtype=np.uint32), np.diff(weights.starts))
@@ -170,7 +177,7 @@ def _quantised(weights: NDArray[np.float32], squares: NDArray[Any]) -> tuple[NDA
     stride = weights.size // _BLOCK + 1
     sample = np.sort((weights[::stride] ** 2 * squares[::stride, None]).ravel())
     lost = np.cumsum(sample)
-    least = sample[np.searchsorted(lost, _LOST_VARIANCE * lost[-1])] if sample.size else 0
+    least = sample[np.searchsorted(lost, LOST_VARIANCE * lost[-1])] if sample.size else 0
     unit = float(max(weights.max(initial=0), -weights.min(initial=0), 1e-30)) / _LEVELS**2
     levels, step = np.empty(weights.shape, np.int8), _BLOCK // weights.shape[1] + 1
     for part in (slice(start, start + step) for start in range(0, len(weights), step)):

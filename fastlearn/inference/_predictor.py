@@ -89,6 +89,12 @@ class Predictor:
         return isinstance(self.learner.estimator, CompactLinear)
 
     @property
+    def priors(self) -> NDArray[np.float64]:
+        """Each class's share of the training rows."""
+        shares = self.learner.class_totals / (self.total_weight or 1)
+        return shares.clip(0, 1) if self.learner.multi_label else (shares + 1e-12) / (shares + 1e-12).sum()
+
+    @property
     def most_rows(self) -> int:
         """The rows of a batch whose `shortlist` takes little memory."""
         return self._most_rows(1)
@@ -110,9 +116,7 @@ class Predictor:
             # The intercepts alone are no estimate of the priors: they only ever acted together with words.
             unsure = np.flatnonzero(known < ENOUGH_KNOWN)
             trust = known[unsure, None].astype(np.float64) / ENOUGH_KNOWN
-            priors = self.learner.class_totals / (self.total_weight or 1)
-            priors = priors.clip(0, 1) if self.learner.multi_label else (priors + 1e-12) / (priors + 1e-12).sum()
-            probabilities[unsure] = trust * probabilities[unsure] + (1 - trust) * priors
+            probabilities[unsure] = trust * probabilities[unsure] + (1 - trust) * self.priors
         return probabilities
 
     def shortlist(self, inputs: Inputs, truth: Labels | None = None, top_k: int = 1) -> Shortlist:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import io
+import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastlearn import inference
 from fastlearn._catalog import estimator_class
-from fastlearn._core import Estimator, read_model_file, restore_estimator
+from fastlearn._core import Estimator, PathOrFile, read_model_file, restore_estimator
 from fastlearn._system import FilePath
+from fastlearn.errors import ParameterError
 
 if TYPE_CHECKING:
     from fastlearn.cluster import Cluster
@@ -52,7 +55,18 @@ def check_destination(path: FilePath | None, files: Files | None, others: Iterab
         check_output(path, files.sources if files else (), others)
 
 
-def restored(path: FilePath, model_class: type[Estimator]) -> tuple[Any, int]:
+def check_module_name(path: FilePath) -> None:
+    """An export under a model file's name would replace that model with something that does not load."""
+    if not os.fspath(path).endswith(".py"):
+        raise ParameterError(f"{os.fspath(path)}: an export is a Python file, so its name must end in .py.")
+
+
+def saved_size(model: Estimator) -> int:
+    model.save(file := io.BytesIO())
+    return file.tell()
+
+
+def restored(path: PathOrFile, model_class: type[Estimator]) -> tuple[Any, int]:
     """What a model file holds, and its format's version."""
     saved = read_model_file(path, lambda name: model_class if name == "Model" else estimator_class(name))
     if "state" not in saved:

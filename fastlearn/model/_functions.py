@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fastlearn._core import check_integer, check_number
+from fastlearn._core import PathOrFile, check_integer, check_number
 from fastlearn._system import FilePath
 from fastlearn.errors import ParameterError
 from fastlearn.model._comparison import summaries_of
@@ -74,8 +74,8 @@ def compare(
     return summaries_of({name: candidate(model) for name, model in models.items()}, data, labels, report, options)
 
 
-def load(path: FilePath) -> Any:
-    """The `Model` or estimator that was saved to a file, by this release or an earlier one. Loading runs no code."""
+def load(path: PathOrFile) -> Any:
+    """The `Model` or estimator that any release saved, from a path or an open binary file. Loading runs no code."""
     return restored(path, Model)[0]
 
 

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn import inference
+from fastlearn._catalog import __version__
 from fastlearn._core import (
     Classifier,
     Estimator,
+    PathOrFile,
     Section,
     as_batch,
     as_inputs,
@@ -22,16 +24,25 @@ from fastlearn._core import (
     check_flag,
     check_integer,
     clone,
+    name_of,
     reads,
     writes,
 )
 from fastlearn._data import Batch
-from fastlearn._system import Budget, FilePath, write_atomically
+from fastlearn._system import Budget, FilePath, parse_size, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import Rules
 from fastlearn.metrics import Evaluation
 from fastlearn.model._comparison import Candidate, summaries_of
-from fastlearn.model._files import check_destination, open_files, progress, restored, take_cluster
+from fastlearn.model._files import (
+    check_destination,
+    check_module_name,
+    open_files,
+    progress,
+    restored,
+    saved_size,
+    take_cluster,
+)
 from fastlearn.model._predicting import columns_to_keep, format_for, predicted_lines
 
 if TYPE_CHECKING:
@@ -68,7 +79,7 @@ class Model(Estimator):
     params: Mapping[str, Any] | None = None
 
     @classmethod
-    def load(cls, path: FilePath) -> Model:
+    def load(cls, path: PathOrFile) -> Model:
         """Like `fastlearn.load`, but a classifier that was saved alone becomes a `Model` of numeric rows."""
         return as_model(restored(path, Model)[0], path)
 
@@ -227,22 +238,51 @@ class Model(Estimator):
         return {name: float(value) for name, value in found._asdict().items()}
 
     @reads
-    def compact(self, *, output: FilePath | None = None) -> Model:
-        """A much smaller model that predicts nearly the same, and cannot learn further."""
-        check_destination(output, None, [self._path])
+    def compact(
+        self, *, output: FilePath | None = None, size: str | int | None = None, validation: Any = None, **reading: Any
+    ) -> Model:
+        """A much smaller model that predicts nearly the same, and cannot learn further.
+
+        With a `size`, such as "2MB", its file is no larger. Its `compaction_` says what that costs, also in accuracy
+        if there are labelled `validation` files.
+        """
+        limit = None if size is None else parse_size("size", size, "1KB", "2MB")
+        if validation is None and reading:
+            raise ParameterError(f"{min(reading)} is an option for reading files, and there are none to validate on.")
+        files = None if validation is None else self._open(validation, reading)
+        check_destination(output, files, [self._path])
         predictor, small = self._state, copy.copy(self)
         predictor.find_names()
         features, learner = inference.compact(predictor.features, predictor.learner)
-        if learner is not predictor.learner:
+        small._compress, compacted = True, replace(predictor, features=features, learner=learner)
+        cost = {}
+        if limit:
+            compacted, cost = inference.shrink(predictor, compacted, limit, lambda p: saved_size(small._become(p)))
+        if compacted.learner is not predictor.learner:
             predictor.decision.warn_of_change("compacting")
-        small._compress = True
-        return small._become(replace(predictor, features=features, learner=learner))._saved(output)
+        small._become(compacted)
+        if files:
+            cost["scores"] = small.evaluate(files.sources, against=self, **reading)
+        small.compaction_ = cost
+        return small._saved(output)
+
+    @reads
+    def export(self, path: FilePath) -> None:
+        """Write the compact model as one Python file that needs only NumPy. It must be linear, or naive Bayes."""
+        check_module_name(path)
+        check_destination(path, None, [self._path])
+        source = inference.exported(self._state, self._name, __version__)
+        with write_atomically(path) as stream:
+            stream.write(source)
 
     @reads
     def info(self) -> dict[str, Any]:
         """What the model is, and what it was trained on."""
-        name = self.model if isinstance(self.model, str) else type(self.model).__name__
-        return {"model": name, **self._state.info(), "compact": self._state.is_compact or self._compress}
+        return {"model": self._name, **self._state.info(), "compact": self._state.is_compact or self._compress}
+
+    @property
+    def _name(self) -> str:
+        return self.model if isinstance(self.model, str) else type(self.model).__name__
 
     @property
     def _state(self) -> inference.Predictor:
@@ -263,6 +303,8 @@ class Model(Estimator):
         self._holdout: dict[str, Any] | None = holdout
         #: What `fastlearn.tune` tried and chose, if it made this model.
         self.tuning_: dict[str, Any] | None = None
+        #: What a `size` cost, if `compact` has just made this model.
+        self.compaction_: dict[str, Any] | None = None
         self._fitted = True
         return self
 
@@ -379,11 +421,11 @@ def candidate(model: Model) -> Candidate:
     return Candidate(model._state, model.threads, model._path, model._batch, model._evaluation)
 
 
-def as_model(loaded: Any, path: FilePath) -> Model:
+def as_model(loaded: Any, path: PathOrFile) -> Model:
     """What was loaded from `path`, with a classifier that was saved alone made a `Model` of numeric rows."""
     if isinstance(loaded, Classifier):
         loaded = Model(clone(loaded))._become(inference.Predictor.of(loaded))
-        loaded._path = os.path.abspath(path)
+        loaded._path = os.path.abspath(name_of(path))
     if not isinstance(loaded, Model):
-        raise ModelFileError(f"{os.fspath(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
+        raise ModelFileError(f"{name_of(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")
     return loaded

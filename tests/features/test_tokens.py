@@ -1,9 +1,15 @@
 """The token rules and the hash. Saved models depend on both."""
 
+import inspect
+import json
+import os
+import random
 import re
+import shutil
+import subprocess
 import unicodedata
 from collections import Counter
-from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,40 +21,17 @@ from fastlearn._data import Texts, as_texts
 from fastlearn.features import Rules
 from fastlearn.features._spans import find_spans
 from fastlearn.features._tokens import count_features
+from fastlearn.inference._export import character_runs
+from fastlearn.inference.standalone import Tokeniser
 
 pytestmark = pytest.mark.kernels
 
-MASK = 2**64 - 1
+TABLE = [array.tolist() for array in character_runs().values()]
+PLAIN = Tokeniser(*TABLE)
 
 
-def absorb(state, word):
-    state = (state ^ word) * 0x9E3779B97F4A7C15 & MASK
-    return state ^ state >> 32
-
-
-def word_hash(word):
-    data, state = word.encode(), 0x9E3779B97F4A7C15
-    for start in range(0, max(len(data), 16), 8):
-        state = absorb(state, int.from_bytes(data[start : start + 8], "little"))
-    return state
-
-
-def slow_features(tokens, rules):
-    """docs/model-file.md, in plain Python."""
-    states = []
-    for n in range(1, rules.ngrams + 1):
-        for first in range(len(tokens) - n + 1):
-            states.append(0)
-            for token in tokens[first : first + n]:
-                states[-1] = (states[-1] * 0xC2B2AE3D27D4EB4F + word_hash(token)) & MASK
-    states *= 3 if rules.shorter_char_ngrams else 1
-    words = [f" {token} " for token in tokens if rules.char_ngrams and len(token.encode()) > 1]
-    for padded, length in product(words, range(rules.char_ngrams - rules.shorter_char_ngrams, rules.char_ngrams + 1)):
-        for first in range(len(padded) - length + 1):
-            states.append(0x165667B19E3779F9)
-            for byte in padded[first : first + length].encode():
-                states[-1] = absorb(states[-1], byte)
-    return Counter((state * 0xD6E8FEB86659FD93 & MASK) >> (64 - rules.bits) for state in states)
+def slow_features(text, rules):
+    return PLAIN.count(text, **rules._asdict())
 
 
 def features(texts, rules=Rules(2, 0, 22)):  # noqa: B008
@@ -71,12 +54,54 @@ rules = st.builds(
     Rules.checked, st.integers(1, 3), st.sampled_from([0, 1, 3, 4, (1, 4), (2, 3), (1, 8)]), st.sampled_from([8, 22])
 )
 pieces = st.sampled_from(["a", "Zq", "7", " ", "x" * 31, "!", "$", ".", "\0", "\x01", "_", "жя", "word ", " " * 60])
+of_each_kind = st.sampled_from([*"免费がﾞ한ดี\u0301\u200b\u00a0👍£™ﷺİß\ud800", "免费奖品"])
+documents = st.lists(pieces | of_each_kind | st.characters(), max_size=60).map("".join)
 
 
-@given(st.lists(st.lists(pieces, max_size=60).map("".join), max_size=5), rules)
-def test_the_kernel_equals_a_regular_expression_and_a_counter(texts, rules):
-    wanted = [slow_features(re.findall(r"[a-z0-9жя]+|[!#$%+?]", text.lower()), rules) for text in texts]
-    assert features(texts, rules) == wanted
+@given(st.lists(documents, max_size=5), rules)
+def test_the_kernel_equals_the_exported_tokeniser(texts, rules):
+    assert features(texts, rules) == [slow_features(text, rules) for text in texts]
+
+
+@given(st.lists(pieces, max_size=60).map("".join))
+def test_simple_text_is_split_as_a_regular_expression_splits_it(text):
+    assert [token for token, _ in PLAIN.tokens(text)] == re.findall(r"[a-z0-9жя]+|[!#$%+?]", text.lower())
+
+
+def test_they_agree_on_every_entry_of_the_character_table():
+    """Both ends of each run of like characters, after a letter and after a glyph. Hangul's syllables are sampled."""
+    codes = sorted({code for first in PLAIN.firsts[1:] for code in (first - 1, first)} | {*range(128), 0x10FFFF})
+    codes = [code for code in codes if not 0xAC00 < code < 0xD7A3 or code % 29 == 0]
+    texts = [f"a{chr(code)}b免{chr(code)}é" for code in codes]
+    assert features(texts, Rules(1, 0, 22)) == [slow_features(text, Rules(1, 0, 22)) for text in texts]
+
+
+def other_pythons():
+    """One for each version of Unicode but ours, among the supported Pythons on the path and in pyenv."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    found = {}
+    for path in [*pyenv.glob("versions/3.1?.*/bin/python"), *(shutil.which(f"python3.{n}") for n in range(10, 16))]:
+        ask = [path, "-I", "-c", "import unicodedata; print(unicodedata.unidata_version)"]
+        if path and "shims" not in str(path) and (done := subprocess.run(ask, capture_output=True, text=True)).stdout:
+            found[done.stdout.strip()] = path
+    return [path for version, path in found.items() if version != unicodedata.unidata_version]
+
+
+def test_a_python_with_another_unicode_gives_the_same_features():
+    if not (pythons := other_pythons()):
+        pytest.skip("no Python with another version of Unicode")
+    # Letters, digits, marks and symbols from Unicode 14, 15, 15.1 and 16, and any others.
+    new = "\u2c2f\U00010570\U00016ac1\U0001e030\U00011f50\U0001fae8\u0cf3\U0002ebf0\u2ffc\ua7cb\U0001ccd6\U00010d50"
+    chance = random.Random(0)
+    characters = [*new * 20, *"aZ !" * 50, *map(chr, chance.sample(range(0xE000, 0x20000), 300))]
+    texts, rules = ["".join(chance.choices(characters, k=20)) for _ in range(100)], Rules.checked(2, (2, 3), 22)
+    code = inspect.getsource(inspect.getmodule(Tokeniser)) + (
+        "\nimport json, sys; table, texts, rules = json.load(sys.stdin); tokeniser = Tokeniser(*table)"
+        "\nprint(json.dumps([list(tokeniser.count(text, *rules).items()) for text in texts]))"
+    )
+    for python in pythons:
+        counted = subprocess.check_output([python, "-I", "-c", code], input=json.dumps([TABLE, texts, rules]).encode())
+        assert [dict(pairs) for pairs in json.loads(counted)] == features(texts, rules)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +126,8 @@ def test_every_script_gives_useful_tokens(text, wanted):
 
 
 def test_a_script_without_spaces_has_ngrams_one_longer():
-    assert features(["免费奖品"])[0] == slow_features(list("免费奖品"), Rules(3, 0, 22))
+    assert features(["免费奖品"])[0] == features(["免 费 奖 品"])[0]
+    assert features(["免费奖品"])[0].total() == 4 + 3 + 2
     long, short = features(["免费领取奖品", "免费奖品"])
     assert len(long & short) == 6
 

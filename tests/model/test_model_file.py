@@ -1,6 +1,8 @@
 """The model file: damage is refused, a failed save loses nothing, and every released format goes on loading."""
 
 import errno
+import gzip
+import io
 import json
 import os
 import subprocess
@@ -143,3 +145,22 @@ def test_a_file_that_declares_more_bytes_than_it_can_hold_is_refused(tmp_path):
         archive.filelist[0].file_size = 1 << 31
     with pytest.raises(fl.ModelFileError, match="declares more"):
         fl.load(tmp_path / "m.fl")
+
+
+def test_open_files_serve_as_paths_do(topics, tmp_path):
+    model = fl.Model(bits=12).fit(*topics(50))
+    model.save(tmp_path / "m.fl")
+    with gzip.open(tmp_path / "m.gz", "wb") as file:  # it cannot seek back
+        file.write(b"before")
+        model.save(file)
+    with gzip.open(tmp_path / "m.gz") as file:
+        assert file.read(6) == b"before"
+        assert (fl.Model.load(file).predict_proba(["ham1"]) == model.predict_proba(["ham1"])).all()
+        assert not file.closed
+    whole = (tmp_path / "m.fl").read_bytes()
+    assert gzip.decompress((tmp_path / "m.gz").read_bytes())[6:] == whole
+    with pytest.raises(fl.ModelFileError, match=r"<file>: .* cut short"):
+        fl.load(io.BytesIO(whole[:-30]))
+    for call in (fl.load, model.save):
+        with pytest.raises(fl.ParameterError, match="binary mode"):
+            call(io.StringIO())

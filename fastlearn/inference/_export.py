@@ -1,0 +1,176 @@
+"""A linear model as one Python file that needs only NumPy: the code in `standalone/`, then the model as data."""
+
+import ast
+import base64
+import io
+import json
+import pprint
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn.errors import ParameterError
+from fastlearn.features import FeatureExtractor, character_table
+from fastlearn.inference._compact import compact, unrounded
+from fastlearn.inference._predictor import ENOUGH_KNOWN, Predictor
+
+Arrays = dict[str, NDArray[Any]]
+
+_PAGE = '''\
+"""A classifier, exported by fastlearn {version}. It needs Python 3.10 or later, and NumPy.
+
+    classes                   the labels
+    predict({inputs}){pad}       a label for each
+    predict_proba({inputs}){pad} their probabilities, with a column for each of `classes`
+
+The code comes first, and then the model as data.
+"""
+
+{imports}
+
+__all__ = ["classes", "predict", "predict_proba"]
+
+
+{code}# ---- The model.
+
+classes = {classes}
+
+FEATURES = {features}
+
+SETTINGS = {settings}
+
+ARRAYS = unpack(b"""
+{arrays}""")
+
+_model = Classifier(classes, {extractor}(FEATURES, ARRAYS), SETTINGS, ARRAYS)
+predict, predict_proba = _model.predict, _model.predict_proba
+'''
+
+
+def exported(predictor: Predictor, name: str, version: str) -> bytes:
+    """The file for the compact form of a model that is called `name`. Users' text goes in only through `repr`."""
+    if predictor.layout.get("format") == "vw":
+        raise ParameterError("A model of Vowpal Wabbit rows cannot be exported. Serve it with fastlearn itself.")
+    small, binarize = _linear(predictor, name)
+    kind, state, decision = _KINDS[small.features.kind], small.learner.estimator.dump(), small.decision
+    features, arrays = kind.describe(small.features)
+    arrays |= {"levels": state["levels"], "bias": state["bias"], "priors": small.priors, **state.get("lists", {})}
+    if backoff := state.get("backoff"):
+        arrays |= {"backoff": backoff["weights"], "marks": backoff["marks"]}
+    settings = {
+        **{key: float(state[key]) for key in ("unit", "bend", "knee")},
+        "binarize": binarize,
+        "enough_known": ENOUGH_KNOWN,
+        "multi_label": bool(decision.multi_label),
+        "at_least_one": bool(decision.at_least_one),
+        "thresholds": {int(position): float(value) for position, value in decision.thresholds.items()},
+        "abstain_below": None if decision.cutoff is None else float(decision.cutoff),
+    }
+    imports, code = zip(*map(_source, ("_features", *kind.modules, "_classifier")), strict=True)
+    return _PAGE.format(
+        version=version,
+        inputs=kind.inputs,
+        pad=" " * (10 - len(kind.inputs)),
+        imports="\n".join(_merged(imports)),
+        code="".join(code),
+        classes=_literal(json.loads(json.dumps(small.learner.classes.tolist()))),
+        features=_literal(features),
+        settings=_literal(settings),
+        arrays=_packed(arrays),
+        extractor=kind.extractor,
+    ).encode()
+
+
+def _linear(predictor: Predictor, name: str) -> tuple[Predictor, float | None]:
+    """The compact model, and the value above which a feature counts as 1, if it takes only zeros and ones."""
+    features, learner = compact(predictor.features, predictor.learner)
+    small = replace(predictor, features=features, learner=learner)
+    if small.is_compact:
+        if not predictor.is_compact:
+            predictor.decision.warn_of_change("compacting, which is part of an export")
+        return small, None
+    if (presence := learner.presence_form()) is None:
+        title = name if name == learner.name else f"{name} ({learner.name})"
+        raise ParameterError(
+            f"The model {title} cannot be exported, since its scores are not linear. Train svm, logistic, pegasos, "
+            "nbsvm or nb, or serve this one with fastlearn itself."
+        )
+    features, learner = unrounded(features, learner, presence[0])
+    return replace(predictor, features=features, learner=learner), presence[1]
+
+
+def _steps(features: FeatureExtractor) -> Arrays:
+    ids = features.ids
+    assert (ids[1:] > ids[:-1]).all(), "a compact model's features rise"
+    return {"steps": np.diff(ids, prepend=np.uint32(0))}
+
+
+def character_runs() -> Arrays:
+    """The tokeniser's character table, as the standalone `Tokeniser` takes it."""
+    entries, replacements = character_table()
+    firsts = np.append(0, np.flatnonzero(np.diff(entries)) + 1)
+    return {"gaps": np.diff(firsts, prepend=0), "entries": entries[firsts], "replacements": replacements}
+
+
+def _describe_text(features: FeatureExtractor) -> tuple[dict[str, Any], Arrays]:
+    state = features.dump()
+    weighting, vocabulary = state["weighting"], state["vocabulary"]
+    settings = {
+        "rules": state["rules"],
+        "counts": ("raw", "logarithmic", "binary")[weighting["counts"]],
+        "idf": bool(weighting["idf"]),
+        "norm": ("none", "l1", "l2")[weighting["norm"]],
+        "documents": int(vocabulary["documents"]),
+    }
+    return settings, {**_steps(features), "frequencies": vocabulary["frequencies"], **character_runs()}
+
+
+class _Kind(NamedTuple):
+    """How one kind of input is exported: the standalone class, its files, and what gives its settings and arrays."""
+
+    inputs: str
+    extractor: str
+    modules: tuple[str, ...]
+    describe: Callable[[FeatureExtractor], tuple[dict[str, Any], Arrays]]
+
+
+_KINDS = {
+    "text": _Kind("texts", "TextFeatures", ("_tokeniser", "_text"), _describe_text),
+    "numeric": _Kind("rows", "NumericFeatures", ("_numeric",), lambda features: ({}, _steps(features))),
+}
+
+
+def _source(module: str) -> tuple[list[ast.Import | ast.ImportFrom], str]:
+    """A standalone file's imports of other libraries, and its code under its title."""
+    text = files("fastlearn.inference.standalone").joinpath(f"{module}.py").read_text("utf-8")
+    tree = ast.parse(text)
+    imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    code = "\n".join(text.splitlines()[imports[-1].end_lineno :]).strip()
+    outside = [node for node in imports if not ast.unparse(node).startswith("from fastlearn")]
+    return outside, f"# ---- {ast.get_docstring(tree)}\n\n\n{code}\n\n\n"
+
+
+def _merged(imports: tuple[list[ast.Import | ast.ImportFrom], ...]) -> Iterator[str]:
+    """One line for each module."""
+    nodes = [node for own in imports for node in own]
+    yield from sorted({ast.unparse(node) for node in nodes if isinstance(node, ast.Import)})
+    names: dict[str, set[str]] = {}
+    for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
+        names.setdefault(str(node.module), set()).update(alias.name for alias in node.names)
+    yield from (f"from {module} import {', '.join(sorted(names[module]))}" for module in sorted(names))
+
+
+def _literal(value: Any) -> str:
+    """Python source for plain lists, dicts, strings and numbers."""
+    text = pprint.pformat(value, indent=4, width=120, compact=True, sort_dicts=False)
+    return f"{text[0]}\n {text[1:-1]},\n{text[-1]}" if "\n" in text else text
+
+
+def _packed(arrays: Arrays) -> str:
+    """An .npz file in base64."""
+    np.savez_compressed(file := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+    return base64.encodebytes(file.getvalue()).decode()
