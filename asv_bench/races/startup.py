@@ -54,9 +54,10 @@ def export() -> Rows:
         command(sys.executable, "-B", "-c", f"{load}.predict([{query!r}])")
         for load in ("import exported; exported", "import fastlearn; fastlearn.load('compact.fl')")
     )
-    yield Row("an export: start", "fastlearn itself", *in_turns(*starts), rival=False)
     calls = (per_call(predict, [query]) for predict in (runpy.run_path("exported.py")["predict"], model.predict))
-    yield Row("an export: one query", "fastlearn itself", *in_turns(*calls), rival=False)
+    for workload, trials in (("an export: start", starts), ("an export: one query", calls)):
+        ours, full = in_turns(*trials)
+        yield Row(workload, "fastlearn itself", ours, full, rival=False)
 
 
 def _first_and_second(workload: str, *words: object, tries: int) -> Row:

@@ -17,6 +17,8 @@ from fastlearn.inference._predictor import Predictor
 _NEAR_ENOUGH = 0.98  # of the size
 _MOST_TRIALS = 12
 _FOR_WORDS = 0.05  # the share of the size that the names of the top words may take
+# Without its IDF, a common word would swamp every row. So the commonest stay: so many, and a share of the other slots.
+_FEWEST_WEIGHTLESS, _WEIGHTLESS = 50, 0.1
 
 
 class _Ranked:
@@ -26,7 +28,7 @@ class _Ranked:
     the `squares`, since a large weight of a rare word settles more rows than a small one of a common word.
     """
 
-    def __init__(self, full: Predictor, small: Predictor, squares: Any) -> None:
+    def __init__(self, full: Predictor, small: Predictor, squares: Any, needed: Any) -> None:
         self._full, self._small, self._state = full, small, small.learner.estimator.dump()
         self._form, levels = small.learner.linear_form(), self._state["levels"]
         if isinstance(self._form, SparseForm):
@@ -40,13 +42,16 @@ class _Ranked:
         variances = squared * uses
         #: The share of the variance that each number of weights carries.
         self.shares = np.append(0, np.cumsum(variances[self._order])) / max(variances.sum(), 1e-300)
+        self._needed = np.flatnonzero(needed)[np.argsort(-squares[needed], kind="stable")]
         by_id = np.argsort(full.features.ids)
         self._full_slots = by_id[np.searchsorted(full.features.ids, small.features.ids, sorter=by_id)]
 
     def best(self, count: int) -> Predictor:
         """The model of the `count` strongest weights."""
         kept = np.sort(self._order[:count])
-        slots, owners = np.unique(self._slots[kept], return_inverse=True)
+        slots = np.unique(self._slots[kept])
+        slots = np.union1d(slots, self._needed[: _FEWEST_WEIGHTLESS + int(_WEIGHTLESS * len(slots))])
+        owners = np.searchsorted(slots, self._slots[kept])
         levels, bias, pattern, backoff = self._levels[kept], self._state["bias"], None, None
         stretch = self._full.features.stretch(self._full_slots[slots])
         if isinstance(self._form, SparseForm):
@@ -79,7 +84,7 @@ def shrink(
         nameless.features.names = None
         if dropped_words := most - (without := measure(nameless)) > _FOR_WORDS * size:
             small, most = nameless, without
-    ranked = _Ranked(full, small, guide[0])
+    ranked = _Ranked(full, small, *guide)
     count = len(ranked.shares) - 1
     if most > size:
         count = _most_that_fit(lambda count: measure(ranked.best(count)), count, size)
@@ -91,7 +96,7 @@ def shrink(
 def _most_that_fit(measure: Callable[[int], int], count: int, size: int) -> int:
     """How many of `count` weights fit. It interpolates, since the bytes are nearly linear in the weights."""
     low, high = (1, measure(1)), (count, measure(count))
-    if high[1] <= size:  # leaving out the features that have no weight is enough
+    if high[1] <= size:  # leaving out features that have no weight is enough
         return count
     if low[1] > size:
         raise DataError(f"This model needs {format_size(low[1])} for its classes and settings alone. Allow more.")

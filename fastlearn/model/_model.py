@@ -255,7 +255,7 @@ class Model(Estimator):
         predictor.find_names()
         features, learner = inference.compact(predictor.features, predictor.learner)
         small._compress, compacted = True, replace(predictor, features=features, learner=learner)
-        cost = {}
+        cost: dict[str, Any] = {}
         if limit:
             compacted, cost = inference.shrink(predictor, compacted, limit, lambda p: saved_size(small._become(p)))
         if compacted.learner is not predictor.learner:
