@@ -26,9 +26,12 @@ class Recipe(NamedTuple):
     least_documents: int = 1
     #: Further settings for short texts with character n-grams of several lengths, most of which are rare.
     short_text_params: Mapping[str, Any] = {}
+    #: Further settings for texts of two classes, one of them rare. Every word of its few rows looks telling.
+    rare_class_params: Mapping[str, Any] = {}
 
 
 _SHORT_ROW = 400  # non-zeros, or about 150 characters; with more, `short_text_params` help only two classes
+_RARE = 0.1  # of the rows
 _STEP_SETTINGS = ("learning_rate", "initial_accumulator")
 _TF_IDF, _COUNTS, _PRESENCE = Weighting(), Weighting(RAW, False, NO_NORM), Weighting(BINARY, False, NO_NORM)
 
@@ -41,6 +44,7 @@ RECIPES = {
         weight_bytes=8,
         least_documents=0,
         short_text_params={"initial_accumulator": 0.01},
+        rare_class_params={"emphasis": 0.15},
     ),
     "logistic": Recipe(
         "LogisticRegression", {"emphasis": 0.3}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0
@@ -96,12 +100,16 @@ class Settings:
         return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names)
 
     def adapt(self, learner: Learner, features: FeatureExtractor, data: DataStats) -> None:
-        """Give a new learner what its recipe has for short texts, unless the user has set its steps."""
+        """Give a new learner what its recipe has for short texts or a rare class, unless the user has set that."""
         has_range = isinstance(features.info().get("char_ngrams"), list)
         is_free = isinstance(self.model, str) and all(self.params.get(name) is None for name in _STEP_SETTINGS)
         is_short = len(data.class_totals) == 2 or data.nnz < _SHORT_ROW * data.n_rows
         if has_range and is_free and is_short:
             learner.estimator.set_params(**self.recipe.short_text_params)
+        has_rare = len(data.class_totals) == 2 and data.class_totals.min() < _RARE * data.class_totals.sum()
+        if has_rare and features.kind == "text" and isinstance(self.model, str):
+            usual = self.recipe.rare_class_params
+            learner.estimator.set_params(**{name: usual[name] for name in usual.keys() - self.params.keys()})
 
     def new_learner(self, on_cluster: bool = False) -> Learner:
         recipe = self.recipe

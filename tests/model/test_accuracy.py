@@ -70,6 +70,14 @@ def test_the_settings_for_short_texts_give_way_to_explicit_ones(topics, options,
     assert (info["char_ngrams"], info["params"]["initial_accumulator"]) == (lengths, accumulator)
 
 
+@pytest.mark.parametrize(
+    ("share", "params", "emphasis"), [(0.3, {}, 0.3), (0.04, {}, 0.15), (0.04, {"emphasis": 1}, 1)]
+)
+def test_a_rare_class_gets_less_emphasis_unless_that_is_set(topics, share, params, emphasis):
+    model = fl.Model(params=params, passes=1, bits=14).fit(*topics(200, shares=(share, 1 - share)))
+    assert model.info()["params"]["emphasis"] == emphasis
+
+
 def test_reuters_reaches_the_micro_f1_of_one_against_the_rest(trained):
     assert trained("reuters", multi_label=True)[1]["micro_f1"] >= 0.83
 
