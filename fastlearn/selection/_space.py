@@ -30,6 +30,7 @@ Point = tuple[Move, ...]
 
 _LOGISTIC, _BAYES, _NBSVM = (Move("model", (name,)) for name in ("logistic", "nb", "nbsvm"))
 _BALANCED = Move("class_weight", ("balanced",))
+_SMALLER_STEPS = Move("learning_rate", (0.6, 0.35, 0.2))
 _FIRST_FOR = {"macro_f1": _BALANCED, "log_loss": _LOGISTIC}
 
 
@@ -48,14 +49,17 @@ class Space:
         self._imbalanced = not self._multi_label and totals.max() > _IMBALANCED * totals.min()
         self._passes = getattr(estimator, "n_iter_", 1)
         self._accumulator = getattr(estimator, "initial_accumulator", None) or _USUAL_ACCUMULATOR
-        moves = (move for move in self._moves() if move.setting not in self._fixed)
+        moves = (move for move in dict.fromkeys(self._moves()) if move.setting not in self._fixed)
         #: Those that gain most, and most often, come first, since time may run out.
         self.moves = sorted(moves, key=lambda move: move != _FIRST_FOR.get(metric))
 
     def _moves(self) -> Iterator[Move]:
-        can_count, characters = self._features and not self._multi_label, self._features.get("char_ngrams")
+        """A move may come twice, and then has the earlier place."""
+        characters = self._features.get("char_ngrams")
         yield Move("passes", (2, 4, 8))
-        if can_count and characters:
+        if self._multi_label:
+            yield _SMALLER_STEPS
+        elif characters:
             yield _BAYES
         if isinstance(characters, list):
             yield Move("char_ngrams", ((1, 6),))
@@ -68,14 +72,14 @@ class Space:
         yield Move("alpha", (0.1, 0.01, 0.001))
         yield _LOGISTIC
         yield Move("learning_rate", (1.7, 3, 5))
-        yield Move("learning_rate", (0.6, 0.35, 0.2))
+        yield _SMALLER_STEPS
         yield Move("passes", (0.5, 0.25))
         yield Move("emphasis", (0.0,))
         yield Move("initial_accumulator", (10, 100))
         if self._imbalanced:
             yield _BALANCED
-        if can_count:
-            yield from [_NBSVM] if characters else [_NBSVM, _BAYES]
+        if self._features and not self._multi_label:
+            yield from (_NBSVM, _BAYES)
         if characters:
             yield from (Move("char_ngrams", ((1, 4), (1, 3))), Move("char_ngrams", (0,)))
         yield Move("loss", ("hinge",))
