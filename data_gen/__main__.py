@@ -5,7 +5,7 @@ import dataclasses
 import re
 import sys
 
-from data_gen import FORMATS, Corpus, write
+from data_gen import FORMATS, Corpus, write, write_clicks
 from fastlearn.errors import FastlearnError
 
 _SETTINGS = {
@@ -40,18 +40,25 @@ def main(arguments: list[str] | None = None) -> None:
     amount.add_argument("--rows", type=int, help="how many documents")
     amount.add_argument("--size", type=size, help="as many documents as fill this size as TSV, such as 1GB")
     parser.add_argument("--test", action="store_true", help="draw other documents from the same distribution")
+    parser.add_argument("--clicks", action="store_true", help="write a click log as .csv, .tsv or .vw, by --seed alone")
     for field in dataclasses.fields(Corpus):
         meaning = f"{_SETTINGS[field.name]} (default: {field.default})"
         parser.add_argument(f"--{field.name}", type=field.type, default=field.default, help=meaning)
     options = parser.parse_args(arguments)
     try:
         corpus = Corpus(**{name: getattr(options, name) for name in _SETTINGS})
-        rows = write(corpus, options.files, rows=options.rows, size=options.size, test=options.test)
+        amounts = {"rows": options.rows, "size": options.size, "test": options.test}
+        if options.clicks and corpus != Corpus(seed=options.seed):
+            parser.error("--clicks takes none of the documents' settings but --seed")
+        if options.clicks:
+            rows = write_clicks(options.files, seed=options.seed, **amounts)
+        else:
+            rows = write(corpus, options.files, **amounts)
     except FastlearnError as error:
         parser.error(str(error))
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}")
-    print(f"Wrote {rows:,} documents to {', '.join(options.files)}.", file=sys.stderr)
+    print(f"Wrote {rows:,} {'rows' if options.clicks else 'documents'} to {', '.join(options.files)}.", file=sys.stderr)
 
 
 if __name__ == "__main__":
