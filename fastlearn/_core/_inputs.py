@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
 from fastlearn._core._labels import check_weights, encode_labels
-from fastlearn._data import Batch, Inputs, Labels, as_texts, check_matrix, is_sparse, starts_of
+from fastlearn._data import Batch, Inputs, Labels, Rows, Table, as_texts, check_matrix, is_sparse, starts_of
 from fastlearn.errors import DataError
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
@@ -16,6 +16,8 @@ _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 
 def as_inputs(inputs: Any) -> Inputs:
     """Documents, or a sparse or dense matrix."""
+    if isinstance(inputs, Table | Rows):
+        return inputs
     if isinstance(inputs, os.PathLike):
         raise DataError("Expected documents or a matrix, got a path. Read it with fastlearn.read_batches.")
     if isinstance(inputs, list | tuple):

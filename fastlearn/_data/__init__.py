@@ -3,6 +3,7 @@
 from fastlearn._data._batch import Batch, Inputs, Labels, rebatch
 from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Progress, Visit, stack_examples
 from fastlearn._data._extents import ExtentIndex, Extents, Ranges, changed_while_read
+from fastlearn._data._frames import as_arrow, is_frame, is_records
 from fastlearn._data._kept import Kept
 from fastlearn._data._matrix import (
     MAX_WIDTH,
@@ -17,6 +18,8 @@ from fastlearn._data._matrix import (
     starts_of,
     take_spans,
 )
+from fastlearn._data._sample import RowSample
 from fastlearn._data._spool import KEY_BINS, Run, Spool, SpooledDataset, make_run, row_keys
 from fastlearn._data._stored import StoredDataset
+from fastlearn._data._table import MISSING, ROLES, Table, TableColumn, bounds_of, span_of, spans_of
 from fastlearn._data._texts import Texts, as_texts, is_missing, texts_in_parts

@@ -9,18 +9,17 @@ from numpy.typing import NDArray
 
 from fastlearn._data._kept import Kept
 from fastlearn._data._matrix import starts_of, take_spans
-from fastlearn._data._texts import Texts
 
 _PART_SIZE = 1 << 21  # bytes of text, or non-zeros
 
 
 class Inputs(Protocol):
-    """What `Texts` and `Rows` have in common. Only the feature extractor for their `kind` looks further."""
+    """What `Texts`, `Rows` and `Table` have in common. Only the feature extractor for their `kind` looks further."""
 
     @property
     def kind(self) -> str: ...
     @property
-    def documents(self) -> Texts | None: ...
+    def documents(self) -> Sequence[str] | None: ...
     @property
     def n_rows(self) -> int: ...
     @property

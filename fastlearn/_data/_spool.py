@@ -199,7 +199,8 @@ class SpooledDataset(StoredDataset):
     ) -> None:
         starts = spool.bin_starts
         n_rows = int(starts[bins.stop] - starts[bins.start])
-        nnz = spool.nnz * n_rows // max(spool.n_rows, 1)
+        # `transform` may add entries, as for a table's pairs of categories.
+        nnz = max(whole.nnz * n_rows // max(whole.n_rows, 1) for whole in (spool, stats))
         self._spool, self._transform, self._chunks = spool, transform, spool.chunks(bins)
         super().__init__(replace(stats, n_rows=n_rows, nnz=nnz), len(self._chunks), seed, budget)
         #: Transformed chunks, if all fit beside the spool, so that further passes need not transform them again.

@@ -53,6 +53,7 @@ def _load(path: str, **settings: Any) -> "Model":
 @flag("--model", "NAME", "svm, logistic, pegasos, nb, nbsvm, tree, forest or boost.")
 @flags.passes
 @flag("--ngrams", "N", "The longest phrase that is a feature, in words.", int)
+@flags.pairs
 @flag("--set assignments", "PARAM=VALUE", "A setting. Repeat it for more.", multiple=True)
 @flag("--holdout", "SHARE", "Keep this share of rows apart, and score on it.", float)
 @flag("--checkpoint-every", "ROWS", "Also save after each so many rows.", int)

@@ -43,6 +43,7 @@ data = click.argument("data", nargs=-1, required=True)
 output = flag("--output -o", "FILE", "Where to save the model.", required=True)
 threads = flag("--threads", "N", "How many cores to use. The result is the same.", int)
 passes = flag("--passes", "N", "Passes over the rows. By default one, or more for few rows.", int)
+pairs = flag("--pairs/--no-pairs", None, "Also learn from each pair of a table's categories.")
 memory = flag("--memory", "SIZE", "About the most memory to use, such as 500MB or 4GB.")
 as_json = flag("--json", None, "Print one JSON object.")
 quiet = flag("--quiet -q", None, "Print only results, warnings and errors.")
@@ -53,6 +54,13 @@ _READING_FLAGS = {
     "format": ("--format", "NAME", "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder."),
     "label": ("--label", "COL[,COL]", "The label's column, by name or position from 1; or a 0/1 column for each."),
     "text": ("--text", "COL[,COL]", "The text's columns."),
+    "features": ("--features", "auto|COL[,COL]", "Learn from every usable column, or from these."),
+    "categorical": ("--categorical", "COL[,COL]", "Columns to learn from as categories."),
+    "numeric": ("--numeric", "COL[,COL]", "Columns to learn from as numbers."),
+    "ignore": ("--ignore", "COL[,COL]", "Columns to leave out."),
+    "weight": ("--weight", "COL", "The column that says how much each row counts."),
+    "decimal": ("--decimal", "CHAR", "The decimal mark: a point or a comma."),
+    "day_first": ("--day-first/--month-first", None, "How to read a date such as 01/02/2024."),
     "delimiter": ("--delimiter", "CHAR", "What separates columns: one character, or tab."),
     "header": ("--header/--no-header", None, "Whether a row names the columns."),
     "quotes": ("--quotes/--no-quotes", None, 'Whether " quotes a cell.'),

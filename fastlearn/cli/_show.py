@@ -93,6 +93,9 @@ def explanation(result: dict[str, Any], top: int | None) -> None:
         rest = [(f"({len(shares) - top:,} more)", sum(share for _, share in shares[top:]))] if shares[top:] else []
         _bars([*shares[:top], *rest, ("(bias)", result["bias"])])
         print(f"{result['score']:+10.4f}  {'':{_BAR}}  score: {result['score_meaning']}")
+    if "columns" in result:
+        print("\nhow much each column matters")
+        _bars([(column["column"], column["importance"]) for column in result["columns"][:top]])
     if other := result.get("runner_up"):
         print(f"\nrunner-up: {printable(other['label'])}\t{other['probability']:.4f}")
 

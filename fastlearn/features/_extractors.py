@@ -3,14 +3,14 @@
 import copy
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import ColumnIndex, Section
-from fastlearn._data import Inputs, Rows, Texts, any_in_row
+from fastlearn._data import Examples, Inputs, Rows, Texts, any_in_row
 from fastlearn.errors import DataError
 from fastlearn.features._auto_rules import with_char_ngrams
 from fastlearn.features._frequencies import Frequencies
@@ -34,6 +34,9 @@ class FeatureSettings(NamedTuple):
     #: Whether the input decides on character n-grams, in place of `rules`.
     auto_char_ngrams: bool
     keep_names: bool
+    #: How a table's numbers and categories are encoded, and whether the categories are crossed.
+    style: str = "scaled"
+    pairs: bool | None = None
 
 
 class FeatureExtractor(ABC):
@@ -45,8 +48,11 @@ class FeatureExtractor(ABC):
     normalised = False
     #: Whether `extract` costs more than reading, so that it pays to observe rows only while they are learned.
     costly = False
+    #: The share of the usual variance that compacting may remove.
+    prunable = 1.0
     #: The names of hashed features, where they are kept.
     names: FeatureNames | None = None
+    names_type: ClassVar[type[FeatureNames]] = FeatureNames
 
     @classmethod
     @abstractmethod
@@ -64,6 +70,11 @@ class FeatureExtractor(ABC):
 
     @abstractmethod
     def extract(self, inputs: Inputs) -> Rows: ...
+
+    @property
+    def added_entries(self) -> int:
+        """About how many non-zeros `transform` adds to a row."""
+        return 0
 
     @abstractmethod
     def observe(self, rows: Rows, counted: bool = False) -> None:
@@ -93,6 +104,11 @@ class FeatureExtractor(ABC):
         """If it `fills`: give slots to all, so that the remaining rows can be observed while they are learned."""
         raise NotImplementedError
 
+    @property
+    def observes_while_learning(self) -> bool:
+        """Whether `observe_and_transform` changes anything, so that the order of its calls matters."""
+        return True
+
     def observe_and_transform(self, rows: Rows) -> Rows:
         """Between `select_all` and `select`: the learner's rows, as all that has been observed so far makes them."""
         raise NotImplementedError
@@ -100,6 +116,21 @@ class FeatureExtractor(ABC):
     @abstractmethod
     def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         """The learner's rows, which use up the extracted ones, and the share of each that the model knows."""
+
+    def transform_observed(self, rows: Rows) -> Rows:
+        """The learner's rows of training rows."""
+        return self.transform(rows)[0]
+
+    def expect_classes(self, n_classes: int) -> None:  # noqa: B027
+        """Before `select`: learn that the rows are on this machine, and how many classes they have, one each."""
+
+    @property
+    def learns_labels(self) -> bool:
+        return False
+
+    def learn_labels(self, examples: Examples) -> Rows:
+        """If it `learns_labels`: the learner's rows of all the shuffled training rows, before any `transform`."""
+        raise NotImplementedError
 
     @abstractmethod
     def subset(self, slots: NDArray[np.integer]) -> "FeatureExtractor":
@@ -116,9 +147,17 @@ class FeatureExtractor(ABC):
         """Which slots are common enough for their weights to be shown."""
         return np.ones(self.width, bool)
 
+    def usual_values(self) -> NDArray[np.float32] | None:
+        """What each slot's weight is multiplied by before it is compared with the others', if they differ in that."""
+        return None
+
     def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Each slot's summed squares up to a factor, and which must stay. None if weights may not be rounded."""
         return None
+
+    def fixed_slots(self) -> NDArray[np.intp]:
+        """The slots that every `subset` must have."""
+        return np.zeros(0, np.intp)
 
     def stretch(self, slots: NDArray[np.integer]) -> float:
         """About how many times smaller the values of these slots are in their `subset`."""
@@ -128,6 +167,13 @@ class FeatureExtractor(ABC):
         """Keep what `find_names` needs of some training inputs."""
         if self.names:
             self.names.sample(inputs)
+
+    def weigh_columns(self, probabilities: Callable[[Any], NDArray[np.float64]], most_rows: int) -> None:  # noqa: B027
+        """Before `find_names`: measure on at most so many of the inputs sampled how much each column matters."""
+
+    def column_importances(self) -> dict[str, float]:
+        """Each of a table's columns' share in the decisions, the largest first."""
+        return {}
 
     def find_names(self, slots: NDArray[np.integer]) -> None:  # noqa: B027
         """Name these slots, from the inputs sampled."""
@@ -149,6 +195,10 @@ class FeatureExtractor(ABC):
     @classmethod
     @abstractmethod
     def restore(cls, state: Section) -> "FeatureExtractor": ...
+
+
+def would_fill(buckets: int, seen: int, growth: float, most: int) -> bool:
+    return buckets <= most and seen * growth**_HEAPS_EXPONENT >= _WORTH_ALL_SLOTS * buckets
 
 
 class TextFeatures(FeatureExtractor):
@@ -176,12 +226,18 @@ class TextFeatures(FeatureExtractor):
         return self._vocabulary.buckets
 
     @property
+    def bits(self) -> int:
+        return self._rules.bits
+
+    @property
     def _frequencies(self) -> Frequencies:
         return self._vocabulary.frequencies
 
     def extract(self, inputs: Inputs) -> Rows:
         if not isinstance(inputs, Texts):
-            raise DataError("This model was trained on text, but was given a matrix.")
+            raise DataError(
+                f"This model was trained on text, but was given a {'table' if inputs.kind == 'table' else 'matrix'}."
+            )
         return count_features(inputs, self._rules)
 
     def observe(self, rows: Rows, counted: bool = False) -> None:
@@ -207,8 +263,7 @@ class TextFeatures(FeatureExtractor):
         return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
 
     def fills(self, growth: float, most: int) -> bool:
-        buckets = 1 << self._rules.bits
-        return buckets <= most and self.wanted_width(None) * growth**_HEAPS_EXPONENT >= _WORTH_ALL_SLOTS * buckets
+        return would_fill(1 << self.bits, self.wanted_width(None), growth, most)
 
     def select_all(self) -> None:
         self._vocabulary.admit_all()
@@ -327,7 +382,3 @@ class NumericFeatures(FeatureExtractor):
     @classmethod
     def restore(cls, state: Section) -> "NumericFeatures":
         return cls(ColumnIndex.restore(state.section("columns")))
-
-
-#: The extractor for each kind of input.
-EXTRACTORS: dict[str, type[FeatureExtractor]] = {"text": TextFeatures, "numeric": NumericFeatures}

@@ -81,7 +81,7 @@ class Frequencies:
         """Also returns the buckets as they were given to `dump`, and their frequencies."""
         self = cls(bits)
         self.documents = state.integer("documents")
-        most = min(self.documents, int(MOST_DOCUMENTS))
+        most = int(MOST_DOCUMENTS)  # two of a table's fields may share a bucket, which one row then counts twice
         if "steps" not in state:
             self._table = state.array("frequencies", np.uint32, (1 << bits,), high=most)
             return self, None, self._table

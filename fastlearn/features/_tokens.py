@@ -135,7 +135,7 @@ def split(data: U8In, start: int, stop: int, scratch: Scratch) -> int:
 
 
 @inlined
-def _absorb(state: Int, word: Int) -> Int:
+def absorb(state: Int, word: Int) -> Int:
     state = (state ^ word) * _MIX
     return state ^ state >> _HALF
 
@@ -148,14 +148,14 @@ def _hash_words(scratch: Scratch, tokens: int) -> None:
         words[t], rests[t] = read_words(text, begins[t], ends[t] - begins[t])
     longest = np.uint32(0)
     for t in range(np.uint64(tokens)):
-        words[t], longest = _absorb(_absorb(_MIX, words[t]), rests[t]), max(longest, np.uint32(ends[t] - begins[t]))
+        words[t], longest = absorb(absorb(_MIX, words[t]), rests[t]), max(longest, np.uint32(ends[t] - begins[t]))
     for t in range(tokens if longest > 16 else 0):
         for begin in range(np.int64(begins[t]) + 16, np.int64(ends[t]), 8):
-            words[t] = _absorb(words[t], read_words(text, begin, ends[t] - begin)[0])
+            words[t] = absorb(words[t], read_words(text, begin, ends[t] - begin)[0])
 
 
 @inlined
-def _bucket_of(state: Int, bits: int) -> Int:
+def bucket_of(state: Int, bits: int) -> Int:
     return np.uint32(state * _SPREAD >> np.uint64(64 - bits))
 
 
@@ -181,7 +181,7 @@ def list_ngrams(scratch: Scratch, tokens: int, rules: Rules) -> int:
         words, buckets = scratch.words[n:], scratch.buckets[size:]
         for t in range(tokens - n):
             scratch.grams[t] = _join(scratch.grams[t], words[t])
-            buckets[t] = _bucket_of(scratch.grams[t], rules.bits)
+            buckets[t] = bucket_of(scratch.grams[t], rules.bits)
         size += tokens - n
     return size
 
@@ -189,7 +189,7 @@ def list_ngrams(scratch: Scratch, tokens: int, rules: Rules) -> int:
 @inlined
 def glyph_run_bucket(scratch: Scratch, t: int, rules: Rules) -> int:
     """The bucket of the `ngrams + 1` tokens that end with token `t`, after `list_ngrams`."""
-    return _bucket_of(_join(scratch.grams[t - rules.ngrams], scratch.words[t]), rules.bits)
+    return bucket_of(_join(scratch.grams[t - rules.ngrams], scratch.words[t]), rules.bits)
 
 
 @inlined
@@ -215,11 +215,11 @@ def list_char_ngrams(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
             continue
         state, characters = _CHAR_NGRAM_SEED, 0
         for position in range(first, after + 1):
-            state = _absorb(state, np.uint64(text[position] if before < position < after else 0x20))
+            state = absorb(state, np.uint64(text[position] if before < position < after else 0x20))
             if not before < position < after - 1 or text[position + 1] & 0xC0 != 0x80:
                 characters += 1
                 if characters >= rules.char_ngrams - rules.shorter_char_ngrams:
-                    scratch.buckets[size] = _bucket_of(state, rules.bits)
+                    scratch.buckets[size] = bucket_of(state, rules.bits)
                     size += 1
                 if characters == rules.char_ngrams:
                     break

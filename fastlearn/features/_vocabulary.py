@@ -46,6 +46,14 @@ class Vocabulary:
     def slot_frequencies(self) -> NDArray[np.uint32]:
         return self.frequencies.table[slice(None) if self._buckets is None else self._buckets.items]
 
+    def slot_cells(self, even_if_own: bool) -> NDArray[np.uint32]:
+        """The `SLOTS` table, for a kernel that does its own weighing. Empty where each bucket is its own slot."""
+        if self._kind == SLOTS:
+            return self._cells
+        if not even_if_own:
+            return np.zeros(0, np.uint32)
+        return ((self.buckets + 1) << LEVEL_BITS | levels(self.frequencies.table)).astype(np.uint32)
+
     def admit(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         """Give slots to the buckets seen so far, or those `among` some rows, up to `most` slots in all.
 

@@ -137,7 +137,7 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
         weights -= weights.mean(axis=1, keepdims=True)  # it changes no probability, and leaves less to round
     if guide := features.pruning_guide():
         squares, needed = (column[: len(weights)] for column in guide)
-        levels, unit = _quantised(weights, squares)
+        levels, unit = _quantised(weights, squares, features.prunable)
         slots = np.flatnonzero(levels.any(axis=1) | needed)
     else:
         levels, unit, slots = weights, 0.0, np.flatnonzero(weights.any(axis=1))
@@ -160,7 +160,7 @@ def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseFo
     levels: NDArray[Any] = weights.values
     unit, needed = 0.0, np.zeros(weights.n_rows, bool)
     if guide := features.pruning_guide():
-        column, unit = _quantised(weights.values[:, None], guide[0].astype(np.float32)[owners])
+        column, unit = _quantised(weights.values[:, None], guide[0].astype(np.float32)[owners], features.prunable)
         levels, needed = column[:, 0], guide[1][: weights.n_rows]
     kept = levels != 0
     lengths = np.bincount(owners[kept], minlength=weights.n_rows)
@@ -172,12 +172,12 @@ def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseFo
     return features.subset(slots), Learner(estimator)
 
 
-def _quantised(weights: NDArray[np.float32], squares: NDArray[Any]) -> tuple[NDArray[Any], float]:
+def _quantised(weights: NDArray[np.float32], squares: NDArray[Any], prunable: float) -> tuple[NDArray[Any], float]:
     """What a weight adds to the variance of a score is its square times its feature's `squares`."""
     stride = weights.size // _BLOCK + 1
     sample = np.sort((weights[::stride] ** 2 * squares[::stride, None]).ravel())
     lost = np.cumsum(sample)
-    least = sample[np.searchsorted(lost, LOST_VARIANCE * lost[-1])] if sample.size else 0
+    least = sample[np.searchsorted(lost, prunable * LOST_VARIANCE * lost[-1])] if sample.size else 0
     unit = float(max(weights.max(initial=0), -weights.min(initial=0), 1e-30)) / _LEVELS**2
     levels, step = np.empty(weights.shape, np.int8), _BLOCK // weights.shape[1] + 1
     for part in (slice(start, start + step) for start in range(0, len(weights), step)):

@@ -31,9 +31,14 @@ def explain_model(predictor: Predictor, top: int) -> dict[str, Any]:
         raise ParameterError("This model was trained with --no-words, so it keeps none. Give it a text to explain.")
     if not (found := top_words(predictor, top)):
         raise ParameterError(f"{predictor.learner.name} has no weights or importances to show.")
+    shares = predictor.features.column_importances().items()
+    result = {"columns": [{"column": name, "importance": share} for name, share in shares]} if shares else {}
     if predictor.learner.importances() is not None:
-        return {"importances": [{"word": word, "importance": value} for word, value in found[""]]}
-    return {"classes": {label: [{"word": w, "weight": v} for w, v in words] for label, words in found.items()}}
+        return {"importances": [{"word": word, "importance": value} for word, value in found[""]], **result}
+    return {
+        "classes": {label: [{"word": w, "weight": v} for w, v in words] for label, words in found.items()},
+        **result,
+    }
 
 
 def explain_prediction(predictor: Predictor, inputs: Inputs) -> dict[str, Any]:

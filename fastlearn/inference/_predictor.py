@@ -21,7 +21,7 @@ from fastlearn._core import (
 from fastlearn._data import Batch, Inputs, Labels, Rows
 from fastlearn._system import listed, map_ahead
 from fastlearn.errors import DataError
-from fastlearn.features import EXTRACTORS, FeatureExtractor, FeatureNames, NumericFeatures
+from fastlearn.features import EXTRACTORS, FeatureExtractor, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
 from fastlearn.inference._decision import Decision
 from fastlearn.inference._top_features import top_features
@@ -181,6 +181,7 @@ class Predictor:
         """Name the top features, and let go of the sample of training text."""
         if self.features.names and self.features.names.has_excerpts:
             slots, _ = top_features(self.learner, self.features)
+            self.features.weigh_columns(self.probabilities, self._most_rows(None))
             self.features.find_names(slots[slots >= 0])
 
     def info(self) -> dict[str, Any]:
@@ -222,7 +223,7 @@ class Predictor:
         saved = state.section("features")
         features = (EXTRACTORS.get(saved.value("kind", str)) or saved.refuse("is of no known kind")).restore(saved)
         if "words" in state:
-            features.names = FeatureNames.restore(state.section("words"))
+            features.names = features.names_type.restore(state.section("words"))
         if "compact" in state:
             estimator = CompactLinear.restore(state.section("compact"))
         else:

@@ -51,6 +51,7 @@ class _Ranked:
         kept = np.sort(self._order[:count])
         slots = np.unique(self._slots[kept])
         slots = np.union1d(slots, self._needed[: _FEWEST_WEIGHTLESS + int(_WEIGHTLESS * len(slots))])
+        slots = np.union1d(slots, self._small.features.fixed_slots())
         owners = np.searchsorted(slots, self._slots[kept])
         levels, bias, pattern, backoff = self._levels[kept], self._state["bias"], None, None
         stretch = self._full.features.stretch(self._full_slots[slots])

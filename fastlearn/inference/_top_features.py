@@ -22,6 +22,10 @@ def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[
         return np.zeros((0, 0), np.int64), np.zeros((0, 0), np.float32)
     table: Any = form.weights if form else np.asarray(importances)[:, None]
     n_slots, outputs = (table.n_rows, table.width) if isinstance(table, Rows) else table.shape
+    if form and (values := features.usual_values()) is not None:
+        sparse = isinstance(table, Rows)
+        factors = np.repeat(values[:n_slots], np.diff(table.starts)) if sparse else values[:n_slots, None]
+        table = table.trimmed()._replace(values=table.trimmed().values * factors) if sparse else table * factors
     two_sided = form is not None and outputs == 1 and not learner.multi_label
     most = min(max(_MOST_NAMED // outputs, min(_MOST_KEPT // outputs, 40), 5), 400)
     slots, weights = np.full((outputs + two_sided, most), -1), np.zeros((outputs + two_sided, most), np.float32)

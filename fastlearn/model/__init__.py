@@ -3,6 +3,7 @@
 Training, reading, reports and clusters are imported when first used, so that serving a model loads none of them.
 """
 
+from fastlearn.model._frames import first_inputs as first_inputs
 from fastlearn.model._functions import compare, describe, load, train
 from fastlearn.model._functions import new_model as new_model
 from fastlearn.model._functions import settings_for as settings_for

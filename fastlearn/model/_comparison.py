@@ -11,7 +11,7 @@ from fastlearn import inference
 from fastlearn._core import (
     current_monitor,
 )
-from fastlearn._data import Batch
+from fastlearn._data import Batch, is_frame
 from fastlearn._system import FilePath
 from fastlearn.metrics import Evaluation
 from fastlearn.model._files import check_destination, open_files, take_cluster
@@ -52,7 +52,10 @@ def summaries_of(
         if files and len(models) > 1 and not cluster:
             files = replace(files, sources=stack.enter_context(stored(files.sources)))
         rows = files or first.batch(data, labels)
-        evaluations = {name: model.evaluation(rows, report is not None, cluster) for name, model in models.items()}
+        evaluations = {}
+        for name, model in models.items():  # each takes its own columns from a frame
+            own = model.batch(data, labels) if model is not first and is_frame(data) and not files else rows
+            evaluations[name] = model.evaluation(own, report is not None, cluster)
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
     supports = [evaluation.supports() for evaluation in evaluations.values()]
     if any(support != supports[0] for support in supports):
@@ -62,10 +65,12 @@ def summaries_of(
         if ours.rows == theirs.rows:
             summaries[name]["paired_test"] = ours.paired_test(theirs)
     if report is not None:
-        name = ", ".join(map(str, data if isinstance(data, list | tuple) else [data])) if files else "the given rows"
+        given = data if isinstance(data, list | tuple) else [data]
+        name = ", ".join(map(str, given)) if files and not any(map(is_frame, given)) else "the given rows"
         words, curves = (
             inference.top_words(first.predictor, _REPORTED_WORDS),
             {k: m.predictor.curve for k, m in models.items()},
         )
-        write_report(report, evaluations, data_name=name, top_words=words, learning_curves=curves)
+        columns = first.predictor.features.column_importances()
+        write_report(report, evaluations, data_name=name, top_words=words, columns=columns, learning_curves=curves)
     return summaries

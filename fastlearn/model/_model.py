@@ -19,7 +19,6 @@ from fastlearn._core import (
     PathOrFile,
     Section,
     as_batch,
-    as_inputs,
     check_choice,
     check_flag,
     check_integer,
@@ -43,6 +42,7 @@ from fastlearn.model._files import (
     saved_size,
     take_cluster,
 )
+from fastlearn.model._frames import first_inputs, later_inputs, one_row
 from fastlearn.model._predicting import columns_to_keep, format_for, predicted_lines
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Model(Estimator):
-    """A classifier of documents, or of a matrix's rows.
+    """A classifier of documents, or of the rows of a table or a matrix.
 
     `model` is svm, logistic, pegasos, nb, nbsvm, tree, forest or boost, or any fastlearn classifier; `params` are
     settings for it. Whatever is None is chosen from the data or the machine. See docs/python.md for the rest.
@@ -77,6 +77,7 @@ class Model(Estimator):
     threads: int | None = None
     memory: str | int | None = None
     params: Mapping[str, Any] | None = None
+    pairs: bool | None = None
 
     @classmethod
     def load(cls, path: PathOrFile) -> Model:
@@ -100,43 +101,50 @@ class Model(Estimator):
         return self._state.learner.validation(self._state.total_weight)
 
     @progress()
-    def fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
-        """Learn afresh from documents or a matrix. A row's label may be a list of labels."""
+    def fit(self, inputs: Any, labels: Any, sample_weight: Any = None, **columns: Any) -> Model:
+        """Learn afresh from documents, a matrix or a DataFrame. A row's label may be a list of labels.
+
+        The keywords give a DataFrame's columns their roles, as for `train`.
+        """
         from fastlearn.training import train_afresh
 
-        settings = self._settings()
+        settings, (inputs, layout) = self._settings(), first_inputs(inputs, columns)
         batch = as_batch(inputs, labels, sample_weight, printed_lists=self.multi_label is not False)
-        return self._become(*train_afresh(batch.parts(), settings))
+        return self._become(replace(train_afresh(batch.parts(), settings)[0], layout=layout))
 
     @writes
     def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn one more batch, which may bring new classes."""
         from fastlearn.training import train_step
 
-        settings, batch = self._settings(), self._batch(inputs, labels, sample_weight)
-        return self._become(train_step(self.__dict__.get("_predictor"), batch, settings))
+        settings, predictor = self._settings(), self.__dict__.get("_predictor")
+        inputs, layout = (inputs, None) if predictor else first_inputs(inputs, {})
+        return self._become(train_step(predictor, self._batch(inputs, labels, sample_weight), settings, layout))
 
     @progress()
     def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
         from fastlearn.training import train_more
 
-        settings, new = self._settings(), self._open(data, reading, output)
-        old = None if replay is None else self._open(replay, reading, output).open(self._threads)
+        def batches(files: Any) -> Any:
+            like = {**self._state.schema, "weighted": True}
+            return replace(self._open(files, reading, output), like=like).open(self._threads)
+
+        settings, new, old = self._settings(), batches(data), None if replay is None else batches(replay)
         predictor = self._copy_of_state()
-        train_more(predictor, new.open(self._threads), old, settings)
+        train_more(predictor, new, old, settings)
         return self._become(predictor)._saved(output)
 
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
         """Each row's label, or None if the model abstains. A multi-label model gives lists, the most likely first."""
-        predictor, inputs = self._state, as_inputs(inputs)
+        predictor, inputs = self._state, later_inputs(self._state, inputs)
         return predictor.labels(inputs, self._threads if inputs.n_rows > 1 else 1)
 
     @reads
     def predict_proba(self, inputs: Any) -> NDArray[np.float64]:
         """Each row's probability of each class in `classes_`. They sum to 1, unless the model is multi-label."""
-        predictor, inputs = self._state, as_inputs(inputs)
+        predictor, inputs = self._state, later_inputs(self._state, inputs)
         return predictor.all_probabilities(inputs, self._threads if inputs.n_rows > 1 else 1)
 
     def predict_lines(
@@ -199,11 +207,11 @@ class Model(Estimator):
 
     @reads
     def explain(self, text: Any = None, *, top: int = 15) -> dict[str, Any]:
-        """The `top` words of each class or, given a document or a one-row matrix, each word's share in its label."""
+        """The `top` words of each class or, given a document or a row, each word's share in its label."""
         check_integer("top", top, 1)
         if text is None:
             return inference.explain_model(self._state, top)
-        result = inference.explain_prediction(self._state, as_inputs([text] if isinstance(text, str) else text))
+        result = inference.explain_prediction(self._state, one_row(self._state, text))
         cutoff = self._state.decision.cutoff
         return result if cutoff is None else {**result, "answered": result["probability"] >= cutoff}
 
@@ -319,6 +327,7 @@ class Model(Estimator):
     def _batch(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:
         """For a model that gives each row one label, a printed list is a class."""
         several = self._predictor.decision.multi_label if "_predictor" in self.__dict__ else self.multi_label
+        inputs = later_inputs(self._predictor, inputs) if "_predictor" in self.__dict__ else inputs
         return as_batch(inputs, labels, sample_weight, printed_lists=several is not False)
 
     def _predicted(
@@ -368,6 +377,7 @@ class Model(Estimator):
         check_integer("passes", self.passes, 1, optional=True)
         check_integer("seed", self.seed, 0, (1 << 32) - 1)
         check_choice("multi_label", self.multi_label, (None, True, False))
+        check_choice("pairs", self.pairs, (None, True, False))
         check_flag("words", self.words)
         if not isinstance(self.params, Mapping | None):
             raise ParameterError(f"params must be a dict of the learner's settings; got {self.params!r}.")
@@ -389,6 +399,7 @@ class Model(Estimator):
             seed=int(self.seed),
             threads=self.threads,
             budget=Budget.of(self.memory, self.threads),
+            pairs=None if self.pairs is None else bool(self.pairs),
         )
 
     def _dump(self) -> dict[str, Any]:

@@ -40,14 +40,22 @@ def read_batches(
     escapes: bool | None = None,
     join_extra: bool | None = None,
     sheet: str | None = None,
+    features: Column | Sequence[Column] | None = None,
+    categorical: Column | Sequence[Column] | None = None,
+    numeric: Column | Sequence[Column] | None = None,
+    ignore: Column | Sequence[Column] | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
 ) -> Iterator[tuple[Any, Any]]:
     r"""Stream labelled files as `(inputs, labels)`, with `batch_size` rows in each batch but the last.
 
-    `data` is a path, a pattern, a folder, "-" for stdin, a binary file, or a list of those. The other settings are
-    the commands' reading options; what is None is detected. Skipped rows and doubtful labels give a `DataWarning`.
+    `data` is a path, a pattern, a folder, "-" for stdin, a binary file, a DataFrame, or a list of those. The other
+    settings are the commands' reading options; what is None is detected. Skipped rows and doubtful labels give a
+    `DataWarning`.
 
     `inputs` is a sequence of strings, or for svmlight and Vowpal Wabbit a scipy CSR matrix, as wide as the widest
-    row so far. `labels` is an array of strings, or a list of lists once the data is known to be multi-label.
+    row so far. For a whole table it is an Arrow table of the columns that are used.
+    `labels` is an array of strings, or a list of lists once the data is known to be multi-label.
 
     >>> import io
     >>> file = io.BytesIO(b"label,text\npos,a fine film\nneg,a dull one\npos,superb\n")
@@ -61,6 +69,8 @@ def read_batches(
         format, label, text, delimiter, header, quotes, encoding, multi_label, label_separator, skip_bad_rows
     )
     options = replace(options, quote_char=quote_char, escapes=escapes, join_extra=join_extra, sheet=sheet)
+    options = replace(options, features=features, categorical=categorical, numeric=numeric, ignore=ignore)
+    options = replace(options, decimal=decimal, day_first=day_first)
     return _for_users(Reader(data, options, warn=_warn, live=True), int(batch_size))
 
 

@@ -2,13 +2,44 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from fastlearn._data import ROLES, TableColumn
 from fastlearn._system import listed, printable
 from fastlearn.read._options import FORMATS, Quoting, ReadOptions, is_delimiter, is_encoding
 
 #: The keys and values of the `key=value` folders that a file is in.
 Partition = tuple[tuple[str, str | None], ...]
+
+_MOST_LISTED = 12
+_LONGEST_VECTOR = 1 << 20
+
+
+class Feature(NamedTuple):
+    """A column that a model of a whole table reads."""
+
+    position: int
+    column: TableColumn
+    #: How its numbers or dates are written.
+    notation: str
+
+    def dump(self) -> dict[str, Any]:
+        return {"column": self.position + 1, **self.column._asdict(), "notation": self.notation}
+
+    @classmethod
+    def restore(cls, saved: object, width: int) -> "Feature | None":
+        match saved:
+            case {
+                "column": int(at),
+                "name": str(name),
+                "role": str(role),
+                "size": int(size),
+                "notation": str(notation),
+            }:
+                sizes = range(1, _LONGEST_VECTOR) if role == "vector" else [int(role in ("number", "date"))]
+                if 0 < at <= width and role in ROLES and size in sizes:
+                    return cls(at - 1, TableColumn(name, role, size), notation)
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +64,8 @@ class _SavedFields:
     #: If the labels are numbers that stand for names, the names.
     class_names: tuple[str, ...] = ()
     text: tuple[int, ...] = ()
+    #: For a model of a whole table: all the columns that it reads, with the texts among them.
+    features: tuple[Feature, ...] = ()
     delimiter: str | None = None
     #: None until a cell shows whether quotes are syntax or text.
     quotes: bool | None = None
@@ -70,12 +103,23 @@ class Layout(_SavedFields):
     container: str | None = None
     #: Columns whose cells are carried to the output.
     kept: tuple[int, ...] = ()
+    weight: Feature | None = None
+    #: The columns that `--features auto` has passed over, each with the reason.
+    left_out: tuple[tuple[int, str], ...] = ()
+    #: Advice on the columns that are not used.
+    hint: str = ""
     #: Doubts about what was detected.
     warnings: tuple[str, ...] = ()
 
     @property
     def kind(self) -> str:
-        return FORMATS[self.format].kind
+        return "table" if self.features else FORMATS[self.format].kind
+
+    @property
+    def inputs(self) -> list[int]:
+        """The columns that are read, other than the labels."""
+        others = (feature.position for feature in (*self.features, self.weight) if feature)
+        return list(dict.fromkeys([*self.text, *others]))
 
     @property
     def title(self) -> str:
@@ -122,10 +166,16 @@ class Layout(_SavedFields):
             line += f" ({listed(names, 20)}{', matched by name' if self.renamed[1:] else ''})"
         if self.text:
             line += f"; text: {', '.join(map(self.column, self.text))}"
+        for role, title in zip(ROLES[1:], ("categories", "numbers", "dates", "vectors"), strict=True):
+            if own := [self.column(f.position) for f in self.features if f.column.role == role]:
+                line += f"; {title}: {listed(own, _MOST_LISTED)}"
+        if self.weight:
+            line += f"; weight: {self.column(self.weight.position)}"
         if self.overflow:
             line += f" and {len(self.overflow)} unnamed column(s) after it"
-        used = {*self.label_columns, *self.text, *self.overflow, *self.kept}
-        unused = [self.column(c) for c in range(self.width) if c not in used]
+        used = {*self.label_columns, *self.inputs, *self.overflow, *self.kept}
+        reasons = {column: f" ({reason})" for column, reason in self.left_out}
+        unused = [self.column(c) + reasons.get(c, "") for c in range(self.width) if c not in used]
         if unused:
             line += f"; not used: {', '.join(unused[:8])}{', ...' if len(unused) > 8 else ''}"
         return line
@@ -140,6 +190,8 @@ class Layout(_SavedFields):
             "vector_length": self.vector_length,
             "class_names": list(self.class_names),
             "join_extra": self.join_extra,
+            "features": [feature.dump() for feature in self.features],
+            "weight": self.weight and (self.weight.column.name if self.names else str(self.weight.position + 1)),
         }
         return {key: value for key, value in rare.items() if value} | {
             "format": self.format,
@@ -155,7 +207,7 @@ class Layout(_SavedFields):
             "quotes": None if options.quotes is None else bool(options.quotes),
             "encoding": options.encoding,
             # A few labels, by which the label column of a file with no header is known again.
-            "some_labels": labels[:200] if self.kind == "text" else [],
+            "some_labels": labels[:200] if self.kind != "numeric" else [],
         }
 
 
@@ -167,6 +219,8 @@ class TrainingSchema(_SavedFields):
     kind: str | None = None
     encoding: str | None = None
     some_labels: frozenset[str] = frozenset()
+    #: The column of weights, if the reader is told that the rows are `weighted` as in training.
+    weight: str | None = None
 
     @classmethod
     def restore(cls, saved: object) -> "TrainingSchema":
@@ -187,9 +241,12 @@ class TrainingSchema(_SavedFields):
             labels, label_names = [label], []
         if not all(0 < column <= width for column in labels):
             labels, label_names = [], []
+        features = [Feature.restore(feature, width) for feature in get_list("features", dict)]
         return cls(
+            features=tuple(filter(None, features)) if all(features) else (),
+            weight=get("weight", str) if get("weighted", bool) else None,
             format=get("format", str) if get("format", str) in FORMATS else None,
-            kind=get("kind", str) if get("kind", str) in ("text", "numeric") else None,
+            kind=get("kind", str) if get("kind", str) in ("text", "numeric", "table") else None,
             multi_label=bool(get("multi_label", bool)),
             label_separator=get("label_separator", str) or ",",
             names=tuple(names) if len(names) == width else (),

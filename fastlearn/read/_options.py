@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastlearn.errors import ParameterError
 
@@ -32,6 +32,8 @@ NUMERIC_FORMATS = [name for name, format in FORMATS.items() if format.kind == "n
 FORMAT_BY_EXTENSION = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
 
 Column = str | int
+#: The options that name columns.
+COLUMN_OPTIONS = ("label", "text", "features", "categorical", "numeric", "ignore", "weight")
 
 
 class Quoting(NamedTuple):
@@ -60,22 +62,32 @@ class ReadOptions:
     escapes: bool | None = None
     join_extra: bool | None = None
     sheet: str | None = None
+    #: "auto", or the columns to learn from.
+    features: Column | Sequence[Column] | None = None
+    categorical: Column | Sequence[Column] | None = None
+    numeric: Column | Sequence[Column] | None = None
+    ignore: Column | Sequence[Column] | None = None
+    weight: Column | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
             raise ParameterError(f"format must be one of {', '.join(FORMATS)}; got {self.format!r}.")
-        for name in ("label", "text"):
+        for name in COLUMN_OPTIONS:
             if isinstance(given := getattr(self, name), Iterable) and not isinstance(given, str | bytes):
                 object.__setattr__(self, name, tuple(given))
                 if not getattr(self, name):
                     raise ParameterError(f"{name} must name at least one column.")
-            for column in _as_columns(getattr(self, name)):
+            for column in self.columns(name):
                 _check_column(name, column)
         if self.quote_char not in (None, '"', "'") or (self.quote_char and self.quote_char == self.delimiter):
             raise ParameterError(f"quote_char must be \" or ', and not the delimiter; got {self.quote_char!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ParameterError(f"decimal must be '.' or ','; got {self.decimal!r}.")
         if not isinstance(self.sheet, str | None):
             raise ParameterError(f"sheet must be a sheet's name; got {self.sheet!r}.")
-        for name in ("header", "quotes", "multi_label", "skip_bad_rows", "escapes", "join_extra"):
+        for name in ("header", "quotes", "multi_label", "skip_bad_rows", "escapes", "join_extra", "day_first"):
             if getattr(self, name) not in (None, True, False):
                 raise ParameterError(f"{name} must be True or False; got {getattr(self, name)!r}.")
         if self.delimiter in ("\\t", "tab"):  # a real tab is hard to type in a shell
@@ -89,18 +101,18 @@ class ReadOptions:
         if not isinstance(self.label_separator, str) or not self.label_separator:
             raise ParameterError(f"label_separator must be one or more characters; got {self.label_separator!r}.")
 
+    def columns(self, option: str) -> tuple[Column, ...]:
+        """One of `COLUMN_OPTIONS` as a tuple. "a,b" stays whole, since a column may have that name."""
+        given = getattr(self, option)
+        return () if given is None else given if isinstance(given, tuple) else (given,)
+
     @property
     def text_columns(self) -> tuple[Column, ...]:
-        """`text` as a tuple. "a,b" stays whole, since a column may have that name."""
-        return _as_columns(self.text)
+        return self.columns("text")
 
     @property
     def label_columns(self) -> tuple[Column, ...]:
-        return _as_columns(self.label)
-
-
-def _as_columns(given: Any) -> tuple[Column, ...]:
-    return () if given is None else given if isinstance(given, tuple) else (given,)
+        return self.columns("label")
 
 
 def _check_column(name: str, value: object) -> None:

@@ -133,6 +133,8 @@ class Reader:
             self._kept_names = keeper.names
             opened.layout = layout = replace(layout, kept=keeper.columns)
         self._note(source, layout.describe(opened.storage))
+        if layout.hint:
+            self._note(source, layout.hint)
         for warning in filter(None, (source.warning, *layout.warnings)):
             self._warn_once(source, warning)
         guess, checked = None, source.saved_layout is not None
@@ -186,7 +188,7 @@ class Reader:
         schema = self._schema
         other_features = schema.format in NUMERIC_FORMATS and layout.format != schema.format
         if other_features or schema.kind not in (None, layout.kind):
-            kind = "text" if schema.kind == "text" else "numeric rows"
+            kind = {"text": "text", "table": "named columns"}.get(schema.kind or "", "numeric rows")
             expected = f"{schema.format} rows" if other_features else kind
             raise DataError(
                 f"{source.name}: this is read as {layout.title}, but the model or the files before it have {expected}. "

@@ -5,12 +5,11 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Labels, Texts
+from fastlearn._data import Batch, Inputs, Labels, Table, Texts
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
@@ -64,7 +63,9 @@ class RowChecker:
         """The batch without its bad rows."""
         keep = self.valid_rows(parsed, opened)
         batch = parsed.batch if keep is None else parsed.batch.take(np.flatnonzero(keep))
-        if batch.labels is not None and (texts := batch.inputs.documents) is not None:
+        if batch.labels is not None and isinstance(batch.inputs, Table):
+            self._label_checker.observe_names(batch.labels.names)
+        elif batch.labels is not None and isinstance(texts := batch.inputs, Texts):
             rows = range(batch.n_rows) if keep is None else np.flatnonzero(keep)
             self._label_checker.observe(batch.labels, texts, lambda row: opened.locate(parsed, rows[row]))
         return batch
@@ -103,7 +104,7 @@ def check_first_labels(context: ReadContext, layout: Layout, batch: Batch) -> st
         return None
     separator = _unsplit_separator(layout, labels.names) if context.options.multi_label is not False else None
     if separator is None:
-        _refuse_free_text(context, layout, labels, cast(Texts, batch.inputs))
+        _refuse_free_text(context, layout, labels, batch.inputs)
         return None
     example = printable(next(name for name in labels.names if separator in name), 60)
     flags = "--multi-label" if separator == "," else f"--multi-label --label-separator {printable(_typed(separator))}"
@@ -118,25 +119,25 @@ def _refuse_measurements(context: ReadContext, layout: Layout, labels: Labels) -
     names = labels.names[:200]
     fractions = [name for name in names if "." in name and is_number(name) and not _WHOLE_NUMBER.fullmatch(name)]
     if len(fractions) >= max(_ENOUGH_ROWS, 0.8 * len(names)) and 2 * len(labels.names) > min(labels.codes.size, 2000):
-        advice = "Pass --label with the column of classes." if layout.text else "fastlearn does no regression."
+        advice = "Pass --label with the column of classes." if layout.inputs else "fastlearn does no regression."
         raise DataError(f"{context.name}: the labels are measurements such as {fractions[0]}, not classes. {advice}")
 
 
-def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, texts: Texts) -> None:
+def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, texts: Inputs) -> None:
     assert layout.label is not None
-    names, many = labels.names, len(texts) >= _ENOUGH_ROWS
+    names, many = labels.names, texts.n_rows >= _ENOUGH_ROWS
     sample = ColumnSample(names[:1000])
     size, words = sample.length, sample.words
     distinct = len(names) / labels.codes.size
     # A column that calls itself the label may have a million classes, few of which recur in one batch.
     named = bool(layout.names) and fold(layout.names[layout.label]) in LABEL_NAMES
-    long = size > 100 or (words >= 3 and size > texts.n_bytes / len(texts))
+    long = size > 100 or (words >= 3 and size > texts.n_bytes / texts.n_rows)
     is_prose = (long and distinct > 0.5 and (many or not named)) or (many and words >= 5 and distinct > 0.9)
     if is_prose or (many and distinct >= 0.98 and not named):
         raise DataError(
             f"{context.name}: the label, {layout.column(layout.label)}, looks like "
             f"{'free text' if is_prose or words >= 3 else 'an id'}: it has {len(names):,} different values in "
-            f"{len(texts):,} rows, such as '{printable(names[0], 40)}'. Pass --label with the column of classes."
+            f"{texts.n_rows:,} rows, such as '{printable(names[0], 40)}'. Pass --label with the column of classes."
         )
 
 
@@ -188,11 +189,7 @@ class LabelChecker:
             self._without_text.clear()
             return
         self._find_headers(labels, texts, location)
-        for name in (name for name in labels.names if name not in self._seen):
-            self._seen.add(name)
-            self._has_new_null |= name == "NULL"
-            if (other := self._spellings.setdefault(_normalised(name), name)) != name:
-                self._near_duplicates.append((other, name))
+        self.observe_names(labels.names)
         if self._with_text.issuperset(labels.names):
             return
         has_text = np.repeat(np.diff(texts.offsets) > 0, np.diff(labels.starts))
@@ -202,6 +199,13 @@ class LabelChecker:
             if name not in self._with_text and name not in self._without_text and len(self._without_text) < 10:
                 row = np.searchsorted(labels.starts, np.argmax(labels.codes == code), side="right") - 1
                 self._without_text[name] = location(int(row))
+
+    def observe_names(self, names: list[str]) -> None:
+        for name in (name for name in names if name not in self._seen) if len(self._seen) < _MAX_NAMES else ():
+            self._seen.add(name)
+            self._has_new_null |= name == "NULL"
+            if (other := self._spellings.setdefault(_normalised(name), name)) != name:
+                self._near_duplicates.append((other, name))
 
     def _find_headers(self, labels: Labels, texts: Texts, location: Callable[[int], str]) -> None:
         """Note rare classes whose only text is like a column's name, as when a file was shuffled whole."""

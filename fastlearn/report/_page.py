@@ -14,6 +14,7 @@ TopWords = dict[str, list[tuple[str, float]]]
 
 MAX_CLASS_ROWS = 1000
 _MAX_WORD_CARDS = 6
+_MAX_COLUMNS = 40
 _LONGEST_LABEL = 200
 
 _HEAD = """<!DOCTYPE html>
@@ -31,11 +32,13 @@ def write_report(
     *,
     data_name: str,
     top_words: TopWords | None = None,
+    columns: dict[str, float] | None = None,
     learning_curves: dict[str, list[tuple[int, float]]] | None = None,
 ) -> None:
     """Write the page for detailed evaluations of the same rows.
 
     `top_words` are the first model's, by label. Under the single key "" they are importances for the whole model.
+    `columns` has how much each of a table's columns matters to it.
     `learning_curves` hold, for each model that has one, rows learned and the accuracy then.
     """
     plots.require_matplotlib()
@@ -48,7 +51,8 @@ def write_report(
         "Curves": _curves(evaluations, learning_curves or {}),
         "Confusions": _confusions(evaluations),
         "Classes": _classes(summaries, {} if as_cards else words),
-        "Top words": _word_cards(words, list(evaluations)) if as_cards else [],
+        "Columns": _column_card(columns or {}),
+        "Top features" if columns else "Top words": _word_cards(words, list(evaluations)) if as_cards else [],
         "Mistakes": _mistakes(evaluations),
     }
     anchors = {title: title.lower().replace(" ", "-") for title, content in sections.items() if content}
@@ -217,6 +221,16 @@ def _word_cards(words: TopWords, names: list[str]) -> list[Content]:
     model = _bdi(names[0]) if len(names) > 1 else "the model"
     note = ["What weighs most in ", model, ", over all classes." if list(words) == [""] else ", for each class."]
     return [tag("p", note), tag("div.grid", cards)] if cards else []
+
+
+def _column_card(columns: dict[str, float]) -> list[Content]:
+    top = max(columns.values(), default=0) or 1.0
+    rows = [
+        [tag("td", _bdi(name)), _bar(share / top, 0), tag("td.number.quiet", f"{share:.1%}")]
+        for name, share in list(columns.items())[:_MAX_COLUMNS]
+    ]
+    note = "How much each column matters: its share in how far the probabilities move when its cells are shuffled."
+    return [tag("p", note), tag("div.grid", tag("div.card", table([], rows, "words")))] if rows else []
 
 
 def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:

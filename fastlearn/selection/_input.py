@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from fastlearn._core import Monitor, as_batch
-from fastlearn._data import Batch
+from fastlearn._data import Batch, is_frame
 from fastlearn._system import FilePath, printable
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.model import Model, new_model, settings_for, train
+from fastlearn.model import Model, first_inputs, new_model, settings_for, train
 from fastlearn.read import READING_OPTIONS, Files, Source, check_output, stored
 from fastlearn.training import Corpus, Settings, prepare
 
@@ -34,10 +34,13 @@ class Input(contextlib.ExitStack):
         #: The settings of the model and its learner that the user has given.
         self.given = {"multi_label": self.reading.get("multi_label"), **given, **(set or {})}
         self.settings = settings_for(self.given)
-        if labels is not None and (unused := self.reading.keys() - {"multi_label"}):
+        self._columns = {name: value for name, value in self.reading.items() if name != "multi_label"}
+        if labels is not None and (unused := self._columns.keys()) and not is_frame(data):
             raise ParameterError(f"{min(unused)} is an option for reading files, and these rows are in memory.")
         self._data, self._labels = data, labels
-        self._rows = Files.of(data, self.reading) if labels is None else as_batch(data, labels)
+        self._rows = (
+            Files.of(data, self.reading) if labels is None else as_batch(first_inputs(data, self._columns)[0], labels)
+        )
         #: How the first file was read, and how many rows there are, once they have been read.
         self.layout: dict[str, Any] = {}
         self._n_rows = 0
@@ -72,7 +75,7 @@ class Input(contextlib.ExitStack):
         """What `train` or `Model.fit` gives for all the rows, with some settings changed."""
         if isinstance(self._rows, Files):
             return train(self.sources, set={**self.given, **changes}, **self.reading)
-        return new_model({**self.given, **changes}).fit(self._data, self._labels)
+        return new_model({**self.given, **changes}).fit(self._data, self._labels, **self._columns)
 
     def texts(self, wanted: Iterable[int]) -> dict[int, str]:
         """The documents of these rows. Numeric rows have none."""
@@ -95,9 +98,11 @@ class Input(contextlib.ExitStack):
         label, names = self.layout["label"], self.layout["names"]
         name = names[label - 1] if names and names.count(names[label - 1]) == 1 else None
         options = replace(files.options, text=column, label=files.options.label or name or label)
+        options = replace(options, features=None, categorical=None, numeric=None, ignore=None)
+        like = {**self.layout, "kind": "text", "features": []}
         try:
             with Silence():
-                yield replace(files, options=options, like=self.layout).open(self.settings.budget.threads)
+                yield replace(files, options=options, like=like).open(self.settings.budget.threads)
         except (DataError, ParameterError) as error:
             raise type(error)(str(error).replace("--text", flag)) from None
 

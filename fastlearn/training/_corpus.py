@@ -27,10 +27,11 @@ from fastlearn._data import (
     stack_rows,
 )
 from fastlearn._system import map_ahead, return_free_memory
-from fastlearn.errors import DataError
-from fastlearn.features import EXTRACTORS, FeatureExtractor, FeatureNames
+from fastlearn.errors import DataError, ParameterError
+from fastlearn.features import EXTRACTORS, FeatureExtractor
 from fastlearn.inference import Predictor
 from fastlearn.training._duplicates import DuplicateCounter, fingerprints
+from fastlearn.training._leaks import LeakFinder
 from fastlearn.training._recipes import Settings
 
 _LARGE = 1 << 25  # non-zeros
@@ -74,7 +75,7 @@ class CorpusStats:
     def merged(self, other: "CorpusStats") -> "CorpusStats":
         layout = self.layout or other.layout
         both = CorpusStats(self.features.fresh(observed=False), LabelIndex(), dict(layout))
-        both.features.names = both.features.names and FeatureNames()
+        both.features.names = both.features.names and both.features.names_type()
         for part in (self, other):
             both.features.merge(part.features)
             both.labels.merge(part.labels)
@@ -111,6 +112,7 @@ class Corpus:
     def __init__(self, settings: Settings, stats: CorpusStats, previous: Predictor | None, holdout: float = 0) -> None:
         self.settings, self.stats, self.previous, self._holdout = settings, stats, previous, holdout
         budget = settings.budget
+        self.leaks = LeakFinder()
         self.spool, self._held_out = Spool(budget.spool, budget.threads > 1), Spool(int(budget.spool * holdout))
 
     def __enter__(self) -> "Corpus":
@@ -141,6 +143,8 @@ class Corpus:
 
     def _sampled(self, batch: Batch) -> Batch:
         self.stats.features.sample(batch.inputs)
+        if not self.previous:
+            self.leaks.add(batch)
         return batch
 
     def _numbered(self, batches: Iterable[Batch], row: int) -> Iterator[tuple[Batch, NDArray[np.int32], int]]:
@@ -182,7 +186,8 @@ class Corpus:
         if self.previous:
             learner = self.previous.learner
             self.stats.check_labels(learner.multi_label)
-            check_matrix(rows, learner.name if learner.needs_counts else None)
+            if learner.needs_counts and features.has_negative(rows):
+                check_matrix(rows, learner.name)
         self.batch = examples_of(batch, rows, codes)
         self.stats.add(self.batch)
         features.sample(batch.inputs)
@@ -239,12 +244,25 @@ class Corpus:
 
     def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:
         """The rows as these `features` transform them, with the `positions` of their labels among the classes."""
+        if features.learns_labels:
+            return self._with_label_statistics(features, positions, stats)
         transform = transform_by(features, positions)
         if self.batch is None:
             return SpooledDataset(self.spool, transform, stats, self.settings.seed, self.settings.budget)
         data = MemoryDataset(transform(self.batch), len(stats.class_totals), stats.multi_label)
         data.normalised = stats.normalised
         return data
+
+    def _with_label_statistics(
+        self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats
+    ) -> Dataset:
+        """Only for trees, which hold all rows in memory anyway."""
+
+        def relabel(examples: Examples) -> Examples:
+            return examples._replace(labels=positions[examples.labels])
+
+        examples = SpooledDataset(self.spool, relabel, stats, self.settings.seed, self.settings.budget).gather(32)
+        return MemoryDataset(examples._replace(rows=features.learn_labels(examples)), len(stats.class_totals))
 
 
 def prepare(
@@ -275,6 +293,7 @@ def prepare(
             corpus.read_batch(data)
         else:
             corpus.read(batches, first_row=first_row)
+            corpus.leaks.warn()
     except BaseException:
         corpus.__exit__()
         raise
@@ -294,6 +313,10 @@ def choose_features(batches: Iterator[Batch], settings: Settings) -> tuple[Featu
 
     if settings.multi_label is None and seen[0].labels and not seen[0].labels.one_each:
         settings = replace(settings, multi_label=True)
+    if settings.pairs and seen[0].inputs.kind != "table":
+        raise ParameterError(
+            "--pairs crosses the categories of a table. To use a table's other columns, pass --features auto."
+        )
     features = EXTRACTORS[seen[0].inputs.kind].start(settings.features, inputs())
     return features, itertools.chain((seen.pop(0) for _ in range(len(seen))), batches)
 
@@ -305,4 +328,6 @@ def examples_of(batch: Batch, rows: Rows, codes: NDArray[np.int32]) -> Examples:
 
 def transform_by(features: FeatureExtractor, positions: NDArray[np.int32]) -> Transform:
     """What turns extracted examples into the learner's."""
-    return lambda examples: Examples(features.transform(examples.rows)[0], positions[examples.labels], *examples[2:])
+    return lambda examples: Examples(
+        features.transform_observed(examples.rows), positions[examples.labels], *examples[2:]
+    )

@@ -63,7 +63,9 @@ def fit(corpus: Corpus, learner: Learner, watch: Watch | None = None) -> Predict
     frequencies, so copy one before teaching it more.
     """
     previous, whole = corpus.previous, corpus.batch is None
-    space = settle_space(corpus.stats, corpus.settings, learner, previous, corpus.batch and corpus.batch.rows)
+    space = settle_space(
+        corpus.stats, corpus.settings, learner, previous, corpus.batch and corpus.batch.rows, local=True
+    )
     if previous:
         previous.decision.warn_of_change("this update" if whole else "this batch")
     predictor, data = space.predictor(learner, previous), corpus.dataset(space.features, space.positions, space.data)
@@ -84,8 +86,12 @@ def settle_space(
     learner: Learner,
     previous: Predictor | None = None,
     batch: Rows | None = None,
+    local: bool = False,
 ) -> FeatureSpace:
-    """Check the rows' statistics, and give the features their slots as far as memory allows."""
+    """Check the rows' statistics, and give the features their slots as far as memory allows.
+
+    The rows are `local` unless they lie on a cluster.
+    """
     multi_label = stats.is_multi_label(learner.multi_label if previous else settings.multi_label)
     stats.check_labels(multi_label)
     if not stats.n_rows:
@@ -97,14 +103,17 @@ def settle_space(
     classes, positions, totals = stats.labels.sorted()
     features = stats.features if previous else stats.features.fresh(observed=True)
     outputs = len(classes) if len(classes) > 2 or multi_label else 1
+    if local and not (learner.streams or multi_label):
+        features.expect_classes(len(classes))
     if stats.sampled:
         features.select_all()
     width = features.width if stats.sampled else features.wanted_width(batch)
-    wanted = DataStats(stats.n_rows, stats.nnz, width, totals, multi_label)
+    wanted = DataStats(stats.n_rows, stats.nnz + stats.n_rows * features.added_entries, width, totals, multi_label)
     sparse_bytes = learner.allot(wanted, settings.budget.table)
     most = settings.budget.most_features(sparse_bytes or settings.recipe.weight_bytes * outputs)
     left_out = 0 if stats.sampled else features.select(batch, most, settings.recipe.least_documents)
-    data = DataStats(stats.n_rows, stats.nnz, features.width, totals, multi_label, features.normalised)
+    nnz = stats.nnz + stats.n_rows * features.added_entries
+    data = DataStats(stats.n_rows, nnz, features.width, totals, multi_label, features.normalised)
     if not previous:
         settings.adapt(learner, features, data)
     if batch is None:

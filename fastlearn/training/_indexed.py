@@ -63,7 +63,8 @@ class IndexedCorpus(Corpus):
         if not index.suits(len(stats.labels.names), self.settings.budget.spool // 3):
             return False
         for window in range(min(_SAMPLED_WINDOWS, len(index.windows))):
-            stats.features.sample(index.read(window)[0].inputs)
+            self._sampled(index.read(window)[0])
+        self.leaks.warn()
         if later:
             self._observe_enough()
         return True
@@ -142,7 +143,7 @@ class _IndexedDataset(StoredDataset):
                 corpus.stats.duplicates.add(hashes)
                 rows = features.observe_and_transform(examples.rows)
             else:
-                rows = features.transform(examples.rows)[0]
+                rows = features.transform_observed(examples.rows)
             yield examples._replace(rows=rows, labels=self._positions[examples.labels])
         if unobserved:
             unobserved.clear()

@@ -28,6 +28,8 @@ class Recipe(NamedTuple):
     short_text_params: Mapping[str, Any] = {}
     #: Further settings for texts of two classes, one of them rare. Every word of its few rows looks telling.
     rare_class_params: Mapping[str, Any] = {}
+    #: How it takes a table's numbers and categories.
+    style: str = "scaled"
 
 
 _SHORT_ROW = 400  # non-zeros, or about 150 characters; with more, `short_text_params` help only two classes
@@ -55,11 +57,12 @@ RECIPES = {
         {"alpha": "auto", "calibrate": True, "features": "seen", "shrinkage": 2.0},
         _TF_IDF,
         weight_bytes=16,
+        style="counts",
     ),
-    "nbsvm": Recipe("NBSVM", {}, _PRESENCE, weight_bytes=20),
-    "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, least_documents=2),
-    "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, least_documents=2),
-    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True, least_documents=2),
+    "nbsvm": Recipe("NBSVM", {}, _PRESENCE, weight_bytes=20, style="counts"),
+    "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, least_documents=2, style="raw"),
+    "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, least_documents=2, style="raw"),
+    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True, least_documents=2, style="raw"),
 }
 
 
@@ -68,7 +71,8 @@ def recipe_for(model: str | Classifier) -> Recipe:
     if not isinstance(model, Classifier):
         check_choice("model", model, RECIPES)
         return RECIPES[model]
-    other = Recipe(type(model).__name__, {}, _TF_IDF, weight_bytes=8)
+    style = "counts" if Learner(model).needs_counts else "scaled"
+    other = Recipe(type(model).__name__, {}, _TF_IDF, weight_bytes=8, style=style)
     return next((recipe for recipe in RECIPES.values() if recipe.estimator == other.estimator), other)
 
 
@@ -87,6 +91,7 @@ class Settings:
     #: The user's choice, or None for every core.
     threads: int | None
     budget: Budget
+    pairs: bool | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -97,7 +102,7 @@ class Settings:
         auto, rules = self.auto_char_ngrams and self.recipe.char_ngrams, self.rules
         if auto:  # with several labels a row there are often thousands, and each feature has a weight for each
             rules = Rules.checked(rules.ngrams, 4 if self.multi_label else (2, 5), rules.bits)
-        return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names)
+        return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names, self.recipe.style, self.pairs)
 
     def adapt(self, learner: Learner, features: FeatureExtractor, data: DataStats) -> None:
         """Give a new learner what its recipe has for short texts or a rare class, unless the user has set that."""

@@ -30,6 +30,8 @@ class ColumnChooser:
         #: The keys of the folders above the file. Each is a column too, if the file has none of that name.
         self._keys = {fold(key): key for key, _ in context.partition if fold(key) not in self._folded}
         self._warnings: list[str] = []
+        #: The columns that are neither label nor text, whatever they look like.
+        self._set_aside: set[int] = set()
 
     def choose(self) -> dict[str, Any]:
         """The choice, as fields of a `Layout`. For prediction there may be no label."""
@@ -40,16 +42,31 @@ class ColumnChooser:
             labels = old_labels
         text = text or tuple(column for column in old_text if column not in labels)
         if not (labels or key):
-            labels = tuple(c for name in LABEL_NAMES for c in self._named(name) if c not in text)[:1]
-            self._refuse_duplicates(labels, "--label")
+            labels = self._label_by_name(text)
         guessed, text = not text, text or self._text_by_name(labels) or self._text_by_content(labels)
         if not (labels or key) and self._context.labelled:
             labels, key = self._label_by_content(text)
         if guessed and self._context.labelled:
             self._warn_of_more_text(labels, text)
+        return self._fields(labels, key, text, labels == old_labels)
+
+    def _label_by_name(self, taken: Collection[int]) -> tuple[int, ...]:
+        labels = tuple(c for name in LABEL_NAMES for c in self._named(name) if c not in (*taken, *self._set_aside))[:1]
+        self._refuse_duplicates(labels, "--label")
+        return labels
+
+    def _known_labels(self, taken: Collection[int] = ()) -> tuple[tuple[int, ...], str | None]:
+        """The label's columns, or the key of the folders that give it, if the options or the names tell."""
+        key = self._key_by_name()
+        labels = self._from_options(key)[0]
+        return labels if labels or key else self._label_by_name(taken), key
+
+    def _fields(
+        self, labels: tuple[int, ...], key: str | None, text: tuple[int, ...], as_trained: bool
+    ) -> dict[str, Any]:
         return {
             "label_columns": labels,
-            "label_names": self._label_names(labels, labels == old_labels),
+            "label_names": self._label_names(labels, as_trained),
             "label_key": key,
             "partition_value": dict(self._context.partition)[key] if key else None,
             "text": text,
@@ -96,16 +113,17 @@ class ColumnChooser:
         columns = "The columns are" if self._names else "There is no header; the columns start"
         return DataError(f"{self._context.name}: {problem} {columns}: {', '.join(shown)}.")
 
-    def _refuse_duplicates(self, columns: Sequence[int], flag: str) -> None:
+    def _refuse_duplicates(self, columns: Sequence[int], flag: str | None) -> None:
         for name in (self._names[column] for column in columns):
             if list(self._names).count(name) > 1:
-                raise self._error(f"several columns are named '{printable(name, 40)}'. Pass {flag} with a position.")
+                advice = f"Pass {flag} with a position." if flag else "Rename all but one."
+                raise self._error(f"several columns are named '{printable(name, 40)}'. {advice}")
 
     def _find(self, column: Column, flag: str) -> int | None:
         if isinstance(column, str) and (found := self._named(column)):
             self._refuse_duplicates(found[:1], flag)
             return found[0]
-        position = str(column).strip()
+        position = str(column).strip().removeprefix("column ")  # as messages name it
         return int(position) - 1 if re.fullmatch(r"\d{1,9}", position) and int(position) - 1 in self._all else None
 
     def _require(self, column: Column, flag: str) -> int:
@@ -166,7 +184,7 @@ class ColumnChooser:
 
     def _text_by_name(self, labels: tuple[int, ...]) -> tuple[int, ...]:
         """The column named "text", or else the longest with a name like it, after any title."""
-        usable = [c for c, name in enumerate(self._folded) if c not in labels]
+        usable = [c for c, name in enumerate(self._folded) if c not in (*labels, *self._set_aside)]
         if found := [c for c in usable if self._folded[c] == "text"]:
             self._refuse_duplicates(found[:1], "--text")
             return (found[0],)
@@ -181,10 +199,10 @@ class ColumnChooser:
         return () if body is None else (*headings[:1], body)
 
     def _text_by_content(self, labels: tuple[int, ...]) -> tuple[int, ...]:
-        usable = [c for c in self._all if c not in labels and not self._samples[c].numeric]
+        usable = [c for c in self._all if c not in (*labels, *self._set_aside) and not self._samples[c].numeric]
         usable = [c for c in usable if self._samples[c].filled or not self._samples[c].values]
         if not usable:
-            raise self._error("no column holds text. Pass --text to name one; give numeric features as svmlight.")
+            raise self._error("no column holds text. Pass --text to name one.")
         top = [c for c in usable if c not in self._nested]
         if top and (self._has_prose(top) or not self._has_prose(usable)):
             usable = top
@@ -196,7 +214,8 @@ class ColumnChooser:
     def _label_by_content(self, text: tuple[int, ...]) -> tuple[tuple[int, ...], str | None]:
         """The label's column, or else the key of the folders that give it."""
         samples = self._samples
-        others = [c for c in self._all if c not in text and (samples[c].filled or not samples[c].values)]
+        others = [c for c in self._all if c not in (*text, *self._set_aside)]
+        others = [c for c in others if samples[c].filled or not samples[c].values]
         others = [c for c in others if not samples[c].dates]
         likely = [c for c in others if samples[c].repeats]
         keys = [key for key in self._keys.values() if not _NOT_A_LABEL.fullmatch(key)]
@@ -246,7 +265,7 @@ class ColumnChooser:
     def _warn_of_more_text(self, labels: tuple[int, ...], text: tuple[int, ...]) -> None:
         """Point out prose that is not read, such as the second sentence of a pair. The names of classes are none."""
         classes = self._samples[labels[0]].distinct if labels else 1
-        unused = [(c, self._samples[c]) for c in self._all if c not in (*labels, *text)]
+        unused = [(c, self._samples[c]) for c in self._all if c not in (*labels, *text, *self._set_aside)]
         prose = [c for c, s in unused if (s.prose and s.distinct > classes) or self._is_second_text(c)]
         if prose:
             self._warnings.append(

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from fastlearn.read._layout import ReadContext
+from fastlearn.read._options import COLUMN_OPTIONS
 
 # Of several label names in one file, the earliest here wins.
 LABEL_NAMES = (
@@ -28,6 +29,7 @@ _DATE = re.compile(
     re.I,
 )
 _PRINTED_VECTOR = re.compile(r"\[[01][01.,\s]*\]")
+_EMBEDDING = re.compile(r"\[[-+\d\s,]*\.[-+\d\s,.eE]{8,}\]?")
 _ID = re.compile(r"\d{7,}|[\da-f-]{16,}|(user|id)[-_]?\d+|\S+@\S+|https?://\S+", re.I)
 
 
@@ -49,12 +51,14 @@ def as_name(label: object) -> str:
 
 
 def as_cell(value: Any) -> str:
-    """A JSON or Parquet value as a CSV cell would hold it, for choosing columns. A nested record counts as empty.
+    """A JSON or Parquet value as a CSV cell would hold it, for choosing columns. A record or an embedding is empty.
 
     A 0/1 vector, however long, becomes one short word.
     """
     if isinstance(value, str) and len(value) > 6 and _PRINTED_VECTOR.fullmatch(value):
         value = list(map(int, re.findall("[01]", value.replace(".0", ""))))
+    if isinstance(value, str) and value[:1] == "[" and _EMBEDDING.fullmatch(value[:200]):
+        return ""
     if isinstance(value, list):
         if len(value) > 2 and all(item in (0, 1) for item in value):
             return f"[{','.join(str(position) for position, bit in enumerate(value) if bit)}]"
@@ -72,7 +76,8 @@ def is_number(cell: str) -> bool:
 
 def certain_names(context: ReadContext) -> set[str]:
     """Folded column names so telling that a row with just one of them is a header."""
-    given = [c for c in (*context.options.label_columns, *context.options.text_columns) if isinstance(c, str)]
+    given = [c for option in COLUMN_OPTIONS for c in context.options.columns(option) if isinstance(c, str)]
+    given = [name for name in given if name != "auto"]
     names = [*given, *(part for name in given for part in name.split(",")), *context.schema.names]
     return {"label", "labels", "text", *(fold(name) for name in names if not name.strip().isdigit())} - {""}
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -46,10 +47,18 @@ def detect_table(context: ReadContext, head: bytes) -> Layout:
     body = [row for row in body if len(row) == width] or body
     columns = [[row[c] if c < len(row) else "" for row in body] for c in range(width)]
     format = "tsv" if delimiter == "\t" else "csv"
-    layout = table_layout(context, format, names, columns, delimiter=delimiter, quotes=quotes, quoting=quoting)
+
+    def more(column: int, count: int) -> list[str]:
+        if count <= len(body) or len(valid) < SAMPLE_ROWS:
+            return columns[column][:count]
+        values, codes = cells.distinct(column)
+        return [values[code] for code in codes[0 if header is None else valid[header] + 1 :][:count].tolist()]
+
+    dialect: dict[str, Any] = {"delimiter": delimiter, "quotes": quotes, "quoting": quoting}
+    layout = table_layout(context, format, names, columns, more=more, **dialect)
     layout = replace(
         layout,
-        overflow=_overflow(names, columns, layout.label, layout.text),
+        overflow=() if layout.features else _overflow(names, columns, layout.label, layout.text),
         padded=width > 1 and _is_padded(cells),
         join_extra=bool(join_extra) and width - 1 in layout.text,
     )
@@ -58,7 +67,8 @@ def detect_table(context: ReadContext, head: bytes) -> Layout:
     start, stop = cells.locations[valid[header]], cells.stops[cells.rows[valid[header] + 1] - 1]
     title_lines = sum(1 for line in head[:start].split(b"\n") if line.strip(b' \t\r"' + delimiter.encode()))
     first_line, warnings = head.count(b"\n", 0, stop) + 2, layout.warnings
-    if any(len(row) == width > 1 and all(row) and ColumnSample([row[layout.text[0]]]).prose for row in rows[:header]):
+    full = [row for row in rows[:header] if len(row) == width > 1 and all(row)]
+    if any(not layout.text or ColumnSample([row[layout.text[0]]]).prose for row in full):
         problem = f"line {first_line - 1} is taken as the header, and the {title_lines} line(s) above it are left out."
         warnings += (f"{problem} If they are rows, move the header to the top.",)
     return replace(layout, title_lines=title_lines, first_line=first_line, warnings=warnings)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read._options import FORMAT_BY_EXTENSION, FORMATS, NUMERIC_FORMATS
+from fastlearn.read._options import COLUMN_OPTIONS, FORMAT_BY_EXTENSION, FORMATS, NUMERIC_FORMATS
 from fastlearn.read.detect._columns import fold, text_names
 from fastlearn.read.detect._dialect import DelimiterSniffer
 from fastlearn.read.stream import LineBlock, looks_binary
@@ -77,7 +77,7 @@ def detect_format(context: ReadContext, head: bytes) -> str | None:
     lines = _lines(head)
     format = context.options.format
     has_empty_rows = not context.labelled and format in ("csv", "tsv") and b"\t" in head
-    blank_lines_are_rows = not context.labelled and context.schema.kind != "numeric" and format in (None, "text")
+    blank_lines_are_rows = not context.labelled and context.schema.kind in (None, "text") and format in (None, "text")
     if not (lines or has_empty_rows or blank_lines_are_rows):
         return None
     if format is not None:
@@ -100,9 +100,10 @@ def layout_without_columns(context: ReadContext, head: bytes, format: str) -> La
         layout = context.layout(format, lists=True, first_line=counts[0].count(b"\n") + 1)
     if format == "fasttext" and not any(label.endswith((",", ";")) for label in context.schema.some_labels):
         layout = replace(layout, label_trim=",;")
-    if context.labelled and (context.options.label is not None or context.options.text is not None):
+    if context.labelled and (given := [name for name in COLUMN_OPTIONS if context.options.columns(name)]):
+        flags = "--label or --text" if given[0] in ("label", "text") else f"--{given[0]}"
         raise ParameterError(
-            f"{context.name} is read as {layout.title}, which has no columns for --label or --text to name. "
+            f"{context.name} is read as {layout.title}, which has no columns for {flags} to name. "
             "Leave them out, or pass --format."
         )
     return layout
@@ -157,6 +158,8 @@ def _sniff_unlabelled(context: ReadContext, lines: list[str]) -> str:
     if not lines:
         return "text"
     format = _sniff(context, lines)
+    if schema.kind == "table":
+        return format
     if schema.kind == "numeric":
         return format if format in NUMERIC_FORMATS or schema.format is None else schema.format
     if format == "jsonl":

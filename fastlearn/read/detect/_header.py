@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from fastlearn._data import MISSING
 from fastlearn.read._layout import ReadContext
 from fastlearn.read.detect._columns import (
     TEXT_NAMES,
@@ -32,6 +33,9 @@ def find_header(context: ReadContext, rows: list[list[str]]) -> int | None:
     best = known.index(max(known))
     if known[best] > 1 and (best == 0 or not _recurs(rows, 0)):
         return best
+    numbered = [name for name in context.schema.names if name.isdigit()]
+    if len(numbered) > 3 and set(numbered) <= set(rows[0]):
+        return 0
     # A title seldom fills the table's width. pandas leaves the first cell of its header empty.
     full = (i for i, row in enumerate(top) if len(row) >= width and (width == 1 or any(row[1:])))
     first = next(full, 0)
@@ -56,6 +60,8 @@ def _looks_like_header(context: ReadContext, rows: list[list[str]], i: int) -> b
     named = [(cell, ColumnSample([other[c] for other in below])) for c, cell in enumerate(row) if cell]
     if len(named) > 1 and all(cell == str(c) for c, (cell, _) in enumerate(named)):  # pandas numbers its columns
         return any(sample.filled and not sample.numeric for _, sample in named)
+    if _heads_a_wide_table(context, named):
+        return True
     if not named or any(is_number(cell) or len(cell) > 40 or len(cell.split()) > 4 for cell in row):
         return False
     if _recurs(rows, i) or context.schema.some_labels.intersection(row):
@@ -67,6 +73,18 @@ def _looks_like_header(context: ReadContext, rows: list[list[str]], i: int) -> b
     if len(row) == 1:
         return fold(row[0]) in expected_names(context)
     return bool(below) and _stands_out(named)
+
+
+def _heads_a_wide_table(context: ReadContext, named: list[tuple[str, ColumnSample]]) -> bool:
+    """Whether a row is a header although some of its names are numbers or whole questions."""
+    if len(named) < 3:
+        return False
+    if sum(sample.numeric and not is_number(cell) and cell not in MISSING for cell, sample in named) > len(named) / 2:
+        return True
+    numbered = [cell for cell, _ in named if is_number(cell)]
+    is_counted = len(named) > len(numbered) > 3 and numbered == [str(number) for number in range(len(numbered))]
+    asked = {fold(name) for name in context.options.label_columns if isinstance(name, str) and not is_number(name)}
+    return is_counted or any(fold(cell) in asked and sample.values.count(cell) < 2 for cell, sample in named)
 
 
 def _stands_out(named: list[tuple[str, ColumnSample]]) -> bool:

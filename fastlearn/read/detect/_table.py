@@ -1,13 +1,13 @@
 """The layout of a table of any format: its columns, and the form in which its labels are written."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from fastlearn._core import are_printed_lists, parse_list, vector_length
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect._chooser import ColumnChooser
 from fastlearn.read.detect._columns import as_cell, is_number
+from fastlearn.read.detect._features import FeatureChooser
 
 
 def table_layout(
@@ -18,14 +18,17 @@ def table_layout(
     *,
     nested: Collection[int] = (),
     class_names: Mapping[str, Sequence[str]] | None = None,
+    more: Callable[[int, int], Sequence[Any]],
+    categories: Collection[int] = (),
     **fields: Any,
 ) -> Layout:
     """From the first values of each column. `names` is empty if there is no header.
 
     The `nested` columns are fields of records. `class_names` has the names of the classes that a column numbers.
+    `more(column, count)` gives up to so many of a column's first values. The `categories` are such by their type.
     """
-    chooser = ColumnChooser(context, names, [list(map(as_cell, values)) for values in columns], nested)
-    chosen = chooser.choose()
+    cells = [list(map(as_cell, values)) for values in columns]
+    chosen = FeatureChooser(context, names, cells, nested, more, categories, fields.get("delimiter")).choose()
     labels: tuple[int, ...] = chosen["label_columns"]
     values = [value for value in columns[labels[0]] if value is not None] if len(labels) == 1 else []
     printed = _has_printed_lists(context, values)

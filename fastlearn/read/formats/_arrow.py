@@ -1,13 +1,15 @@
-"""Arrow columns, as JSON Lines and Parquet give them, turned into documents and labels."""
+"""Arrow columns, as JSON Lines and Parquet give them, turned into documents, tables and labels."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastlearn._data import Batch, Texts, starts_of
+from fastlearn._data import Batch, TableColumn, Texts, starts_of
 from fastlearn.read._layout import Layout
 from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._columns import add_columns, no_inputs
 from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import LineBlock
 
@@ -26,11 +28,43 @@ def flattened(table: Any) -> Any:
 def parse_columns(table: Any, layout: Layout, labelled: bool, locations: Any, block: LineBlock | None) -> ParsedBatch:
     """Rows from a table that has the layout's columns. Raises Arrow's errors for types that do not fit."""
     whole, table = table, flattened(table)
-    text = _joined([_strings(table[layout.names[column]]) for column in layout.text])
-    parsed = ParsedBatch(Batch(Texts.from_arrow(text)), locations, block, missing_texts=text.null_count, cells=whole)
+    parsed = ParsedBatch(Batch(no_inputs(table.num_rows)), locations, block, cells=whole)
+    if not layout.features:
+        text = _joined([_strings(table[layout.names[column]]) for column in layout.text])
+        parsed.batch, parsed.missing_texts = Batch(Texts.from_arrow(text)), text.null_count
+    add_columns(parsed, layout, lambda feature: _cells(table[layout.names[feature.position]], feature.column))
     if labelled:
         add_labels(parsed, layout, [_label_cells(table[layout.names[column]]) for column in layout.label_columns])
     return parsed
+
+
+def _cells(column: Any, wanted: TableColumn) -> Any:
+    """A matrix of the numbers or vectors that have such a type, and otherwise the cells as a CSV file has them."""
+    column = _one_array(column)
+    if wanted.role == "number" and _is_numeric(column.type):
+        return _floats(column)[:, None]
+    if wanted.role == "vector" and is_list(column.type) and _is_numeric(column.type.value_type):
+        lengths = _integers(column.value_lengths().fill_null(0))
+        vectors, fits = np.full((len(column), wanted.size), np.nan), lengths == wanted.size
+        vectors[fits] = _floats(column.flatten())[np.repeat(fits, lengths)].reshape(-1, wanted.size)
+        vectors[(lengths > 0) & ~fits] = np.inf
+        return vectors
+    if pa.types.is_floating(column.type):
+        with contextlib.suppress(pa.ArrowInvalid):  # ids become floats where some are missing
+            column = pa.array(_floats(column), from_pandas=True).cast(pa.int64())
+    return Texts.from_arrow(_strings(column))
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    checks = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_duration
+    return any(check(kind) for check in checks)
+
+
+def _floats(column: Any) -> Any:
+    if pa.types.is_duration(column.type):
+        column = column.cast(pa.duration("s"), safe=False).cast(pa.int64())
+    column = column.cast(pa.float64(), safe=False)
+    return np.from_dlpack(column.fill_null(np.nan) if column.null_count else column)
 
 
 def _label_cells(column: Any) -> LabelCells:

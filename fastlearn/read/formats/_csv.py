@@ -12,6 +12,7 @@ from fastlearn._system import printable
 from fastlearn.read._layout import Layout
 from fastlearn.read.detect import as_name, choose_quotes
 from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._columns import add_columns, no_inputs
 from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import (
     MAX_ROW_BYTES,
@@ -22,6 +23,7 @@ from fastlearn.read.stream import (
     LineBlock,
     split_cells,
 )
+from fastlearn.read.values import Grid
 
 
 def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool) -> Iterator[ParsedBatch]:
@@ -36,7 +38,7 @@ def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool) ->
         block = rest.followed_by(block) if rest else block
         final = len(block.data) > MAX_ROW_BYTES
         cells = cut(block.data, quotes=bool(layout.quotes), final=final)
-        if layout.quotes is None and not layout.quoting.escapes and cells.opens_quote.any():
+        if layout.quotes is None and not layout.quoting.escapes and b'"' in block.data and cells.opens_quote.any():
             layout = replace(layout, quotes=choose_quotes(block.data, delimiter))
             cells = cut(block.data, quotes=bool(layout.quotes), final=final)
         rest = block.tail(cells.consumed) if cells.consumed < len(block.data) else None
@@ -56,9 +58,10 @@ def _parse(block: LineBlock, cells: Cells, layout: Layout, labelled: bool) -> Pa
         separators += b"\n" + (layout.delimiter or ",").encode() * len(overflow)
     if cells.errors.any():  # where such a row starts and ends depends on what follows it
         block = block._replace(position=None)
-    texts, settled = cells.texts(tuple(columns), separators), replace(layout, quotes=cells.quotes)
+    texts = no_inputs(cells.errors.size) if layout.features else cells.texts(tuple(columns), separators)
+    settled = replace(layout, quotes=cells.quotes)
     parsed = ParsedBatch(Batch(texts), cells.locations, block, layout=settled, end=cells.consumed, cells=cells)
-    if layout.quoting.escapes:
+    if layout.quoting.escapes and not layout.features:
         starts, stops = cells.column(layout.text[0])
         nulls = (stops - starts == 2) & (cells.array[starts] == ord("\\")) & (cells.array[stops - 1] == ord("N"))
         parsed.missing_texts = int(np.count_nonzero(nulls))
@@ -66,6 +69,9 @@ def _parse(block: LineBlock, cells: Cells, layout: Layout, labelled: bool) -> Pa
     if layout.names:
         parsed.flag(_repeats_header(cells, layout), "a repeat of the header", None)
     _flag_widths(parsed, cells, layout, labelled)
+    is_bare = not (layout.quoting.escapes or (cells.quotes and cells.quoting.char.encode() in cells.data))
+    grid = Grid(cells.array, cells.starts, cells.stops, cells.rows) if is_bare else None
+    add_columns(parsed, layout, lambda feature: cells.texts((feature.position,), b"\n"), grid)
     if labelled:
         add_labels(parsed, layout, [_label_cells(cells, column) for column in layout.label_columns])
     return parsed
@@ -95,7 +101,7 @@ def _flag_widths(parsed: ParsedBatch, cells: Cells, layout: Layout, labelled: bo
     """Cells may be missing, or extra and empty, only after the last column that is named or used."""
     widths = cells.widths
     named = [column for column, name in enumerate(layout.names) if name] or range(layout.width - len(layout.overflow))
-    bad = widths <= max(*named, *layout.text, *layout.label_columns)
+    bad = widths <= max(*named, *layout.inputs, *layout.label_columns)
     if (widths > layout.width).any():
         filled = np.append(0, np.cumsum(cells.stops - cells.starts > 2 * (cells.quotes & cells.opens_quote)))
         bad |= filled[cells.rows[1:]] > filled[np.minimum(cells.rows[:-1] + layout.width, cells.rows[1:])]
@@ -108,7 +114,7 @@ def _flag_widths(parsed: ParsedBatch, cells: Cells, layout: Layout, labelled: bo
         culprit = f"the delimiter {layout.delimiter!r}" if extra else "a line break"
         # With no header, the width is that of most rows, and it may be those that have the delimiter in their text.
         fits = widths[row] > 1 if not layout.names else extra and layout.width - 1 in layout.text
-        may_run_on = fits and max(layout.text) > (layout.label or 0)
+        may_run_on = fits and max(layout.text, default=0) > (layout.label or 0)
         advice = "For another layout, pass --delimiter or --format."
         if extra and any(cell.startswith("'") for cell in strings) and any(cell.endswith("'") for cell in strings):
             advice = "If ' quotes the cells of this file, pass --quote-char \"'\"."
@@ -129,7 +135,7 @@ def _repeats_header(cells: Cells, layout: Layout) -> NDArray[np.bool_]:
     repeats = np.zeros(cells.errors.size, bool)
     if layout.width < 2:  # a document may well be the word "text"
         return repeats
-    column = layout.text[0] or max(layout.label or 1, 1)  # not the first cell, which may follow a byte-order mark
+    column = layout.inputs[0] or max(layout.label or 1, 1)  # not the first cell, which may follow a byte-order mark
     starts, stops = cells.column(column)
     name, data = layout.names[column].encode(), cells.array
     quoted = cells.quotes & (data[starts] == ord(cells.quoting.char))

@@ -22,9 +22,13 @@ _ARRAY = "JSON array"
 
 
 def open_input(source: Source, context: ReadContext, live: bool, stack: contextlib.ExitStack) -> Input:
-    """Open a folder, a Parquet file, a workbook or a text file. `stack` closes it."""
+    """Open a folder, a DataFrame, a Parquet file, a workbook or a text file. `stack` closes it."""
     if source.documents is not None:
         return FolderInput(source, context)
+    if source.frame is not None:
+        from fastlearn.read.formats._frame import FrameInput
+
+        return FrameInput(source, context)
     format = source.layout.format if source.layout else context.options.format
     if format == "folder":
         raise DataError(f"{source.name}: this is a file, not a folder. Leave out --format folder.")

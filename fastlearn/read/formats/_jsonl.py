@@ -1,6 +1,7 @@
 """JSON Lines. pyarrow parses a block whose values keep their types; any other block is parsed a line at a time."""
 
 import contextlib
+import functools
 import io
 import itertools
 import json
@@ -11,9 +12,11 @@ import numpy as np
 
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn.errors import DataError
-from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import as_name, fold, table_layout
+from fastlearn.read._layout import Feature, Layout, ReadContext
+from fastlearn.read._options import COLUMN_OPTIONS
+from fastlearn.read.detect import as_name, as_spelled, fold, table_layout
 from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._columns import add_columns
 from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import LineBlock
 
@@ -64,7 +67,14 @@ def detect_keys(context: ReadContext, head: bytes) -> Layout:
     kept: list[KeyPath] = list(paths.values())[: len(names) + _MAX_KEYS]
     columns = [[_value(record, path) for record in records] for path in kept]
     nested = range(len(names), len(kept))
-    return table_layout(context, "jsonl", list(paths)[: len(kept)], columns, nested=nested, paths=tuple(kept))
+    first = functools.cache(lambda count: records[:count] if count <= _SAMPLE_ROWS else _first_records(head, count))
+
+    def more(column: int, count: int) -> list[Any]:
+        return [_value(record, kept[column]) for record in first(count)]
+
+    return table_layout(
+        context, "jsonl", list(paths)[: len(kept)], columns, nested=nested, more=more, paths=tuple(kept)
+    )
 
 
 def _refuse_table_in_one_object(location: str, record: dict[str, Any]) -> None:
@@ -94,8 +104,9 @@ def _later_keys(context: ReadContext, head: bytes, names: list[str]) -> list[str
     """The keys that the options or the training file ask for, but that the first records happen to lack."""
     schema, known = context.schema, set(map(fold, names))
     given = [
-        column for column in (*context.options.label_columns, *context.options.text_columns) if isinstance(column, str)
+        column for option in COLUMN_OPTIONS for column in context.options.columns(option) if isinstance(column, str)
     ]
+    given += [feature.column.name for feature in schema.features]
     keys = [key for column in given for key in column.split(",") if json.dumps(key).encode() + b":" in head]
     trained = [schema.names[column] for column in schema.text] if schema.names and schema.format == "jsonl" else []
     if known.intersection(map(fold, trained)):
@@ -129,11 +140,13 @@ def _parse_with_arrow(block: LineBlock, layout: Layout, labelled: bool, starts: 
             yield key, inner[()] if () in inner else pa.struct(list(fields(inner)))
 
     kinds = {layout.paths[column]: pa.string() for column in layout.text}
-    records = _first_records(block.data, 20) if labelled else []
-    for path in (layout.paths[column] for column in layout.label_columns if labelled):
+    typed = [*(layout.label_columns if labelled else ()), *(c for c in layout.inputs if c not in layout.text)]
+    measured = [f.position for f in (*layout.features, layout.weight) if f and f.column.size]
+    records = _first_records(block.data, 20) if typed else []
+    for column, path in ((column, layout.paths[column]) for column in typed):
         values = [_value(record, path) for record in records]
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        types = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+        types = {bool: pa.bool_(), int: pa.float64() if column in measured else pa.int64(), float: pa.float64()}
         kind = types.get(next((type(item) for item in items if item is not None), str), pa.string())
         kinds[path] = pa.list_(kind) if any(isinstance(value, list) for value in values) else kind
     with contextlib.suppress(pa.ArrowException, UnicodeError, KeyError):
@@ -151,11 +164,20 @@ def _parse_lines(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatc
     lines = block.data.split(b"\n")
     locations = starts_of(np.fromiter(map(len, lines), np.int64) + 1)[:-1][[bool(line.strip()) for line in lines]]
     label_columns = layout.label_columns if labelled else ()
-    rows = [_row(_record(line), layout, label_columns) for line in lines if line.strip()]
+    records = [_record(line) for line in lines if line.strip()]
+    rows = [_row(record, layout, label_columns) for record in records]
     documents = Texts.from_bytes([(text or "").encode(errors="replace") for text, _, _ in rows])
     missing = sum(text is None and not problem for text, _, problem in rows)
-    parsed = ParsedBatch(Batch(documents), locations, block, missing_texts=missing)
+    parsed = ParsedBatch(Batch(documents), locations, block, missing_texts=0 if layout.features else missing)
     parsed.flag(np.array([bool(row[2]) for row in rows], bool), "JSON that does not fit", lambda row: rows[row][2])
+
+    def cells(feature: Feature) -> Texts:
+        values = (_value(record, layout.paths[feature.position]) for record in records)
+        if feature.notation == "comma":  # only strings have it
+            values = (repr(value).replace(".", ",") if isinstance(value, float) else value for value in values)
+        return Texts.from_bytes([as_spelled(value).encode(errors="replace") for value in values])
+
+    add_columns(parsed, layout, cells)
     if labelled:
         columns = [[labels[k] for _, labels, _ in rows] for k in range(len(label_columns))]
         add_labels(parsed, layout, [LabelCells(values, np.arange(len(rows))) for values in columns])

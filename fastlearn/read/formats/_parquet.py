@@ -1,7 +1,6 @@
 """Parquet, a few megabytes of the chosen columns at a time."""
 
 import contextlib
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,13 +14,11 @@ from fastlearn._data import Batch, Extents, Ranges
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import as_name, table_layout
-from fastlearn.read.formats._arrow import flattened, is_list, parse_columns
+from fastlearn.read.formats._arrow import parse_columns
+from fastlearn.read.formats._arrow_layout import arrow_layout, used_columns
 from fastlearn.read.formats._base import Input, ParsedBatch
 from fastlearn.read.formats._containers import seekable
 from fastlearn.read.stream import BLOCK_BYTES, ByteStream, Source
-
-_SAMPLE_ROWS = 200
 
 
 class ParquetInput(Input):
@@ -47,33 +44,17 @@ class ParquetInput(Input):
             ) from None
 
     def _detect(self, context: ReadContext) -> Layout:
-        schema = self._file.schema_arrow
-        head = next(self._file.iter_batches(_SAMPLE_ROWS, use_threads=False), None)
-        if head is None:
-            raise OSError("its rows are missing")
-        fields = flattened(pa.Table.from_batches([head]))
-        nested = [(name, fields[name]) for name in dict.fromkeys(fields.column_names) if name not in schema.names]
-        names, columns = zip(*zip(schema.names, head.columns, strict=True), *nested, strict=True)
-        layout = table_layout(
-            context,
-            "parquet",
-            names,
-            [_sample(column, c >= len(schema)) for c, column in enumerate(columns)],
-            nested=range(len(schema), len(names)),
-            class_names=_class_names(schema),
-        )
-        for column in _used(layout, self._labelled):
-            if not _is_flat(columns[column].type) or names.count(names[column]) > 1:
-                raise DataError(
-                    f"{context.name}: {layout.column(column)} is nested or has a twin of that name, and so is no text "
-                    "or label. Pass --label or --text with another column, or with a field such as review.body."
-                )
-        return layout
+        def head(count: int, names: list[str] | None) -> Any:
+            if (batch := next(self._file.iter_batches(count, columns=names, use_threads=False), None)) is None:
+                raise OSError("its rows are missing")
+            return pa.Table.from_batches([batch])
+
+        return arrow_layout(context, self._file.schema_arrow, head)
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         if (layout := self.layout) is None:
             return
-        names = [layout.names[column] for column in _used(layout, self._labelled)]
+        names = [layout.names[column] for column in used_columns(layout, self._labelled)]
         span = range(len(self._groups)) if self._source.span is None else self._source.span
         first = row = sum(rows for rows, _ in self._groups[: span.start])
         total = sum(self._groups[group][0] for group in span)
@@ -123,7 +104,7 @@ class _GroupParser(NamedTuple):
     layout: Layout
 
     def read(self, ranges: Sequence[Ranges]) -> Batch | None:
-        names, parts = [self.layout.names[column] for column in _used(self.layout, True)], []
+        names, parts = [self.layout.names[column] for column in used_columns(self.layout, True)], []
         for path, groups, _ in ranges:
             try:
                 with pq.ParquetFile(path, pre_buffer=False) as file:
@@ -134,10 +115,6 @@ class _GroupParser(NamedTuple):
         return None if any(part.bad_rows for part in parts) else parts[0].batch.joined([p.batch for p in parts[1:]])
 
 
-def _used(layout: Layout, labelled: bool) -> list[int]:
-    return list(dict.fromkeys([*layout.kept, *layout.text, *(layout.label_columns if labelled else ())]))
-
-
 def _group_starts(sizes: list[int], target: int) -> Iterator[int]:
     held = target
     for group, size in enumerate(sizes):
@@ -146,29 +123,3 @@ def _group_starts(sizes: list[int], target: int) -> Iterator[int]:
             yield group
         held += size
     yield len(sizes)
-
-
-def _is_flat(kind: Any) -> bool:
-    return not pa.types.is_nested(kind.value_type if is_list(kind) else kind)
-
-
-def _sample(column: Any, nested: bool) -> list[Any]:
-    """A column's values, for choosing columns. Dates, records and the bytes in a record, such as an image, are null."""
-    kind = column.type.value_type if is_list(column.type) else column.type
-    is_media = nested and kind in (pa.binary(), pa.large_binary())
-    return (
-        [None] * len(column)
-        if is_media or pa.types.is_nested(kind) or pa.types.is_temporal(kind)
-        else column.to_pylist()
-    )
-
-
-def _class_names(schema: Any) -> dict[str, list[str]]:
-    """The names of the classes of each column that Hugging Face has marked as a `ClassLabel`, or a list of them."""
-    found = {}
-    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):  # no such metadata
-        for column, feature in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
-            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
-                found[column] = [as_name(name) for name in feature["names"]]
-    return found

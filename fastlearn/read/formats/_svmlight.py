@@ -9,8 +9,9 @@ from fastlearn._data import Batch
 from fastlearn.read._layout import Layout
 from fastlearn.read.formats import _numeric as numeric
 from fastlearn.read.formats._base import ParsedBatch
-from fastlearn.read.formats._numeric import COLON, HASH, OK, RowBuffers, ends_token, read_labels, read_number
+from fastlearn.read.formats._numeric import COLON, HASH, OK, RowBuffers, ends_token, read_labels
 from fastlearn.read.stream import NEWLINE, LineBlock, byte_at, scan, skip_blanks
+from fastlearn.read.values import read_integer, read_number
 
 _QID = np.frombuffer(b"qid:", np.uint8).copy()
 _MAX_ID = (1 << 31) - 1
@@ -52,7 +53,7 @@ def _parse_lines(data: U8In, labelled: bool, out: RowBuffers) -> tuple[int, bool
                 at = max(at, end)  # a space may follow each comma
             while error == OK:
                 token = skip_blanks(data, at)
-                column, at = numeric.read_integer(data, token)
+                column, at = read_integer(data, token)
                 if at == token or byte_at(data, at) != COLON:
                     if byte_at(data, token) == NEWLINE or byte_at(data, token) == HASH:
                         break
@@ -81,5 +82,5 @@ def _after_qid(data: U8In, at: int) -> int:
     for k in range(_QID.size):
         if byte_at(data, at + k) != _QID[k]:
             return at
-    end = numeric.read_integer(data, at + _QID.size)[1]
+    end = read_integer(data, at + _QID.size)[1]
     return end if end > at + _QID.size and ends_token(byte_at(data, end), HASH) else at

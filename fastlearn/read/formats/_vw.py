@@ -7,8 +7,9 @@ from fastlearn._data import Batch
 from fastlearn.read._layout import Layout
 from fastlearn.read.formats import _numeric as numeric
 from fastlearn.read.formats._base import ParsedBatch
-from fastlearn.read.formats._numeric import BAR, COLON, OK, RowBuffers, ends_token, read_labels, read_number
+from fastlearn.read.formats._numeric import BAR, COLON, OK, RowBuffers, ends_token, read_labels
 from fastlearn.read.stream import NEWLINE, SPACE, LineBlock, byte_at, scan, skip_blanks
+from fastlearn.read.values import read_number
 
 #: A Vowpal Wabbit feature's column is the top bits of FNV-1a(namespace, "|", name) times the golden ratio.
 #: Saved models depend on it.

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from fastlearn._data import as_arrow, is_frame
 from fastlearn._system import FilePath, check_file_name, printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, Partition
@@ -39,9 +40,13 @@ class Source:
     layout: Layout | None = None
     encoding: str | None = None
     saved_layout: dict[str, Any] | None = field(default=None, repr=False, hash=False)
+    #: For a DataFrame: its Arrow table. A part's `span` is its rows.
+    frame: Any = field(default=None, repr=False, compare=False)
 
     def shareable(self) -> "Source":
         """The source as another process can find it."""
+        if self.frame is not None:
+            return self
         if self.path is None or self.size is None:
             raise ParameterError(
                 f"{self.name}: workers cannot share a pipe or an open file. Save it, and give its path."
@@ -79,7 +84,7 @@ def stored(sources: list[Source]) -> Iterator[list[Source]]:
     with tempfile.TemporaryDirectory(prefix="fastlearn-") as folder:
         copies = list(sources)
         for number, source in enumerate(sources):
-            if source.path is None or source.size is None:
+            if source.frame is None and (source.path is None or source.size is None):
                 with source.open() as file, open(os.path.join(folder, str(number)), "wb") as copy:
                     shutil.copyfileobj(file, copy)
                     copies[number] = replace(source, path=copy.name, file=None, size=copy.tell())
@@ -121,6 +126,8 @@ def _files_of(source: Source) -> Iterator[str | int]:
 def _expand(item: Any, documents: bool | None) -> list[Source]:
     if isinstance(item, Source):
         return [item]
+    if is_frame(item):
+        return [Source("DataFrame", frame=(table := as_arrow(item)), size=table.nbytes)]
     if isinstance(item, str) and item == "-":
         if sys.stdin is None:
             raise DataError("stdin: it is closed. Name a file to read.")
@@ -130,8 +137,8 @@ def _expand(item: Any, documents: bool | None) -> list[Source]:
         return [_from_file(item, printable(name) if isinstance(name, str) and name else "<stream>")]
     if not isinstance(item, str | os.PathLike):
         raise ParameterError(
-            f"Expected a path, a pattern, '-' or an open binary file, got {type(item).__name__}. "
-            "For data in memory, use Model.fit."
+            f"Expected a path, a pattern, '-', an open binary file or a DataFrame, got {type(item).__name__}. "
+            "For other data in memory, use Model.fit."
         )
     path = os.fsdecode(item)
     is_literal = os.path.lexists(path) or "\0" in path

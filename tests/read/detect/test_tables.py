@@ -199,7 +199,7 @@ def test_columns_that_cannot_be_found_are_refused_with_those_that_exist(read):
     with pytest.raises(DataError, match="several columns are named 'text'"):
         read("label,text,text\na,b,c\n")
     with pytest.raises(DataError, match="no column holds text"):
-        read("x,y,label\n1.5,2,a\n2.5,3,b\n")
+        read("x,y,label\n,,a\n,,b\n")
     with pytest.raises(DataError, match="no labels found"):
         read("just some words\nand some more\n")
     with pytest.raises(ParameterError, match="both name column 2"):

@@ -1,0 +1,142 @@
+"""From a table's categories to hashes, and its dates to their parts. These rules are part of the model format."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._compile import U32, I64MatrixIn, Int, U8In, U32In, U32Matrix, U32MatrixIn, U64In, inlined, kernel
+from fastlearn._data import MISSING, Table, TableColumn, Texts, bounds_of, spans_of
+from fastlearn.features._bytes import read_words
+from fastlearn.features._tokens import absorb, bucket_of
+
+DATE_PARTS = ("", "month", "day", "weekday", "hour")
+_SEED = np.uint64(0x9E3779B97F4A7C15)
+_CROSS = np.uint32(0x9E3779B1)
+_SPELLINGS = dict.fromkeys(MISSING, "") | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_SPELLED, _MEANT = (
+    np.array([int.from_bytes(word.encode(), "little") for word in words], np.uint64)
+    for words in (_SPELLINGS, _SPELLINGS.values())
+)
+_LONGEST_SPELLING = max(map(len, _SPELLINGS))
+_SPACE, _MINUS, _POINT, _ZERO, _NINE = np.frombuffer(b" -.09", np.uint8)
+
+
+def number_names(columns: tuple[TableColumn, ...]) -> list[tuple[TableColumn, str]]:
+    """The column that each of `table_numbers` comes from, and which part of it that is."""
+    parts = {
+        "number": lambda size: ("",),
+        "date": lambda size: DATE_PARTS,
+        "vector": lambda size: map(str, range(size)),
+    }
+    return [(column, part) for column in columns if column.size for part in parts[column.role](column.size)]
+
+
+def table_numbers(table: Table) -> NDArray[np.float32]:
+    """The table's numbers, with `DATE_PARTS` for each date: its days since 1970, month, day, weekday and hour."""
+    parts, first, at = [], 0, 0
+    for column in table.columns:
+        if column.role == "date":
+            parts += [table.numbers[:, first:at], _date_parts(table.numbers[:, at])]
+            first = at + 1
+        at += column.size
+    return np.hstack([*parts, table.numbers[:, first:]], dtype=np.float32)
+
+
+def _date_parts(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+    days, rest = np.divmod(np.nan_to_num(seconds).astype(np.int64), 86400)
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    day = days - months.astype("datetime64[D]").astype(np.int64)
+    parts = np.stack([seconds / 86400, months.astype(np.int64) % 12 + 1, day + 1, (days + 3) % 7 + 1, rest // 3600], 1)
+    parts[np.isnan(seconds)] = np.nan
+    return parts
+
+
+def category_keys(table: Table) -> NDArray[np.uint32]:
+    """A hash of each category with its column's name."""
+    keys = np.empty(table.spans.shape, np.uint32)
+    if keys.size:
+        _hash_cells(table.data, table.spans, _seeds(table.columns), keys)
+    return keys
+
+
+@functools.lru_cache(8)
+def _seeds(columns: tuple[TableColumn, ...]) -> NDArray[np.uint64]:
+    """The key that each name has as a cell."""
+    names = Texts.from_bytes([column.name.encode(errors="replace") for column in columns if column.role == "category"])
+    spans = spans_of(names)[None]
+    keys = np.empty(spans.shape, np.uint32)
+    _hash_cells(np.append(names.data, np.zeros(16, np.uint8)), spans, np.full(len(names), _SEED), keys)
+    return keys[0].astype(np.uint64)
+
+
+def crossed(keys: NDArray[np.uint32], pairs: bool, bits: int) -> NDArray[np.uint32]:
+    """The buckets of each row's *fields*: its categories, and then any pairs of them."""
+    buckets = np.empty((len(keys), count_fields(keys.shape[1], pairs)), np.uint32)
+    if buckets.size:
+        _cross(keys, bits, buckets)
+    return buckets
+
+
+def count_fields(categories: int, pairs: bool) -> int:
+    return categories * (categories + 1) // 2 if pairs else categories
+
+
+@inlined
+def list_buckets(keys: U32In, bits: int, buckets: U32) -> None:
+    """Fill `buckets` with one row's fields. It has room for the pairs only if they are wanted."""
+    shift, size = np.uint32(32 - bits), keys.size
+    for k in range(keys.size):
+        buckets[k] = keys[k] >> shift
+    for first in range(keys.size - 1 if buckets.size > size else 0):
+        mixed, others, room = np.uint32(keys[first] * _CROSS), keys[first + 1 :], buckets[size:]
+        for k in range(others.size):
+            room[k] = np.uint32(mixed + others[k]) >> shift
+        size += others.size
+
+
+@kernel
+def _cross(keys: U32MatrixIn, bits: int, buckets: U32Matrix) -> None:
+    """Fill `buckets`."""
+    for i in range(keys.shape[0]):
+        list_buckets(keys[i], bits, buckets[i])
+
+
+@inlined
+def _without_zeros(data: U8In, start: int, stop: int) -> tuple[Int, Int]:
+    """The span without the zeros that a plain decimal number does not need, so that 007 and 7.0 are 7."""
+    first, points = start + (data[start] == _MINUS), 0
+    for at in range(first, stop):
+        points += data[at] == _POINT
+        if not (_ZERO <= data[at] <= _NINE or (data[at] == _POINT and points == 1 and at > first)):
+            return start, stop
+    while points and data[stop - 1] == _ZERO:
+        stop -= 1
+    stop -= points and data[stop - 1] == _POINT
+    while data[start] == _ZERO and start + 1 < stop and data[start + 1] != _POINT:
+        start += 1
+    return start, stop
+
+
+@kernel
+def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -> None:
+    """Fill `keys`. A cell's bytes are absorbed as a word's are."""
+    for i in range(spans.shape[0]):
+        for k in range(spans.shape[1]):
+            start, stop = bounds_of(spans[i, k])
+            head, tail = data[np.uint64(start)], data[np.uint64(max(stop - 1, start))]
+            if (head <= _SPACE) | (tail <= _SPACE) | (head == _ZERO) | (tail == _ZERO):
+                while start < stop and data[start] <= _SPACE:
+                    start += 1
+                while start < stop and data[stop - 1] <= _SPACE:
+                    stop -= 1
+                if start < stop:
+                    start, stop = _without_zeros(data, start, stop)
+            low, high = read_words(data, start, stop - start)
+            if 0 < stop - start <= _LONGEST_SPELLING and data[np.uint64(start)] > _NINE:
+                for word in range(_SPELLED.size):
+                    low = _MEANT[word] if low == _SPELLED[word] else low
+            state = absorb(absorb(seeds[k], low), high)
+            for at in range(start + 16, stop, 8):
+                state = absorb(state, read_words(data, at, stop - at)[0])
+            keys[i, k] = bucket_of(state, 32)

@@ -1,0 +1,230 @@
+"""Choosing the columns that a model of a whole table learns from, and the role of each."""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from fastlearn._data import TableColumn
+from fastlearn._system import listed, printable
+from fastlearn.errors import ParameterError
+from fastlearn.read._layout import Feature, ReadContext
+from fastlearn.read.detect._chooser import ColumnChooser
+from fastlearn.read.detect._notation import notations
+from fastlearn.read.detect._roles import ColumnContent, Role
+
+_MOST_TEXTS = 100
+
+
+class FeatureChooser(ColumnChooser):
+    """Chooses the columns of a table that has no text, or for which the options or the training file ask for more.
+
+    `values(column, count)` gives up to so many of a column's first values. The `categories` are such by their type.
+    """
+
+    def __init__(
+        self,
+        context: ReadContext,
+        names: Sequence[str],
+        columns: Sequence[Sequence[str]],
+        nested: Collection[int],
+        values: Callable[[int, int], Sequence[Any]],
+        categories: Collection[int],
+        delimiter: str | None,
+    ) -> None:
+        super().__init__(context, names, columns, nested)
+        self._categories, self._delimiter = categories, delimiter
+        self._contents = [ColumnContent(self._title(c), functools.partial(values, c)) for c in self._all]
+        self._left_out: dict[int, str] = {}
+
+    def _title(self, column: int) -> str:
+        """A column with no name goes by its position."""
+        return self._names[column] if self._names else f"column {column + 1}"
+
+    def choose(self) -> dict[str, Any]:
+        options, schema = self._context.options, self._context.schema
+        weight = self._weight()
+        ignored = self._given("ignore", required=schema.kind is None)
+        self._set_aside = {*ignored, *(() if weight is None else [weight])}
+        if schema.features:
+            chosen = self._as_trained()
+        elif schema.kind is None and (
+            options.features or options.categorical or options.numeric or self._has_no_text()
+        ):
+            chosen = self._afresh()
+        else:
+            self._refuse_new_roles()
+            chosen = super().choose()
+            chosen["hint"] = self._hint({*chosen["label_columns"], *chosen["text"]})
+        if weight is not None and weight in chosen["label_columns"]:
+            raise ParameterError(f"--label and --weight both name column {weight + 1} of {self._context.name}.")
+        if weight is not None:
+            (chosen["weight"],) = self._features({weight: TableColumn(self._title(weight), "number", 1)})
+        return chosen
+
+    def _given(self, option: str, required: bool = True) -> tuple[int, ...]:
+        find = self._require if required else self._find
+        found = (find(column, f"--{option}") for column in self._listed(self._context.options.columns(option)))
+        return tuple(dict.fromkeys(column for column in found if column is not None))
+
+    def _weight(self) -> int | None:
+        if not self._context.labelled:
+            return None
+        if given := self._given("weight"):
+            if len(given) > 1:
+                raise ParameterError("--weight takes one column.")
+            return given[0]
+        trained = self._context.schema.weight
+        found = None if trained is None else self._find(trained, "--weight")
+        if trained is not None and found is None:
+            self._warnings.append(
+                f"training weighed rows by '{printable(trained, 40)}', and these have no such column."
+            )
+        return found
+
+    def _refuse_new_roles(self) -> None:
+        options = self._context.options
+        if options.features or options.categorical or options.numeric:
+            raise ParameterError("This model reads text alone, and only a new model can take other columns.")
+
+    def _has_no_text(self) -> bool:
+        """Whether the column that looks most like a text is none, and is not all there is."""
+        if self._context.options.text is not None or not self._context.labelled:
+            return False
+        labels, key = self._known_labels()
+        if self._text_by_name(labels):
+            return False
+        free = [c for c in self._all if c not in (*labels, *self._set_aside)]
+        if self._has_prose([c for c in free if self._has_words(c)]):
+            return False
+        roles = [role for c in free if (role := self._role(c).name)]
+        if not roles or "text" in roles:
+            return False
+        has_words = any(self._role(c).name in ("category", "") and self._has_words(c) for c in free)
+        return len(roles) > has_words + (not (labels or key))  # a label that is not yet known is among them
+
+    def _has_words(self, column: int) -> bool:
+        return bool(self._samples[column].filled) and not self._samples[column].numeric
+
+    def _role(self, column: int) -> Role:
+        role = self._contents[column].role
+        return Role("category") if column in self._categories and role.name in ("number", "date") else role
+
+    def _hint(self, used: set[int]) -> str:
+        if self._context.schema.kind or not self._context.labelled:
+            return ""
+        others = ((c, self._samples[c]) for c in self._all if c not in used | self._set_aside)
+        usable = [c for c, s in others if s.distinct > 1 and (s.repeats or (s.numeric and s.ids_or_scores))]
+        if not usable:
+            return ""
+        names = listed((f"'{printable(self._title(c), 40)}'" for c in usable), 5)
+        return f"only the text is learned from. To use {names} too, pass --features auto."
+
+    def _afresh(self) -> dict[str, Any]:
+        options = self._context.options
+        roles = self._stated_roles()
+        is_auto = options.features == "auto" or (not options.features and self._has_no_text())
+        named = () if options.features == "auto" else self._given("features")
+        labels, key = self._known_labels({*roles, *named}) if self._context.labelled else ((), None)
+        if not (labels or key) and self._context.labelled:
+            texts = (c for c in self._all if self._role(c).name in ("text", "date", "vector"))
+            labels, key = self._label_by_content((*roles, *named, *texts))
+        if both := {*labels, *self._set_aside} & {*roles, *named}:
+            name = printable(self._title(min(both)), 40)
+            raise ParameterError(f"The column '{name}' cannot be a feature, since it is the label, weight or ignored.")
+        if not (options.features or is_auto or options.text):
+            roles |= dict.fromkeys(
+                self._text_by_name((*labels, *roles)) or self._longest_text((*labels, *roles)), "text"
+            )
+        for c in named:
+            roles.setdefault(c, self._role(c).name or "category")
+        records = {self._names[c].rpartition(".")[0] for c in self._nested}
+        for c in (c for c in self._all if is_auto and c not in (*labels, *roles, *self._set_aside)):
+            if (role := self._role(c)).name:
+                roles[c] = role.name
+            elif self._title(c) not in records:
+                self._left_out[c] = role.reason
+        self._check(roles)
+        chosen = self._chosen(labels, key, {c: self._column(c, roles[c]) for c in sorted(roles)})
+        return chosen | {"hint": "" if options.features or is_auto else self._hint({*labels, *roles})}
+
+    def _longest_text(self, used: tuple[int, ...]) -> list[int]:
+        texts = [c for c in self._all if c not in (*used, *self._set_aside) and self._role(c).name == "text"]
+        return sorted(texts, key=lambda c: self._samples[c].likeness_to_text)[-1:]
+
+    def _stated_roles(self) -> dict[int, str]:
+        roles: dict[int, str] = {}
+        for option, role in (("text", "text"), ("categorical", "category"), ("numeric", None)):
+            for c in self._given(option):
+                if c in roles:
+                    raise ParameterError(f"The column '{printable(self._title(c), 40)}' is given two roles.")
+                roles[c] = role or self._contents[c].numeric_role or "number"
+        return roles
+
+    def _check(self, roles: dict[int, str]) -> None:
+        if not roles:
+            raise self._error("no column can be learned from. Name some with --features.")
+        if list(roles.values()).count("text") > _MOST_TEXTS:
+            raise self._error(f"over {_MOST_TEXTS} columns hold text. Name fewer with --features.")
+        if self._names:
+            self._refuse_duplicates(list(roles), None)
+        stated = self._stated_roles()
+        for c in (c for c in roles if c not in stated and self._contents[c].unit):
+            self._warnings.append(
+                f"'{printable(self._title(c), 40)}' has numbers with a unit, such as "
+                f"'{printable(self._contents[c].cells[0], 20)}', and so is read as {roles[c]}. Remove the unit."
+            )
+
+    def _column(self, position: int, role: str) -> TableColumn:
+        size = self._contents[position].vector_size if role == "vector" else int(role in ("number", "date"))
+        return TableColumn(self._title(position), role, size)
+
+    def _as_trained(self) -> dict[str, Any]:
+        """By name, or where either file has no header by position, with or without the labels."""
+        schema, labelled = self._context.schema, self._context.labelled
+        old_labels: tuple[int, ...] = schema.label_columns
+        positions: list[Any] = [feature.position for feature in schema.features]
+        if self._names and schema.names:
+            positions = [next(iter(self._named(feature.column.name)), None) for feature in schema.features]
+            if missing := [f.column.name for f, c in zip(schema.features, positions, strict=True) if c is None]:
+                names = listed((f"'{printable(name, 40)}'" for name in missing), 8)
+                raise self._error(f"the model was trained with the column{'s' * (len(missing) > 1)} {names} too.")
+            self._refuse_duplicates(positions, None)
+            old_labels = tuple(c for old in old_labels for c in self._named(schema.names[old])[:1])
+            old_labels = old_labels if len(old_labels) == len(schema.label_columns) else ()
+        elif not labelled and len(self._all) == schema.width - len(old_labels):
+            positions, old_labels = [c - sum(c > label for label in old_labels) for c in positions], ()
+        elif len(self._all) != schema.width:
+            raise self._error(f"there are {len(self._all)} columns, and the model was trained with {schema.width}.")
+        self._refuse_other_roles({c: f.column.role for c, f in zip(positions, schema.features, strict=True)})
+        labels, key = self._known_labels(positions)
+        labels = labels if self._context.options.label is not None or key else old_labels or labels
+        if not (labels or key) and labelled:
+            if schema.names and schema.label is not None:
+                name = printable(schema.names[schema.label], 40)
+                raise self._error(f"there is no label column '{name}'. If it has another name, pass --label.")
+            labels, key = self._label_by_content(tuple(positions))
+        if len(set(positions) - set(labels)) < len(positions):
+            raise self._error("one column would be read twice, as two features or as the label too.")
+        return self._chosen(labels, key, {c: f.column for c, f in zip(positions, schema.features, strict=True)})
+
+    def _refuse_other_roles(self, trained: dict[int, str]) -> None:
+        named = () if self._context.options.features == "auto" else self._given("features")
+        allowed = {"text": ("text",), "categorical": ("category",), "numeric": ("number", "date", "vector")}
+        other = [c for option, roles in allowed.items() for c in self._given(option) if trained.get(c) not in roles]
+        for c in (*other, *set(named) - set(trained), *self._set_aside & set(trained)):
+            raise ParameterError(
+                f"The model {f'reads as {trained[c]}' if c in trained else 'does not read'} the column "
+                f"'{printable(self._title(c), 40)}'. Only a new model can give it another role."
+            )
+
+    def _chosen(self, labels: tuple[int, ...], key: str | None, columns: dict[int, TableColumn]) -> dict[str, Any]:
+        text = tuple(c for c, column in columns.items() if column.role == "text")
+        own = {"features": self._features(columns), "left_out": tuple(self._left_out.items())}
+        return self._fields(labels, key, text, labels == self._context.schema.label_columns) | own
+
+    def _features(self, columns: dict[int, TableColumn]) -> tuple[Feature, ...]:
+        found: dict[str, str] = {}
+        for role in ("number", "date"):
+            own = {column.name: self._contents[c] for c, column in columns.items() if column.role == role}
+            found |= notations(self._context, role, own, self._delimiter)
+        return tuple(Feature(c, column, found.get(column.name, "vector")) for c, column in columns.items())

@@ -1,0 +1,98 @@
+"""A layout's feature columns as a `Table`, and its column of weights, whatever the format."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._data import Table, Texts
+from fastlearn._system import printable
+from fastlearn.read._layout import Feature, Layout
+from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.values import Grid, read_values
+
+#: Gives a column's cells, or its numbers where the format has typed them.
+Column = Callable[[Feature], Any]
+
+_AS_WRITTEN = {
+    "plain": " If it has a decimal comma, pass --decimal ','. If commas separate thousands, pass --decimal '.'.",
+    "point": " with a decimal point.",
+    "comma": " with a decimal comma.",
+    "date": ". If its year comes last, pass --day-first or --month-first.",
+    "day first": " with the day first.",
+    "month first": " with the month first.",
+}
+
+
+def add_columns(parsed: ParsedBatch, layout: Layout, column: Column, whole: Grid | None = None) -> None:
+    """Give the rows their table and weights, if the layout has them, and flag the rows whose cells are bad.
+
+    A format whose cells need no unquoting gives the `whole` grid of them, and is then asked only for the texts.
+    """
+    if not (layout.features or layout.weight):
+        return
+    n_rows, weights = parsed.batch.n_rows, [layout.weight] if layout.weight else []
+    texts = [column(f) for f in layout.features if f.column.role == "text"]
+    categories = [f for f in layout.features if f.column.role == "category"]
+    numeric = [f for f in layout.features if f.column.size] + weights
+    given = {} if whole else {f: column(f) for f in (*categories, *numeric)}
+    spelled = [f for f, cells in given.items() if isinstance(cells, Texts)]
+    grid = whole or Grid.of([given[f] for f in spelled], n_rows)
+    places = {f: f.position for f in (*categories, *numeric)} if whole else {f: k for k, f in enumerate(spelled)}
+    numbers = _numbers(grid, places, numeric, given)
+    _flag_numbers(parsed, layout, numeric, numbers, lambda row, f: grid.cell(row, places[f]) if f in places else "")
+    if layout.weight:
+        message = f"the weight, {layout.column(layout.weight.position)}, must be a number of 0 or more."
+        parsed.flag(~(numbers[:, -1] >= 0), "a bad weight", message)
+        parsed.batch, numbers = replace(parsed.batch, weights=numbers[:, -1].copy()), numbers[:, :-1].copy()
+    if layout.features:
+        columns, spans = tuple(f.column for f in layout.features), grid.spans([places[f] for f in categories])
+        parsed.batch = replace(parsed.batch, inputs=Table.of(columns, texts, numbers, spans, grid.data))
+
+
+def no_inputs(n_rows: int) -> Texts:
+    """Stands in for a table's rows until `add_columns`."""
+    return Texts(np.zeros(0, np.uint8), np.zeros(n_rows + 1, np.int64))
+
+
+def _numbers(
+    grid: Grid, places: dict[Feature, int], numeric: Sequence[Feature], given: dict[Feature, Any]
+) -> NDArray[np.float64]:
+    spelled = [f for f in numeric if f in places]
+    sizes = [f.column.size for f in spelled]
+    numbers = read_values(grid, [places[f] for f in spelled], [f.notation for f in spelled], sizes)
+    if len(spelled) == len(numeric):
+        return numbers
+    parts = dict(zip(spelled, np.hsplit(numbers, np.cumsum(sizes, dtype=int)), strict=False))
+    numbers = np.hstack([parts.get(f, given[f]) for f in numeric], dtype=np.float64)
+    numbers[np.abs(numbers) > np.finfo(np.float32).max] = np.inf
+    return np.ascontiguousarray(numbers)
+
+
+def _flag_numbers(
+    parsed: ParsedBatch,
+    layout: Layout,
+    numeric: Sequence[Feature],
+    numbers: NDArray[np.float64],
+    cell: Callable[[int, Feature], str],
+) -> None:
+    if not (bad := numbers == np.inf).any():
+        return
+
+    def explain(row: int) -> str:
+        ends = np.cumsum([f.column.size for f in numeric])
+        feature = numeric[int(np.searchsorted(ends, bad[row].argmax(), side="right"))]
+        (_, role, size), written = feature.column, cell(row, feature)
+        shown = f"'{printable(written, 40)}'" if written else "a value"
+        problem = f"{layout.column(feature.position)} holds {shown}, which is not a"
+        if role == "vector":
+            return f"{problem} list of {size:,} finite numbers."
+        advice = _AS_WRITTEN[feature.notation] if any(map(str.isdigit, written)) else "."
+        if feature.notation == "plain":
+            advice = f".{advice}" if "," in written else "."
+        other = " If the column is a category, train with it in --categorical." if layout.features and written else ""
+        return f"{problem} {'finite number' if role == 'number' else role}{advice}{other}"
+
+    parsed.flag(bad.any(axis=1), "a bad number or date", explain)

@@ -1,0 +1,53 @@
+"""A DataFrame or an Arrow table, a few megabytes at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastlearn._system import printable
+from fastlearn.errors import DataError
+from fastlearn.read._layout import ReadContext
+from fastlearn.read.formats._arrow import flattened, parse_columns
+from fastlearn.read.formats._arrow_layout import arrow_layout
+from fastlearn.read.formats._base import Input, ParsedBatch
+from fastlearn.read.stream import BLOCK_BYTES, Source
+
+
+class FrameInput(Input):
+    def __init__(self, source: Source, context: ReadContext) -> None:
+        self._source, self._table, self._labelled = source, source.frame, context.labelled
+        self._rows = range(self._table.num_rows) if source.span is None else source.span
+        if not self._table.num_columns:
+            raise DataError(f"{source.name}: it has no columns.")
+        self.layout = source.layout
+        if self._rows and not self.layout:
+            self.layout = arrow_layout(context, self._table.schema, self._head, container="table in memory")
+
+    def _head(self, count: int, names: list[str] | None) -> Any:
+        head = self._table.slice(0, count)
+        return head if names is None else (head if names[0] in head.column_names else flattened(head)).select(names)
+
+    def _parts(self, size: int) -> Iterator[range]:
+        step = max(size * len(self._rows) // max(self._source.size or 0, 8 * len(self._rows)), 1)
+        return (self._rows[first : first + step] for first in range(0, len(self._rows), step))
+
+    def parse(self, threads: int) -> Iterator[ParsedBatch]:
+        assert self.layout is not None
+        for rows in self._parts(BLOCK_BYTES):
+            table, numbers = self._table.slice(rows.start, len(rows)), np.arange(rows.start, rows.stop)
+            try:
+                parsed = parse_columns(table, self.layout, self._labelled, numbers, None)
+            except pa.ArrowException as error:
+                raise DataError(f"{self._source.name}: a column cannot be read: {printable(error, 200)}") from None
+            self.consumed = (self._source.size or 0) * (rows.stop - self._rows.start) // len(self._rows)
+            yield parsed
+
+    def locate(self, parsed: ParsedBatch, row: int) -> str:
+        return f"{self._source.name}, position {parsed.locations[row]}"
+
+    def cut(self, source: Source, target: int) -> list[Source]:
+        size = source.size or 0
+        return [replace(source, span=rows, size=size * len(rows) // len(self._rows)) for rows in self._parts(target)]
