@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core._best_scores import all_cells, best_cells
-from fastlearn._core._link import Link, fit_link, row_losses
+from fastlearn._core._link import Link
+from fastlearn._core._link_fit import fit_link, row_losses
 from fastlearn._core._model_file import Section
 from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_product import SparseProduct, Wanted
@@ -50,20 +51,17 @@ class Calibration:
             self._fitted = fit_link(*self._sample(), self._usual_scale, self._multi_label, self._may_bend)
         return self._fitted
 
-    def add(self, scores: Scores, examples: Examples) -> None:
-        """Note the examples' scores: a column for each class, or one for two classes."""
-        self._wait(_cells(scores, examples, self._multi_label), examples.weights)
-        if examples.rows.n_rows >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
-            self._admit_waiting()
+    def add(self, score: Callable[[Rows, slice], Scores], outputs: int, examples: Examples) -> None:
+        """Note the scores of the examples that the sample can hold: a column for each class, or one for two classes.
 
-    def add_scored(self, score: Callable[[Rows], Scores], outputs: int, examples: Examples) -> None:
-        """`add` the rows that the sample can hold, scoring so few at a time that many classes take little memory."""
+        `score` gets some rows and their place among the examples: so few that `outputs` for each take little memory.
+        """
         n_rows, step = examples.rows.n_rows, _MOST_SCORES // outputs + 1
         self.skip(unscored := max(n_rows - SAMPLE_ROWS, 0))
         for first in range(unscored, n_rows, step):
             part = examples if n_rows <= min(step, SAMPLE_ROWS) else examples.slice(first, min(first + step, n_rows))
-            self.add(score(part.rows), part)
-        if n_rows >= _FEW_ROWS:
+            self._wait(_cells(score(part.rows, slice(first, first + step)), part, self._multi_label), part.weights)
+        if n_rows >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
             self._admit_waiting()
 
     def skip(self, rows: int) -> None:

@@ -33,6 +33,7 @@ from fastlearn._core._schedule import Plan
 from fastlearn._core._sparse_form import SparseForm
 from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted
 from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, check_matrix, is_sparse
+from fastlearn._system import Budget
 from fastlearn.errors import DataError, ParameterError
 
 ClassifierT = TypeVar("ClassifierT", bound="Classifier")
@@ -55,6 +56,8 @@ class Classifier(Estimator):
     #: The summed sample weight of each class's rows, before class weights.
     _class_totals: NDArray[np.float64]
     _multi_label: bool
+    #: Whether `Learner.allot` chooses the storage.
+    _allotted = False
 
     @writes
     def fit(self: ClassifierT, X: Any, y: Any, sample_weight: Any = None) -> ClassifierT:
@@ -153,12 +156,14 @@ class Classifier(Estimator):
         """Each slot's share in the model's decisions, if the learner can tell."""
         return None
 
-    def _expect(self, data: DataStats, n_classes: int) -> None:
-        """Choose how to store what will be learned from `data`, before any table is made or enlarged."""
-
-    def _allot(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
-        """Choose as `_expect` does, for good, within so many bytes. Sparse tables return the bytes for a feature."""
+    def _choose_storage(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
+        """Before any table is made or enlarged for `data`. Sparse tables return the bytes that a feature needs."""
         return None
+
+    def _expect(self, data: DataStats, n_classes: int) -> None:
+        """Choose the storage within the usual memory, unless training has done so."""
+        if not self._allotted:
+            self._choose_storage(data, n_classes, Budget.of(None, 1).table)
 
     def _check_scales_out(self) -> None:
         """Raise `ParameterError` if a setting rules out a cluster."""

@@ -100,7 +100,8 @@ class Learner:
 
     def allot(self, data: DataStats, table_bytes: int) -> int | None:
         """Set the memory for learning such data. Returns the bytes for each feature, if the tables will be sparse."""
-        return self.estimator._allot(data, len(data.class_totals), table_bytes)
+        self.estimator._allotted = True
+        return self.estimator._choose_storage(data, len(data.class_totals), table_bytes)
 
     def fit(self, data: Dataset, classes: NDArray[Any]) -> None:
         """Learn afresh."""

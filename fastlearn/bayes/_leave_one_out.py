@@ -74,11 +74,7 @@ class EvidenceScale:
         self._add_to(self._calibration, likelihoods, log_priors, examples)
 
     def _add_to(self, calibration: Calibration, likelihoods: Floats, log_priors: Floats, examples: Examples) -> None:
-        """In parts, since with many classes each copy of the scores is large."""
-        n_rows, step = len(likelihoods), max(_SAMPLE_SCORES // 8 // len(log_priors), 16)
-        for first in range(0, n_rows, step):
-            part = examples.slice(first, min(first + step, n_rows))
-            calibration.add(likelihoods[first : first + step] + log_priors / self._factor, part)
+        calibration.add(lambda _, part: likelihoods[part] + log_priors / self._factor, len(log_priors), examples)
 
     def merge(self, other: "EvidenceScale") -> None:
         self._calibration.merge(other._calibration)

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from fastlearn._core import SMALL_TABLE, Section, current_monitor, suits_lists
 from fastlearn._data import DataStats, Examples
-from fastlearn._system import Budget
 from fastlearn.bayes._count_lists import BYTES_A_SLOT, CountLists
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._table import Floats, Slots, allocate
@@ -17,7 +16,7 @@ class SparseCountingNB(CountingNB):
     """With many classes, `_table` is a `CountLists`. A table that has become one stays one."""
 
     _table: Any
-    #: Whether the table is to be lists, and the memory that `_allot` gave it.
+    #: Whether the table is to be lists, and the memory that they must keep to.
     _sparse = False
     _table_bytes: int | None = None
 
@@ -30,20 +29,13 @@ class SparseCountingNB(CountingNB):
     def _statistics(self) -> Floats:
         return self._lists.dense() if self._lists else super()._statistics
 
-    def _allot(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
-        self._table_bytes = table_bytes
-        self._choose_storage(data, n_classes, table_bytes)
-        return 2 * BYTES_A_SLOT if self._sparse else None
-
-    def _expect(self, data: DataStats, n_classes: int) -> None:
-        if self._table_bytes is None:
-            self._choose_storage(data, n_classes, Budget.of(None, 1).table)
-
-    def _choose_storage(self, data: DataStats, n_classes: int, table_bytes: int) -> None:
+    def _choose_storage(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
         """Half of the memory goes to a dense table's weights. Lists take only rows that have been checked."""
         earlier = self._n_entries if "_table" in self.__dict__ else 0
         suits = self._checked and suits_lists(data, n_classes, min(SMALL_TABLE, table_bytes // 2), earlier)
         self._sparse = bool(self._lists or suits)
+        self._table_bytes = table_bytes if self._allotted else None  # an estimator alone keeps exact counts
+        return 2 * BYTES_A_SLOT if self._sparse else None
 
     def _expect_merge(self, other: Any) -> None:
         self._sparse = bool(self._lists or other._lists)

@@ -16,8 +16,12 @@ def test_the_scale_that_made_the_labels_is_found(classes, scale):
     logits = random.normal(size=(ROWS, classes)) * 3
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
     calibration = Calibration(usual_scale=max(scale / 3, 1))
-    calibration.add((np.diff(logits) if classes == 2 else logits) / scale, Examples.of(NO_FEATURES, labels))
+    add(calibration, (np.diff(logits) if classes == 2 else logits) / scale, Examples.of(NO_FEATURES, labels))
     assert calibration.link.scale == pytest.approx(scale, rel=0.1)
+
+
+def add(calibration, scores, examples):
+    calibration.add(lambda _, part: scores[part], scores.shape[1], examples)
 
 
 def test_several_labels_a_row_get_an_offset_too():
@@ -26,13 +30,13 @@ def test_several_labels_a_row_get_an_offset_too():
     truth = random.random(scores.shape) < expit(2.5 * scores - 1)
     starts = np.concatenate([[0], np.cumsum(truth.sum(axis=1))])
     calibration = Calibration(multi_label=True)
-    calibration.add(scores, Examples(NO_FEATURES, truth.nonzero()[1].astype(np.int32), starts, np.ones(ROWS)))
+    add(calibration, scores, Examples(NO_FEATURES, truth.nonzero()[1].astype(np.int32), starts, np.ones(ROWS)))
     assert calibration.link[:2] == pytest.approx((2.5, -1), rel=0.07)
 
 
 def test_a_few_right_answers_do_not_make_it_certain():
     calibration = Calibration()
-    calibration.add(np.array([[1.0], [-1.0]]), Examples.of(NO_FEATURES.slice(0, 2), np.array([1, 0])))
+    add(calibration, np.array([[1.0], [-1.0]]), Examples.of(NO_FEATURES.slice(0, 2), np.array([1, 0])))
     assert 1 < calibration.link.scale < 2
 
 
@@ -48,7 +52,7 @@ def test_the_link_bends_only_if_the_labels_ask_for_it(bend):
     gaps = 8 * (scores.max(axis=1, keepdims=True) - scores)
     logits = -np.log1p(bend * gaps) / bend if bend else -gaps
     calibration = Calibration(3, may_bend=True)
-    calibration.add(scores, Examples.of(NO_FEATURES, (logits + random.gumbel(size=logits.shape)).argmax(axis=1)))
+    add(calibration, scores, Examples.of(NO_FEATURES, (logits + random.gumbel(size=logits.shape)).argmax(axis=1)))
     assert calibration.link.bend == pytest.approx(bend, rel=0.3)
     assert np.abs(calibration.link.probabilities(scores, False) - softmax(logits)).max() < 0.05
 
@@ -58,12 +62,12 @@ def test_single_rows_join_the_sample_in_groups_and_none_is_lost():
     scores, rows = generator.normal(size=(700, 3)), check_matrix(np.ones((700, 1)))
     examples = Examples.of(rows, (scores + generator.gumbel(size=scores.shape)).argmax(axis=1))
     stream, links = Calibration(), set()
-    stream.add(scores[:640], examples.slice(0, 640))
+    add(stream, scores[:640], examples.slice(0, 640))
     for row in range(640, 700):
-        stream.add(scores[row : row + 1], examples.slice(row, row + 1))
+        add(stream, scores[row : row + 1], examples.slice(row, row + 1))
         links.add(stream.link)
     assert len(links) == 3
-    stream.add(scores[:16], examples.slice(0, 16))
+    add(stream, scores[:16], examples.slice(0, 16))
     whole = Calibration()
-    whole.add(np.vstack([scores, scores[:16]]), examples.take(np.arange(716) % 700))
+    add(whole, np.vstack([scores, scores[:16]]), examples.take(np.arange(716) % 700))
     assert stream.link == whole.link

@@ -26,7 +26,7 @@ from fastlearn._core import (
     draw_seed,
 )
 from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit
-from fastlearn._system import Budget, map_ahead, thread_count
+from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.linear.online._class_counts import add_counts, emphases
 from fastlearn.linear.online._losses import CRAMMER_SINGER, LOG, SOFTMAX
@@ -58,9 +58,7 @@ class OnlineLinear(StreamingClassifier):
     #: Whether the rule is set by the rows that each copy on a cluster learns, as opposed to all of them.
     _plans_per_copy: ClassVar[bool] = True
 
-    #: How the weights are to be stored, and whether `_allot` has settled it.
     _storage = Storage()
-    _allotted = False
 
     passes: int | None
     fit_intercept: bool
@@ -108,23 +106,17 @@ class OnlineLinear(StreamingClassifier):
         """Whether the settings mean AdaGrad without a penalty, row by row."""
         return False
 
-    def _storage_for(self, data: DataStats, n_classes: int, table_bytes: int) -> Storage:
+    def _choose_storage(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
         weights = self.__dict__.get("_weights")
-        if isinstance(weights, SparseWeights):
-            return Storage(True, table_bytes)
-        return Storage.choose(data, n_classes, table_bytes, weights) if self._can_be_sparse() else Storage()
-
-    def _allot(self, data: DataStats, n_classes: int, table_bytes: int) -> int | None:
-        self._storage, self._allotted = self._storage_for(data, n_classes, table_bytes), True
+        if isinstance(weights, SparseWeights) or not self._can_be_sparse():
+            self._storage = Storage(isinstance(weights, SparseWeights), table_bytes)
+        else:
+            self._storage = Storage.choose(data, n_classes, table_bytes, weights)
         return 2 * BYTES_A_SLOT if self._storage.sparse else None
 
     def _adopt(self, data: DataStats, classes: NDArray[Any], columns: Any = None, width: int = 0) -> None:
         self.__dict__.pop("_weights", None)
         super()._adopt(data, classes, columns, width)
-
-    def _expect(self, data: DataStats, n_classes: int) -> None:
-        if not self._allotted:
-            self._storage = self._storage_for(data, n_classes, Budget.of(None, 1).table)
 
     def _expect_merge(self, other: "OnlineLinear") -> None:
         if not self._storage.sparse:
@@ -236,9 +228,9 @@ class OnlineLinear(StreamingClassifier):
 
     def _add_scores(self, calibration: Calibration, examples: Examples) -> None:
         if examples.rows.n_rows >= _FEWEST_TO_SORT and self._shortlister():
-            calibration.add_scored(self._weights.product, FEWEST_TO_SHORTLIST, examples)
+            calibration.add(lambda rows, _: self._weights.product(rows), FEWEST_TO_SHORTLIST, examples)
         else:
-            calibration.add_scored(self._weights.scores, self._weights.outputs, examples)
+            calibration.add(lambda rows, _: self._weights.scores(rows), self._weights.outputs, examples)
 
     def _restart(self, passes: int) -> None:
         self._weights.clear()
