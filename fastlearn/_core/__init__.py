@@ -5,7 +5,7 @@ from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator, clone, dump_estimator, restore_estimator
-from fastlearn._core._growing import Growing
+from fastlearn._core._growing import Growing, capacity_for
 from fastlearn._core._inputs import as_batch, as_inputs
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
 from fastlearn._core._label_index import LabelIndex, spelling
@@ -14,7 +14,7 @@ from fastlearn._core._learner import Learner, PartialLearner
 from fastlearn._core._linear_form import LinearForm, contrast, linear_scores, multiply
 from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
-from fastlearn._core._model_file import ModelFile, PathOrFile, Section, name_of, read_model_file
+from fastlearn._core._model_file import ModelFile, PathOrFile, Pieces, Section, name_of, read_model_file
 from fastlearn._core._monitor import Monitor, current_monitor
 from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed

@@ -33,7 +33,7 @@ from fastlearn._core._schedule import Plan
 from fastlearn._core._sparse_form import SparseForm
 from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted
 from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, check_matrix, is_sparse
-from fastlearn._system import Budget
+from fastlearn._system import Budget, keep_interrupts
 from fastlearn.errors import DataError, ParameterError
 
 ClassifierT = TypeVar("ClassifierT", bound="Classifier")
@@ -132,6 +132,11 @@ class Classifier(Estimator):
     def _presence_form(self) -> tuple[LinearForm, float] | None:
         """If `_scores` is linear in which values are above a threshold: the weights, and that threshold."""
         return None
+
+    def _form_pieces(self) -> Iterator[LinearForm | SparseForm]:
+        """The `_linear_form` of one run of slots after another, where that spares a copy of a large table."""
+        if form := self._linear_form():
+            yield form
 
     def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
         """What gives `_scores` without a table, if the weights are sparse and `_link` gives the probabilities."""
@@ -305,7 +310,7 @@ class StreamingClassifier(Classifier):
             self._begin(united, multi_label=False)
             if (names := _column_names(X)) is not None:
                 self.feature_names_in_ = names
-        with self._undoing():
+        with self._growing(united):
             examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
             self.n_features_in_ = max(self.n_features_in_, rows.width)
             data = MemoryDataset(examples, len(united))
@@ -323,7 +328,7 @@ class StreamingClassifier(Classifier):
         other._require_fitted()
         self._check_merge(other)
         classes = unite_classes(self.classes_, other.classes_)
-        with self._undoing():
+        with self._growing(classes):
             self._columns.add(other._columns.columns)
             self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
             self._expect_merge(other)
@@ -397,7 +402,7 @@ class StreamingClassifier(Classifier):
     def _continue(self, data: Dataset, classes: NDArray[Any], whole: bool) -> None:
         """Go on learning from checked data whose columns are slots, and whose `classes` include the known ones."""
         if data.width > self._columns.size or len(classes) > len(self.classes_):
-            with self._undoing():
+            with self._growing(classes):
                 self._columns.widen(data.width)
                 self.n_features_in_ = max(self.n_features_in_, data.width)
                 self._expect(data, len(classes))
@@ -406,6 +411,13 @@ class StreamingClassifier(Classifier):
         self._weigh_classes(data)
         self._run(data, whole)
         self._fitted = True
+
+    @contextlib.contextmanager
+    def _growing(self, classes: NDArray[Any]) -> Iterator[None]:
+        """As `_undoing`. Lists renumber their classes in place, which cannot be undone, so Ctrl-C waits for that."""
+        renumbers = len(classes) > len(self.classes_)
+        with keep_interrupts(defer=True) if renumbers else contextlib.nullcontext(), self._undoing():
+            yield
 
     def _make_room(self, classes: NDArray[Any]) -> None:
         if len(classes) == len(self.classes_):

@@ -1,9 +1,18 @@
-"""An array that a stream can add to without copying it each time."""
+"""Arrays that a stream can add to without copying them each time."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def capacity_for(wanted: int, present: int, most: int) -> int:
+    """The rows to allocate for a table of zeros that has outgrown its `present` ones, and should keep to `most`.
+
+    Rows that are never written take no memory. So a table gets all of them early, while its copy is still small.
+    """
+    capacity = max(wanted, present * 5 // 4)
+    return most if wanted <= most < 8 * capacity else capacity
 
 
 class Growing:

@@ -1,6 +1,7 @@
 """A classifier as training, inference and a cluster use it. This is how they reach its private protocol."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -70,6 +71,10 @@ class Learner:
 
     def presence_form(self) -> tuple[LinearForm, float] | None:
         return self.estimator._presence_form()
+
+    def form_pieces(self) -> Iterator[LinearForm | SparseForm]:
+        """The `linear_form`, a run of slots at a time. There are none if the model is not linear."""
+        return self.estimator._form_pieces()
 
     def link(self) -> Link:
         return self.estimator._link()

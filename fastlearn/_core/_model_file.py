@@ -7,8 +7,9 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, BinaryIO, NamedTuple, NoReturn
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO, Any, BinaryIO, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -32,6 +33,23 @@ class ModelFile(NamedTuple):
     n_bytes: int = 0
     #: The estimator class of a name that the file gives, or None.
     find_class: Callable[[str], Any] = lambda name: None
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A flat array of `size` elements that is made only while it is written, so that no whole copy takes memory."""
+
+    dtype: DTypeLike
+    size: int
+    pieces: Iterable[NDArray[Any]]
+
+    def write(self, member: IO[bytes]) -> None:
+        header = {"descr": np.dtype(self.dtype).str, "fortran_order": False, "shape": (int(self.size),)}
+        np.lib.format.write_array_header_1_0(member, header)
+        written = sum(
+            member.write(np.ascontiguousarray(piece, self.dtype).view(np.uint8).data) for piece in self.pieces
+        )
+        assert written == self.size * np.dtype(self.dtype).itemsize
 
 
 class Section:
@@ -128,12 +146,12 @@ def _reading(file: Any) -> BinaryIO:
 
 def write_model_file(path: PathOrFile, content: Mapping[str, Any], compress: bool = False) -> None:
     """Save nested dicts and lists of JSON values and numeric arrays. Equal content gives equal bytes."""
-    arrays: dict[str, NDArray[Any]] = {}
+    arrays: dict[str, NDArray[Any] | Pieces] = {}
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        if not isinstance(value, np.ndarray):
+        if not isinstance(value, np.ndarray | Pieces):
             raise ModelFileError(f"A {type(value).__name__} cannot be stored in a model file.")
         name = f"{len(arrays)}.npy"
         arrays[name] = value
@@ -145,7 +163,10 @@ def write_model_file(path: PathOrFile, content: Mapping[str, Any], compress: boo
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             with archive.open(name, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.require(array, requirements="C"), allow_pickle=False)
+                if isinstance(array, Pieces):
+                    array.write(member)
+                else:
+                    np.lib.format.write_array(member, np.require(array, requirements="C"), allow_pickle=False)
 
 
 def read_model_file(path: PathOrFile, find_class: Callable[[str], Any] = lambda name: None) -> Section:

@@ -1,12 +1,13 @@
 """A linear model with few weights for each feature."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F64In, F64Matrix, U8In, kernel
-from fastlearn._core._model_file import Section
+from fastlearn._core._model_file import Pieces, Section
 from fastlearn._core._sparse_product import SparseProduct
 from fastlearn._data import DataStats, Rows, entries, starts_of
 from fastlearn._system import require_memory
@@ -102,10 +103,10 @@ def _add_backoff(rows: Rows, backoff: Backoff, scores: F64Matrix) -> None:
             row[c] += total * backoff.weights[c]
 
 
-def dump_pattern(lengths: NDArray[np.integer], columns: NDArray[np.integer], width: int) -> dict[str, Any]:
-    """Where a sparse matrix has entries, in the narrowest integers that can say so."""
-    narrow = np.min_scalar_type(width)
-    return {"lengths": lengths.astype(narrow, copy=False), "columns": columns.astype(narrow, copy=False)}
+def dump_pattern(lengths: NDArray[np.integer], columns: Iterable[NDArray[np.integer]], width: int) -> dict[str, Any]:
+    """Where a sparse matrix has entries, in the narrowest integers that can say so. `columns` come in pieces."""
+    narrow, size = np.min_scalar_type(width), int(lengths.sum(dtype=np.int64))
+    return {"lengths": lengths.astype(narrow, copy=False), "columns": Pieces(narrow, size, columns)}
 
 
 def restore_pattern(state: Section, n_rows: int, width: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F32, F64, I64, U32, F32In, F64In, I32In, I64In, Int, U32In, inlined, kernel
-from fastlearn._core import Section, dump_pattern, restore_pattern
+from fastlearn._core import Pieces, Section, dump_pattern, restore_pattern
 from fastlearn._data import Examples, Rows, cut_spans, starts_of
 from fastlearn._system import require_memory
 from fastlearn.bayes._table import Floats, Slots, allocate, narrowed
@@ -171,8 +171,12 @@ class CountLists:
         self._set(*(np.require(part, requirements="W") for part in state["lists"]))  # joblib may map them read-only
 
     def dump(self) -> dict[str, Any]:
-        lengths, classes, counts = self._packed(slice(None))
-        return {**dump_pattern(lengths, classes, self.n_classes), "counts": narrowed(counts), "dropped": self.dropped}
+        kind = np.result_type(np.uint8, *{narrowed(part.amounts).dtype for part in self.cells()})
+        pattern = dump_pattern(
+            self.lists.lengths[: self.slots], (part.classes for part in self.cells()), self.n_classes
+        )
+        counts = Pieces(kind, self.stored, (part.amounts for part in self.cells()))
+        return {**pattern, "counts": counts, "dropped": self.dropped}
 
     @classmethod
     def restore(cls, state: Section, slots: int, n_classes: int) -> "CountLists":

@@ -106,7 +106,7 @@ class CompactLinear(Classifier):
         }
         if isinstance(self._form, SparseForm):
             weights = self._form.weights
-            own["lists"] = dump_pattern(np.diff(weights.starts), weights.columns, weights.width)
+            own["lists"] = dump_pattern(np.diff(weights.starts), [weights.columns], weights.width)
             own["backoff"] = self._form.backoff and self._form.backoff._asdict()
         return self._dump() | own
 

@@ -1,5 +1,6 @@
 """The features that speak most for each class."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,31 +17,40 @@ _MOST_NAMED, _MOST_KEPT = 40_000, 200_000
 
 def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """For each class, the slots that speak most for it, or -1, and their weights. Importances make one row for all."""
-    form = learner.linear_form()
+    forms = learner.form_pieces()
+    form = next(forms, None)
     importances = learner.importances() if form is None else None
     if form is None and importances is None:
         return np.zeros((0, 0), np.int64), np.zeros((0, 0), np.float32)
-    table: Any = form.weights if form else np.asarray(importances)[:, None]
-    n_slots, outputs = (table.n_rows, table.width) if isinstance(table, Rows) else table.shape
-    if form and (values := features.usual_values()) is not None:
-        sparse = isinstance(table, Rows)
-        factors = np.repeat(values[:n_slots], np.diff(table.starts)) if sparse else values[:n_slots, None]
-        table = table.trimmed()._replace(values=table.trimmed().values * factors) if sparse else table * factors
+    tables: Any = (piece.weights for piece in chain([form], forms)) if form else [np.asarray(importances)[:, None]]
+    outputs = len(form.bias) if form else 1
+    values = features.usual_values() if form else None
     two_sided = form is not None and outputs == 1 and not learner.multi_label
     most = min(max(_MOST_NAMED // outputs, min(_MOST_KEPT // outputs, 40), 5), 400)
     slots, weights = np.full((outputs + two_sided, most), -1), np.zeros((outputs + two_sided, most), np.float32)
-    wanted = features.well_attested(len(learner.classes))[:n_slots].view(np.uint8)
+    wanted, first = features.well_attested(len(learner.classes)).view(np.uint8), 0
     # Adding one number to every class's weight changes no probability, so only the excess over their mean counts.
     centre = outputs > 1 and not learner.multi_label
-    if isinstance(table, Rows):
-        _keep_largest_sparse(table, wanted, centre, slots, weights)
-    else:
-        _keep_largest(np.ascontiguousarray(table, np.float32), wanted, centre, slots, weights)
+    for table in tables:
+        table = table if values is None else _scaled(table, values[first:])
+        if isinstance(table, Rows):
+            _keep_largest_sparse(table, first, wanted, centre, slots, weights)
+        else:
+            _keep_largest(np.ascontiguousarray(table, np.float32), first, wanted, centre, slots, weights)
+        first += table.n_rows if isinstance(table, Rows) else len(table)
     if isinstance(form, SparseForm) and form.backoff:
         weights += (form.backoff.weights - form.backoff.weights.mean())[:, None]
         slots[weights <= 0] = -1
         weights[slots < 0] = 0
     return slots, weights * np.float32(learner.link().scale)
+
+
+def _scaled(table: Any, factors: NDArray[Any]) -> Any:
+    """Each slot's weights times its factor."""
+    if not isinstance(table, Rows):
+        return table * factors[: len(table), None]
+    table = table.trimmed()
+    return table._replace(values=table.values * np.repeat(factors[: table.n_rows], np.diff(table.starts)))
 
 
 @inlined
@@ -51,14 +61,16 @@ def _offer(slots: I64Matrix, weights: F32Matrix, k: Int, j: Int, value: Float) -
 
 
 @kernel
-def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64Matrix, weights: F32Matrix) -> None:
+def _keep_largest(
+    table: F32MatrixIn, first: int, wanted: U8In, centre: bool, slots: I64Matrix, weights: F32Matrix
+) -> None:
     """Fill each row of `weights` and of `slots` with a column's largest wanted values above 0, in order.
 
-    Two rows for one column are for its negative and its positive values.
+    The `table` starts at slot `first`. Two rows for one column are for its negative and its positive values.
     """
     outputs = table.shape[1]
     for j in range(table.shape[0]):
-        if not wanted[j]:
+        if not wanted[first + j]:
             continue
         mean = np.float32(0)
         for k in range(outputs if centre else 0):
@@ -66,16 +78,18 @@ def _keep_largest(table: F32MatrixIn, wanted: U8In, centre: bool, slots: I64Matr
         mean /= outputs
         for k in range(weights.shape[0]):
             value = table[j, k] - mean if outputs == weights.shape[0] else table[j, 0] * np.float32(2 * k - 1)
-            _offer(slots, weights, k, j, value)
+            _offer(slots, weights, k, first + j, value)
 
 
 @kernel
-def _keep_largest_sparse(table: Rows, wanted: U8In, centre: bool, slots: I64Matrix, weights: F32Matrix) -> None:
+def _keep_largest_sparse(
+    table: Rows, first: int, wanted: U8In, centre: bool, slots: I64Matrix, weights: F32Matrix
+) -> None:
     for j in range(table.starts.size - 1):
-        if wanted[j]:
+        if wanted[first + j]:
             mean = np.float32(0)
             for n in entries(table, j):
                 mean += table.values[n] * centre / table.width
             for n in entries(table, j):
                 if table.values[n] > 0:
-                    _offer(slots, weights, np.int64(table.columns[n]), j, table.values[n] - mean)
+                    _offer(slots, weights, np.int64(table.columns[n]), first + j, table.values[n] - mean)

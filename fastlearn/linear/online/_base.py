@@ -1,9 +1,10 @@
 """What the linear classifiers share: learning row by row, growing, merging and saving."""
 
 import bisect
+import copy
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -269,9 +270,16 @@ class OnlineLinear(StreamingClassifier):
             weights.scales, self._common_scale = np.zeros((weights.capacity, 1), np.float32), common
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
-        weights = self._laid_out(self._weights, positions)
-        weights.widen(self._columns.size)
+        in_place = isinstance(self._weights, SparseWeights)
+        weights = self._weights if in_place else self._laid_out(self._weights, positions)
+        weights.widen(self._columns.size, self._storage.table_bytes)
+        if in_place and len(positions) < len(self.classes_):
+            weights.add_outputs(self._outputs(), self._places_of(weights, positions))
         self._weights = weights
+
+    def _places_of(self, weights: Any, positions: NDArray[np.integer]) -> NDArray[np.integer]:
+        """Where each of several outputs goes. The one to spare of a lone label gets a free place."""
+        return np.append(positions, np.setdiff1d(np.arange(self._outputs()), positions))[: weights.outputs]
 
     def _laid_out(self, weights: Any, positions: NDArray[np.integer]) -> Any:
         """The weights of a model whose class `k` is our `positions[k]`, with our outputs and our storage."""
@@ -283,8 +291,7 @@ class OnlineLinear(StreamingClassifier):
         if len(positions) == len(self.classes_):
             return weights
         if weights.outputs > 1:
-            positions = np.append(positions, np.setdiff1d(np.arange(outputs), positions))[: weights.outputs]
-            return weights.with_outputs(outputs, positions, np.ones(1))
+            return weights.with_outputs(outputs, self._places_of(weights, positions), np.ones(1))
         if outputs == 1:  # a lone class is learned as the first of two
             return weights.with_outputs(1, np.array([0]), np.array([1.0 - 2 * positions[0]]))
         return weights.with_outputs(outputs, positions, self._sides(len(positions)))
@@ -335,6 +342,14 @@ class OnlineLinear(StreamingClassifier):
             return self._weights.form()
         weights, bias = self._weights.form()
         return LinearForm(weights[:, : len(self.classes_)], bias[: len(self.classes_)])
+
+    def _form_pieces(self) -> Iterator[LinearForm | SparseForm]:
+        if self._weights.centre.slots.size or not self._weights.rows_learned:  # an exact solver has weights of its own
+            yield from super()._form_pieces()
+            return
+        view = copy.copy(self)
+        for view._weights in self._weights.pieces():
+            yield view._linear_form()
 
     def _dump(self) -> dict[str, Any]:
         return {

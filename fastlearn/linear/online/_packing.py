@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F32, U8, F32In, Int, U8In, kernel
-from fastlearn._core import Section
+from fastlearn._core import Pieces, Section
+from fastlearn.linear.online._table import spans_of
 
 
 def pack_state(state: NDArray[np.float32]) -> dict[str, Any]:
@@ -14,9 +15,17 @@ def pack_state(state: NDArray[np.float32]) -> dict[str, Any]:
     sample = state[:: len(state) // 1000 + 1]
     if 2 * np.count_nonzero(sample) >= sample.size:  # too full to be worth a copy
         return {"all": state}
+    pieces = [state[span] for span in spans_of(len(state), state.shape[2])]
+    bits, size = [np.zeros(0, np.uint8)], 0
+    for used, pairs in map(_packed, pieces):
+        bits.append(np.packbits(used))
+        size += pairs.size
+    return {"used": np.concatenate(bits), "pairs": Pieces(np.float32, size, (_packed(piece)[1] for piece in pieces))}
+
+
+def _packed(state: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     used, pairs = np.empty(state.size // 2, np.uint8), np.empty(state.size + 2, np.float32)
-    size = _pack(state.reshape(-1), state.shape[2], used, pairs)
-    return {"used": np.packbits(used), "pairs": pairs[:size]}
+    return used, pairs[: _pack(state.reshape(-1), state.shape[2], used, pairs)]
 
 
 def unpack_state(saved: Section, slots: int, outputs: int) -> NDArray[np.float32]:

@@ -1,13 +1,15 @@
 """Weights for many classes, of which only those that were learned are stored."""
 
 import copy
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section, SparseForm, SparseProduct, dump_pattern, restore_pattern
+from fastlearn._core import Pieces, Section, SparseForm, SparseProduct, capacity_for, dump_pattern, restore_pattern
 from fastlearn._data import Examples, Rows, starts_of
 from fastlearn.linear.online import _rules as rules
 from fastlearn.linear.online._list_steps import Scratch, Table, learn_rows, score_rows
@@ -34,7 +36,8 @@ _BYTES_A_WEIGHT = 18  # 12, and spare room
 _USUAL_LENGTH = 128  # of a list; on text, longer ones cost time and gain nothing
 _EVICTED = 0.2  # the share of a full table that goes at once
 _ENTRIES_A_CALL = 1 << 19  # Ctrl-C waits for the running kernel
-_CELLS_AT_ONCE = 1 << 21
+_AT_ONCE = 1 << 18  # weights
+_TINY = 1e-38
 _SAMPLED_CELLS = 1 << 20
 _OUTPUTS, _WEIGHTS, _SQUARES = range(3)
 
@@ -53,17 +56,21 @@ class SparseWeights:
 
     @classmethod
     def of(cls, dense: Weights, most_bytes: int, lost: float = 0.0) -> "SparseWeights":
-        """The largest weights of each feature in a dense table, less those that have the `lost` share of salience."""
+        """The largest weights of each feature in a dense table.
+
+        With `lost`, those go that have this share of the salience, and more if both tables would not fit together.
+        """
         self = cls(dense.slots, dense.outputs, dense.rule, most_bytes)
         self.scales, self.centre = dense.scales[: dense.slots].copy(), dense.centre
         if dense.rows_learned:
             self.bias, self.rows_learned = dense.bias.copy(), dense.rows_learned
-            state, done = dense.state[: dense.slots].reshape(dense.slots, 2 * dense.outputs), 0
-            least, share = _least_salience(dense.state[: dense.slots], lost) if lost else (-1.0, 0.0)
-            self._words = np.zeros(
-                int((HEADER + 3.3 * share * dense.outputs) * dense.slots) + self._words.size, np.uint32
-            )
-            while (done := absorb_table(self._lists(), state, done, least)) < dense.slots:
+            state, done, least = dense.state[: dense.slots], 0, -1.0
+            if lost:
+                room = (most_bytes - state.nbytes - BYTES_A_SLOT * dense.slots) / 12
+                least, stored = _least_salience(state, lost, room)
+                self._lengthen(HEADER * dense.slots + int(3.3 * stored) + self._words.size)
+            flat = state.reshape(dense.slots, 2 * dense.outputs)
+            while (done := absorb_table(self._lists(), flat, done, least)) < dense.slots:
                 self._make_room(grow=True)
         return self
 
@@ -84,9 +91,14 @@ class SparseWeights:
     def _most_weights(self) -> int:
         return max(self.most_bytes - BYTES_A_SLOT * self.slots, self.most_bytes // 2) // _BYTES_A_WEIGHT
 
+    @property
+    def _most_words(self) -> int:
+        return _BYTES_A_WEIGHT * self._most_weights // 4 + HEADER * min(self.slots, self._most_weights)
+
     def clear(self) -> None:
         """Forget what was learned, but not the feature scales."""
-        self._words = np.zeros(1 << 12, np.uint32)
+        #: The words in use are the start of a reserve, which takes no memory until it is written.
+        self._words = self._reserve = np.zeros(1 << 12, np.uint32)
         self._places[:], self._counts[USED], self._counts[STORED] = 0, HEADER, 0
         self.bias[0], self.bias[1] = self._start_score, 0
         self.rows_learned = 0.0
@@ -137,19 +149,28 @@ class SparseWeights:
                 self._make_room(grow=not done)
 
     def _make_room(self, grow: bool) -> None:
-        """Evict if the table is full, reclaim the gaps, and lengthen the array if little of it is then free."""
-        least, full = 0.0, self._counts[STORED] > self._most_weights
-        if full:
+        """Evict if the table is full, reclaim the gaps, and lengthen the array if little of it is then free.
+
+        With `grow`, the caller could not take a single step, so the free part must get longer.
+        """
+        least, before = 0.0, int(self._counts[USED])
+        if self._counts[STORED] > self._most_weights:
             sizes = np.abs(self._part(_WEIGHTS, np.arange(0, self.slots, self._counts[STORED] // (1 << 20) + 1)))
             share = 1 - (1 - _EVICTED) * self._most_weights / self._counts[STORED]
-            least = max(float(np.quantile(sizes, share)) if sizes.size else np.inf, 1e-38)
+            least = max(float(np.quantile(sizes, share)) if sizes.size else np.inf, _TINY)
         close_gaps(self._lists(), least)
-        used = int(self._counts[USED])
-        wanted = max(
-            used * 5 // 4, min(2 * used, self.most_bytes // 5), self._words.size * 5 // 4 * (grow and not full)
-        )
-        if wanted > self._words.size:
-            self._words.resize(wanted, refcheck=False)  # needs no second copy
+        if 9 * self._counts[USED] > 8 * self._most_words:
+            close_gaps(self._lists(), _TINY)  # takes away the lists' spare room
+        used, size = int(self._counts[USED]), self._words.size
+        wanted = max(used * 9 // 8, min(2 * used, self._most_words))
+        if wanted > size or (grow and used == before):
+            self._lengthen(wanted if wanted > size else size * 5 // 4)
+
+    def _lengthen(self, size: int) -> None:
+        if size > self._reserve.size:
+            used, most = self._words[: self._counts[USED]], self.most_bytes // 4
+            self._reserve = with_rows(used, capacity_for(size, self._reserve.size, most))
+        self._words = self._reserve[:size]
 
     def _lengths(self, slots: Any) -> NDArray[np.uint32]:
         return self._words[self._places[slots] + LENGTH]
@@ -163,9 +184,19 @@ class SparseWeights:
         outputs, weights = self._part(_OUTPUTS, slots), self._part(_WEIGHTS, slots)
         return Rows(starts_of(self._lengths(slots)), outputs, weights, self.outputs)
 
-    def _pieces(self) -> list[NDArray[np.int64]]:
+    def _runs(self) -> Iterator[NDArray[np.int64]]:
         """All the slots, in runs whose lists take little memory."""
-        return np.array_split(np.arange(self.slots), self._counts[STORED] // _CELLS_AT_ONCE + 1)
+        ends = self._lengths(slice(self.slots)).cumsum(dtype=np.int64)
+        cuts = [0, *np.unique(ends.searchsorted(np.arange(_AT_ONCE, self._counts[STORED], _AT_ONCE))), self.slots]
+        return (np.arange(*run) for run in itertools.pairwise(cuts))
+
+    def pieces(self) -> Iterator["SparseWeights"]:
+        """The model of one run of slots after another, without the centre. They share our lists, to read them."""
+        for run in self._runs():
+            piece = object.__new__(SparseWeights)
+            own = {"slots": len(run), "_places": self._places[run], "scales": self.scales[run], "centre": Centre.none()}
+            piece.__dict__ = self.__dict__ | own
+            yield piece
 
     def _absorb(self, weights: Rows, squares: NDArray[np.float32], slots: NDArray[np.integer]) -> None:
         found, slots = np.zeros(self.outputs, np.int32), np.ascontiguousarray(slots, np.int64)
@@ -182,22 +213,26 @@ class SparseWeights:
             )
         return SparseForm(weights, self.bias[0] - self._shift())
 
-    def widen(self, slots: int) -> None:
+    def widen(self, slots: int, most_bytes: int) -> None:
         """Add slots without weights, with scales of 0."""
         if slots > self.capacity:
             capacity = max(slots, self.capacity * 5 // 4)
             self._places, self.scales = (with_rows(t[: self.slots], capacity) for t in (self._places, self.scales))
-        self.slots = slots
+        self.slots, self.most_bytes = slots, most_bytes
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "SparseWeights":
         """A copy in which former output `k` is output `places[k]`. There are several, so `factors` are 1."""
         new = copy.deepcopy(self)
-        new.bias = np.zeros((2, outputs), np.float32)
-        new.bias[0] = min(new._start_score, np.median(self.bias[0]))
-        new.bias[:, places] = self.bias
-        new._counts[LONGEST] = max(self._counts[LONGEST], min(_USUAL_LENGTH, outputs))
-        renumber(new._lists(), np.ascontiguousarray(places, np.int64))
+        new.add_outputs(outputs, places)
         return new
+
+    def add_outputs(self, outputs: int, places: NDArray[np.integer]) -> None:
+        """As `with_outputs`, in place."""
+        former, self.bias = self.bias, np.zeros((2, outputs), np.float32)
+        self.bias[0] = min(self._start_score, np.median(former[0]))
+        self.bias[:, places] = former
+        self._counts[LONGEST] = max(self._counts[LONGEST], min(_USUAL_LENGTH, outputs))
+        renumber(self._lists(), np.ascontiguousarray(places, np.int64))
 
     def merge(self, other: "SparseWeights | Weights", slots: NDArray[np.integer] | slice) -> None:
         """Average in a model with the same outputs, whose slot `j` is our `slots[j]`, as `Weights.merge` does."""
@@ -209,7 +244,7 @@ class SparseWeights:
         ours = self._scale_of(slots)
         ratios = np.divide(theirs, ours, out=np.ones_like(ours), where=(ours != 0) & (theirs != 0))
         self._counts[LONGEST] = max(self._counts[LONGEST], other._counts[LONGEST])
-        for piece in other._pieces():
+        for piece in other._runs():
             weights, squares = other._rows(piece), other._part(_SQUARES, piece)
             ratio = np.repeat(ratios[piece], np.diff(weights.starts))
             self._absorb(weights._replace(values=weights.values * ratio), squares / ratio**2, slots[piece])
@@ -227,18 +262,31 @@ class SparseWeights:
         weights = SparseForm(self._rows(slots), self.bias[0]).take(np.arange(len(slots)))
         return (self.centre.means * self._scale_of(slots)).astype(np.float64) @ weights
 
+    def __deepcopy__(self, memo: Any) -> "SparseWeights":
+        new = object.__new__(SparseWeights)
+        new.__dict__ = copy.deepcopy(self.__dict__ | {"_words": None, "_reserve": np.zeros(0, np.uint32)}, memo)
+        new._words = self._words
+        new._lengthen(self._words.size)
+        return new
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_words": self._words[: self._counts[USED]], "_reserve": None}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib may map a pickle's arrays read-only, and only an array that owns its memory can be resized.
+        # joblib may map a pickle's arrays read-only, and kernels take these as writable.
         writable = ("_words", "_places", "_counts", "bias")
-        self.__dict__ = state | {name: np.require(state[name], requirements=["W", "O"]) for name in writable}
+        self.__dict__ = state | {name: np.require(state[name], requirements="W") for name in writable}
+        self._reserve = self._words
 
     def dump(self) -> dict[str, Any]:
-        slots = np.arange(self.slots)
+        def part(kind: int) -> Iterator[NDArray[Any]]:
+            yield from (self._part(kind, run) for run in self._runs())
+
         return {
             "rule": self.rule._asdict(),
-            "lists": dump_pattern(self._lengths(slots), self._part(_OUTPUTS, slots), self.outputs),
-            "weights": self._part(_WEIGHTS, slots),
-            "squares": self._part(_SQUARES, slots),
+            "lists": dump_pattern(self._lengths(slice(self.slots)), part(_OUTPUTS), self.outputs),
+            "weights": Pieces(np.float32, self._counts[STORED], part(_WEIGHTS)),
+            "squares": Pieces(np.float32, self._counts[STORED], part(_SQUARES)),
             "longest": self._counts[LONGEST],
             "units": self.scales[: self.slots],
             "bias": self.bias,
@@ -252,7 +300,7 @@ class SparseWeights:
         self = cls(slots, outputs, restore_rule(state.section("rule")), state.integer("most_bytes", 1 << 10))
         starts, columns = restore_pattern(state.section("lists"), slots, outputs)
         self._counts[LONGEST] = state.integer("longest", 1, outputs)
-        self._words = np.zeros(HEADER * (slots + 2) + 3 * (columns.size + outputs), np.uint32)
+        self._lengthen(HEADER * (slots + 2) + 3 * (columns.size + outputs))
         weights = Rows(starts, columns, state.array("weights", np.float32, columns.shape), outputs)
         self._absorb(weights, state.array("squares", np.float32, columns.shape, low=0), np.arange(slots))
         self.scales = state.array("units", np.float32, (slots, None))
@@ -263,10 +311,13 @@ class SparseWeights:
         return self
 
 
-def _least_salience(state: NDArray[np.float32], lost: float) -> tuple[float, float]:
-    """The salience up to which a dense table's weights have the `lost` share of it, and the share of cells above."""
+def _least_salience(state: NDArray[np.float32], lost: float, most: float) -> tuple[float, float]:
+    """The salience up to which a dense table's weights have the `lost` share of it, or leave no more than `most`.
+
+    Also returns about how many weights are above it.
+    """
     sample = state[:: state.size // _SAMPLED_CELLS + 1]
     saliences = np.sort(np.square(sample[:, 0], dtype=np.float64) * sample[:, 1], axis=None)
-    sums = saliences.cumsum()
-    dropped = int(np.searchsorted(sums, lost * sums[-1], side="right"))
-    return float(saliences[dropped - 1]) if dropped else 0.0, 1 - dropped / saliences.size
+    sums, share = saliences.cumsum(), len(sample) / len(state)
+    dropped = max(int(np.searchsorted(sums, lost * sums[-1], side="right")), saliences.size - int(max(most, 0) * share))
+    return float(saliences[dropped - 1]) if dropped else 0.0, (saliences.size - dropped) / share

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fastlearn._core import SMALL_TABLE, suits_lists
 from fastlearn._data import DataStats
 from fastlearn.linear.online._rules import Rule
-from fastlearn.linear.online._sparse_weights import SparseWeights
+from fastlearn.linear.online._sparse_weights import BYTES_A_SLOT, SparseWeights
 from fastlearn.linear.online._weights import Weights
 
 _MOST_DRAFTED = 32  # classes; with more, lists learn as fast as a dense table
@@ -31,7 +31,8 @@ class Storage(NamedTuple):
     def drafts(self, data: DataStats) -> bool:
         """Whether sparse weights are learned faster in a dense table, and there is room for both."""
         classes = len(data.class_totals)
-        return not data.multi_label and classes <= _MOST_DRAFTED and 12 * data.width * classes <= self.table_bytes
+        size = (8 * classes + BYTES_A_SLOT) * data.width + 12 * data.nnz  # about one weight is kept for each non-zero
+        return not data.multi_label and classes <= _MOST_DRAFTED and size <= self.table_bytes
 
     def holds_counts(self, data: DataStats) -> bool:
         """Whether there is room for a dense table of counts, before any weights are learned."""

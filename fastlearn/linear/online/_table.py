@@ -12,6 +12,7 @@ _LARGEST = np.float32(1e30)
 CACHED = 1 << 19  # numbers in a table that stays in the cache by itself
 AHEAD = 256  # the prefetch distance, in entries
 _MAX_GATHERED = 2048  # entries
+_CELLS_AT_ONCE = 1 << 18  # so that the copies of a piece of a table stay small, and in the cache
 
 
 class WeightTable(NamedTuple):
@@ -48,6 +49,12 @@ class LearningTask(NamedTuple):
         gathered = np.empty(4 * _MAX_GATHERED + LANES, np.float32)
         aligned = gathered[-gathered.ctypes.data % 64 // 4 :]
         return cls(table, rule, examples, order, mean_weight, scores, derivatives, aligned)
+
+
+def spans_of(slots: int, cells_each: float) -> list[slice]:
+    """All the slots in runs, of which there is at least one. Each but the last has a multiple of 8."""
+    step = 8 * (int(_CELLS_AT_ONCE / max(cells_each, 1)) // 8 + 1)
+    return [slice(first, min(first + step, slots)) for first in range(0, slots or 1, step)]
 
 
 @inlined

@@ -1,13 +1,14 @@
 """An online linear model's weights and optimiser state: scoring, learning, growing, merging and saving."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LinearForm, Section
+from fastlearn._core import LinearForm, Section, capacity_for
 from fastlearn._data import Examples, Rows
-from fastlearn._system import require_memory
+from fastlearn._system import keep_interrupts, memory_size, require_memory
 from fastlearn.linear.online import _rules as rules
 from fastlearn.linear.online._kernels import (
     BatchGradient,
@@ -19,7 +20,7 @@ from fastlearn.linear.online._kernels import (
 )
 from fastlearn.linear.online._packing import pack_state, unpack_state
 from fastlearn.linear.online._scaling import Centre
-from fastlearn.linear.online._table import CACHED, LearningTask, WeightTable
+from fastlearn.linear.online._table import CACHED, LearningTask, WeightTable, spans_of
 
 _WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
 
@@ -66,7 +67,7 @@ class Weights:
     def clear(self) -> None:
         """Forget what was learned, but not the feature scales."""
         self._changed()
-        self.state[:], self.bias[:], self.scalars[:] = 0, 0, rules.INITIAL_SCALARS
+        self.state[: self.slots], self.bias[:], self.scalars[:] = 0, 0, rules.INITIAL_SCALARS
 
     def _table(self) -> WeightTable:
         flat = self.state.ravel(), self.bias.ravel(), self.scales.ravel()
@@ -88,7 +89,7 @@ class Weights:
         if self.outputs > 1 or self.rule.kind != rules.ADAGRAD or self.scales.shape[1] or self.state.size <= CACHED:
             return None
         self._scored += entries
-        if self._alone is None and self._scored > self.state.size:
+        if self._alone is None and self._scored > 2 * self.slots:
             self._alone = self.state[: self.slots, 0, 0].copy()
         return self._alone
 
@@ -122,24 +123,36 @@ class Weights:
 
     def _fold_scale(self) -> None:
         """Multiply the lazy L2 scale into the state, before it becomes so small that float32 loses precision."""
-        first, second, scalars = self.state[:, 0], self.state[:, 1], self.scalars
+        first, second, scalars = self.state[: self.slots, 0], self.state[: self.slots, 1], self.scalars
         second -= np.float32(scalars[rules.SUMMED_SCALE]) * first
         first *= np.float32(scalars[rules.SCALE])
         scalars[rules.PENALTY_DUE] *= scalars[rules.SCALE]
-        scalars[rules.SCALE], scalars[rules.SUMMED_SCALE], scalars[rules.SQUARED_NORM] = (
-            1,
-            0,
-            np.square(first, dtype=np.float64).sum(),
-        )
+        scalars[rules.SCALE], scalars[rules.SUMMED_SCALE], scalars[rules.SQUARED_NORM] = 1, 0, self._squared_norm()
+
+    def _squared_norm(self) -> float:
+        spans = spans_of(self.slots, self.outputs)
+        return sum(np.square(self.state[span, 0], dtype=np.float64).sum() for span in spans)
+
+    def _part(self, slots: NDArray[np.integer] | slice) -> "Weights":
+        """The model of these slots alone, without the centre. That of a slice shares its tables with ours."""
+        part = Weights(0, self.outputs, self.rule)
+        part.state, part.scales = self.state[slots], self.scales[slots]
+        part.slots, part.bias, part.scalars = len(part.state), self.bias.copy(), self.scalars.copy()
+        return part
+
+    def pieces(self) -> Iterator["Weights"]:
+        return map(self._part, spans_of(self.slots, self.outputs))
 
     def form(self) -> LinearForm:
         """The weights and intercepts for the raw features, with the centring and scaling folded in."""
         weights = np.empty((self.slots, self.outputs), np.float32)
         read_weights(self._table(), self.rule, self._read_kind(), weights)
-        return LinearForm(weights, self.bias[0] - self._shift(weights))
+        return LinearForm(weights, self.bias[0] - self._shift())
 
-    def _shift(self, weights: NDArray[np.floating]) -> NDArray[np.float64]:
-        return self.centre.means.astype(np.float64) @ weights[self.centre.slots]
+    def _shift(self) -> NDArray[np.float64]:
+        if not self.centre.slots.size:
+            return np.zeros(self.outputs)
+        return self.centre.means.astype(np.float64) @ self._part(self.centre.slots).form().weights
 
     def confidence(self) -> NDArray[np.float32]:
         """How much evidence each weight rests on: AdaGrad's summed squared gradients, or else the number of rows."""
@@ -162,14 +175,14 @@ class Weights:
             scalars[rules.SCALE], scalars[rules.SQUARED_NORM] = 1, np.square(first, dtype=np.float64).sum()
             scalars[rules.SUMMED_SCALE] = scalars[rules.STEPS] * (scalars[rules.STEPS] + 1) / 2 * rule.average
         self.state[: self.slots, 0], self.state[: self.slots, 1] = first, confidence if rule.kind < rules.SGD else 0
-        self.bias[0] = form.bias + self._shift(form.weights)
+        self.bias[0] = form.bias + self.centre.means.astype(np.float64) @ form.weights[self.centre.slots]
 
-    def widen(self, slots: int) -> None:
+    def widen(self, slots: int, most_bytes: int) -> None:
         """Add slots with weights and scales of 0. Capacity grows geometrically, so that small batches stay cheap."""
         self._changed()
         if slots > len(self.state):
-            capacity = max(slots, len(self.state) * 5 // 4)
-            require_weight_memory(capacity, self.outputs)
+            require_weight_memory(max(slots, len(self.state) * 5 // 4), self.outputs)
+            capacity = capacity_for(slots, len(self.state), min(most_bytes, memory_size() // 2) // (8 * self.outputs))
             self.state, self.scales = (with_rows(table[: self.slots], capacity) for table in (self.state, self.scales))
         self.slots = slots
 
@@ -180,19 +193,35 @@ class Weights:
         if self.scales.shape[1] > 1:
             new.scales = np.zeros((self.slots, outputs), np.float32)
             new.scales[:, places] = self.scales[: self.slots]
-        new.state[:, 0, places] = self.state[: self.slots, 0] * factors
-        new.state[:, 1, places] = self.state[: self.slots, 1] * (factors if self.rule.kind >= rules.SGD else 1)
+        for span in spans_of(self.slots, outputs):
+            new.state[span, 0, places] = self.state[span, 0] * factors
+            new.state[span, 1, places] = self.state[span, 1] * (factors if self.rule.kind >= rules.SGD else 1)
         new.bias[0] = (self.bias[0] * factors).min()  # a new class starts as the least likely one
         new.bias[0, places], new.bias[1, places] = self.bias[0] * factors, self.bias[1]
         if self.rule.kind >= rules.SGD:
-            new.scalars[rules.SQUARED_NORM] = np.square(new.state[:, 0], dtype=np.float64).sum()
+            new.scalars[rules.SQUARED_NORM] = new._squared_norm()
         return new
 
+    @keep_interrupts(defer=True)  # a table that is merged in part would not match its scalars
     def merge(self, other: "Weights", slots: NDArray[np.integer] | slice) -> None:
         """Average in a model with the same outputs, whose slot `j` is our `slots[j]`.
 
         Each weight counts by its confidence, so a model that never saw a feature does not dilute it.
         """
+        self._changed()
+        bias, their_bias = self.bias[0] - self._shift(), other.bias[0] - other._shift()
+        sources, norm = np.full(self.slots, -1, np.int32), 0.0
+        sources[slots] = np.arange(other.slots, dtype=np.int32)
+        for span in spans_of(self.slots, self.outputs):
+            places = slice(None) if isinstance(slots, slice) else np.flatnonzero(sources[span] >= 0)
+            ours, theirs = self._part(span), other._part(span if isinstance(slots, slice) else sources[span][places])
+            ours.bias[0], theirs.bias[0] = bias, their_bias
+            ours._merge_part(theirs, places)
+            norm += ours.scalars[rules.SQUARED_NORM]
+        self.bias[:], self.scalars[:], self.scalars[rules.SQUARED_NORM] = ours.bias, ours.scalars, norm
+        self.bias[0] += self._shift()
+
+    def _merge_part(self, other: "Weights", slots: NDArray[np.integer] | slice) -> None:
         (weights, bias), (their_weights, their_bias) = self.form(), other.form()
         mine, theirs = self.confidence().copy(), other.confidence()
         if self.scales.shape[1] and other.scales.shape[1] == self.scales.shape[1]:
@@ -211,7 +240,8 @@ class Weights:
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_scored", "_alone")}
+        state = {name: value for name, value in vars(self).items() if name not in ("_scored", "_alone")}
+        return state | {"state": self.state[: self.slots], "scales": self.scales[: self.slots]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may map a pickle's arrays read-only, and kernels take these as writable.

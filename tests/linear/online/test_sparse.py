@@ -78,7 +78,7 @@ def test_a_full_table_drops_its_smallest_weights_and_stays_whole():
     weights = learned(examples, 1000, most_bytes=200_000)
     form = weights.form()
     assert 4000 < form.weights.nnz == weights._counts[STORED] < 200_000 / 12
-    assert weights._words.nbytes < 2 * 200_000
+    assert weights._words.nbytes <= 1.25 * 200_000  # in so small a table, one row may need a quarter more
     np.testing.assert_allclose(weights.scores(examples.rows), X @ form.dense() + form.bias, atol=1e-3)
 
 
