@@ -5,7 +5,7 @@ from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import Estimator, clone, dump_estimator, restore_estimator
-from fastlearn._core._growing import Growing, capacity_for
+from fastlearn._core._growing import Growing, capacity_for, keep_rows
 from fastlearn._core._inputs import as_batch, as_inputs
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
 from fastlearn._core._label_index import LabelIndex, spelling

@@ -357,6 +357,14 @@ class StreamingClassifier(Classifier):
     def _merge(self: StreamingT, other: StreamingT, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         """Add `other`'s tables: its class `k` is our `positions[k]`, and its slot `j` our `slots[j]`."""
 
+    def _can_evict(self) -> bool:
+        """Whether it has `_keep`, and a `_linear_form` that tells which slots matter."""
+        return False
+
+    def _keep(self, slots: NDArray[np.integer]) -> None:
+        """Drop all but these rising slots from the tables, in place, and number them from 0."""
+        raise NotImplementedError
+
     def _check_merge(self: StreamingT, other: StreamingT) -> None:
         """Raise, before anything changes, if the two cannot merge."""
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_BYTES_AT_ONCE = 1 << 20
+
 
 def capacity_for(wanted: int, present: int, most: int) -> int:
     """The rows to allocate for a table of zeros that has outgrown its `present` ones, and should keep to `most`.
@@ -13,6 +15,14 @@ def capacity_for(wanted: int, present: int, most: int) -> int:
     """
     capacity = max(wanted, present * 5 // 4)
     return most if wanted <= most < 8 * capacity else capacity
+
+
+def keep_rows(table: NDArray[Any], kept: NDArray[np.integer], used: int) -> None:
+    """Move the rising `kept` rows to the start of the table, and clear the rest of those `used`."""
+    step = _BYTES_AT_ONCE // max(table[:1].nbytes, 1) + 1
+    for first in range(0, len(kept), step):
+        table[first : min(first + step, len(kept))] = table[kept[first : first + step]]
+    table[len(kept) : used] = 0
 
 
 class Growing:

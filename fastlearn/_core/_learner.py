@@ -108,6 +108,15 @@ class Learner:
         self.estimator._allotted = True
         return self.estimator._choose_storage(data, len(data.class_totals), table_bytes)
 
+    @property
+    def evicts(self) -> bool:
+        return self.streams and self.estimator._can_evict()
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """If it `evicts`: forget the other slots, and number these rising ones from 0."""
+        self.estimator._keep(slots)
+        self.estimator._columns, self.estimator.n_features_in_ = ColumnIndex.first(len(slots)), len(slots)
+
     def fit(self, data: Dataset, classes: NDArray[Any]) -> None:
         """Learn afresh."""
         self.estimator._train(data, classes)

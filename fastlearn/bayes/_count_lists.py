@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F32, F64, I64, U32, F32In, F64In, I32In, I64In, Int, U32In, inlined, kernel
-from fastlearn._core import Pieces, Section, dump_pattern, restore_pattern
+from fastlearn._core import Pieces, Section, dump_pattern, keep_rows, restore_pattern
 from fastlearn._data import Examples, Rows, cut_spans, starts_of
 from fastlearn._system import require_memory
 from fastlearn.bayes._table import Floats, Slots, allocate, narrowed
@@ -67,6 +67,17 @@ class CountLists:
                 part = self.lists.classes[first : min(first + _AT_ONCE, self._used)]
                 part[:] = positions[part]
         self.slots, self.n_classes = slots, n_classes
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """Drop all but these rising slots. Their lists become gaps."""
+        before = self._total()
+        for table in self.lists[:3]:
+            keep_rows(table, slots, self.slots)
+        self.slots, self.stored = len(slots), int(self.lists.lengths.sum(dtype=np.int64))
+        self.dropped += max(before - self._total(), 0.0)
+
+    def _total(self) -> float:
+        return sum(float(part.amounts.sum()) for part in self.cells())
 
     def add_examples(self, examples: Examples, lengths: Floats) -> float:
         """Add the examples, and their sums to the classes' `lengths`. Returns their weighted number of non-zeros."""

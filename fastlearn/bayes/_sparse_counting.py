@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import SMALL_TABLE, Section, current_monitor, suits_lists
+from fastlearn._core import SMALL_TABLE, Section, current_monitor, keep_rows, suits_lists
 from fastlearn._data import DataStats, Examples
 from fastlearn.bayes._count_lists import BYTES_A_SLOT, CountLists
 from fastlearn.bayes._counting import CountingNB
@@ -62,6 +62,18 @@ class SparseCountingNB(CountingNB):
         lists = self._new_table(self._columns.size)
         lists.add_table(self._table[: lists.slots], np.arange(lists.slots), positions)
         return lists
+
+    def _can_evict(self) -> bool:
+        return True
+
+    def _keep(self, slots: NDArray[np.integer]) -> None:
+        """The classes' lengths still count what is dropped."""
+        if self._lists:
+            self._lists.keep(slots)
+        else:
+            keep_rows(self._table, slots, self._columns.size)
+        self._seen = None
+        self._forget()
 
     def _count(self, examples: Examples) -> None:
         if not (lists := self._lists):

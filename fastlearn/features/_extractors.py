@@ -96,6 +96,14 @@ class FeatureExtractor(ABC):
         """Give slots to the features observed, or those `among` some rows, up to `most`. Returns how many get none."""
         return 0
 
+    def newcomers(self, among: Rows | None) -> int | None:
+        """How many features lack a slot, of those observed since `select` or `among` some rows. None if no `keep`."""
+        return None
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """Take the other slots away, and number these rising ones from 0. The features' counts stay."""
+        raise NotImplementedError
+
     def fills(self, growth: float, most: int) -> bool:
         """Whether `growth` times the rows observed would have much of a fixed set of at most `most` features."""
         return False
@@ -261,6 +269,12 @@ class TextFeatures(FeatureExtractor):
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         few = self._frequencies.documents < _MANY_DOCUMENTS
         return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
+
+    def newcomers(self, among: Rows | None) -> int:
+        return self._vocabulary.newcomers(among)
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        self._vocabulary.keep(slots)
 
     def fills(self, growth: float, most: int) -> bool:
         return would_fill(1 << self.bits, self.wanted_width(None), growth, most)

@@ -71,6 +71,7 @@ class Vocabulary:
             cells[changed] = levels(table[changed])
             return 0
         seen = self.frequencies.seen() if among is None else among.trimmed().columns
+        recent = self._recent(seen) if among is None and self.size else None
         self._note_levels(seen if seen.size < table.size // 4 else slice(None))
         if among is None and not self.size and least_documents <= 1:
             new = seen
@@ -82,11 +83,38 @@ class Vocabulary:
             return left_out
         if left_out:
             ranks = table[new].astype(np.uint64) << np.uint64(32) | new
+            if recent is not None:  # the others were left out before, or evicted, and may not be in these rows at all
+                ranks[np.isin(new, recent, assume_unique=True)] |= np.uint64(1 << 63)
             new = new[ranks >= np.partition(ranks, left_out)[left_out]]
         if new.size > _BEYOND_THE_CACHE:  # frequent features then share cache lines and pages in the learner's table
             new = new[np.argsort(~cells[new].astype(np.uint8) >> 4, kind="stable")]
         self._give_slots(new)
         return left_out
+
+    def _recent(self, buckets: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """Those of the buckets that have no slot, and whose level has risen since `admit`."""
+        buckets = buckets[self._cells[buckets] <= _LEVEL]
+        return buckets[self._cells[buckets] != levels(self.frequencies.table[buckets])]
+
+    def newcomers(self, among: Rows | None) -> int:
+        """How many buckets lack a slot, of those counted since `admit` or `among` some rows."""
+        if self._kind != SLOTS:
+            return 0
+        if among is None:
+            return self._recent(self.frequencies.seen()).size
+        buckets = among.trimmed().columns
+        return np.unique(buckets[self._cells[buckets] <= _LEVEL]).size
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """Take the other slots away, and number these from 0."""
+        kept = self.buckets_of(slots)
+        if self._kind == SLOTS:
+            former = self.buckets
+            self._cells[former] = levels(self.frequencies.table[former])
+        else:
+            self._kind, self._cells = SLOTS, levels(self.frequencies.table)
+        self._buckets = Growing(np.zeros(0, np.uint32))
+        self._give_slots(kept)
 
     def admit_all(self) -> None:
         """Make each bucket its own slot before all rows are counted. Until `admit`, exact frequencies are used."""

@@ -47,6 +47,8 @@ class Predictor:
     total_weight: float = 0.0
     #: Rows learned in the latest run, and the accuracy then on rows that it had not learned.
     curve: list[tuple[int, float]] = field(default_factory=list)
+    #: Whether training has said that the table is full. It is not saved.
+    is_full: bool = False
     #: The classes that `positions` last saw, and what it gave.
     _positions: tuple[Any, dict[str, int]] = field(default=(None, {}), repr=False, compare=False)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Plan, Section, check_number
+from fastlearn._core import Plan, Section, check_number, keep_rows
 from fastlearn._data import Dataset, DataStats, Visit
 from fastlearn.linear._penalty import LARGEST_SETTING
 from fastlearn.linear._svm import hinge_rule
@@ -119,6 +119,11 @@ class NBSVM(OnlineLinear):
             former = self._counts[: self._columns.size]
             counts[: len(former), positions if len(positions) < len(self.classes_) else slice(None)] = former
             self._counts = counts
+
+    def _keep(self, slots: NDArray[np.integer]) -> None:
+        super()._keep(slots)
+        keep_rows(self._counts, slots, self._columns.size)
+        self._totalled_rows = 0
 
     def _laid_out(self, weights: Any, positions: NDArray[np.integer]) -> Any:
         # The ratios change sign with the classes' roles, so the weights must not.

@@ -13,6 +13,7 @@ from fastlearn.errors import DataError
 from fastlearn.features import FeatureExtractor
 from fastlearn.inference import Decision, Predictor
 from fastlearn.training._corpus import Corpus, CorpusStats, Transform, transform_by
+from fastlearn.training._eviction import make_room, tell_of_left_out
 from fastlearn.training._recipes import Settings
 
 _MANY_DUPLICATES, _DUPLICATE_SHARE = 50, 0.05  # fewer move a validation score by about a point at most
@@ -111,13 +112,16 @@ def settle_space(
     wanted = DataStats(stats.n_rows, stats.nnz + stats.n_rows * features.added_entries, width, totals, multi_label)
     sparse_bytes = learner.allot(wanted, settings.budget.table)
     most = settings.budget.most_features(sparse_bytes or settings.recipe.weight_bytes * outputs)
+    made_room = bool(previous and most and make_room(previous, batch, most))
     left_out = 0 if stats.sampled else features.select(batch, most, settings.recipe.least_documents)
     nnz = stats.nnz + stats.n_rows * features.added_entries
     data = DataStats(stats.n_rows, nnz, features.width, totals, multi_label, features.normalised)
     if not previous:
         settings.adapt(learner, features, data)
+    elif left_out and not made_room:
+        tell_of_left_out(previous, batch, left_out)
     if batch is None:
-        _report(stats, data, left_out, learner)
+        _report(stats, data, 0 if previous else left_out, learner)
     return FeatureSpace(features, stats.labels, classes, positions, data, stats.layout, stats.total_weight)
 
 

@@ -300,6 +300,17 @@ class OnlineLinear(StreamingClassifier):
         """The factors that turn one output into each class's. To a multi-class loss only their difference counts."""
         return np.array([-1.0, 1.0])[:n_classes] / (1 + (self._rule(None, 0).loss in (SOFTMAX, CRAMMER_SINGER)))
 
+    def _can_evict(self) -> bool:
+        return self._is_plain
+
+    def _keep(self, slots: NDArray[np.integer]) -> None:
+        self._weights.keep(slots)
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether each slot's weights stand alone in `_weights`: not centred, nor those of an exact solver."""
+        return bool(self._weights.rows_learned and not self._weights.centre.slots.size)
+
     def _check_merge(self, other: "OnlineLinear") -> None:
         if (self._weights.rule.kind, self._multi_label) != (other._weights.rule.kind, other._multi_label):
             raise ParameterError("Models can merge only if they have the same solver and kind of labels.")
@@ -344,7 +355,7 @@ class OnlineLinear(StreamingClassifier):
         return LinearForm(weights[:, : len(self.classes_)], bias[: len(self.classes_)])
 
     def _form_pieces(self) -> Iterator[LinearForm | SparseForm]:
-        if self._weights.centre.slots.size or not self._weights.rows_learned:  # an exact solver has weights of its own
+        if not self._is_plain:
             yield from super()._form_pieces()
             return
         view = copy.copy(self)

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Pieces, Section, SparseForm, SparseProduct, capacity_for, dump_pattern, restore_pattern
+from fastlearn._core import (
+    Pieces,
+    Section,
+    SparseForm,
+    SparseProduct,
+    capacity_for,
+    dump_pattern,
+    keep_rows,
+    restore_pattern,
+)
 from fastlearn._data import Examples, Rows, starts_of
 from fastlearn.linear.online import _rules as rules
 from fastlearn.linear.online._list_steps import Scratch, Table, learn_rows, score_rows
@@ -17,6 +26,7 @@ from fastlearn.linear.online._lists import (
     HEADER,
     LENGTH,
     LONGEST,
+    OWNER,
     ROOM,
     STORED,
     USED,
@@ -219,6 +229,16 @@ class SparseWeights:
             capacity = max(slots, self.capacity * 5 // 4)
             self._places, self.scales = (with_rows(t[: self.slots], capacity) for t in (self._places, self.scales))
         self.slots, self.most_bytes = slots, most_bytes
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """As `Weights.keep`. The lists that are dropped become gaps."""
+        self.scales = np.require(self.scales, requirements="W")
+        keep_rows(self._places, slots, self.slots)
+        keep_rows(self.scales, slots, self.slots)
+        self.slots, owners = len(slots), np.flatnonzero(self._places)
+        self._words[self._places[owners] + OWNER] = owners
+        self._counts[STORED] = self._lengths(owners).sum(dtype=np.int64)
+        close_gaps(self._lists(), 0.0)
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "SparseWeights":
         """A copy in which former output `k` is output `places[k]`. There are several, so `factors` are 1."""

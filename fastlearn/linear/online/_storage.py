@@ -21,7 +21,7 @@ class Storage(NamedTuple):
 
         A dense table that is large already stays, until it has no more room.
         """
-        was_large = present is not None and present.state.nbytes > SMALL_TABLE
+        was_large = present is not None and 8 * present.slots * present.outputs > SMALL_TABLE
         dense_bytes = table_bytes if was_large else min(SMALL_TABLE, table_bytes)
         return cls(suits_lists(data, n_classes, dense_bytes), table_bytes)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LinearForm, Section, capacity_for
+from fastlearn._core import LinearForm, Section, capacity_for, keep_rows
 from fastlearn._data import Examples, Rows
 from fastlearn._system import keep_interrupts, memory_size, require_memory
 from fastlearn.linear.online import _rules as rules
@@ -185,6 +185,16 @@ class Weights:
             capacity = capacity_for(slots, len(self.state), min(most_bytes, memory_size() // 2) // (8 * self.outputs))
             self.state, self.scales = (with_rows(table[: self.slots], capacity) for table in (self.state, self.scales))
         self.slots = slots
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """Drop all but these rising slots, of which none may be centred."""
+        self._changed()
+        self.scales = np.require(self.scales, requirements="W")
+        keep_rows(self.state, slots, self.slots)
+        keep_rows(self.scales, slots, self.slots)
+        self.slots = len(slots)
+        if self.rule.kind >= rules.SGD:
+            self.scalars[rules.SQUARED_NORM] = self._squared_norm()
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "Weights":
         """A copy in which former output `k`, or the only one, times `factors[k]`, is output `places[k]`."""

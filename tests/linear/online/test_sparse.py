@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -232,3 +233,37 @@ def test_a_file_that_names_a_class_beyond_the_last_is_refused(model, tmp_path):
             bad.writestr(name, content)
     with pytest.raises(fl.ModelFileError, match="out of range in 'columns'"):
         fl.load(tmp_path / "bad.fl")
+
+
+@pytest.mark.parametrize("name", ["logistic", "pegasos", "nbsvm", "nb"])
+def test_small_pieces_change_no_byte_of_a_file(name, monkeypatch, tmp_path):
+    model = fl.Model(name, char_ngrams=0, memory="1MB").fit(*titles(1200, 40 if name in ("pegasos", "nbsvm") else 600))
+    twin = copy.deepcopy(model)
+    model.save(tmp_path / "whole.fl")
+    monkeypatch.setattr("fastlearn.linear.online._table._CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr("fastlearn.linear.online._sparse_weights._AT_ONCE", 700)
+    monkeypatch.setattr("fastlearn.bayes._count_lists._AT_ONCE", 700)
+    twin.save(tmp_path / "pieces.fl")
+    assert (tmp_path / "pieces.fl").read_bytes() == (tmp_path / "whole.fl").read_bytes()
+
+
+@pytest.mark.parametrize("kind", [fl.LinearSVM, fl.PegasosSVM, fl.NBSVM])
+def test_dense_tables_merge_alike_in_small_pieces(kind, monkeypatch):
+    X = np.random.default_rng(0).poisson(np.arange(60) % 7 * 30 + 1, (200, 60)).astype(float)  # some are centred
+    X[:100, :20] = 0
+    y = X[:, [30, 37, 44]].argmax(axis=1)
+    parts = kind().fit(X[:100], y[:100]), kind().fit(X[100:], y[100:] + 1)
+    whole = copy.deepcopy(parts[0]).merge(parts[1])
+    monkeypatch.setattr("fastlearn.linear.online._table._CELLS_AT_ONCE", 1)
+    np.testing.assert_allclose(parts[0].merge(parts[1]).decision_function(X), whole.decision_function(X), atol=1e-4)
+
+
+def test_new_classes_and_saving_copy_no_large_part_of_the_lists(model, monkeypatch, tmp_path):
+    monkeypatch.setattr("fastlearn.linear.online._sparse_weights._AT_ONCE", 1000)
+    estimator = copy.deepcopy(model._state.learner.estimator)
+    tracemalloc.start()
+    estimator._make_room(np.append(estimator.classes_, "z"))
+    estimator.save(tmp_path / "model.fl")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * 12 * estimator._weights._counts[STORED]
