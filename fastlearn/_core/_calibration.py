@@ -62,7 +62,7 @@ class Calibration:
             part = examples if n_rows <= min(step, SAMPLE_ROWS) else examples.slice(first, min(first + step, n_rows))
             self._wait(_cells(score(part.rows, slice(first, first + step)), part, self._multi_label), part.weights)
         if n_rows >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
-            self._admit_waiting()
+            self.admit_waiting()
 
     def skip(self, rows: int) -> None:
         """Note that some rows were learned without being scored."""
@@ -71,7 +71,7 @@ class Calibration:
 
     def merge(self, other: "Calibration") -> None:
         """Take half of the sample from `other`."""
-        self._admit_waiting()
+        self.admit_waiting()
         mine, theirs = (slice(-max(1, min(part._recent, SAMPLE_ROWS // 2)), None) for part in (self, other))
         self._cells, self._weights = self._cells[:, mine], self._weights[mine]
         self._seen += other._seen + other._n_waiting
@@ -104,7 +104,7 @@ class Calibration:
         self._waiting.append((cells, weights.copy()))  # the caller may use its array again
         self._n_waiting += len(weights)
 
-    def _admit_waiting(self) -> None:
+    def admit_waiting(self) -> None:
         if self._waiting:
             self._append(self._waiting)
             self._seen, self._waiting, self._n_waiting = self._seen + self._n_waiting, [], 0

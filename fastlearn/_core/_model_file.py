@@ -14,12 +14,13 @@ from typing import IO, Any, BinaryIO, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastlearn._system import FilePath, write_atomically
-from fastlearn.errors import ModelFileError, ParameterError
+from fastlearn._system import FilePath, require_memory, write_atomically
+from fastlearn.errors import FastlearnError, ModelFileError, ParameterError
 
 FORMAT_VERSION = 3
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
+_USED_AS_STORED = 51_000_000  # bytes of a two-class model; the tables of larger ones are rebuilt as they load
 _MOST_DEFLATED = 1032  # the best ratio that the deflate format can reach
 
 #: A path, or a file that is open in binary mode.
@@ -180,6 +181,7 @@ def read_model_file(path: PathOrFile, find_class: Callable[[str], Any] = lambda 
                 size = sum(member.file_size for member in archive.infolist())
                 if size > _MOST_DEFLATED * stream.seek(0, os.SEEK_END):
                     raise ValueError("it declares more than it can hold")
+                require_memory(max(size, 2 * size - _USED_AS_STORED), f"Loading {name}", "Use a compact model.")
                 manifest = archive.read(_MANIFEST)
                 version = _check_version(json.loads(manifest), name)
                 content = json.loads(
@@ -188,7 +190,7 @@ def read_model_file(path: PathOrFile, find_class: Callable[[str], Any] = lambda 
                         _read_array(archive, part[_ARRAY]) if isinstance(part.get(_ARRAY), str) else part
                     ),
                 )["content"]
-        except ModelFileError:
+        except FastlearnError:
             raise
         except (
             zipfile.BadZipFile,

@@ -20,6 +20,7 @@ from fastlearn.errors import DataError
 _EXTENT_BYTES = 1 << 15
 _WINDOW_EXTENTS = 96
 _FEWEST_STRETCHES = 24
+_BYTES_A_ROW = 24  # a row takes as much memory in a batch as so much more text would
 _EXTENTS_A_CLASS = 64  # with fewer, a file that is sorted by label would show each class too seldom
 _TOO_MANY = 1 << 22  # extents; skipped rows cut them short
 
@@ -74,9 +75,8 @@ class ExtentIndex:
         """Once all is read: whether windows mix the rows well enough, and hold at most `most_bytes` each."""
         if not self.may_suit(n_classes) or self._count < _EXTENTS_A_CLASS * n_classes:
             return False
-        return bool(
-            self._table[-1, self.windows].sum(axis=1).max() <= max(most_bytes, 2 * _WINDOW_EXTENTS * self.extent_bytes)
-        )
+        sizes = (self._table[-1] + _BYTES_A_ROW * self._table[3])[self.windows].sum(axis=1)
+        return bool(sizes.max() <= max(most_bytes, 2 * _WINDOW_EXTENTS * self.extent_bytes))
 
     @functools.cached_property
     def _table(self) -> NDArray[np.int64]:

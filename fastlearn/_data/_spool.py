@@ -204,7 +204,7 @@ class SpooledDataset(StoredDataset):
         self._spool, self._transform, self._chunks = spool, transform, spool.chunks(bins)
         super().__init__(replace(stats, n_rows=n_rows, nnz=nnz), len(self._chunks), seed, budget)
         #: Transformed chunks, if all fit beside the spool, so that further passes need not transform them again.
-        self._kept: dict[int, Examples] | None = {} if keep and 8 * nnz + 28 * n_rows < 2 * spool.budget else None
+        self._kept: dict[int, Examples] | None = {} if keep and 8 * nnz + 28 * n_rows < budget.kept else None
 
     def _chunk(self, number: int) -> Examples:
         examples = self._kept.get(number) if self._kept else None

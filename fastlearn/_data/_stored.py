@@ -49,7 +49,7 @@ class StoredDataset(Dataset):
             f"Holding all {self.n_rows:,} rows in memory",
         )
         advice = "Use a model that streams (svm, logistic, nb), fewer rows, or --ngrams 1."
-        if self._budget.stated and size > self._budget.stated:
+        if self._budget.stated and not self._budget.limit and size > self._budget.stated:
             raise DataError(f"{what} would take {format_size(size)}, which is more than --memory allows. {advice}")
         require_memory(size, what, advice)
         return stack_examples(list(self.batches()))

@@ -1,13 +1,14 @@
 """The machine and the process: cores, memory, files, signals and the terminal. Nothing here imports NumPy or Numba."""
 
-from fastlearn._system._budget import Budget, parse_size
+from fastlearn._system._budget import LEAST_LIMIT, Budget, block_size, parse_size, require_memory
 from fastlearn._system._files import FilePath, check_file_name, write_atomically
 from fastlearn._system._interrupts import check_interrupts, keep_interrupts
 from fastlearn._system._machine import (
     core_count,
     format_size,
+    free_memory_at_once,
     memory_size,
-    require_memory,
+    peak_memory,
     return_free_memory,
     thread_count,
 )

@@ -8,7 +8,9 @@ import os
 from numbers import Integral
 from pathlib import Path
 
-from fastlearn.errors import DataError, ParameterError
+from fastlearn.errors import ParameterError
+
+_M_MMAP_THRESHOLD = -3
 
 
 @functools.cache
@@ -71,17 +73,22 @@ def return_free_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def free_memory_at_once() -> None:
+    """From now on have glibc return each large array when it is freed. That costs time, and lowers the peak."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 19)
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has had resident, or 0 if the system does not say."""
+    with contextlib.suppress(OSError, IndexError):  # `getrusage` would include the parent's peak
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return 0
+
+
 def format_size(size: float) -> str:
     """Bytes, as a person would write them."""
     for unit, factor in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
         if size >= factor:
             return f"{size / factor:,.1f} {unit}"
     return f"{size:.0f} bytes"
-
-
-def require_memory(size: float, what: str, advice: str) -> None:
-    """Refuse, before allocating, `size` bytes that would take over half of the machine's memory."""
-    if size > 1 << 26 and size > memory_size() / 2:
-        raise DataError(
-            f"{what} would take {format_size(size)}, and this machine has {format_size(memory_size())}. {advice}"
-        )

@@ -91,6 +91,7 @@ def train(
 @flag("--output -o", "FILE", "Write to this file, which appears only once it is whole.")
 @flag("--least-sure", "N", "Print only the N least sure rows, with their numbers and text.", _COUNT)
 @flags.threads
+@flags.memory
 @flags.quiet
 @flags.workers
 @flags.scheduler
@@ -100,6 +101,7 @@ def predict(
     data: list[str],
     least_sure: int | None,
     threads: int | None,
+    memory: str | None,
     quiet: bool,
     reading: Reading,
     **options: Any,
@@ -114,15 +116,15 @@ def predict(
             name = next(iter(given)).replace("target", "class").replace("_", "-")
             raise ParameterError(f"--least-sure cannot go with --{name}.")
         with _display(quiet, bar=bool(data)):
-            rows = _load(model, threads=threads).least_sure(data or "-", least_sure, **reading)
+            rows = _load(model, threads=threads, memory=memory).least_sure(data or "-", least_sure, **reading)
         show.least_sure(rows)
         return
     if (output := given.pop("output", "-")) != "-":
         with _display(quiet, bar=bool(data)):
-            _load(model, threads=threads).predict_file(data or "-", output, **given, **reading)
+            _load(model, threads=threads, memory=memory).predict_file(data or "-", output, **given, **reading)
         return
     with _display(quiet, bar=bool(data) and not sys.stdout.isatty()):
-        show.lines(_load(model, threads=threads).predict_lines(data or "-", **given, **reading))
+        show.lines(_load(model, threads=threads, memory=memory).predict_lines(data or "-", **given, **reading))
 
 
 @app.command()
@@ -134,6 +136,7 @@ def predict(
 @flag("--fail-if-worse", None, "Exit with status 3 if MODEL is worse than the other beyond chance.")
 @flag("--metric", "NAME", "What --fail-if-worse goes by.", click.Choice(_TESTED))
 @flags.threads
+@flags.memory
 @flags.quiet
 @flags.workers
 @flags.scheduler
@@ -146,6 +149,7 @@ def evaluate(
     fail_if_worse: bool | None,
     metric: str | None,
     threads: int | None,
+    memory: str | None,
     quiet: bool,
     reading: Reading,
     **options: Any,
@@ -154,9 +158,8 @@ def evaluate(
     if (fail_if_worse and against is None) or (metric and not fail_if_worse):
         raise ParameterError("--fail-if-worse needs --against, and --metric needs --fail-if-worse.")
     with _display(quiet):
-        models = {model: _load(model, threads=threads)}
-        if against is not None:
-            models[f"{against} (again)" if against == model else against] = _load(against, threads=threads)
+        paths = {model: model} | ({f"{against} (again)" if against == model else against: against} if against else {})
+        models = {name: _load(path, threads=threads, memory=memory) for name, path in paths.items()}
         summaries = fastlearn.compare(models, data, **options, **reading)
     if json:
         first, *others = summaries.values()
@@ -194,7 +197,8 @@ def update(
     """Go on training a model, with new data or new classes."""
     started = time.monotonic()
     with _display(quiet) as display:
-        loaded = _load(model, **options).update(data, replay=list(replay) or None, output=output, **reading)
+        loaded = _load(model, **options)
+        loaded.update(data, replay=list(replay) or None, output=output, in_place=True, **reading)
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
 
@@ -225,6 +229,7 @@ def explain(model: str, text: str | None, top: int | None, json: bool) -> None:
 @flag("--f-beta", "BETA", "The best F-beta; 1 for F1.", float)
 @flag("--costs", "MISS,FALSE_ALARM", "The least cost of errors.")
 @flags.threads
+@flags.memory
 @flags.quiet
 @flags.reads_data
 def threshold(
@@ -234,6 +239,7 @@ def threshold(
     abstain: bool | None,
     costs: str | None,
     threads: int | None,
+    memory: str | None,
     quiet: bool,
     reading: Reading,
     **goal: Any,
@@ -244,7 +250,7 @@ def threshold(
     except ValueError:
         raise ParameterError(f"--costs takes two numbers, such as 1,10; got {costs!r}.") from None
     with _display(quiet):
-        loaded = _load(model, threads=threads)
+        loaded = _load(model, threads=threads, memory=memory)
         found = loaded.threshold(data, abstain=bool(abstain), costs=pair, output=output, **goal, **reading)
     if abstain:
         show.cutoff(found)

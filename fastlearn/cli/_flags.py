@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from fastlearn.cli._memory import within_limit
 from fastlearn.errors import ParameterError
 
 _READING, _CLUSTER = "Reading (each is detected unless given)", "Cluster"
@@ -20,7 +21,11 @@ class _Flag(click.Option):
 
 
 class Command(click.Command):
-    """A command whose help lists its flags by section."""
+    """A command whose help lists its flags by section, and which keeps to its --memory."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with within_limit(ctx.params.get("memory")):
+            return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
@@ -44,7 +49,7 @@ output = flag("--output -o", "FILE", "Where to save the model.", required=True)
 threads = flag("--threads", "N", "How many cores to use. The result is the same.", int)
 passes = flag("--passes", "N", "Passes over the rows. By default one, or more for few rows.", int)
 pairs = flag("--pairs/--no-pairs", None, "Also learn from each pair of a table's categories.")
-memory = flag("--memory", "SIZE", "About the most memory to use, such as 500MB or 4GB.")
+memory = flag("--memory", "SIZE", "The most memory to use, such as 500MB or 4GB.")
 as_json = flag("--json", None, "Print one JSON object.")
 quiet = flag("--quiet -q", None, "Print only results, warnings and errors.")
 workers = flag("--workers", "N", "Start N local Dask workers.", int, section=_CLUSTER)

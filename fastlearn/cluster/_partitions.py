@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Learner, PartialLearner
+from fastlearn._system import free_memory_at_once
 from fastlearn.cluster._worker import Lines, Messages, worker_cache
 from fastlearn.inference import Predictor
 from fastlearn.read import Files
@@ -27,7 +28,7 @@ class Job:
     @property
     def worker_settings(self) -> Settings:
         threads = worker_cache().threads
-        return replace(self.settings, budget=self.settings.budget._replace(threads=threads))
+        return replace(self.settings, budget=self.settings.budget._replace(threads=threads).for_training())
 
     def corpus(self, partition: int) -> tuple[Corpus, Lines]:
         """A partition's rows and warnings. It is read unless this worker has it."""
@@ -35,9 +36,12 @@ class Job:
 
     def _read(self, partition: int) -> tuple[Corpus, Lines]:
         settings, files = self.worker_settings, self.partitions[partition]
-        with Messages():  # every worker looks at the start of the whole input, and so all choose the same features
+        if settings.budget.limit:
+            free_memory_at_once()
+        with Messages(), settings.budget.applied():
+            # Every worker looks at the start of the whole input, and so all choose the same features.
             features, _ = choose_features(iter(self.whole.open(1)), settings)
-        with Messages(partition, files.size) as messages:
+        with Messages(partition, files.size) as messages, settings.budget.applied():
             reader = files.open(settings.budget.threads)
             return prepare(reader, settings, features=features, first_row=first_row(partition)), messages.warnings
 
@@ -55,6 +59,7 @@ class Shared(NamedTuple):
 
     def start(self) -> PartialLearner:
         learner = self.job.settings.new_learner()
+        learner.allot(self.space.wanted, self.job.settings.budget.table)
         self.job.settings.adapt(learner, self.space.features, self.space.data)
         return PartialLearner(learner, self.space.data, self.space.classes)
 

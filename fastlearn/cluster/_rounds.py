@@ -8,6 +8,7 @@ import numpy as np
 
 from fastlearn._core import PartialLearner, Plan
 from fastlearn._data import KEY_BINS, DataStats, Progress
+from fastlearn._system import Budget
 from fastlearn.cluster._exchange import ALL_BINS, Parcel, exchange, own_rows, received_rows, split
 from fastlearn.cluster._partitions import Shared, Summary
 from fastlearn.cluster._pool import Future, WorkerPool
@@ -24,7 +25,10 @@ _MOST_SKEW, _MOST_IMBALANCE = 0.05, 1.5
 class ClusterRunner:
     """The `Runner` of a learner whose rows are on the workers. The rows held out are those of the last bins."""
 
-    def __init__(self, pool: WorkerPool, shared: Future, data: DataStats, plan: Plan, summaries: list[Summary]) -> None:
+    def __init__(
+        self, pool: WorkerPool, shared: Future, data: DataStats, plan: Plan, summaries: list[Summary], budget: Budget
+    ) -> None:
+        self._exchanged = min(_EXCHANGED_ENTRIES, budget.spool // 8) if budget.limit else _EXCHANGED_ENTRIES
         self._pool, self._shared, self._data, self._plan, self._readers = pool, shared, data, plan, len(summaries)
         self._bin_starts = np.sum([summary.bin_starts for summary in summaries], axis=0)
         edge = min(int(np.searchsorted(self._bin_starts, data.n_rows - plan.held_out)), KEY_BINS - 1)
@@ -55,12 +59,16 @@ class ClusterRunner:
         rounds = split(ALL_BINS if all_rows else self._training_bins, self._rounds())
         for k in np.random.default_rng([self._plan.seed, number]).permutation(len(rounds)):
             bins = rounds[k]
-            copies = (
+            self._average(
                 self._learn_mixed(bins, number) if self._mixes else self._on_each(PartialLearner.learn, bins, number)
             )
-            self.learner = self._pool.reduce(PartialLearner.merge, copies)
             self._done += int(self._bin_starts[bins.stop] - self._bin_starts[bins.start])
             self._pool.monitor.learning(Progress(self._done / (self._passes * self._data.n_rows), self._done))
+
+    def _average(self, copies: list[Future]) -> None:
+        """A worker keeps a learner for as long as its future is held, so the old one goes first."""
+        del self.learner
+        self.learner = self._pool.reduce(PartialLearner.merge, copies)
 
     def _rounds(self) -> int:
         if self._pool.partitions == 1:
@@ -73,7 +81,7 @@ class ClusterRunner:
         """Each worker learns its share of the bins from all partitions."""
         workers = self._pool.partitions
         copies, turn = [self.learner] * workers, number % workers
-        for step in split(bins, math.ceil(self._data.nnz * len(bins) / (KEY_BINS * workers * _EXCHANGED_ENTRIES))):
+        for step in split(bins, math.ceil(self._data.nnz * len(bins) / (KEY_BINS * workers * self._exchanged))):
             shares = split(step, workers)
             parcels = exchange(self._pool, self._shared, self._readers, shares[turn:] + shares[:turn])
             tasks = [(PartialLearner.learn, c, self._shared, p, number) for c, p in zip(copies, parcels, strict=True)]

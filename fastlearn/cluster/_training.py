@@ -1,5 +1,7 @@
 """Training on a cluster: read, agree on the features, take the learner to the rows, and bring back the model."""
 
+from dataclasses import replace
+
 from fastlearn._core import PartialLearner, Plan, run_passes
 from fastlearn._data import KEY_BINS, DataStats
 from fastlearn.cluster._exchange import Parcel, exchange, own_rows, received_rows
@@ -19,6 +21,7 @@ _PARCEL_BYTES = 8  # for an entry, at most
 
 def train_on_cluster(cluster: Cluster, files: Files, settings: Settings) -> Predictor:
     merging, files = settings.new_learner(on_cluster=True).merging, shareable(files)
+    settings = replace(settings, budget=settings.budget.for_cluster())
     with cluster.connect() as pool:
         files = cut(files, pool)
         # Sums are exact, so their rows need the numbers that one machine gives them. The others want fair samples.
@@ -32,9 +35,11 @@ def train_on_cluster(cluster: Cluster, files: Files, settings: Settings) -> Pred
         if merging == "sum":
             learner = _sum(pool, shared, plan, summaries, settings.seed)
         elif merging == "join":
-            learner = _join(pool, shared, plan, data, len(readers), settings.budget.stated or pool.memory // 2)
+            budget = settings.budget
+            memory = budget.in_memory * 3 // 4 if budget.limit else budget.stated or pool.memory // 2  # and the trees
+            learner = _join(pool, shared, plan, data, len(readers), memory)
         else:
-            runner = ClusterRunner(pool, shared, data, plan, summaries)
+            runner = ClusterRunner(pool, shared, data, plan, summaries, settings.budget)
             run_passes(plan, runner)
             learner = runner.learner
         return pool.result(pool.submit(0, finish, shared, stats, learner))

@@ -12,9 +12,15 @@ from fastlearn._data import Rows
 from fastlearn.features._weighting import MOST_DOCUMENTS
 
 _AHEAD = 64  # entries between asking for a bucket's byte and using it
+_PIECE = 1 << 16
 _WORTH_BYTES = 100_000  # entries; fewer are counted sooner than a table of bytes is added up
 
 Buckets = NDArray[np.integer] | slice
+
+
+def pieces(size: int) -> list[slice]:
+    """A table's buckets in runs that stay in the cache for their few steps, and need no large temporary arrays."""
+    return [slice(first, first + _PIECE) for first in range(0, size, _PIECE)]
 
 
 class Frequencies:
@@ -67,7 +73,8 @@ class Frequencies:
 
     def seen(self) -> NDArray[np.uint32]:
         """The buckets that any document has."""
-        return np.flatnonzero(self.table != 0).astype(np.uint32)
+        table = self.table
+        return np.concatenate([(np.flatnonzero(table[p] != 0) + p.start).astype(np.uint32) for p in pieces(table.size)])
 
     def dump(self, buckets: NDArray[np.uint32] | None) -> dict[str, Any]:
         """These buckets, or all in order. They are kept as differences, which compress well."""

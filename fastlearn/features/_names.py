@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from fastlearn._core import Section
 from fastlearn._data import Texts
+from fastlearn._system import block_size
 from fastlearn.features._spans import find_spans
 from fastlearn.features._tokens import Rules
 
-_SAMPLE_BYTES = 6_000_000
+_SAMPLE_BLOCKS, _BLOCK_BYTES = 6, 1_000_000
 _EXCERPTS_A_BATCH = 16
 _MOST_EXCERPTS = 4096
 _LENGTH_BITS, _LONG = 8, 255
@@ -25,7 +26,7 @@ class FeatureNames:
         #: Each named bucket's word or phrase.
         self.names = names or {}
         self._excerpts: list[Texts] = []
-        self._share = _SAMPLE_BYTES
+        self._most = self._share = _SAMPLE_BLOCKS * block_size(_BLOCK_BYTES)
         self._stride, self._offered, self._size = 1, 0, 0
 
     def sample(self, texts: Texts) -> None:
@@ -36,11 +37,11 @@ class FeatureNames:
                 self._excerpts.append(_cropped(texts[first : first + step], self._share))
                 self._size += self._excerpts[-1].n_bytes
             self._offered += 1
-        while self._size > _SAMPLE_BYTES or len(self._excerpts) > _MOST_EXCERPTS:
+        while self._size > self._most or len(self._excerpts) > _MOST_EXCERPTS:
             if len(self._excerpts) > _MOST_EXCERPTS:
                 self._excerpts, self._stride = self._excerpts[::2], 2 * self._stride
             else:
-                self._share = _SAMPLE_BYTES * 3 // 4 // len(self._excerpts)
+                self._share = self._most * 3 // 4 // len(self._excerpts)
                 self._excerpts = [_cropped(excerpt, self._share) for excerpt in self._excerpts]
             self._size = sum(excerpt.n_bytes for excerpt in self._excerpts)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import Growing, ModelFile, Section
 from fastlearn._data import Rows
-from fastlearn.features._frequencies import Buckets, Frequencies
+from fastlearn.features._frequencies import Buckets, Frequencies, pieces
 from fastlearn.features._weighting import COUNTING, FREQUENCIES, LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
 
 _LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
@@ -82,10 +82,10 @@ class Vocabulary:
         if left_out == new.size:
             return left_out
         if left_out:
-            ranks = table[new].astype(np.uint64) << np.uint64(32) | new
+            ranks = table[new]
             if recent is not None:  # the others were left out before, or evicted, and may not be in these rows at all
-                ranks[np.isin(new, recent, assume_unique=True)] |= np.uint64(1 << 63)
-            new = new[ranks >= np.partition(ranks, left_out)[left_out]]
+                ranks[np.isin(new, recent, assume_unique=True)] |= np.uint32(1 << 31)
+            new = new[_all_but_least(ranks, left_out)]
         if new.size > _BEYOND_THE_CACHE:  # frequent features then share cache lines and pages in the learner's table
             new = new[np.argsort(~cells[new].astype(np.uint8) >> 4, kind="stable")]
         self._give_slots(new)
@@ -121,12 +121,12 @@ class Vocabulary:
         self._kind, self._cells, self._buckets = FREQUENCIES, self.frequencies.table, None
 
     def _take_all(self, frequencies: NDArray[np.uint32]) -> None:
-        pieces = np.array_split(frequencies, 1 + (frequencies.size >> 16))  # each stays in the cache for its few steps
-        cells = np.concatenate([levels(piece).astype(np.uint8) for piece in pieces])
+        cells = np.concatenate([levels(frequencies[piece]).astype(np.uint8) for piece in pieces(frequencies.size)])
         self._kind, self._cells, self._buckets = LEVELS, cells, None
 
     def _note_levels(self, buckets: Buckets) -> None:
-        self._cells[buckets] = self._cells[buckets] & ~_LEVEL | levels(self.frequencies.table[buckets])
+        for piece in pieces(self._cells.size) if isinstance(buckets, slice) else [buckets]:
+            self._cells[piece] = self._cells[piece] & ~_LEVEL | levels(self.frequencies.table[piece])
 
     def _give_slots(self, buckets: NDArray[np.uint32]) -> None:
         assert self._buckets is not None
@@ -158,8 +158,8 @@ class Vocabulary:
         """The slots' buckets, then those that have none."""
         listed = None
         if self._kind == SLOTS:
-            others = np.flatnonzero((self._cells <= _LEVEL) & (self.frequencies.table != 0))
-            listed = np.concatenate([self.buckets, others.astype(np.uint32)])
+            seen = self.frequencies.seen()
+            listed = np.concatenate([self.buckets, seen[self._cells[seen] <= _LEVEL]])
         return {"slots": self.size, **self.frequencies.dump(listed)}
 
     @classmethod
@@ -178,6 +178,13 @@ class Vocabulary:
 
     def __reduce__(self) -> Any:
         return _unpickle, (self.dump(), self.frequencies.bits)
+
+
+def _all_but_least(frequencies: NDArray[np.uint32], count: int) -> NDArray[np.bool_]:
+    """False for the `count` lowest. Of equal ones, the earlier go."""
+    edge = np.partition(frequencies, count)[count]
+    tied = frequencies == edge
+    return (frequencies > edge) | tied & (tied.cumsum(dtype=np.int32) > count - np.count_nonzero(frequencies < edge))
 
 
 def _unpickle(state: dict[str, Any], bits: int) -> Vocabulary:

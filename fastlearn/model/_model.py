@@ -122,8 +122,13 @@ class Model(Estimator):
         return self._become(train_step(predictor, self._batch(inputs, labels, sample_weight), settings, layout))
 
     @progress()
-    def update(self, data: Any, *, replay: Any = None, output: FilePath | None = None, **reading: Any) -> Model:
-        """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten."""
+    def update(
+        self, data: Any, *, replay: Any = None, output: FilePath | None = None, in_place: bool = False, **reading: Any
+    ) -> Model:
+        """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten.
+
+        `in_place` spares a copy of the model, which then must not be used meanwhile, or after a failure.
+        """
         from fastlearn.training import train_more
 
         def batches(files: Any) -> Any:
@@ -131,7 +136,7 @@ class Model(Estimator):
             return replace(self._open(files, reading, output), like=like).open(self._threads)
 
         settings, new, old = self._settings(), batches(data), None if replay is None else batches(replay)
-        predictor = self._copy_of_state()
+        predictor = self._state if in_place else self._copy_of_state()
         train_more(predictor, new, old, settings)
         return self._become(predictor)._saved(output)
 
@@ -398,7 +403,7 @@ class Model(Estimator):
             multi_label=self.multi_label,
             seed=int(self.seed),
             threads=self.threads,
-            budget=Budget.of(self.memory, self.threads),
+            budget=Budget.of(self.memory, self.threads).for_training(),
             pairs=None if self.pairs is None else bool(self.pairs),
         )
 

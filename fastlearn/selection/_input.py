@@ -46,6 +46,7 @@ class Input(contextlib.ExitStack):
         self._n_rows = 0
 
     def __enter__(self) -> "Input":
+        self.enter_context(self.settings.budget.applied())
         if isinstance(self._rows, Files):
             self._rows = replace(self._rows, sources=self.enter_context(stored(self._rows.sources)))
         return self

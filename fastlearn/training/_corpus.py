@@ -26,7 +26,7 @@ from fastlearn._data import (
     row_keys,
     stack_rows,
 )
-from fastlearn._system import map_ahead, return_free_memory
+from fastlearn._system import map_ahead, require_memory, return_free_memory
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.features import EXTRACTORS, FeatureExtractor
 from fastlearn.inference import Predictor
@@ -35,6 +35,7 @@ from fastlearn.training._leaks import LeakFinder
 from fastlearn.training._recipes import Settings
 
 _LARGE = 1 << 25  # non-zeros
+_BYTES_A_NUMBERED_ROW = 80  # its key, its place, its fold and its fingerprint, while they are sorted
 _GOLDEN = (5**0.5 - 1) / 2
 
 Transform = Callable[[Examples], Examples]
@@ -125,7 +126,7 @@ class Corpus:
 
     def _return_memory(self) -> None:
         """Keep what one stage has freed from adding to the peak of the next."""
-        if self.stats.nnz > _LARGE:
+        if self.stats.nnz > _LARGE or self.settings.budget.limit:
             return_free_memory()
 
     def read(self, batches: Iterable[Batch], counted: bool = False, first_row: int = 0) -> None:
@@ -205,7 +206,9 @@ class Corpus:
 
     @functools.cached_property
     def _keys(self) -> NDArray[np.uint32]:
-        return row_keys(0, self.spool.n_rows, self.settings.seed)
+        rows = self.spool.n_rows
+        require_memory(_BYTES_A_NUMBERED_ROW * rows, f"Keeping track of {rows:,} rows", "Use a sample of them.")
+        return row_keys(0, rows, self.settings.seed)
 
     @functools.cached_property
     def _order(self) -> NDArray[np.intp]:

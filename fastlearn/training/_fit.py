@@ -33,6 +33,8 @@ class FeatureSpace:
     data: DataStats
     layout: dict[str, Any]
     total_weight: float
+    #: The data as it would be if every feature had a slot, by which a learner chooses its storage.
+    wanted: DataStats
 
     def positions_of(self, labels: LabelIndex) -> NDArray[np.int32]:
         """The position of each code of an index that was merged into ours."""
@@ -122,7 +124,7 @@ def settle_space(
         tell_of_left_out(previous, batch, left_out)
     if batch is None:
         _report(stats, data, 0 if previous else left_out, learner)
-    return FeatureSpace(features, stats.labels, classes, positions, data, stats.layout, stats.total_weight)
+    return FeatureSpace(features, stats.labels, classes, positions, data, stats.layout, stats.total_weight, wanted)
 
 
 def _report(stats: CorpusStats, data: DataStats, left_out: int, learner: Learner) -> None:

@@ -22,7 +22,8 @@ def train_afresh(
 ) -> tuple[Predictor, dict[str, Any] | None]:
     """A new model, and its scores on the rows held out, if any are."""
     learner = settings.new_learner()
-    with (prepare_whole if learner.streams else prepare)(batches, settings, holdout=holdout) as corpus:
+    read = prepare_whole if learner.streams else prepare
+    with settings.budget.applied(), read(batches, settings, holdout=holdout) as corpus:
         predictor = fit(corpus, learner)
         return predictor, _evaluate_held_out(predictor, corpus) if holdout else None
 
@@ -45,7 +46,7 @@ def train_more(
     forgets = learner.merging == "average"
     if forgets and settings.passes is not None:
         learner.estimator.set_params(passes=settings.passes)
-    with prepare(batches, settings, predictor) as corpus:
+    with settings.budget.applied(), prepare(batches, settings, predictor) as corpus:
         if replay is not None and forgets:
             corpus.read(replay, counted=True)
         elif replay is not None:
@@ -77,14 +78,15 @@ def train_with_checkpoints(
             save(replace(predictor, features=features, learner=predictor.learner.snapshot()))
 
     if reader.fraction is not None:
-        with prepare_whole(reader, settings) as corpus:
+        with settings.budget.applied(), prepare_whole(reader, settings) as corpus:
             return fit(corpus, learner, watch)
     if settings.passes not in (None, 1):
         raise ParameterError("With checkpoints, a pipe is learned as it comes, and so in one pass.")
     predictor = None
-    for batch in rebatch(iter(reader), every, settings.budget.spool // 4):
-        predictor = train_step(predictor, batch, settings, reader.layout)
-        watch(predictor, predictor.rows)
+    with settings.budget.applied():
+        for batch in rebatch(iter(reader), every, settings.budget.spool // 4):
+            predictor = train_step(predictor, batch, settings, reader.layout)
+            watch(predictor, predictor.rows)
     assert predictor
     return predictor
 

@@ -130,7 +130,7 @@ def test_a_file_is_about_as_large_as_its_non_zero_counts(tmp_path):
 
 
 def test_tables_that_cannot_fit_are_refused(monkeypatch):
-    monkeypatch.setattr("fastlearn._system._machine.memory_size", lambda: 1 << 30)
+    monkeypatch.setattr("fastlearn._system._budget.memory_size", lambda: 1 << 30)
     X = csr_matrix((np.ones(60_000), (np.arange(60_000) % 5000, np.arange(60_000))))
     with pytest.raises(fl.DataError, match="60,000 features and 5,000 classes"):
         fl.ComplementNB().fit(X, np.arange(5000))

@@ -1,61 +1,111 @@
-"""The peak memory of whole `train` processes."""
+"""The peak memory of whole commands, against --memory."""
 
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import fastlearn as fl
 from data_gen import Corpus, write
 
 pytest.importorskip("resource")
 
-SMALL, COPIES = 30_000_000, 5
-# A process starts with the peak of the one that it was forked from, so a small one stands between pytest and `train`.
+# A process starts with the peak of the one that it was forked from, so a small one stands between pytest and the
+# command. Its children's peak is that of the largest, workers included.
 LAUNCHER = """if True:
     import resource, shutil, subprocess, sys
     piped, *command = sys.argv[1:]
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         if piped:
             shutil.copyfileobj(open(piped, "rb"), process.stdin)
     print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-    sys.exit(process.returncode)
 """
 
 
-def peak(path, piped=False, memory="10MB"):
-    train = [sys.executable, "-m", "fastlearn", "train", "-" if piped else path, "-o", path.with_suffix(".fl")]
-    # One thread holds the same batches at once in every run.
-    flags = ["--memory", memory, "--threads", "1", "--passes", "1", "--set", "bits=18"]
-    launcher = [sys.executable, "-c", LAUNCHER, path if piped else ""]
-    done = subprocess.run([*launcher, *train, *flags], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return int(done.stdout)
+def run(*words, piped=""):
+    """The peak in megabytes, and the messages, of a run that has nothing to compile."""
+    command = [sys.executable, "-c", LAUNCHER, piped, sys.executable, "-m", "fastlearn", *words]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return run(*words, piped=piped) if "Compiling" in done.stderr else (int(done.stdout) / 1e6, done.stderr)
+
+
+def train(path, *flags, piped=False):
+    return run("train", "-" if piped else path, "-o", path.with_suffix(".fl"), *flags, piped=path if piped else "")
+
+
+def assert_within(limit, peak, messages):
+    assert peak < limit and "error" not in messages and "more than --memory" not in messages, (peak, messages)
+
+
+def generated(path, size, **settings):
+    write(Corpus(**settings), [path], size=size)
+    return path
 
 
 @pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    """A file that fills every buffer and table, and one with several copies of its rows."""
-    folder = tmp_path_factory.mktemp("memory")
-    small, large = folder / "small.tsv", folder / "large.tsv"
-    write(Corpus(vocabulary=20_000), [small], size=SMALL)
-    header, rows = small.read_bytes().split(b"\n", 1)
-    large.write_bytes(header + b"\n" + rows * COPIES)
-    peak(small)  # a run that compiles takes more memory
-    yield small, large
-    small.unlink(), large.unlink()
-
-
-# Keeping the text, or the spool, would take a byte or more for each further byte of input. This is 36 MB: the
-# allocator alone moves the peak by 15.
-ALLOWED = 0.3 * SMALL * (COPIES - 1)
+def text(tmp_path_factory):
+    """20 classes, with enough distinct bigrams to fill the tables."""
+    return generated(tmp_path_factory.mktemp("memory") / "text.tsv", 20_000_000, classes=20)
 
 
 @pytest.mark.parametrize("piped", [False, True], ids=["file", "pipe"])
-def test_peak_memory_does_not_grow_with_the_input(files, piped):
-    small, large = (peak(path, piped) for path in files)
-    assert large - small < ALLOWED
+def test_text_that_is_larger_than_the_room_for_it(tmp_path, piped):
+    path = generated(tmp_path / "large.tsv", 15_000_000)
+    header, rows = path.read_bytes().split(b"\n", 1)
+    path.write_bytes(header + b"\n" + rows * 9)
+    assert_within(300, *train(path, "--memory", "300MB", "--passes", "1", piped=piped))
+    path.unlink()
 
 
-def test_a_spool_that_stays_in_memory_is_noticed(files):
-    small, large = (peak(path, piped=True, memory="10GB") for path in files)
-    assert large - small > 3 * ALLOWED
+def test_every_command_with_a_model_of_many_classes(text):
+    model, limit = text.with_suffix(".fl"), ("--memory", "300MB")
+    assert_within(300, *train(text, "--passes", "1", *limit))
+    assert_within(300, *run("evaluate", model, text, *limit))
+    assert_within(300, *run("update", model, text, "-o", text.with_name("updated.fl"), "--passes", "1", *limit))
+
+
+def test_the_same_text_takes_more_without_a_limit_and_its_model_is_then_refused(text):
+    model = text.with_name("whole.fl")
+    assert run("train", text, "-o", model, "--passes", "1", "--model", "pegasos")[0] > 400
+    assert "more than --memory allows" in run("predict", model, text, "--memory", "300MB")[1]
+
+
+def test_svmlight_of_many_classes(tmp_path):
+    path = generated(tmp_path / "rows.svm", 15_000_000, classes=100)
+    assert_within(300, *train(path, "--memory", "300MB", "--passes", "1"))
+
+
+def test_thousands_of_classes(tmp_path):
+    path = generated(tmp_path / "titles.tsv", 7_000_000, classes=20, length=12)
+    header, *rows = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(header + b"".join(b"%d-%s" % (number % 500, row) for number, row in enumerate(rows)))
+    assert_within(300, *train(path, "--memory", "300MB", "--passes", "1"))
+
+
+def test_tiny_rows(tmp_path):
+    rows = "".join(f"{word % 2}\tw{word}\n" for word in np.random.default_rng(0).integers(0, 500, 100_000))
+    (path := tmp_path / "tiny.tsv").write_text("label\ttext\n" + rows * 20)
+    assert_within(300, *train(path, "--memory", "300MB", "--passes", "1"))
+
+
+def test_boosting_is_refused_with_a_size_that_it_then_keeps_to(tmp_path):
+    path, flags = generated(tmp_path / "rows.tsv", 15_000_000), ("--model", "boost", "--set", "n_estimators=2")
+    peak, messages = train(path, *flags, "--memory", "300MB")
+    assert peak < 300 and "more than --memory allows" in messages and not path.with_suffix(".fl").exists()
+    needed = int(messages.split("raise --memory to ")[1].removesuffix("MB.\n"))
+    assert_within(needed, *train(path, *flags, "--memory", f"{needed}MB"))
+
+
+def test_a_worker(text):
+    pytest.importorskip("distributed")
+    fl.warm_up("svm")  # workers do not say when they compile
+    assert_within(600, *train(text, "--workers", "2", "--memory", "600MB", "--passes", "1"))
+    with pytest.raises(fl.ParameterError, match="--memory must be at least 500MB"):
+        fl.train(text, workers=2, memory="400MB")
+
+
+def test_a_limit_that_cannot_be_kept_is_pointed_out(tsv):
+    path = tsv(["good film", "bad film"], ["pos", "neg"])
+    assert "below 300MB cannot be kept to" in train(path, "--memory", "50MB")[1]
+    assert path.with_suffix(".fl").exists()

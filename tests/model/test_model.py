@@ -195,7 +195,7 @@ def test_in_little_memory_a_dense_table_keeps_the_commonest_features(topics):
     labels = [f"c{n}x" for n in range(200)]
     texts, labels = topics(6000, labels)
     small, full = (fl.Model(name, memory="50MB").fit(texts, labels).info()["features"] for name in ("pegasos", "svm"))
-    assert small == 16_000_000 // (8 * 200) < full
+    assert small == 16_000_000 // (8 * 200 + 24) < full
 
 
 @pytest.mark.parametrize(

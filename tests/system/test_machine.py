@@ -42,12 +42,8 @@ def container(tmp_path, monkeypatch):
 def test_threads_and_the_default_memory_follow_the_limits(container, files):
     container(files)
     assert (_machine.thread_count(-1), _machine.memory_size()) == (3, 400_000_000)
-    budget, half = Budget.of(None, None), Budget.of("200MB", None)
-    assert (budget.threads, budget.spool, budget.most_features(160)) == (
-        half.threads,
-        half.spool,
-        half.most_features(160),
-    )
+    budget = Budget.of(None, None)  # for half of the container
+    assert (budget.threads, budget.spool, budget.most_features(160)) == (2, 20_000_000, 375_000)
 
 
 @pytest.mark.parametrize(

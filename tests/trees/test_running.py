@@ -14,7 +14,7 @@ import pytest
 
 import fastlearn as fl
 from fastlearn._data import Examples, MemoryDataset, check_matrix
-from fastlearn._system import _machine
+from fastlearn._system import _budget
 
 
 def fit_and_predict(X, y):
@@ -83,6 +83,6 @@ def test_ctrl_c_stops_a_fit_that_would_take_many_minutes_and_leaves_no_thread(wo
     ],
 )
 def test_a_model_that_cannot_fit_in_memory_is_refused_with_advice(words, monkeypatch, model, advice):
-    monkeypatch.setattr(_machine, "memory_size", lambda: 100e6)
+    monkeypatch.setattr(_budget, "memory_size", lambda: 100e6)
     with pytest.raises(fl.DataError, match=advice):
         model.fit(*words[:2])

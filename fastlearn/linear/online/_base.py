@@ -192,7 +192,7 @@ class OnlineLinear(StreamingClassifier):
         if counts:
             factors = emphases(counts[0], counts[1], self.emphasis)  # type: ignore[attr-defined]
             self._weights.scales = np.zeros((self._weights.capacity, 1), np.float32)
-            self._weights.scales[: len(factors), 0] = self._common_scale * factors
+            np.multiply(factors, self._common_scale, out=self._weights.scales[: len(factors), 0])
 
     def _prepare(self, data: DataStats, plan: Plan, sample: Dataset, counts: list[NDArray[Any]], copies: int) -> None:
         self._use_counts(counts, sample)
@@ -238,8 +238,10 @@ class OnlineLinear(StreamingClassifier):
         self.n_iter_ = passes
 
     def _calibrate(self, visits: Iterable[Visit]) -> None:
-        for examples, order in visits:
+        for earlier, (examples, order) in enumerate(visits):
             self._add_scores(self._calibration, examples if examples.rows.n_rows == 1 else examples.take(order))
+            if earlier:  # a short last chunk is no tiny batch of a stream
+                self._calibration.admit_waiting()
             self._learn(None, [(examples, order)])
 
     def _choose_scales(self, plan: Plan, data: Dataset) -> None:

@@ -42,9 +42,12 @@ def emphases(counts: NDArray[np.float32], squares: NDArray[np.float32], power: f
     factors = np.empty(len(counts), np.float32)
     _fill_divergences(counts, shares, factors)
     factors *= np.float32(1 / max(-shares @ np.log(shares), 1e-6))
-    factors = (factors.clip(0, 1) + np.float32(_LEAST_DIVERGENCE)) ** np.float32(power)
-    after = float(np.sum(squares * factors**2, dtype=np.float64))
-    return factors * np.float32(math.sqrt(squares.sum(dtype=np.float64) / after) if 0 < after < math.inf else 1)
+    factors.clip(0, 1, out=factors)  # in place, as there may be millions
+    factors += np.float32(_LEAST_DIVERGENCE)
+    factors **= np.float32(power)
+    after = float(np.einsum("j,j,j->", squares, factors, factors, dtype=np.float64))
+    factors *= np.float32(math.sqrt(squares.sum(dtype=np.float64) / after) if 0 < after < math.inf else 1)
+    return factors
 
 
 @kernel

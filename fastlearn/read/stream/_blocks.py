@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._system import block_size
 from fastlearn.errors import DataError
 from fastlearn.read.stream._compression import PAUSE
 from fastlearn.read.stream._scan import is_utf8, survey
@@ -84,7 +85,7 @@ class Decoder:
     def __init__(self, name: str, encoding: str | None, trained: str | None = None) -> None:
         self._name = name
         self._trained = trained if trained and "\n".encode(trained) == b"\n" and not _names_utf8(trained) else None
-        self._position, self._line = 0, 1
+        self._position, self._line, self._size = 0, 1, block_size(BLOCK_BYTES)
         #: None for as long as every byte has been ASCII.
         self.encoding = "utf-8" if encoding and _names_utf8(encoding) else encoding
         #: Whether `encoding` is a code page that was guessed.
@@ -108,7 +109,7 @@ class Decoder:
             held.append(chunk)
             size += len(chunk)
             last = len(held) - 1 if b"\n" in chunk else last
-            if last >= 0 and (size >= BLOCK_BYTES or chunk == PAUSE):
+            if last >= 0 and (size >= self._size or chunk == PAUSE):
                 cut = held[last].rfind(b"\n") + 1
                 whole = held[last] if cut == len(held[last]) else memoryview(held[last])[:cut]
                 data = b"".join([*held[:last], whole])  # a lone chunk of whole lines is not copied

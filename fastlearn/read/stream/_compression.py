@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from fastlearn._system import block_size
 from fastlearn.errors import DataError
 
 CHUNK_BYTES = 1 << 22
@@ -30,7 +31,7 @@ class ByteStream:
     """The chunks of an open binary file, up to `limit` bytes of it. With `live`, they include `PAUSE`."""
 
     def __init__(self, file: Any, name: str, *, live: bool = False, limit: int | None = None) -> None:
-        self._name = name
+        self._name, self._size = name, block_size(CHUNK_BYTES)
         #: Bytes taken from the file so far.
         self.consumed = 0
         self.compression: str | None = None
@@ -55,9 +56,9 @@ class ByteStream:
         last_pause = time.monotonic()
         while limit is None or self.consumed < limit:
             # Small chunks of an archive keep the progress smooth, and the decompressor's leftovers cheap to copy.
-            size = CHUNK_BYTES if self.consumed and not self.compression else min(CHUNK_BYTES, 1 << 18)
+            size = self._size if self.consumed and not self.compression else min(self._size, 1 << 18)
             try:
-                size = _to_line_end(file, size) if size == CHUNK_BYTES and isinstance(file, io.FileIO) else size
+                size = _to_line_end(file, size) if size == self._size and isinstance(file, io.FileIO) else size
                 chunk = read(size if limit is None else min(size, limit - self.consumed))
             except (OSError, EOFError, zlib.error) as error:
                 raise DataError(f"{self._name}: cannot be read to its end: {error}.") from None
@@ -81,7 +82,7 @@ class ByteStream:
             "xz": lzma.LZMADecompressor,
         }
         try:
-            yield from _unzstd(chunks) if kind == "zstd" else _inflate(chunks, makers[kind])
+            yield from _unzstd(chunks, self._size) if kind == "zstd" else _inflate(chunks, makers[kind], self._size)
         except (OSError, EOFError, isal_zlib.IsalError, lzma.LZMAError) as error:
             if kind == "zstd" and "too much memory" in str(error):
                 raise DataError(
@@ -120,7 +121,7 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return start[:1024], itertools.chain(iter([start] if start else []), chunks)
 
 
-def _inflate(chunks: Iterator[bytes], make: Callable[[], Any]) -> Iterator[bytes]:
+def _inflate(chunks: Iterator[bytes], make: Callable[[], Any], size: int) -> Iterator[bytes]:
     """Decompress streams that follow one another, a bounded piece at a time.
 
     `gzip.open` and the like would block on a live pipe, and `bz2` and `lzma` silently drop a damaged later stream.
@@ -135,12 +136,12 @@ def _inflate(chunks: Iterator[bytes], make: Callable[[], Any]) -> Iterator[bytes
                 if not (data := data.lstrip(b"\0")):  # padding between streams
                     break
                 engine = make()
-            if piece := engine.decompress(data, CHUNK_BYTES):
+            if piece := engine.decompress(data, size):
                 yield piece
             if engine.eof:
                 data, full, engine = engine.unused_data, False, None
             else:
-                data, full = getattr(engine, "unconsumed_tail", b""), len(piece) == CHUNK_BYTES
+                data, full = getattr(engine, "unconsumed_tail", b""), len(piece) == size
     if engine is not None:
         raise EOFError("it ends too early")
 
@@ -159,8 +160,8 @@ class _ChunkFile(io.RawIOBase):
         return self._held.read(size)
 
 
-def _unzstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _unzstd(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:
     import pyarrow as pa
 
     with pa.CompressedInputStream(pa.PythonFile(_ChunkFile(chunks), "r"), "zstd") as stream:
-        yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
+        yield from iter(lambda: stream.read(size), b"")

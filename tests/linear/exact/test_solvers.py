@@ -180,6 +180,6 @@ def test_restarts_are_repeatable_and_never_lose():
 
 
 def test_a_problem_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setattr("fastlearn._system._machine.memory_size", lambda: 1 << 28)
+    monkeypatch.setattr("fastlearn._system._budget.memory_size", lambda: 1 << 28)
     with pytest.raises(fl.DataError, match="solver='adagrad'"):
         fl.LogisticRegression(solver="newton").fit(sparse.eye(3000, format="csr"), np.arange(3000) % 1000)
