@@ -19,7 +19,8 @@ _EXPORTS = {
     "_core": ("Monitor",),
     "_data": ("Progress",),
 }
-_MODULES = ("errors", "metrics", "plots")
+_STAND_INS = ("ensemble", "feature_extraction", "linear_model", "naive_bayes", "svm", "tree")  # for scikit-learn's
+_MODULES = ("errors", "metrics", "plots", *_STAND_INS)
 _HOMES = FAMILY_OF | {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted([*_HOMES, "errors", "metrics"])  # `plots` needs an extra, so `import *` leaves it out

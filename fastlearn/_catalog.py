@@ -6,8 +6,8 @@ from typing import Any
 __version__ = "0.3.0"
 
 FAMILIES = {
-    "features": ("TextVectorizer",),
-    "linear": ("NBSVM", "LinearSVM", "LogisticRegression", "PegasosSVM"),
+    "features": ("CountVectorizer", "HashingVectorizer", "TextVectorizer", "TfidfVectorizer"),
+    "linear": ("NBSVM", "LinearSVC", "LinearSVM", "LogisticRegression", "PegasosSVM", "SGDClassifier"),
     "bayes": ("BernoulliNB", "ComplementNB", "GaussianNB", "MultinomialNB", "TreeAugmentedNB"),
     "trees": ("DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier"),
     "ensemble": ("AdaBoostClassifier", "BaggingClassifier", "StackingClassifier"),

@@ -27,3 +27,7 @@ class ConvergenceWarning(UserWarning):
 
 class DataWarning(UserWarning):
     """The data can be used, but probably not with the result that was meant."""
+
+
+class ParameterWarning(UserWarning):
+    """A setting has no effect, given the other settings or the data."""

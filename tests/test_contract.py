@@ -27,6 +27,7 @@ VARIANTS = [
     *(fl.LogisticRegression(solver=solver) for solver in ("sgd", "gd", "newton")),
     fl.LogisticRegression(solver="newton", l1=1e-3, tol=1e-12),  # the checks compare two fits to seven digits
     fl.LogisticRegression(solver="newton", objective="accuracy"),
+    fl.LinearSVC(dual=False, tol=1e-12),
     fl.MultinomialNB(alpha="auto", calibrate=True),
     fl.BernoulliNB(alpha="auto"),
     fl.GaussianNB(variance="shared", prior_rows=1),
@@ -41,12 +42,18 @@ def quick(model):
 
 
 def is_exact(model):
-    return getattr(model, "solver", None) in ("gd", "newton")
+    return getattr(model, "solver", None) in ("gd", "newton") or isinstance(model, fl.LinearSVC)
+
+
+def answers(model, X):
+    """Probabilities, or the scores of a model that has none."""
+    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
 
 
 def is_randomised(model):
     """Whether a row of weight 2 may give another model than two rows do, since rows are shuffled or drawn."""
-    return getattr(model, "calibrate", False) or (hasattr(model, "random_state") and not is_exact(model))
+    shuffles = getattr(model, "calibrate", False) or getattr(model, "dual", False)
+    return shuffles or (hasattr(model, "random_state") and not is_exact(model))
 
 
 def each(models):
@@ -109,7 +116,7 @@ def test_a_clone_a_pickle_and_a_file_give_the_same_model(model, names, tmp_path)
     for copy in (clone(model).fit(X, y), pickle.loads(pickle.dumps(model)), fl.load(tmp_path / "m.fl")):
         assert repr(copy) == repr(model)
         assert_array_equal(copy.predict(X), model.predict(X), strict=True)
-        assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+        assert_array_equal(answers(copy, X), answers(model, X))
 
 
 @each(MODELS)
@@ -175,10 +182,10 @@ def layouts(X, folder):
 @each(MODELS)
 def test_every_layout_gives_the_same_model_and_is_left_unchanged(model, tmp_path):
     X, y = counts()
-    expected = clone(model).fit(X, y).predict_proba(X)
+    expected = answers(clone(model).fit(X, y), X)
     for name, matrix in layouts(X, tmp_path).items():
         before = stored(matrix)
-        assert_allclose(clone(model).fit(matrix, y).predict_proba(matrix), expected, atol=1e-12, err_msg=name)
+        assert_allclose(answers(clone(model).fit(matrix, y), matrix), expected, atol=1e-12, err_msg=name)
         assert before == stored(matrix)
 
 
@@ -192,7 +199,7 @@ def stored(matrix):
 @each(MODELS)
 def test_a_malformed_matrix_is_refused_and_leaves_the_model(model):
     X, y = counts()
-    expected = model.fit(X, y).predict_proba(X)
+    expected = answers(model.fit(X, y), X)
     faults = [
         ("indices", 20, "index 20"),
         ("indices", -3, "index -3"),
@@ -210,15 +217,15 @@ def test_a_malformed_matrix_is_refused_and_leaves_the_model(model):
                 learn(broken, y)
     with pytest.raises(fl.DataError, match="only one class"):
         model.fit(X, np.zeros_like(y))
-    assert_array_equal(model.predict_proba(X), expected)
+    assert_array_equal(answers(model, X), expected)
 
 
 @each(MODELS)
 def test_columns_never_trained_on_are_ignored(model):
     X, y = counts()
     wider = sparse.hstack([X, np.ones((len(y), 3))], format="csr")
-    assert_allclose(model.fit(X, y).predict_proba(wider), model.predict_proba(X), atol=1e-12)
-    assert_allclose(model.predict_proba(X[:, :9]), model.predict_proba(widened(X[:, :9], 20)), atol=1e-12)
+    assert_allclose(answers(model.fit(X, y), wider), answers(model, X), atol=1e-12)
+    assert_allclose(answers(model, X[:, :9]), answers(model, widened(X[:, :9], 20)), atol=1e-12)
 
 
 @each(MODELS)
@@ -236,7 +243,7 @@ def test_a_lone_column_of_two_billion_takes_little_memory(model, tmp_path):
         tracemalloc.stop()
 
 
-@each(MODELS)
+@each([model for model in MODELS if hasattr(model, "predict_proba")])
 def test_huge_values_give_probabilities_that_sum_to_one(model):
     X, y = counts()
     for trained, scored in ((X, X * 1e6), (X * 1e20, X * 1e20), (X * 1e-20, X)):
@@ -294,13 +301,13 @@ def test_the_same_seed_on_one_and_four_threads_gives_the_same_model(model, on_th
         generator, y = np.random.default_rng(0), np.arange(4000) % n_classes
         rates = np.where(np.arange(200) % 10 == y[:, None], 0.5, 0.25)
         X = sparse.csr_matrix(generator.poisson(rates) * generator.uniform(0.5, 1.5, rates.shape))
-        many, answers = sparse.vstack([X] * 8, format="csr"), []
+        many, found = sparse.vstack([X] * 8, format="csr"), []
         for n_jobs in (1, 4):
             fitted, in_fit = on_threads(clone(model).set_params(n_jobs=n_jobs).fit, X, y)
-            answer, in_predict = on_threads(fitted.predict_proba, many)
-            answers.append(answer)
+            answer, in_predict = on_threads(answers, fitted, many)
+            found.append(answer)
             threaded |= {(n_jobs, stage) for stage, shared in (("fit", in_fit), ("predict", in_predict)) if shared}
-        assert_array_equal(*answers)
+        assert_array_equal(*found)
     stages = ["fit"] if is_exact(model) else ["predict"] if hasattr(model, "passes") else ["fit", "predict"]
     assert threaded == {(4, stage) for stage in stages}
 

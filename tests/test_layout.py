@@ -20,7 +20,7 @@ LAYERS = [
     {"cli"},
     {"__init__"},
     {"selection"},
-    {"model", "_warm_up"},
+    {"model", "_warm_up", "feature_extraction", "linear_model", "naive_bayes", "svm", "tree"},
     {"cluster"},
     {"training"},
     {"inference", "report", "read", "_catalog"},
@@ -31,7 +31,7 @@ LAYERS = [
     {"_data"},
     {"_compile"},
     {"_system"},
-    {"errors"},
+    {"errors", "_elsewhere"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

@@ -4,7 +4,15 @@ from fastlearn._core._best_scores import offer
 from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
 from fastlearn._core._classifier import Classifier, StreamingClassifier
 from fastlearn._core._columns import ColumnIndex
-from fastlearn._core._estimator import Estimator, clone, dump_estimator, restore_estimator
+from fastlearn._core._estimator import (
+    Estimator,
+    Lacking,
+    clone,
+    dump_estimator,
+    read_only,
+    restore_estimator,
+    takes_other_keywords,
+)
 from fastlearn._core._growing import Growing, capacity_for, keep_rows
 from fastlearn._core._inputs import as_batch, as_inputs
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
@@ -19,7 +27,8 @@ from fastlearn._core._monitor import Monitor, current_monitor
 from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed
 from fastlearn._core._passes import run_passes
-from fastlearn._core._schedule import Plan
+from fastlearn._core._schedule import Plan, Schedule
 from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_form import SMALL_TABLE, Backoff, SparseForm, dump_pattern, restore_pattern, suits_lists
 from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted, shorten
+from fastlearn._core._stages import Staged

@@ -28,6 +28,8 @@ from fastlearn._core._linear_form import LinearForm
 from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import Section
+from fastlearn._core._monitor import printing
+from fastlearn._core._parameters import check_integer
 from fastlearn._core._passes import LocalRunner, run_passes
 from fastlearn._core._schedule import Plan
 from fastlearn._core._sparse_form import SparseForm
@@ -59,6 +61,12 @@ class Classifier(Estimator):
     #: Whether `Learner.allot` chooses the storage.
     _allotted = False
 
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        self._require_fitted()
+        return len(self.classes_)
+
     @writes
     def fit(self: ClassifierT, X: Any, y: Any, sample_weight: Any = None) -> ClassifierT:
         """Learn from a sparse or dense matrix and its labels, forgetting all earlier training."""
@@ -70,6 +78,7 @@ class Classifier(Estimator):
         self.__dict__.pop("feature_names_in_", None)
         if (names := _column_names(X)) is not None:
             self.feature_names_in_ = names
+        self._warn_of_idle_settings()
         return self
 
     @reads
@@ -98,7 +107,9 @@ class Classifier(Estimator):
     @reads
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
-        predicted = self.predict(X)
+        return self._accuracy(self.predict(X), y, sample_weight)
+
+    def _accuracy(self, predicted: NDArray[Any], y: Any, sample_weight: Any) -> float:
         classes, codes = encode_labels(y, len(predicted))
         unite_classes(self.classes_, classes)  # refuses numbers against strings, which would never be equal
         return float(np.average(predicted == classes[codes], weights=check_weights(sample_weight, len(codes))))
@@ -118,8 +129,7 @@ class Classifier(Estimator):
                 for first in range(0, rows.n_rows or 1, _SHORTLISTED)
             ]
             return np.concatenate([product(part).shortlist(Wanted.none(part.n_rows), 1).best()[0] for part in parts])
-        scores = self._scores(rows)
-        return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (len(self.classes_) - 1)
+        return best_of(self._scores(rows), len(self.classes_))
 
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
         """A column for each class."""
@@ -174,8 +184,14 @@ class Classifier(Estimator):
         """Raise `ParameterError` if a setting rules out a cluster."""
 
     def _check_settings(self) -> None:
-        check_class_weight(getattr(self, "class_weight", None))
+        check_class_weight(self._class_weight())
+        if not isinstance(verbose := getattr(self, "verbose", 0), bool):
+            check_integer("verbose", verbose, 0)
         self._check_params()
+
+    def _class_weight(self) -> Any:
+        """The `class_weight` that applies to the training set as a whole."""
+        return getattr(self, "class_weight", None)
 
     def _check_examples(
         self, X: Any, y: Any, sample_weight: Any
@@ -210,11 +226,17 @@ class Classifier(Estimator):
         A fit that fails or is interrupted leaves the estimator as it was.
         """
         self._check_training(data, classes)
-        with self._undoing():
-            self._adopt(data, classes, columns, width)
-            self._weigh_classes(data)
-            self._fit(data)
-            self._fitted = True
+        listener = data.listener
+        if getattr(self, "verbose", 0):
+            data.listener = printing(type(self).__name__, listener)
+        try:
+            with self._undoing():
+                self._adopt(data, classes, columns, width)
+                self._weigh_classes(data)
+                self._fit(data)
+                self._fitted = True
+        finally:
+            data.listener = listener
 
     def _adopt(
         self, data: DataStats, classes: NDArray[Any], columns: ColumnIndex | None = None, width: int = 0
@@ -231,7 +253,7 @@ class Classifier(Estimator):
             raise DataError("Sample weights must contain at least one non-zero number.")
         if len(classes) < 2 and not data.multi_label:
             raise DataError(f"There is only one class, {classes.tolist()[0]!r}, and a classifier needs at least two.")
-        wanted = getattr(self, "class_weight", None)
+        wanted = self._class_weight()
         if (
             isinstance(wanted, Mapping)
             and (unknown := set(wanted) - set(classes.tolist()))
@@ -257,7 +279,7 @@ class Classifier(Estimator):
             raise
 
     def _weigh_classes(self, data: Dataset) -> None:
-        class_weight = getattr(self, "class_weight", None)
+        class_weight = self._class_weight()
         if class_weight is not None:
             if data.multi_label:
                 raise ParameterError("class_weight needs one label a row. For multi-label data, set a threshold.")
@@ -317,6 +339,8 @@ class StreamingClassifier(Classifier):
             self._expect(data, len(united))
             self._make_room(united)
         self._continue(data, united, whole=False)
+        if not fitted:
+            self._warn_of_idle_settings()
         return self
 
     @writes
@@ -436,6 +460,11 @@ class StreamingClassifier(Classifier):
         totals[positions] = self._class_totals
         self.classes_, self._class_totals = classes, totals
         self._grow(positions)
+
+
+def best_of(scores: NDArray[np.floating], n_classes: int) -> NDArray[np.intp]:
+    """The position of each row's best class."""
+    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * (n_classes - 1)
 
 
 def _column_names(X: Any) -> NDArray[Any] | None:

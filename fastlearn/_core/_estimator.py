@@ -3,25 +3,37 @@
 import copy
 import functools
 import inspect
+import math
 import sys
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlearn._core._locking import reads
 from fastlearn._core._model_file import PathOrFile, Section, write_model_file
-from fastlearn.errors import NotFittedError, ParameterError
+from fastlearn._core._routing import Routed
+from fastlearn.errors import NotFittedError, ParameterError, ParameterWarning
 
 EstimatorT = TypeVar("EstimatorT", bound="Estimator")
 
 
-class Estimator(ABC):
+class Lacking(NamedTuple):
+    """A setting of scikit-learn's that we lack: what to do instead, and the values that ask for nothing new."""
+
+    advice: str
+    harmless: tuple[Any, ...] = ()
+
+
+class Estimator(Routed, ABC):
     """A subclass is a dataclass of its settings, which are stored as given. `_check_params` checks them."""
 
     _compress = False  # whether to deflate the file, which makes it slower to save and load
     _classifies = True
+    _lacking: ClassVar[Mapping[str, Lacking]] = {}
 
     @classmethod
     @functools.cache
@@ -39,17 +51,33 @@ class Estimator(ABC):
 
     def set_params(self: EstimatorT, **params: Any) -> EstimatorT:
         """Change settings. They are checked at the next fit."""
-        for key in sorted(params, key=lambda key: "__" in key):
+        for key in sorted(params, key=lambda key: key not in self._defaults()):
             name, _, inner = key.partition("__")
-            if name not in self._defaults() or (inner and not isinstance(getattr(self, name), Estimator)):
-                raise ParameterError(
-                    f"Invalid parameter {key!r} for {type(self).__name__}. It has: {', '.join(self._defaults())}."
-                )
-            if inner:
+            if key in self._defaults():
+                setattr(self, key, params[key])
+            elif name in self._defaults() and isinstance(getattr(self, name), Estimator):
                 getattr(self, name).set_params(**{inner: params[key]})
             else:
-                setattr(self, name, params[key])
+                self._set_other(key, params[key])
         return self
+
+    def _set_other(self, name: str, value: Any) -> None:
+        """Take a keyword that is none of the settings."""
+        kind = type(self).__name__
+        if name not in self._lacking:
+            raise ParameterError(f"Invalid parameter {name!r} for {kind}. It has: {', '.join(self._defaults())}.")
+        advice, harmless = self._lacking[name]
+        if not any(isinstance(value, type(usual)) and value == usual for usual in harmless):
+            raise ParameterError(f"fastlearn's {kind} does not support {name}={value!r:.60}. {advice}")
+
+    def _idle_settings(self) -> dict[str, str]:
+        """The settings that can have no effect as things are, each with the rest of a sentence that says why."""
+        return {}
+
+    def _warn_of_idle_settings(self, spared: Collection[str] = ()) -> None:
+        for name, why in self._idle_settings().items():
+            if name not in spared and (value := getattr(self, name)) != self._defaults()[name]:
+                warnings.warn(f"{name}={value!r} {why}", ParameterWarning, stacklevel=4)
 
     @reads
     def save(self, path: PathOrFile) -> None:
@@ -98,6 +126,33 @@ class Estimator(ABC):
         """Take back what `_dump` gave, checking all that a kernel would trust."""
 
 
+def takes_other_keywords(kind: type[EstimatorT]) -> type[EstimatorT]:
+    """Let an estimator's constructor hand the keywords that are none of its fields to `_set_other`."""
+    initialise = kind.__init__
+
+    @functools.wraps(initialise)
+    def __init__(self: EstimatorT, *arguments: Any, **keywords: Any) -> None:
+        others = {name: keywords.pop(name) for name in list(keywords) if name not in kind._defaults()}
+        initialise(self, *arguments, **keywords)
+        for name, value in others.items():
+            self._set_other(name, value)
+
+    kind.__init__ = __init__  # type: ignore[assignment, method-assign]
+    return kind
+
+
+def read_only(getter: Callable[[Any], NDArray[Any]]) -> Callable[[Any], NDArray[Any]]:
+    """For a property that is worked out from the model's state: writing to it would not reach the model, so raises."""
+
+    @functools.wraps(getter)
+    def frozen(self: Any) -> NDArray[Any]:
+        view = getter(self).view()
+        view.flags.writeable = False
+        return view
+
+    return frozen
+
+
 @functools.cache
 def _both_not_fitted(theirs: type) -> type[NotFittedError]:
     """An error that is also scikit-learn's, for code that catches that one."""
@@ -142,10 +197,16 @@ def restore_estimator(saved: Section) -> Any:
 
 def _dump_value(value: Any) -> Any:
     """A setting, in a form that keeps what JSON would lose: tuples, keys that are not strings, estimators."""
+    if isinstance(value, float) and value == math.inf:
+        return {"infinity": True}
+    if isinstance(value, type | np.dtype):
+        return np.dtype(value).name
     if isinstance(value, Estimator):
         return {"estimator": dump_estimator(value, learned=False)}
     if isinstance(value, Mapping):
         return {"dict": [{"key": _dump_value(key), "value": _dump_value(item)} for key, item in value.items()]}
+    if isinstance(value, set | frozenset) or (isinstance(value, np.ndarray) and value.dtype.kind in "UO"):
+        value = sorted(value)
     if isinstance(value, list | tuple):
         return {"tuple" if isinstance(value, tuple) else "list": [{"value": _dump_value(item)} for item in value]}
     return None if isinstance(value, np.random.RandomState | np.random.Generator) else value
@@ -157,6 +218,8 @@ def _restore_value(parent: Section, key: str) -> Any:
     saved = parent.section(key)
     if "estimator" in saved:
         return restore_estimator(saved.section("estimator"))
+    if "infinity" in saved:
+        return math.inf
     if "dict" in saved:
         return {_restore_value(pair, "key"): _restore_value(pair, "value") for pair in saved.sections("dict")}
     kind = tuple if "tuple" in saved else list

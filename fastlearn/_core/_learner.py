@@ -1,7 +1,7 @@
 """A classifier as training, inference and a cluster use it. This is how they reach its private protocol."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -102,6 +102,10 @@ class Learner:
         self.estimator._check_settings()
         if on_cluster:
             self.estimator._check_scales_out()
+
+    def warn_of_idle_settings(self, spared: Collection[str]) -> None:
+        """Warn of each setting that can have no effect, but for the `spared` ones."""
+        self.estimator._warn_of_idle_settings(spared)
 
     def allot(self, data: DataStats, table_bytes: int) -> int | None:
         """Set the memory for learning such data. Returns the bytes for each feature, if the tables will be sparse."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, kernel
+from fastlearn._core._model_file import Section
 from fastlearn._data import Rows, entries
 
 
@@ -14,6 +15,11 @@ class LinearForm(NamedTuple):
 
     weights: NDArray[np.floating]
     bias: NDArray[np.floating]
+
+    @classmethod
+    def restore(cls, state: Section, n_slots: int, outputs: int) -> "LinearForm":
+        """A form in double precision, from its `_asdict`."""
+        return cls(state.array("weights", np.float64, (n_slots, outputs)), state.array("bias", np.float64, (outputs,)))
 
     def take(self, slots: NDArray[np.integer]) -> NDArray[np.floating]:
         return self.weights[slots]

@@ -1,6 +1,9 @@
 """Where a long job's messages and progress go."""
 
+import sys
+import time
 import warnings
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -54,3 +57,18 @@ _entered: ContextVar[tuple[Monitor, ...]] = ContextVar("monitors", default=(Moni
 
 def current_monitor() -> Monitor:
     return _entered.get()[-1]
+
+
+def printing(name: str, listener: Callable[[Progress], None] | None) -> Callable[[Progress], None]:
+    """For `verbose`: a listener that also prints a line for each tenth of the work."""
+    started, tenths = time.monotonic(), 0
+
+    def listen(progress: Progress) -> None:
+        nonlocal tenths
+        if int(10 * progress.fraction) > tenths:
+            tenths = int(10 * progress.fraction)
+            print(f"{name}: {progress.fraction:.0%} done after {time.monotonic() - started:.1f} s", file=sys.stderr)
+        if listener:
+            listener(progress)
+
+    return listen

@@ -73,6 +73,10 @@ class Texts(Sequence[str]):
         """A copy of the documents at the positions in `order`."""
         return Texts.from_spans(self.data, self.offsets[:-1][order], self.offsets[1:][order])
 
+    def copy(self) -> "Texts":
+        """The documents in a buffer of their own."""
+        return Texts(self.data[self.offsets[0] : self.offsets[-1]].copy(), self.offsets - self.offsets[0])
+
     def joined(self, later: Sequence["Texts"]) -> "Texts":
         if not later:
             return self

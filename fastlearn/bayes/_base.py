@@ -15,6 +15,7 @@ from fastlearn._core import (
     check_integer,
     class_factors,
     draw_seed,
+    read_only,
     reads,
     writes,
 )
@@ -74,12 +75,14 @@ class NaiveBayes(StreamingClassifier):
         return super().set_params(**params)
 
     @property
+    @read_only
     def class_count_(self) -> NDArray[np.float64]:
         """The summed weight of each class's rows."""
         self._require_fitted()
         return self._class_totals * self._class_factors()
 
     @property
+    @read_only
     def class_log_prior_(self) -> NDArray[np.float64]:
         """The logarithm of each class's probability before a row is seen."""
         priors = self._priors()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LinearForm, check_flag
+from fastlearn._core import LinearForm, check_flag, read_only
 from fastlearn.bayes._base import derived
 from fastlearn.bayes._counting import CountingNB
 from fastlearn.bayes._smoothing import Smoothing
@@ -37,6 +37,7 @@ class ComplementNB(CountingNB):
     norm: bool = False
 
     @property
+    @read_only
     def feature_all_(self) -> NDArray[np.float64]:
         """The weighted count of each column."""
         return self.feature_count_.sum(axis=0)
@@ -44,6 +45,9 @@ class ComplementNB(CountingNB):
     def _check_params(self) -> None:
         super()._check_params()
         check_flag("norm", self.norm)
+
+    def _idle_settings(self) -> dict[str, str]:
+        return dict.fromkeys(("fit_prior", "class_prior"), "has no effect on ComplementNB's scores. Use class_weight.")
 
     def _learn_smoothing(self) -> Smoothing:
         return self._smoothing_for([_outside(self._statistics)], _outside(self._lengths))

@@ -16,6 +16,7 @@ from fastlearn._core import (
     check_weights,
     contrast,
     encode_labels,
+    read_only,
     writes,
 )
 from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, Visit, from_sparse, is_sparse
@@ -50,6 +51,7 @@ class DiscreteNB(NaiveBayes):
     def fit(self: DiscreteT, X: Any, y: Any, sample_weight: Any = None) -> DiscreteT:
         """Learn from a sparse or dense matrix and its labels, forgetting all earlier training."""
         if is_sparse(X) and getattr(X, "format", "") == "csr" and self._fit_unchecked(X, y, sample_weight):
+            self._warn_of_idle_settings()
             return self
         return super().fit(X, y, sample_weight)
 
@@ -88,12 +90,14 @@ class DiscreteNB(NaiveBayes):
         return self._smoothing().beta
 
     @property
+    @read_only
     def feature_count_(self) -> NDArray[np.float64]:
         """The weighted count for each class and column."""
         self._require_fitted()
         return self._columns.expand(self._weighted_counts().T, self.n_features_in_)
 
     @property
+    @read_only
     def feature_log_prob_(self) -> NDArray[np.float64]:
         """log P(feature | class) for each class and column; 0 for a column that is ignored."""
         self._require_fitted()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
-from fastlearn._core import LinearForm, Section, check_choice, check_number, contrast, linear_scores
+from fastlearn._core import LinearForm, Section, check_choice, check_number, contrast, linear_scores, read_only
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, derived
@@ -74,12 +74,14 @@ class GaussianNB(NaiveBayes):
     class_weight: Any = None
 
     @property
+    @read_only
     def theta_(self) -> Floats:
         """The mean for each class and column."""
         means = self._normals().means
         return self._columns.expand(means.T, self.n_features_in_)
 
     @property
+    @read_only
     def var_(self) -> Floats:
         """The variance for each class and column, with `epsilon_` added."""
         variances = self._normals().variances
@@ -91,6 +93,7 @@ class GaussianNB(NaiveBayes):
         return self._normals().epsilon
 
     @property
+    @read_only
     def class_prior_(self) -> Floats:
         """Each class's probability before a row is seen."""
         return self._priors()

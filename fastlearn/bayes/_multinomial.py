@@ -92,6 +92,10 @@ class MultinomialNB(SparseCountingNB):
         check_flag("calibrate", self.calibrate)
         check_number("shrinkage", self.shrinkage, 0, 1e100)
 
+    def _idle_settings(self) -> dict[str, str]:
+        applies = self._shrinks if self.__sklearn_is_fitted__() else self.alpha == "auto"
+        return {} if applies else {"shrinkage": "has an effect only with alpha='auto' and two classes."}
+
     @property
     def _shrinks(self) -> bool:
         return bool(self.shrinkage) and self.alpha == "auto" and len(self.classes_) == 2

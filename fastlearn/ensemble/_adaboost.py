@@ -1,20 +1,33 @@
 """AdaBoost for two or more classes."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Section, check_integer, check_number, contrast, draw_seed, softmax
+from fastlearn._core import (
+    Classifier,
+    Lacking,
+    Section,
+    Staged,
+    check_integer,
+    check_number,
+    contrast,
+    draw_seed,
+    softmax,
+    takes_other_keywords,
+)
 from fastlearn._data import Dataset, Progress, Rows
 from fastlearn.ensemble._members import Ensemble, check_member, seeded
 from fastlearn.errors import DataError
 from fastlearn.trees import DecisionTreeClassifier
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False)
-class AdaBoostClassifier(Ensemble):
+class AdaBoostClassifier(Staged, Ensemble):
     """A weighted vote of copies of one classifier, each fitted with more weight on the rows that the last got wrong.
 
     This is SAMME: with K classes, a copy of weighted error e votes with `learning_rate × log((K - 1)(1 - e) / e)`, and
@@ -35,6 +48,11 @@ class AdaBoostClassifier(Ensemble):
     >>> AdaBoostClassifier(random_state=0).fit(X, y).score(X, y)
     1.0
     """
+
+    _lacking: ClassVar = {
+        "algorithm": Lacking("It has SAMME. GradientBoostingClassifier is nearer to SAMME.R.", ("SAMME", "deprecated")),
+        "base_estimator": Lacking("It is now called estimator.", (None,)),
+    }
 
     estimator: Classifier | None = None
     _: KW_ONLY
@@ -90,15 +108,26 @@ class AdaBoostClassifier(Ensemble):
         data.report(Progress(1.0))
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
+        *_, last = self._votes(rows)
+        return self._scores_of(*last)
+
+    def _stages(self, rows: Rows) -> Iterator[NDArray[np.float64]]:
+        return (self._scores_of(*votes) for votes in self._votes(rows))
+
+    def _votes(self, rows: Rows) -> Iterator[tuple[NDArray[np.float64], int]]:
+        """One table of each row's votes for each class, again after each member, with the members so far."""
+        votes = np.zeros((rows.n_rows, len(self.classes_)))
+        for position, member in enumerate(self.estimators_):
+            votes[np.arange(rows.n_rows), member._best_classes(rows)] += self.estimator_weights_[position]
+            yield votes, position + 1
+
+    def _scores_of(self, votes: NDArray[np.float64], members: int) -> NDArray[np.float64]:
         """A vote counts for its class, and is shared out against the others."""
         n_classes = len(self.classes_)
-        shares = np.zeros((rows.n_rows, n_classes))
-        for member, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
-            shares[np.arange(rows.n_rows), member._best_classes(rows)] += vote
-        return contrast((shares / self.estimator_weights_.sum() * n_classes - 1) / (n_classes - 1))
+        return contrast((votes / self.estimator_weights_[:members].sum() * n_classes - 1) / (n_classes - 1))
 
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return softmax(self._scores(rows) / (len(self.classes_) - 1))
+    def _probabilities_of(self, scores: NDArray[np.floating]) -> NDArray[np.float64]:
+        return softmax(scores / (len(self.classes_) - 1))
 
     def _importances(self) -> NDArray[np.float64] | None:
         return self._mean_importances(self.estimator_weights_)

@@ -3,12 +3,22 @@
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, OutOfBag, check_flag, check_integer, check_number, contrast, draw_seed
+from fastlearn._core import (
+    Classifier,
+    Lacking,
+    OutOfBag,
+    check_flag,
+    check_integer,
+    check_number,
+    contrast,
+    draw_seed,
+    takes_other_keywords,
+)
 from fastlearn._data import Dataset, Examples, Rows
 from fastlearn._system import map_ahead, thread_count
 from fastlearn.ensemble._members import Ensemble, Listener, check_member, run_tasks, seeded
@@ -16,6 +26,7 @@ from fastlearn.errors import ParameterError
 from fastlearn.trees import DecisionTreeClassifier
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False)
 class BaggingClassifier(OutOfBag, Ensemble):
     """Copies of one classifier, each fitted to a random sample of the rows. Their probabilities are averaged.
@@ -35,6 +46,13 @@ class BaggingClassifier(OutOfBag, Ensemble):
     ['b']
     """
 
+    _lacking: ClassVar = {
+        "max_features": Lacking("It draws only rows. RandomForestClassifier draws features too.", (1.0,)),
+        "bootstrap_features": Lacking("It draws only rows. RandomForestClassifier draws features too.", (False,)),
+        "warm_start": Lacking("Fit it again with more n_estimators.", (False,)),
+        "base_estimator": Lacking("It is now called estimator.", (None,)),
+    }
+
     estimator: Classifier | None = None
     n_estimators: int = 10
     _: KW_ONLY
@@ -43,6 +61,7 @@ class BaggingClassifier(OutOfBag, Ensemble):
     oob_score: bool = False
     n_jobs: int | None = None
     random_state: Any = None
+    verbose: int = 0
 
     def _templates(self) -> list[Classifier]:
         return [DecisionTreeClassifier() if self.estimator is None else self.estimator]

@@ -7,7 +7,7 @@ sample may lack a class, and a member still takes the user's own matrix.
 import copy
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
@@ -34,6 +34,10 @@ class Ensemble(Classifier):
     @property
     def _needs_counts(self) -> bool:  # type: ignore[override]
         return any(getattr(template, "_needs_counts", False) for template in self._templates())
+
+    def _warn_of_idle_settings(self, spared: Collection[str] = ()) -> None:
+        for template in self._templates():
+            template._warn_of_idle_settings()
 
     def _gather(self, data: Dataset, copies: int) -> Examples:
         """All rows, if there is room for so many members to work on a copy each."""
@@ -91,7 +95,8 @@ class Ensemble(Classifier):
 def check_member(name: str, member: Any) -> None:
     if not isinstance(member, Classifier):
         kind = f"{type(member).__module__.partition('.')[0]}'s {type(member).__name__}"
-        raise ParameterError(f"{name} must be a fastlearn classifier, such as LinearSVM(); got {kind}.")
+        advice = "To mix the two libraries, use scikit-learn's ensemble, which takes fastlearn's members."
+        raise ParameterError(f"{name} must be a fastlearn classifier, such as LinearSVM(); got {kind}. {advice}")
     member._check_settings()
 
 

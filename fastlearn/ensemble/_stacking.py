@@ -2,12 +2,22 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, ColumnIndex, Section, check_choice, clone, draw_seed, dump_estimator
+from fastlearn._core import (
+    Classifier,
+    ColumnIndex,
+    Lacking,
+    Section,
+    check_choice,
+    clone,
+    draw_seed,
+    dump_estimator,
+    takes_other_keywords,
+)
 from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.bayes import GaussianNB, MultinomialNB
@@ -20,6 +30,7 @@ from fastlearn.trees import RandomForestClassifier
 _METHODS = ("auto", "predict_proba", "decision_function", "predict")
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False)
 class StackingClassifier(Ensemble):
     """A final classifier that learns from what several others predict for rows that they were not fitted to.
@@ -34,8 +45,8 @@ class StackingClassifier(Ensemble):
         final_estimator: None is a `LogisticRegression`.
         cv: The number of folds; or a list of (training rows, test rows); or a scikit-learn splitter, with which the
             stack cannot be saved.
-        stack_method: What the members pass on: "predict_proba" ("auto" is the same), "decision_function", or "predict"
-            for a 1 in the predicted class's column. With two classes, only the second's column is passed.
+        stack_method: What the members pass on: "predict_proba", "decision_function", or "predict" for a 1 in the
+            predicted class's column. "auto" is the first that a member has. Two classes pass only the second's column.
         n_jobs: How many members fit or predict at once; -1 is one for each core.
         random_state: Decides the folds, and the `random_state` of members that have None.
 
@@ -46,6 +57,10 @@ class StackingClassifier(Ensemble):
     ['b']
     """
 
+    _lacking: ClassVar = {
+        "passthrough": Lacking("scikit-learn's own StackingClassifier has it, and takes fastlearn's members.", (False,))
+    }
+
     estimators: list[tuple[str, Classifier]] | None = None
     final_estimator: Classifier | None = None
     _: KW_ONLY
@@ -53,6 +68,7 @@ class StackingClassifier(Ensemble):
     stack_method: str = "auto"
     n_jobs: int | None = None
     random_state: Any = None
+    verbose: int = 0
 
     @property
     def named_estimators_(self) -> dict[str, Any]:
@@ -95,6 +111,9 @@ class StackingClassifier(Ensemble):
         bayes = GaussianNB() if rows.trimmed().values.min(initial=0) < 0 else MultinomialNB()
         return {"nb": bayes, "svm": LinearSVM(), "forest": RandomForestClassifier()}
 
+    def _cv(self) -> Any:
+        return 5 if self.cv is None else self.cv
+
     def _final(self) -> Classifier:
         if self.final_estimator is None:
             return LogisticRegression(solver="newton", C=1.0)
@@ -109,7 +128,7 @@ class StackingClassifier(Ensemble):
                 raise ParameterError(f"A member's name must be a string without '__', and no setting's; got {name!r}.")
             check_member(f"The member {name!r}", member)
         check_member("final_estimator", self._final())
-        check_cv(self.cv)
+        check_cv(self._cv())
         check_choice("stack_method", self.stack_method, _METHODS)
         thread_count(self.n_jobs)
 
@@ -123,7 +142,7 @@ class StackingClassifier(Ensemble):
             "Use fewer members, or train on a sample.",
         )
         *templates, final = (_seeded_if_none(template, random) for template in (*named.values(), self._final()))
-        folds = make_folds(self.cv, examples, random)
+        folds = make_folds(self._cv(), examples, random)
         self._names, self._method = list(named), self.stack_method
         tasks: list[Any] = [partial(self._fit_member, clone(template), data, examples) for template in templates]
         tasks += [partial(self._try_fold, template, data, examples, fold) for template in templates for fold in folds]
@@ -146,7 +165,7 @@ class StackingClassifier(Ensemble):
     def _opinion(self, member: Classifier, rows: Rows) -> NDArray[np.float32]:
         """What a member passes on: a column for each class, or one for two classes."""
         n_classes = len(self.classes_)
-        if self._method == "decision_function":
+        if self._method == "decision_function" or (self._method == "auto" and not hasattr(member, "predict_proba")):
             columns = np.clip(member._scores(rows), -1e6, 1e6)  # a class that a fold lacks may score minus infinity
         elif self._method == "predict":
             columns = member._best_classes(rows)[:, None] == np.arange(n_classes)

@@ -4,6 +4,7 @@ from fastlearn.features._extractors import FeatureExtractor, FeatureSettings, Nu
 from fastlearn.features._keys import category_keys, number_names, table_numbers
 from fastlearn.features._names import FeatureNames
 from fastlearn.features._normalise import character_table
+from fastlearn.features._scikit_learn import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from fastlearn.features._tables import TableFeatures
 from fastlearn.features._tokens import Rules
 from fastlearn.features._vectorizer import TextVectorizer
@@ -14,4 +15,4 @@ EXTRACTORS: dict[str, type[FeatureExtractor]] = {
     kind.kind: kind for kind in (TextFeatures, NumericFeatures, TableFeatures)
 }
 
-__all__ = ["TextVectorizer"]
+__all__ = ["CountVectorizer", "HashingVectorizer", "TextVectorizer", "TfidfVectorizer"]

@@ -47,7 +47,7 @@ class Frequencies:
         return self._table
 
     def idf(self, buckets: Buckets) -> NDArray[np.float64]:
-        return np.log((1 + self.documents) / (1.0 + self.table[buckets])) + 1
+        return inverse_document_frequency(self.table[buckets], self.documents)
 
     def count(self, rows: Rows) -> None:
         buckets = rows.columns[rows.starts[0] : rows.starts[-1]]
@@ -100,6 +100,10 @@ class Frequencies:
 
     def __reduce__(self) -> Any:
         return _unpickle, (self.dump(self.seen()), self.bits)
+
+
+def inverse_document_frequency(frequencies: NDArray[np.uint32], documents: int) -> NDArray[np.float64]:
+    return np.log((1 + documents) / (1.0 + frequencies)) + 1
 
 
 def _unpickle(state: dict[str, Any], bits: int) -> Frequencies:

@@ -48,11 +48,9 @@ def _tidy_gap(gap: re.Match[str]) -> str:
 def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = None) -> Spans:
     """Where the `wanted` buckets, or all, occur. A character n-gram has the span of its whole word."""
     texts = normalise(texts)
-    scratch, bitmap = (
-        Scratch.for_documents(texts, rules),
-        np.full(1 << rules.bits - 3, 255 * (wanted is None), np.uint8),
-    )
+    scratch, bitmap = Scratch.for_documents(texts, rules), np.empty(0, np.uint8)
     if wanted is not None:
+        bitmap = np.zeros(1 << rules.bits - 3, np.uint8)
         np.bitwise_or.at(bitmap, wanted >> 3, (1 << (wanted & 7)).astype(np.uint8))
     size, found = texts.n_bytes // 2 + 1, np.empty(0, np.int64)  # pages that are not reached cost nothing
     while 4 * size > found.size:
@@ -63,7 +61,7 @@ def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = 
 
 @inlined
 def _note(bucket: int, begin: int, end: int, partial: int, bitmap: U8In, found: I64, size: int) -> int:
-    if not bitmap[bucket >> 3] >> (bucket & 7) & 1:
+    if bitmap.size and not bitmap[bucket >> 3] >> (bucket & 7) & 1:
         return size
     if 4 * size < found.size:
         found[4 * size], found[4 * size + 1], found[4 * size + 2], found[4 * size + 3] = bucket, begin, end, partial
@@ -78,7 +76,7 @@ def _find(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, bitmap: U8
         tokens, base = split(data, offsets[i], offsets[i + 1], scratch), offsets[i] - 1
         list_ngrams(scratch, tokens, rules)
         listed = run = 0
-        for n in range(min(rules.ngrams, tokens)):
+        for n in range(rules.skipped_ngrams, min(rules.ngrams, tokens)):
             for t in range(tokens - n):
                 size = _note(scratch.buckets[listed + t], base + begins[t], base + ends[t + n], 0, bitmap, found, size)
             listed += tokens - n

@@ -32,6 +32,8 @@ class Rules(NamedTuple):
     bits: int
     #: How many shorter lengths are taken too.
     shorter_char_ngrams: int = 0
+    #: Word n-grams up to this length are left out. Only a vectoriser's `ngram_range` sets it.
+    skipped_ngrams: int = 0
 
     @classmethod
     def checked(cls, ngrams: int, char_ngrams: int | Sequence[int], bits: int) -> "Rules":
@@ -51,8 +53,8 @@ class Rules(NamedTuple):
         return cls(int(ngrams), int(values[1]), int(bits), int(values[1] - values[3]))
 
     @classmethod
-    def restore(cls, state: Section) -> "Rules":
-        rules = cls(*(state.integer(name, *_RANGES[name]) for name in _RANGES))
+    def restore(cls, state: Section, bits: tuple[int, int] = _RANGES["bits"]) -> "Rules":
+        rules = cls(*(state.integer(name, *span) for name, span in (_RANGES | {"bits": bits}).items()))
         if "shorter_char_ngrams" not in state:
             return rules
         return rules._replace(
@@ -182,7 +184,7 @@ def list_ngrams(scratch: Scratch, tokens: int, rules: Rules) -> int:
         for t in range(tokens - n):
             scratch.grams[t] = _join(scratch.grams[t], words[t])
             buckets[t] = bucket_of(scratch.grams[t], rules.bits)
-        size += tokens - n
+        size += tokens - n if n >= rules.skipped_ngrams else 0
     return size
 
 

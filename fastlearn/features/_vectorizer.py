@@ -1,36 +1,48 @@
-"""Text to a TF-IDF matrix."""
+"""Text to a TF-IDF matrix of hashed features."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Estimator, Section, check_choice, check_flag, reads, writes
-from fastlearn._data import Rows, starts_of, texts_in_parts
-from fastlearn._system import map_ahead, thread_count
+from fastlearn._core import ColumnIndex, Lacking, Section, check_flag, read_only, reads, takes_other_keywords, writes
+from fastlearn._data import Rows
+from fastlearn.errors import ParameterError
 from fastlearn.features._frequencies import Frequencies
-from fastlearn.features._tokens import Rules, count_features
-from fastlearn.features._weighting import BINARY, FREQUENCIES, L1, L2, LOGARITHMIC, NO_NORM, RAW, Weighting, weigh
+from fastlearn.features._names import FeatureNames
+from fastlearn.features._tokens import Rules
+from fastlearn.features._vectorizer_base import Tokeniser, Vectorizer, rules_for_range
 
-_NORMS = {None: NO_NORM, "l1": L1, "l2": L2}
-_PART_BYTES = 1 << 20
+_SAMPLED_MB = 5
+_SAVED_NAMES = 1 << 16
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False, kw_only=True)
-class TextVectorizer(Estimator):
+class TextVectorizer(Vectorizer):
     """Hashed word n-grams of any script, weighted as by scikit-learn's `TfidfVectorizer(sublinear_tf=True)`.
 
     The matrix has `2**bits` columns. `char_ngrams` adds character n-grams of one length, or of a range such as (2, 5),
-    which helps on short texts. Without `use_idf` there is nothing to fit. See docs/features.md for the token rules.
+    which helps on short texts. `ngram_range`, `stop_words`, `min_df` and `max_df` are scikit-learn's. Without `use_idf`
+    and those limits there is nothing to fit. See docs/features.md for the token rules.
 
     >>> X = TextVectorizer(ngrams=2).fit_transform(["Free prize!", "免费奖品"])
     >>> X.shape, X.getnnz(axis=1).tolist()
     ((2, 4194304), [5, 9])
     """
 
-    _classifies = False
+    _drops_short_tokens = False
+    _lacking: ClassVar = {
+        **Vectorizer._lacking,
+        "max_features": Lacking("TfidfVectorizer has it. This class has min_df and bits.", (None,)),
+        "n_features": Lacking("The matrix has 2**bits columns."),
+        "token_pattern": Lacking("TfidfVectorizer has scikit-learn's usual pattern."),
+        "dtype": Lacking("TfidfVectorizer has it. This class gives float32."),
+    }
 
     ngrams: int = 2
     char_ngrams: int | tuple[int, int] = 0
@@ -40,6 +52,11 @@ class TextVectorizer(Estimator):
     use_idf: bool = True
     norm: str | None = "l2"
     n_jobs: int | None = -1
+    ngram_range: tuple[int, int] | None = None
+    stop_words: Any = None
+    min_df: float = 1
+    max_df: float = 1.0
+    words: bool = True
 
     @writes
     def fit(self, X: Any, y: Any = None) -> "TextVectorizer":
@@ -50,84 +67,129 @@ class TextVectorizer(Estimator):
     @writes
     def partial_fit(self, X: Any, y: Any = None) -> "TextVectorizer":
         """Count more documents. The IDF is then what `fit` on all of them would give."""
-        self._learn(X, fresh=not self.__dict__.get("_fitted"), keep=False)
+        self._learn(X, fresh=not self.__dict__.get("_fitted"), keep=False, whole=False)
         return self
 
     @writes
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and `transform`, reading the documents once."""
-        return self._weigh(self._learn(X, fresh=True, keep=True))
+        return self._matrix(self._learn(X, fresh=True, keep=True))
 
     @reads
     def transform(self, X: Any) -> Any:
         """A float32 `scipy.sparse.csr_matrix` with a row for each document."""
         self._require_fitted()
-        if not self.__dict__.get("_fitted"):
-            self._check_params()
-        return self._weigh(list(self._counts(X, self.__dict__.get("_rules") or self._stated_rules())))
+        tokeniser = self.__dict__.get("_tokeniser") or self._stated_tokeniser()
+        return self._matrix(rows for _, rows in tokeniser.counts(X, self.n_jobs))
+
+    @reads
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Each column's word or phrase, as far as 5 MB of the training text show it, and otherwise an empty string."""
+        self._require_fitted()
+        if self.__dict__.get("_names") is None:
+            raise ParameterError("This TextVectorizer has kept no words. Fit it with words=True.")
+        known, names = self._named(self._buckets()).names, np.full(1 << self._tokeniser.rules.bits, "", object)
+        names[list(known)] = list(known.values())
+        return names
 
     @property
+    @read_only
     def idf_(self) -> NDArray[np.float64]:
         """Each column's `1 + log((1 + documents) / (1 + documents that have it))`."""
         self._require_fitted()
         return self._frequencies.idf(slice(None))
 
     def _check_params(self) -> None:
-        self._stated_rules()
-        for name in ("binary", "sublinear_tf", "use_idf"):
-            check_flag(name, getattr(self, name))
-        check_choice("norm", self.norm, _NORMS)
-        thread_count(self.n_jobs)
+        super()._check_params()
+        check_flag("words", self.words)
 
     def _stated_rules(self) -> Rules:
-        return Rules.checked(self.ngrams, self.char_ngrams, self.bits)
+        if self.ngram_range is None:
+            return Rules.checked(self.ngrams, self.char_ngrams, self.bits)
+        if self.ngrams != 2:
+            raise ParameterError("Give ngrams or ngram_range, not both: ngrams=n stands for ngram_range=(1, n).")
+        return rules_for_range(self.ngram_range, self.char_ngrams, self.bits)
 
-    def _counts(self, X: Any, rules: Rules) -> Iterator[Rows]:
-        n_parts, parts = texts_in_parts(X, _PART_BYTES)
-        return map_ahead(lambda part: count_features(part, rules), parts, min(thread_count(self.n_jobs), n_parts))
+    def _has_limits(self) -> bool:
+        """Whole numbers count documents, and floats are fractions of them."""
+        no_least = self.min_df == 0 or (isinstance(self.min_df, Integral) and self.min_df == 1)
+        return not no_least or isinstance(self.max_df, Integral) or self.max_df != 1
 
-    def _learn(self, X: Any, fresh: bool, keep: bool) -> list[Rows]:
+    def _learn(self, X: Any, fresh: bool, keep: bool, whole: bool = True) -> list[Rows]:
         self._check_params()
-        kept: list[Rows] = []
-        rules, frequencies = (
-            (self._stated_rules(), Frequencies(self.bits)) if fresh else (self._rules, self._frequencies)
-        )
-        for rows in self._counts(X, rules):
+        tokeniser = self._stated_tokeniser() if fresh else self._tokeniser
+        frequencies = Frequencies(self.bits) if fresh else self._frequencies
+        names = ((not fresh and self._names) or FeatureNames()) if self.words else None
+        parts: list[Rows] = []
+        for texts, rows in tokeniser.counts(X, self.n_jobs, _SAMPLED_MB):
             frequencies.count(rows)
-            kept += [rows] * keep
-        self._rules: Rules = rules
+            if names:
+                names.sample(texts)
+            parts += [rows] * keep
+        kept = None
+        if self._has_limits():
+            seen = frequencies.seen()
+            kept = ColumnIndex(
+                seen[self._within_limits(frequencies.table[seen], frequencies.documents, required=whole)]
+            )
+        self._tokeniser: Tokeniser = tokeniser
         self._frequencies: Frequencies = frequencies
+        self._names: FeatureNames | None = names
+        #: The buckets within `min_df` and `max_df`, if those are set.
+        self._kept: ColumnIndex | None = kept
         self._fitted = True
-        return kept
+        return parts
 
-    def _weigh(self, parts: list[Rows]) -> Any:
-        counts = BINARY if self.binary else LOGARITHMIC if self.sublinear_tf else RAW
-        weighting = Weighting(counts, self.use_idf, _NORMS[self.norm])
+    def _matrix(self, counts: Iterable[Rows]) -> Any:
+        def without_others(rows: Rows, kept: ColumnIndex) -> Rows:
+            slots = kept.translate(rows)
+            return slots._replace(columns=kept.columns[slots.columns], width=rows.width)
+
+        if kept := self.__dict__.get("_kept"):
+            counts = (without_others(rows, kept) for rows in counts)
         frequencies = self.__dict__.get("_frequencies") or Frequencies(0)
-        ends = starts_of(np.array([part.nnz for part in parts]))
-        columns, values = np.empty(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
+        return self._weigh(counts, frequencies.documents, frequencies.table)
 
-        def finish(number: int) -> None:
-            rows, place = parts[number], slice(ends[number], ends[number + 1])
-            weigh(rows, weighting, frequencies.documents, FREQUENCIES, frequencies.table)
-            columns[place], values[place] = rows.columns, rows.values
+    def _buckets(self) -> NDArray[np.uint32]:
+        """Those of the training documents that the limits keep."""
+        return self._kept.columns if self._kept else self._frequencies.seen()
 
-        list(map_ahead(finish, range(len(parts)), min(thread_count(self.n_jobs), len(parts))))
-        starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
-        return Rows(starts, columns, values, parts[0].width).to_scipy()
+    def _named(self, buckets: NDArray[np.uint32]) -> FeatureNames:
+        """Naming takes longer than fitting, and most programs never ask, so it waits until they do."""
+        names = copy.copy(self._names) or FeatureNames()
+        if names.has_excerpts:
+            names.find(buckets, self._tokeniser.rules)
+        return names
+
+    def _saved_names(self) -> FeatureNames | None:
+        """No file or pickle holds training text, so the commonest features are named first."""
+        if not self._names:
+            return None
+        buckets = self._buckets()
+        return self._named(buckets[np.argsort(self._frequencies.table[buckets], kind="stable")[-_SAVED_NAMES:]])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_names": self._saved_names()} if "_names" in self.__dict__ else self.__dict__
 
     def _dump(self) -> dict[str, Any]:
         fitted = self if self.__dict__.get("_fitted") else TextVectorizer(**self.get_params()).fit([])
-        return {"rules": fitted._rules._asdict(), "frequencies": fitted._frequencies.dump(fitted._frequencies.seen())}
+        names = fitted._saved_names()
+        return {
+            **fitted._tokeniser.dump(),
+            "frequencies": fitted._frequencies.dump(fitted._frequencies.seen()),
+            "kept": fitted._kept.columns if fitted._kept else None,
+            "names": names.dump() if names else None,
+        }
 
     def _restore(self, state: Section) -> None:
-        self._rules = Rules.restore(state.section("rules"))
-        self._frequencies = Frequencies.restore(state.section("frequencies"), self._rules.bits)[0]
+        self._tokeniser = Tokeniser.restore(state, self._drops_short_tokens)
+        bits, self._kept = self._tokeniser.rules.bits, None
+        self._frequencies = Frequencies.restore(state.section("frequencies"), bits)[0]
+        self._names = FeatureNames.restore(state.section("names")) if "names" in state else None
+        if self._names and max(self._names.names, default=0) >> bits:
+            state.refuse("names a bucket out of range")
+        if "kept" in state:
+            self._kept = ColumnIndex(state.array("kept", np.uint32, (None,), high=(1 << bits) - 1))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return super().__sklearn_is_fitted__() or not self.use_idf
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags
+        return super().__sklearn_is_fitted__() or not (self.use_idf or self._has_limits())

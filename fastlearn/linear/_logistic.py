@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastlearn._core import (
     Classifier,
     ColumnIndex,
+    Lacking,
     LinearForm,
     Link,
     Plan,
@@ -21,25 +22,40 @@ from fastlearn._core import (
     check_flag,
     check_integer,
     check_number,
-    linear_scores,
+    takes_other_keywords,
 )
 from fastlearn._data import Dataset, DataStats, Rows
 from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
-from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
+from fastlearn.linear._penalty import (
+    LARGEST_SETTING,
+    check_penalty,
+    idle_penalty_settings,
+    is_infinite,
+    is_penalised,
+    names_penalty,
+    stated_penalties,
+)
 from fastlearn.linear.online import ADAGRAD, LOG, PROXIMAL, SGD, SOFTMAX, OnlineLinear, Rule, with_rows
 
 _MOST_ITERATIONS = {"gd": 1000, "newton": 100}
 _TOLERANCES = {"gd": 1e-4, "newton": 1e-5}
+_ONLINE = ("adagrad", "sgd")
+#: scikit-learn's solvers. They differ in how they get to the optimum, so "newton" stands in for all.
+_THEIRS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(OnlineLinear):
     """Logistic regression, with a softmax for many classes.
 
     Minimises the mean log loss plus l1 |w|₁ + ½ l2 |w|². The solvers "adagrad" and "sgd" learn row by row, and by
     default have no penalty. "gd" and "newton" find the optimum, by default for C = 1; they can instead maximise the
-    mean probability of the true class, `objective="accuracy"`. See docs/linear.md for each setting.
+    mean probability of the true class, `objective="accuracy"`.
+
+    A call written for scikit-learn gets its optimum: one with a `solver` of scikit-learn's, or with `penalty`,
+    `l1_ratio`, `max_iter`, `tol` or an infinite `C`. Otherwise "auto" is "adagrad". See docs/linear.md for the rest.
 
     >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
     >>> LogisticRegression().fit(X, y).predict([[0.9, 0.0]]).tolist()
@@ -50,8 +66,12 @@ class LogisticRegression(OnlineLinear):
 
     _usual_scale = 1.0
     _may_bend = False
+    _lacking: ClassVar = {
+        "dual": Lacking("The optimum is the same without it.", (False,)),
+        "multi_class": Lacking("Wrap it in OneVsRestClassifier.", ("auto", "multinomial", "deprecated")),
+    }
 
-    solver: str = "adagrad"
+    solver: str = "auto"
     objective: str = "log_loss"
     l1: float = 0.0
     l2: float | None = None
@@ -69,10 +89,14 @@ class LogisticRegression(OnlineLinear):
     class_weight: Any = None
     random_state: Any = 0
     n_jobs: int | None = None
+    penalty: str | None = "auto"
+    l1_ratio: float | None = None
+    intercept_scaling: float = 1
+    verbose: int = 0
 
     def _check_params(self) -> None:
         super()._check_params()
-        check_choice("solver", self.solver, ("adagrad", "sgd", "gd", "newton"))
+        check_choice("solver", self.solver, ("auto", *_ONLINE, *_MOST_ITERATIONS, *_THEIRS))
         check_choice("objective", self.objective, ("log_loss", "accuracy"))
         check_penalty(self)
         check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
@@ -82,10 +106,34 @@ class LogisticRegression(OnlineLinear):
         check_number("tol", self.tol, 0, optional=True)
         check_integer("restarts", self.restarts, 0)
         check_flag("warm_start", self.warm_start)
+        check_number("intercept_scaling", self.intercept_scaling, 1e-12, LARGEST_SETTING)
+
+    def _is_their_call(self) -> bool:
+        """Whether the settings were written for scikit-learn. Those that only we have tell that they were not."""
+        if self.solver != "auto":
+            return self.solver in _THEIRS
+        ours = self.passes or self.learning_rate or self.batch_size > 1 or self.emphasis or self.objective != "log_loss"
+        theirs = names_penalty(self) or self.max_iter or self.tol is not None or is_infinite(self.C)
+        return bool(theirs and not (ours or self.l1 or self.l2 is not None))
 
     def _is_exact(self) -> bool:
         # The accuracy objective has no online form, so it implies an exact solver.
-        return self.solver in _MOST_ITERATIONS or self.objective == "accuracy"
+        return self.solver in _MOST_ITERATIONS or self.objective == "accuracy" or self._is_their_call()
+
+    def _idle_settings(self) -> dict[str, str]:
+        if self._is_exact():
+            online = ("passes", "batch_size", "emphasis", "shuffle", "learning_rate")[: 4 if self.solver == "gd" else 5]
+            idle = dict.fromkeys(online, "has no effect on an exact solver. It is for solver='adagrad' and 'sgd'.")
+        else:
+            why = "has no effect on an online solver. Set passes, or solver='newton' for the optimum."
+            idle = super()._idle_settings() | dict.fromkeys(("max_iter", "tol"), why)
+        if self.objective != "accuracy":
+            idle["restarts"] = "has no effect unless objective='accuracy', as the log loss has one minimum."
+        elif self.solver == "sgd":
+            idle["solver"] = "has no effect with objective='accuracy', which needs an exact solver."
+        if self.solver != "liblinear" or not self.fit_intercept:
+            idle["intercept_scaling"] = "has no effect unless solver='liblinear' and there is an intercept."
+        return idle | idle_penalty_settings(self, None if self._is_exact() else "solver='newton'")
 
     def _validates(self) -> bool:
         return not self._is_exact()
@@ -98,17 +146,17 @@ class LogisticRegression(OnlineLinear):
             )
 
     def _is_penalised(self) -> bool:
-        return bool(self.l1 or self.l2 or self.C)
+        return is_penalised(self)
 
     def _can_be_sparse(self) -> bool:
-        online = self.solver == "adagrad" and not self._is_exact() and not self.warm_start
+        online = self.solver != "sgd" and not self._is_exact() and not self.warm_start
         return online and self.batch_size == 1 and not self._is_penalised() and self.__dict__.get("_form") is None
 
     def _scales_each_feature(self) -> bool:
         return self.solver != "sgd" or not self._is_penalised()
 
     def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
-        outputs, l2 = self._outputs(), stated_l2(self, self._weight_seen) or 0.0
+        outputs, (l1, l2) = self._outputs(), stated_penalties(self, self._weight_seen)
         loss = SOFTMAX if outputs > 1 and not self._multi_label else LOG
         rule = Rule(
             ADAGRAD,
@@ -116,8 +164,8 @@ class LogisticRegression(OnlineLinear):
             1.0,
             0.01,
             bias_rate=0.15,
-            l1=self.l1,
-            l2=l2,
+            l1=l1,
+            l2=l2 or 0.0,
             negligible=0.003 * (outputs > 1),
         )
         if self.solver != "sgd":
@@ -151,34 +199,54 @@ class LogisticRegression(OnlineLinear):
     def _fit(self, data: Dataset) -> None:
         self._start()
         self._form = self._warm_form
-        if not self._is_exact():
+        if self._is_exact():
+            self._solve(data)
+        else:
             self._run(data, whole=True)
-            return
+
+    def _solve(self, data: Dataset) -> None:
         if data.multi_label:
             raise ParameterError("The exact solvers need one label a row. Use solver='adagrad'.")
-        from fastlearn.linear.exact import minimise
+        from fastlearn.linear.exact import form_of, minimise, with_constant
 
         solver = self.solver if self.solver in _MOST_ITERATIONS else "newton"
-        l2 = stated_l2(self, data.class_totals.sum())
+        l1, l2 = stated_penalties(self, data.class_totals.sum())
+        examples, constant = data.gather(32), None
+        if self.solver == "liblinear":
+            if len(self.classes_) > 2:
+                raise ParameterError(
+                    "solver='liblinear' needs two classes. Use solver='lbfgs', or wrap it in OneVsRestClassifier."
+                )
+            if self.fit_intercept:
+                examples = with_constant(examples, constant := self.intercept_scaling)
         solution = minimise(
-            data.gather(32),
+            examples,
             len(self.classes_),
             solver=solver,
             objective=self.objective,
-            l1=self.l1,
-            l2=l2 if l2 is not None else 0.0 if self.l1 else 1 / (data.class_totals.sum() or 1.0),
-            fit_intercept=self.fit_intercept,
+            l1=l1,
+            l2=l2 if l2 is not None else 0.0 if l1 else 1 / (data.class_totals.sum() or 1.0),
+            fit_intercept=self.fit_intercept and constant is None,
             step=self.learning_rate,
             max_iter=self.max_iter or _MOST_ITERATIONS[solver],
-            tol=_TOLERANCES[solver] if self.tol is None else self.tol,
+            tol=self._tolerance(solver),
             restarts=self.restarts,
             threads=thread_count(self.n_jobs),
             seed=self._seed,
             start=self._form,
             report=data.report,
         )
-        self._form = LinearForm(np.ascontiguousarray(solution.weights), solution.bias)
+        self._form = form_of(solution, constant)
+        if self._is_their_call() and l2 == l1 == 0 and len(self.classes_) > 2:  # nothing else fixes what classes share
+            self._form.weights[:] -= self._form.weights.mean(axis=1, keepdims=True)
         self._rows_seen, self._weight_seen, self.n_iter_ = data.n_rows, data.class_totals.sum(), solution.iterations
+
+    def _tolerance(self, solver: str) -> float:
+        if not self._is_their_call():
+            return _TOLERANCES[solver] if self.tol is None else self.tol
+        # Their usual 1e-4 must reach the optimum. A weak penalty makes a flat objective, so it needs less.
+        C = 1.0 if is_infinite(self.C) else min(max(self.C or 1.0, 1.0), 1e6)
+        return (1e-4 if self.tol is None else self.tol) / (100 * C)
 
     def _go_online(self) -> None:
         """Move the exact weights into the online state, as if a few rows had taught each."""
@@ -228,7 +296,7 @@ class LogisticRegression(OnlineLinear):
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
         if self._form is not None:
-            return linear_scores(rows, self._form)
+            return self._form.scores(rows)
         scale, offset = self._correction()
         return np.multiply(super()._scores(rows), scale, dtype=np.float64) + offset
 
@@ -248,10 +316,7 @@ class LogisticRegression(OnlineLinear):
         super()._restore(state)
         self._form = None
         if "exact" in state:
-            exact, shape = state.section("exact"), (self._columns.size, self._outputs())
-            self._form = LinearForm(
-                exact.array("weights", np.float64, shape), exact.array("bias", np.float64, shape[1:])
-            )
+            self._form = LinearForm.restore(state.section("exact"), self._columns.size, self._outputs())
 
 
 def logistic_from_form(form: LinearForm, like: Classifier) -> LogisticRegression:

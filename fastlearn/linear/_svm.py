@@ -2,17 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from fastlearn._core import check_choice, check_flag, check_integer, check_number
+from fastlearn._core import Lacking, check_choice, check_flag, check_integer, check_number, takes_other_keywords
 from fastlearn._data import DataStats
-from fastlearn.linear._penalty import LARGEST_SETTING, check_penalty, stated_l2
+from fastlearn.errors import ParameterError
+from fastlearn.linear._penalty import (
+    LARGEST_SETTING,
+    check_penalty,
+    idle_penalty_settings,
+    is_infinite,
+    is_penalised,
+    stated_penalties,
+)
 from fastlearn.linear.online import ADAGRAD, CRAMMER_SINGER, HINGE, PEGASOS, PROXIMAL, SQUARED_HINGE, OnlineLinear, Rule
 
 # For rows of length 1: the step, and what the sums of squared gradients start from.
 _STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1)}
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False, kw_only=True)
 class LinearSVM(OnlineLinear):
     """A linear SVM learned by AdaGrad, each class against the rest.
@@ -24,6 +33,11 @@ class LinearSVM(OnlineLinear):
     >>> LinearSVM().fit(X, y).predict([[0.9, 0.0]]).tolist()
     ['spam']
     """
+
+    _lacking: ClassVar = dict.fromkeys(
+        ("penalty", "dual", "tol", "max_iter", "intercept_scaling", "multi_class", "verbose"),
+        Lacking("LinearSVC has scikit-learn's parameters. This class has l1, l2 and passes."),
+    )
 
     loss: str = "squared_hinge"
     l1: float = 0.0
@@ -49,11 +63,14 @@ class LinearSVM(OnlineLinear):
         check_integer("batch_size", self.batch_size, 1)
         check_number("emphasis", self.emphasis, 0, 1)
 
+    def _idle_settings(self) -> dict[str, str]:
+        return super()._idle_settings() | idle_penalty_settings(self, "LinearSVC")
+
     def _can_be_sparse(self) -> bool:
-        return self.batch_size == 1 and not (self.l1 or self.l2 or self.C)
+        return self.batch_size == 1 and not is_penalised(self)
 
     def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
-        l2 = stated_l2(self, self._weight_seen) or 0.0
+        l2 = stated_penalties(self, self._weight_seen)[1] or 0.0
         if self.C is not None and self.loss == "squared_hinge":
             l2 /= 2  # C weighs the squared hinge without the half
         floor = self.initial_accumulator or _STEPS[self.loss][2]
@@ -107,6 +124,8 @@ class PegasosSVM(OnlineLinear):
         super()._check_params()
         check_penalty(self)
         check_number("l2", self.l2, 1e-12, LARGEST_SETTING, optional=True)
+        if is_infinite(self.C):
+            raise ParameterError("Pegasos takes its steps from the penalty, so C must be finite. Use LinearSVM.")
         check_flag("projection", self.projection)
         check_flag("average", self.average)
         check_integer("batch_size", self.batch_size, 1)
@@ -115,7 +134,7 @@ class PegasosSVM(OnlineLinear):
         return self.l2 is None and self.C is None
 
     def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
-        l2 = stated_l2(self, self._weight_seen)
+        l2 = stated_penalties(self, self._weight_seen)[1]
         if l2 is None and data is not None and self._weights.rows_learned:
             l2 = self._weights.rule.l2
         # The step is about right once it has fallen to 1, so by default that happens early in the run.

@@ -1,5 +1,8 @@
 """Scores for classifiers, with scikit-learn's names and meanings where it has them."""
 
+from typing import TYPE_CHECKING
+
+from fastlearn._elsewhere import refusal
 from fastlearn.metrics._curves import (
     interpolated_precision,
     lift_curve,
@@ -39,6 +42,7 @@ from fastlearn.metrics._ranking import (
     roc_auc_score,
 )
 from fastlearn.metrics._ratios import calibration_gap, calibration_sums, ratio
+from fastlearn.metrics._report import balanced_accuracy_score, classification_report, matthews_corrcoef
 from fastlearn.metrics._targets import Target, read_pair, read_ranking
 from fastlearn.metrics._threshold import check_cutoff_goal, check_goal, choose_cutoff, choose_threshold
 from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
@@ -48,14 +52,17 @@ __all__ = [
     "accuracy_score",
     "auc",
     "average_precision_score",
+    "balanced_accuracy_score",
     "calibration_curve",
     "calibration_error",
+    "classification_report",
     "confusion_matrix",
     "f1_score",
     "fbeta_score",
     "interpolated_precision",
     "lift_curve",
     "log_loss",
+    "matthews_corrcoef",
     "precision_at_k",
     "precision_at_recall_levels",
     "precision_recall_curve",
@@ -67,3 +74,6 @@ __all__ = [
     "roc_curve",
     "weighted_loss",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = refusal(__name__)

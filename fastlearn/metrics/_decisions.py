@@ -15,7 +15,7 @@ from fastlearn.metrics._targets import Target, find_positive, read_labels, read_
 _AVERAGES = (None, "binary", "micro", "macro", "weighted", "samples")
 
 
-class _LabelCounts(NamedTuple):
+class LabelCounts(NamedTuple):
     """For each class or each row: the number of true positives, of predicted labels, and of true labels."""
 
     hits: NDArray[Any]
@@ -218,10 +218,10 @@ class _Scorer:
                 raise ParameterError("average='samples' needs several labels a row. Use accuracy_score.")
             self.counts, self.shares = _by_row(true, predicted, chosen), weights
             return
-        self.counts = _by_class(true, predicted, chosen, weights)
+        self.counts = count_by_class(true, predicted, chosen, weights)
         self.shares = self.counts.support if average == "weighted" else None
         if average == "micro":
-            self.counts = _LabelCounts(*(column.sum(keepdims=True) for column in self.counts))
+            self.counts = LabelCounts(*(column.sum(keepdims=True) for column in self.counts))
 
     def score(self, beta: float) -> Any:
         """F-beta, which is the precision at 0 and the recall at infinity."""
@@ -258,16 +258,16 @@ def _found(true: Target, predicted: Target) -> NDArray[np.bool_]:
     return np.isin(ours, theirs, assume_unique=True)
 
 
-def _by_class(true: Target, predicted: Target, chosen: NDArray[np.integer], weights: Floats | None) -> _LabelCounts:
+def count_by_class(true: Target, predicted: Target, chosen: NDArray[np.integer], weights: Floats | None) -> LabelCounts:
     def count(target: Target, kept: Any = slice(None)) -> NDArray[Any]:
         terms = None if weights is None else weights[target.owners[kept]]
         return np.bincount(target.codes[kept], terms, len(true.classes))[chosen]
 
-    return _LabelCounts(count(true, _found(true, predicted)), count(predicted), count(true))
+    return LabelCounts(count(true, _found(true, predicted)), count(predicted), count(true))
 
 
-def _by_row(true: Target, predicted: Target, chosen: NDArray[np.integer]) -> _LabelCounts:
+def _by_row(true: Target, predicted: Target, chosen: NDArray[np.integer]) -> LabelCounts:
     def count(target: Target, kept: Any = True) -> NDArray[Any]:
         return np.bincount(target.owners[np.isin(target.codes, chosen) & kept], minlength=true.n_rows)
 
-    return _LabelCounts(count(true, _found(true, predicted)), count(predicted), count(true))
+    return LabelCounts(count(true, _found(true, predicted)), count(predicted), count(true))

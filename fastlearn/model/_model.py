@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn import inference
-from fastlearn._catalog import __version__
+from fastlearn._catalog import __version__, estimator_class
 from fastlearn._core import (
     Classifier,
     Estimator,
@@ -25,6 +25,7 @@ from fastlearn._core import (
     clone,
     name_of,
     reads,
+    takes_other_keywords,
     writes,
 )
 from fastlearn._data import Batch
@@ -51,12 +52,14 @@ if TYPE_CHECKING:
     from fastlearn.training import Settings
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False)
 class Model(Estimator):
     """A classifier of documents, or of the rows of a table or a matrix.
 
     `model` is svm, logistic, pegasos, nb, nbsvm, tree, forest or boost, or any fastlearn classifier; `params` are
-    settings for it. Whatever is None is chosen from the data or the machine. See docs/python.md for the rest.
+    settings for it, and any other keyword is added to them. Whatever is None is chosen from the data or the machine.
+    See docs/python.md for the rest.
 
     >>> model = Model().fit(["win a free prize", "lunch at noon?"], ["spam", "ham"])
     >>> model.predict(["a prize for you"]).tolist()
@@ -78,6 +81,15 @@ class Model(Estimator):
     memory: str | int | None = None
     params: Mapping[str, Any] | None = None
     pairs: bool | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(self, model: str | Classifier = "svm", **settings: Any) -> None: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings; with `deep`, also those in `params`, and an estimator's as `model__name`."""
+        given = self.params if deep and isinstance(self.params, Mapping) else {}
+        return {**given, **super().get_params(deep)}
 
     @classmethod
     def load(cls, path: PathOrFile) -> Model:
@@ -377,6 +389,18 @@ class Model(Estimator):
         from fastlearn.report import model_table
 
         return model_table(self.info(), self.validation_) if self.__sklearn_is_fitted__() else None
+
+    def _set_other(self, name: str, value: Any) -> None:
+        from fastlearn.training import recipe_for
+
+        self._check_params()
+        model = self.model
+        learner = clone(model) if isinstance(model, Classifier) else estimator_class(recipe_for(model).estimator)()
+        try:
+            learner.set_params(**{name: value})
+        except ParameterError as error:
+            raise ParameterError(f"{error} Model itself has: {', '.join(self._defaults())}.") from None
+        self.params = {**(self.params or {}), name: value}
 
     def _check_params(self) -> None:
         check_integer("passes", self.passes, 1, optional=True)

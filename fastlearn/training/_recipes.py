@@ -49,7 +49,12 @@ RECIPES = {
         rare_class_params={"emphasis": 0.15},
     ),
     "logistic": Recipe(
-        "LogisticRegression", {"emphasis": 0.3}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0
+        "LogisticRegression",
+        {"solver": "adagrad", "emphasis": 0.3},
+        _TF_IDF,
+        char_ngrams=True,
+        weight_bytes=8,
+        least_documents=0,
     ),
     "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0),
     "nb": Recipe(
@@ -132,6 +137,7 @@ class Settings:
             raise ParameterError(f"{recipe.estimator} reads its rows once, so it takes no passes.")
         learner = Learner(estimator.set_params(**self.params))
         learner.check_settings(on_cluster)
+        learner.warn_of_idle_settings(recipe.params.keys() - self.params.keys() if isinstance(self.model, str) else ())
         if on_cluster and not learner.merging:
             name = f"{self.model} ({learner.name})" if isinstance(self.model, str) else learner.name
             raise ParameterError(

@@ -1,21 +1,30 @@
 """Gradient boosting with histograms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section, check_integer, check_number, draw_seed, softmax
+from fastlearn._core import (
+    Section,
+    Staged,
+    check_integer,
+    check_number,
+    draw_seed,
+    softmax,
+    takes_other_keywords,
+)
 from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.errors import DataError
 from fastlearn.trees._bins import Binned, bin_columns
-from fastlearn.trees._greedy import TreeClassifier
+from fastlearn.trees._greedy import TreeClassifier, candidate_count, check_count_or_share, check_max_features, row_count
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import scale_weights
+from fastlearn.trees._lacking import OF_BOOSTING
 from fastlearn.trees._newton_tree import BoostingParams, LossDerivatives, Workspace, grow_newton_tree
 from fastlearn.trees._sorted import sort_columns
 from fastlearn.trees._threads import run_interruptibly, threads_for
@@ -25,8 +34,9 @@ _BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
 _MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would take a wild step
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False, kw_only=True)
-class GradientBoostingClassifier(TreeClassifier):
+class GradientBoostingClassifier(Staged, TreeClassifier):
     """A sum of small trees, each a Newton step on the log loss of those before it. Sparse input stays sparse.
 
     A round adds one tree for two classes, and otherwise one for each class.
@@ -34,9 +44,11 @@ class GradientBoostingClassifier(TreeClassifier):
     Args:
         n_estimators: The maximum number of boosting rounds.
         learning_rate: The factor that multiplies each tree's values.
-        max_leaf_nodes: The maximum number of leaves in a tree. The leaf with the highest gain is split first.
+        max_leaf_nodes: The maximum number of leaves in a tree, or None. The leaf with the highest gain is split first.
         max_depth: The maximum depth of a tree.
         min_samples_leaf: The minimum number of rows in a leaf. None means rows / 200, clipped to between 1 and 20.
+        min_samples_split: The minimum number of rows in a node that is split. A float is a fraction of the rows.
+        max_features: How many features to try at a node: a number, a fraction, "sqrt", "log2", or None for all.
         l2_regularization: Added to a leaf's summed second derivatives, which shrinks its value.
         max_bins: The approximate maximum number of thresholds tried for one feature.
         subsample: The fraction of the rows that each round draws, without replacement.
@@ -46,22 +58,25 @@ class GradientBoostingClassifier(TreeClassifier):
         tol: See `n_iter_no_change`.
         class_weight: None, "balanced", or a dict of label: weight.
         n_jobs: Threads, for the classes' trees and for predicting; -1 is every core.
-        random_state: Decides the subsamples and the held-out rows.
+        random_state: Decides the subsamples, the features to try and the held-out rows.
 
     Attributes:
         n_estimators_: The rounds kept.
-        train_score_: The mean log loss on the training rows after each round.
+        train_score_: The mean log loss on the training rows after each round. As in scikit-learn, it is doubled for
+            two classes.
 
     >>> X, y = [[0, 1], [0, 2], [1, 1], [4, 7], [5, 9], [6, 8]], ["a", "a", "a", "b", "b", "b"]
     >>> GradientBoostingClassifier().fit(X, y).predict([[5, 8]]).tolist()
     ['b']
     """
 
+    _lacking: ClassVar = OF_BOOSTING
+
     n_estimators: int = 100
     learning_rate: float = 0.1
-    max_leaf_nodes: int = 31
+    max_leaf_nodes: int | None = 31
     max_depth: int | None = None
-    min_samples_leaf: int | None = None
+    min_samples_leaf: float | None = None
     l2_regularization: float = 1.0
     max_bins: int = 255
     subsample: float = 1.0
@@ -71,13 +86,24 @@ class GradientBoostingClassifier(TreeClassifier):
     class_weight: Any = None
     n_jobs: int | None = -1
     random_state: Any = None
+    min_samples_split: float = 2
+    max_features: float | str | None = None
+    verbose: int = 0
+
+    @property
+    def train_score_(self) -> NDArray[np.float64]:
+        self._require_fitted()
+        return self._losses * (2 if len(self.classes_) == 2 else 1)
 
     def _check_params(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1)
         check_number("learning_rate", self.learning_rate, 0, 1000, above=True)
-        check_integer("max_leaf_nodes", self.max_leaf_nodes, 2)
+        check_integer("max_leaf_nodes", self.max_leaf_nodes, 2, optional=True)
         check_integer("max_depth", self.max_depth, 1, optional=True)
-        check_integer("min_samples_leaf", self.min_samples_leaf, 1, 1 << 30, optional=True)
+        if self.min_samples_leaf is not None:
+            check_count_or_share("min_samples_leaf", self.min_samples_leaf, 1)
+        check_count_or_share("min_samples_split", self.min_samples_split, 2)
+        check_max_features(self.max_features)
         check_number("l2_regularization", self.l2_regularization, 0)
         check_integer("max_bins", self.max_bins, 2)
         check_number("subsample", self.subsample, 0, 1, above=True)
@@ -85,6 +111,10 @@ class GradientBoostingClassifier(TreeClassifier):
         check_number("validation_fraction", self.validation_fraction, 0, 0.9, above=True)
         check_number("tol", self.tol, 0)
         thread_count(self.n_jobs)
+
+    def _idle_settings(self) -> dict[str, str]:
+        why = "has no effect unless n_iter_no_change turns on early stopping."
+        return dict.fromkeys(("validation_fraction", "tol"), why) if self.n_iter_no_change is None else {}
 
     def _fit(self, data: Dataset) -> None:
         random = np.random.default_rng(draw_seed(self.random_state))
@@ -102,7 +132,7 @@ class GradientBoostingClassifier(TreeClassifier):
         params = self._tree_params(examples, exponent)
         columns = sort_columns(examples.rows, threads_for(self.n_jobs, data.width))
         binned = bin_columns(columns, held_out.size, self.max_bins, params.min_leaf)
-        booster = _Booster(binned, examples, n_classes, params)
+        booster = _Booster(binned, examples, n_classes, params, self.max_features)
         booster.allocate(threads_for(self.n_jobs, len(booster.baseline)))
         losses: list[float] = []
         grow_newton_tree.compile()  # type: ignore[attr-defined]  # on this thread, which receives Ctrl-C
@@ -113,18 +143,22 @@ class GradientBoostingClassifier(TreeClassifier):
         )
         self._baseline, self._trees = booster.baseline, Trees.of(booster.trees)
         self.n_estimators_ = len(self._trees) // len(self._baseline)
-        self.train_score_ = np.array(losses[: self.n_estimators_])
+        self._losses = np.array(losses[: self.n_estimators_])
         data.report(Progress(1.0))
 
     def _tree_params(self, examples: Examples, exponent: int) -> BoostingParams:
         """The settings, for weights that were divided by 2 to the `exponent`."""
         weights = examples.weights[examples.weights > 0]
-        min_leaf = self.min_samples_leaf or min(max(weights.size // 200, 1), 20)
+        min_leaf = row_count(self.min_samples_leaf or 0, weights.size) or min(max(weights.size // 200, 1), 20)
         max_depth = min(self.max_depth or weights.size, weights.size)
         return BoostingParams(
-            max_leaves=min(self.max_leaf_nodes, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)),
+            max_leaves=min(
+                self.max_leaf_nodes or weights.size, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)
+            ),
             max_depth=max_depth,
             min_leaf=min_leaf,
+            min_split=max(row_count(self.min_samples_split, weights.size), 2 * min_leaf),
+            candidates=0,
             min_hessian=_MIN_HESSIAN * max(weights.min(), 1e-6),
             l2=min(self.l2_regularization * 2.0 ** min(-exponent, 1000), 1e100),
             rate=self.learning_rate,
@@ -164,7 +198,7 @@ class GradientBoostingClassifier(TreeClassifier):
                 chosen = random.choice(rows, max(round(self.subsample * rows.size), 1), replace=False, shuffle=False)
                 drawn = np.zeros_like(weights)
                 drawn[chosen] = weights[chosen]
-            losses = booster.add_round(drawn)
+            losses = booster.add_round(drawn, 0 if self.max_features is None else int(random.integers(1 << 62)))
             record(float(np.average(losses, weights=weights)))
             if self.n_iter_no_change is None:
                 best_round = done
@@ -177,11 +211,18 @@ class GradientBoostingClassifier(TreeClassifier):
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         return self._trees.sums(rows, len(self._baseline), self.n_jobs) + self._baseline
 
+    def _stages(self, rows: Rows) -> Iterator[NDArray[np.float64]]:
+        size = len(self._baseline)
+        sums = np.zeros((rows.n_rows, size))
+        for first in range(0, len(self._trees), size):
+            sums += self._trees.sums(rows, size, self.n_jobs, trees=slice(first, first + size))
+            yield sums + self._baseline
+
     def _importances(self) -> NDArray[np.float64]:
         return self._trees.importances(self._columns.size, each_tree_alike=False)
 
     def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "baseline": self._baseline, "train_score": self.train_score_}
+        return {**super()._dump(), "baseline": self._baseline, "train_score": self._losses}
 
     def _validates(self) -> bool:
         return self.n_iter_no_change is not None
@@ -191,15 +232,19 @@ class GradientBoostingClassifier(TreeClassifier):
         n_scores = len(self.classes_) if len(self.classes_) > 2 else 1
         self._baseline = state.array("baseline", np.float64, (n_scores,))
         self._trees = Trees.restore(state.section("trees"), self._columns.size, n_scores, -np.inf)
-        self.train_score_ = state.array("train_score", np.float64, (None,))
-        self.n_estimators_ = self.train_score_.size
+        self._losses = state.array("train_score", np.float64, (None,))
+        self.n_estimators_ = self._losses.size
 
 
 class _Booster:
     """The trees so far, and the scores that they give the training rows: one for two classes, else one for each."""
 
-    def __init__(self, binned: Binned, examples: Examples, n_classes: int, params: BoostingParams) -> None:
-        self.examples, self._binned, self._params = examples, binned, params
+    def __init__(
+        self, binned: Binned, examples: Examples, n_classes: int, params: BoostingParams, max_features: Any
+    ) -> None:
+        self.examples, self._binned, self._features = examples, binned, np.unique(binned.features)
+        candidates = candidate_count(max_features, self._features.size)
+        self._params = params._replace(candidates=candidates if candidates < self._features.size else 0)
         totals = examples.class_totals(n_classes)
         priors = np.log(np.maximum(totals / totals.sum(), 1e-15))
         self.baseline = priors if n_classes > 2 else priors[1:] - priors[0]
@@ -218,16 +263,16 @@ class _Booster:
             "Lower max_leaf_nodes, max_bins or the threads, or raise min_samples_leaf.",
         )
         for _ in range(threads):
-            self._idle.put(Workspace.make(self.examples.rows.n_rows, n_bins, max_leaves))
+            self._idle.put(Workspace.make(self.examples.rows.n_rows, n_bins, max_leaves, self._features))
 
-    def add_round(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    def add_round(self, weights: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
         """Fit a tree for each score to the rows that have weight. Returns every row's log loss afterwards."""
         columns = range(len(self.baseline))
-        self.trees += map_ahead(lambda column: self._grow(column, weights), columns, self._idle.qsize())
+        self.trees += map_ahead(lambda column: self._grow(column, weights, seed + column), columns, self._idle.qsize())
         self._probabilities = softmax(self._scores.T)
         return -np.log(np.maximum(self._probabilities[np.arange(weights.size), self.examples.labels], 1e-300))
 
-    def _grow(self, column: int, weights: NDArray[np.float64]) -> Nodes:
+    def _grow(self, column: int, weights: NDArray[np.float64], seed: int) -> Nodes:
         n_scores, scores = len(self.baseline), self._scores[column]
         label = column if n_scores > 1 else 1
         probabilities = np.ascontiguousarray(self._probabilities[:, label])
@@ -236,6 +281,8 @@ class _Booster:
         derivatives = LossDerivatives(probabilities - (self.examples.labels == label), hessians, weights)
         out, work = empty_nodes(2 * self._params.max_leaves, 2 * self._params.max_leaves), self._idle.get()
         try:
+            if self._params.candidates:  # the tree must not depend on which workspace it gets
+                work.features[:], work.tried[:], work.random[0] = self._features, 0, seed
             size = grow_newton_tree(self._binned, derivatives, self._params, work, out, scores, self.halt)
         finally:
             self._idle.put(work)

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from fastlearn._core import (
     check_integer,
     draw_seed,
     reads,
+    takes_other_keywords,
     unite_classes,
     writes,
 )
@@ -25,6 +26,7 @@ from fastlearn.errors import ParameterError
 from fastlearn.trees._greedy import GreedyClassifier, check_count_or_share, tree_seeds
 from fastlearn.trees._grow import draw_sample
 from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
+from fastlearn.trees._lacking import OF_FOREST
 from fastlearn.trees._split import TreeSample
 from fastlearn.trees._threads import threads_for
 from fastlearn.trees._tree import DecisionTreeClassifier
@@ -34,6 +36,7 @@ from fastlearn.trees._walk import add_leaves
 _TREES_AT_ONCE = 32  # out-of-bag scoring holds a leaf for each row in this many trees
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False)
 class RandomForestClassifier(OutOfBag, GreedyClassifier):
     """Decision trees, each grown on a bootstrap sample and with a few random candidate features at a node.
@@ -48,6 +51,7 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         oob_score: Whether to predict each training row by the trees that did not draw it, for `oob_score_` (accuracy)
             and `oob_decision_function_` (probabilities; NaN for a row that every tree drew).
         voting: "soft" averages the leaves' class shares; "hard" gives each tree one vote.
+        class_weight: As for a tree, or "balanced_subsample" to balance the classes in each tree's own sample.
         n_jobs: Threads for fitting and predicting; -1 is every core.
 
     >>> X, y = [[0, 1], [0, 2], [1, 1], [4, 7], [5, 9], [6, 8]], ["a", "a", "a", "b", "b", "b"]
@@ -55,6 +59,7 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
     ['b']
     """
 
+    _lacking: ClassVar = OF_FOREST
     _merging = "join"
 
     n_estimators: int = 100
@@ -73,12 +78,15 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
     class_weight: Any = None
     n_jobs: int | None = -1
     random_state: Any = None
+    verbose: int = 0
 
     @property
     def estimators_(self) -> list[DecisionTreeClassifier]:
         """A copy of each tree. Its leaves' weights are class shares."""
         self._require_fitted()
         settings = {name: getattr(self, name) for name in DecisionTreeClassifier._defaults()}
+        if self._balances_samples():
+            settings["class_weight"] = "balanced"
         shared = ("classes_", "n_features_in_", "feature_names_in_", "_columns", "_class_totals", "_multi_label")
         state = {name: self.__dict__[name] for name in shared if name in self.__dict__}
         members = [DecisionTreeClassifier(**settings) for _ in range(len(self._trees))]
@@ -138,6 +146,12 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise ParameterError("oob_score and max_samples need bootstrap=True.")
 
+    def _balances_samples(self) -> bool:
+        return isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
+
+    def _class_weight(self) -> Any:
+        return None if self._balances_samples() else self.class_weight
+
     def _check_scales_out(self) -> None:
         if self.oob_score:
             raise ParameterError("A forest has no oob_score on a cluster, where no worker has all the trees.")
@@ -161,7 +175,7 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         threads = threads_for(n_jobs, len(seeds))
         examples = scale_weights(data.gather(bytes_per_entry(threads)))[0]
         draws = self._draws(int(np.count_nonzero(examples.weights)))
-        trees = self._grow(data, examples, seeds, draws, threads)
+        trees = self._grow(data, examples, seeds, draws, threads, self._balances_samples())
         for tree in trees:
             sizes = tree.sizes[tree.sizes > 0]
             tree.values[:] /= np.repeat(np.add.reduceat(tree.values, np.cumsum(sizes) - sizes), sizes)

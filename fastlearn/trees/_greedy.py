@@ -53,16 +53,19 @@ class GreedyClassifier(TreeClassifier):
         check_count_or_share("min_samples_leaf", self.min_samples_leaf, 1)
         check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
         check_number("min_impurity_decrease", self.min_impurity_decrease, 0)
-        if isinstance(self.max_features, str):
-            check_choice("max_features", self.max_features, ("sqrt", "log2"))
-        elif self.max_features is not None:
-            check_count_or_share("max_features", self.max_features, 1)
+        check_max_features(self.max_features)
 
     def _grow(
-        self, data: Dataset, examples: Examples, seeds: NDArray[np.uint64], draws: int = 0, threads: int = 1
+        self,
+        data: Dataset,
+        examples: Examples,
+        seeds: NDArray[np.uint64],
+        draws: int = 0,
+        threads: int = 1,
+        balanced: bool = False,
     ) -> list[Nodes]:
         def rows(limit: float) -> int:
-            return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * data.n_rows), _NO_LIMIT)
+            return row_count(limit, data.n_rows)
 
         def limits(n_columns: int) -> Limits:
             return Limits(
@@ -72,21 +75,19 @@ class GreedyClassifier(TreeClassifier):
                 min_leaf=rows(self.min_samples_leaf),
                 min_leaf_weight=self.min_weight_fraction_leaf,
                 min_gain=self.min_impurity_decrease,
-                share=self._candidate_share(max(n_columns, 1)),
+                share=candidate_count(self.max_features, n_columns) / max(n_columns, 1),
             )
 
         return grow_trees(
-            examples, len(self.classes_), limits, seeds, draws, threads, lambda share: data.report(Progress(share))
+            examples,
+            len(self.classes_),
+            limits,
+            seeds,
+            draws,
+            balanced,
+            threads,
+            lambda share: data.report(Progress(share)),
         )
-
-    def _candidate_share(self, n_columns: int) -> float:
-        if isinstance(self.max_features, str):
-            wanted = math.sqrt(n_columns) if self.max_features == "sqrt" else math.log2(n_columns)
-        elif isinstance(self.max_features, Integral):
-            wanted = int(self.max_features)
-        else:
-            wanted = (self.max_features or 1.0) * n_columns
-        return min(max(int(wanted), 1) / n_columns, 1.0)
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         return contrast(self._probabilities(rows))
@@ -103,6 +104,28 @@ def check_count_or_share(name: str, value: Any, low: int) -> None:
         check_integer(name, value, low)
     else:
         check_number(name, value, 0, 1, above=True)
+
+
+def check_max_features(max_features: Any) -> None:
+    if isinstance(max_features, str):
+        check_choice("max_features", max_features, ("sqrt", "log2"))
+    elif max_features is not None:
+        check_count_or_share("max_features", max_features, 1)
+
+
+def candidate_count(max_features: float | str | None, n_columns: int) -> int:
+    """How many of so many columns a node tries. It is at least 1."""
+    n_columns = max(n_columns, 1)
+    if isinstance(max_features, str):
+        wanted = math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)
+    else:
+        wanted = int(max_features) if isinstance(max_features, Integral) else (max_features or 1.0) * n_columns
+    return min(max(int(wanted), 1), n_columns)
+
+
+def row_count(limit: float, n_rows: int) -> int:
+    """A setting that is a number of rows, or a fraction of `n_rows`."""
+    return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), _NO_LIMIT)
 
 
 def tree_seeds(seed: int, count: int) -> NDArray[np.uint64]:

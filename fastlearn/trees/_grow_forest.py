@@ -7,7 +7,7 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from fastlearn._compile import I64, I64Matrix, U32In, U64In, U64Matrix, kernel
+from fastlearn._compile import F64, I64, I32In, I64Matrix, U32In, U64In, U64Matrix, inlined, kernel
 from fastlearn._data import Examples
 from fastlearn._system import require_memory
 from fastlearn.trees._bits import atomic_add
@@ -28,6 +28,8 @@ class ForestPlan(NamedTuple):
     seeds: U64In
     #: The size of a bootstrap sample, or 0 for all rows.
     draws: int
+    #: Whether each class gets the same weight in each sample.
+    balanced: bool
     max_nodes: int
     taken: I64
     halt: I64
@@ -53,6 +55,7 @@ def grow_trees(
     limits: Callable[[int], Limits],
     seeds: NDArray[np.uint64],
     draws: int,
+    balanced: bool,
     threads: int,
     report: Callable[[float], None],
 ) -> list[Nodes]:
@@ -70,7 +73,8 @@ def grow_trees(
 
     while len(trees) < seeds.size:
         left = seeds[len(trees) :]
-        plan = ForestPlan(left, draws, max_nodes, np.zeros(1, int), np.zeros(1, int), np.zeros((left.size, 4), int))
+        taken, halt, spans = np.zeros(1, int), np.zeros(1, int), np.zeros((left.size, 4), int)
+        plan = ForestPlan(left, draws, balanced, max_nodes, taken, halt, spans)
         trees += _grow_some(data, tree_limits, plan, out, threads, report_more)
         size = sum(array.nbytes for array in trees[0]) * seeds.size
         require_memory(2.5 * size, "The trees", "Lower n_estimators or max_depth, or raise min_samples_leaf.")
@@ -123,6 +127,15 @@ def _fill_ranks(columns: SortedColumns, features: U32In, first: int, table: U64M
             lengths[row_of(column[rank])] -= 1
 
 
+@inlined
+def _balance(labels: I32In, sample: TreeSample, size: int, totals: F64) -> None:
+    """Scale the sample's weights so that each class's add up to 1. `totals` starts as zeros."""
+    for row in sample.order[:size]:
+        totals[labels[row]] += sample.weights[row]
+    for row in sample.order[:size]:
+        sample.weights[row] /= totals[labels[row]]
+
+
 @kernel(allocates=True)
 def _grow_serial(thread: int, threads: int, data: TrainingData, limits: Limits, plan: ForestPlan, out: Nodes) -> None:
     """Take trees from the plan and grow them, for as long as this thread's part of `out` is sure to hold one more."""
@@ -157,6 +170,8 @@ def _grow_serial(thread: int, threads: int, data: TrainingData, limits: Limits, 
             break
         scratch.random[0] = plan.seeds[tree]
         size = draw_sample(data.weights, plan.draws, scratch.random, sample)
+        if plan.balanced:
+            _balance(data.labels, sample, size, np.zeros(data.n_classes))
         span = plan.spans[tree]
         span[0], span[2] = at, pair
         at, pair = grow_tree(data, limits, sample, size, scratch, stats, buffers, out, at, pair, plan.halt)

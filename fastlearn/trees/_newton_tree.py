@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, F64, I64, U32, F64In, F64Matrix, I64Matrix, inlined, kernel, prefetch
+from fastlearn._compile import F64, I32, I64, U8, U32, U64, F64In, F64Matrix, I64Matrix, inlined, kernel, prefetch
 from fastlearn.trees._bins import Binned
-from fastlearn.trees._bits import atomic_add
+from fastlearn.trees._bits import atomic_add, random_below
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._split import split_off
 
@@ -27,6 +27,9 @@ class BoostingParams(NamedTuple):
     max_leaves: int
     max_depth: int
     min_leaf: int
+    min_split: int
+    #: How many features a node tries, or 0 for all.
+    candidates: int
     min_hessian: float
     l2: float
     rate: float
@@ -46,15 +49,22 @@ class Workspace(NamedTuple):
     histograms: F64Matrix
     links: I64Matrix
     sums: F64Matrix
+    #: The features that have bins, in any order. A node's candidates are drawn to the front, and have `tried` set.
+    features: I32
+    tried: U8
+    random: U64
 
     @classmethod
-    def make(cls, n_rows: int, n_bins: int, max_leaves: int) -> "Workspace":
+    def make(cls, n_rows: int, n_bins: int, max_leaves: int, features: I32) -> "Workspace":
         return cls(
             np.empty(n_rows, np.uint32),
             np.empty(n_rows, np.uint32),
             np.empty((max_leaves, 3 * n_bins)),
             np.empty((2 * max_leaves, PLACE + 1), np.int64),
             np.empty((2 * max_leaves, GAIN + 1)),
+            features.copy(),
+            np.zeros(features.max(initial=0) + 1, np.uint8),
+            np.zeros(1, np.uint64),
         )
 
 
@@ -93,10 +103,23 @@ def _add(sums: F64, at: np.uint64, gradient: float, hessian: float) -> None:
     sums[at + np.uint64(COUNT)] += 1
 
 
+@inlined
+def _draw_candidates(work: Workspace, count: int) -> None:
+    for k in range(count):
+        work.tried[work.features[k]] = 0
+    for k in range(count):
+        other = k + np.int64(random_below(work.random, work.features.size - k))
+        work.features[k], work.features[other] = work.features[other], work.features[k]
+        work.tried[work.features[k]] = 1
+
+
 @kernel
-def _best_bin(continues: F32, histogram: F64, sums: F64, params: BoostingParams) -> int:
+def _best_bin(binned: Binned, work: Workspace, histogram: F64, sums: F64, params: BoostingParams) -> int:
     """The bin at whose threshold G² / (H + l2), summed over both sides, is highest, or -1. Sets `sums[GAIN]`."""
-    gradient, hessian, count = sums[GRADIENT], sums[HESSIAN], sums[COUNT]
+    continues, gradient, hessian, count = binned.continues, sums[GRADIENT], sums[HESSIAN], sums[COUNT]
+    if count < params.min_split:
+        return -1
+    _draw_candidates(work, params.candidates)
     unsplit = gradient * gradient / (hessian + params.l2)
     best, best_bin = unsplit * _TIE + 1e-12 * hessian, -1
     far_gradient = far_hessian = far_count = 0.0
@@ -112,6 +135,7 @@ def _best_bin(continues: F32, histogram: F64, sums: F64, params: BoostingParams)
             score > best * far * near
             and min(far_count, count - far_count) >= params.min_leaf
             and min(far_hessian, hessian - far_hessian) >= params.min_hessian
+            and (not params.candidates or work.tried[binned.features[b]])
         ):
             best, best_bin = score / (far * near) * _TIE, np.int64(b)  # type: ignore[assignment]
     sums[GAIN] = best / _TIE - unsplit if best_bin >= 0 else 0
@@ -146,9 +170,9 @@ def _split(
     for k in range(GAIN):
         sums[large, k] = sums[node, k] - sums[small, k]
     for child in range(near, near + 2):
-        if link[DEPTH] + 1 < params.max_depth and sums[child, COUNT] >= 2 * params.min_leaf:
+        if link[DEPTH] + 1 < params.max_depth:
             histogram = work.histograms[links[child, HISTOGRAM]]
-            links[child, BIN] = _best_bin(binned.continues, histogram, sums[child], params)
+            links[child, BIN] = _best_bin(binned, work, histogram, sums[child], params)
 
 
 @inlined
@@ -198,7 +222,7 @@ def grow_newton_tree(
         work.order[row] = work.places[row] = row
     _init_node(0, 0, work.order.size, 0, 0, work.links)
     _fill_histogram(binned.starts, binned.bin_ids, loss, work.order, work.histograms[0], work.sums[0])
-    work.links[0, BIN] = _best_bin(binned.continues, work.histograms[0], work.sums[0], params)
+    work.links[0, BIN] = _best_bin(binned, work, work.histograms[0], work.sums[0], params)
     n_nodes = 1
     while n_nodes < 2 * params.max_leaves - 1 and not atomic_add(halt, 0):
         node = _best_leaf(work, n_nodes)

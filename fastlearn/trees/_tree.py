@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section, check_integer, draw_seed
+from fastlearn._core import Section, check_integer, draw_seed, takes_other_keywords
 from fastlearn._data import Dataset, Rows
 from fastlearn.errors import ParameterError
 from fastlearn.trees._export import draw_tree
 from fastlearn.trees._greedy import GreedyClassifier, tree_seeds
 from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
+from fastlearn.trees._lacking import OF_TREE
 from fastlearn.trees._trees import Trees, node_depths
 
 
+@takes_other_keywords
 @dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeClassifier(GreedyClassifier):
     """A tree of `feature <= threshold` tests, each chosen to lower the impurity of the classes the most.
@@ -40,6 +42,8 @@ class DecisionTreeClassifier(GreedyClassifier):
     >>> tree.predict([[3, 0]]).tolist()
     ['spam']
     """
+
+    _lacking: ClassVar = OF_TREE
 
     criterion: str = "gini"
     max_depth: int | None = None

@@ -69,10 +69,12 @@ class Trees:
     def leaves(self, vote: bool) -> Leaves:
         return Leaves(self.pair_starts, self.nodes.classes, self.nodes.values, vote)
 
-    def sums(self, rows: Rows, n_columns: int, n_jobs: int | None, vote: bool = False) -> NDArray[np.float64]:
+    def sums(
+        self, rows: Rows, n_columns: int, n_jobs: int | None, vote: bool = False, trees: slice = slice(None)
+    ) -> NDArray[np.float64]:
         """For each row and class, the sum of its leaves' values; or the number of leaves that `vote` for the class."""
         sums = np.zeros((rows.n_rows, n_columns))
-        for _ in self._walk(rows, slice(None), n_jobs, sums, vote):
+        for _ in self._walk(rows, trees, n_jobs, sums, vote):
             pass
         return sums
 

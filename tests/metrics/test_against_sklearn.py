@@ -186,3 +186,29 @@ def test_a_million_scores_with_ties_agree_too():
     scores = (true + random.normal(size=true.size)).astype(np.float32).round(3)
     assert_same("roc_auc_score", true, scores)
     assert_same("average_precision_score", true, scores)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_summaries_equal_theirs(seed):
+    random = np.random.default_rng(seed)
+    true, predicted = random.choice(["ham", "a rather long name", "spam", "x"][: 1 + seed % 4], (2, 9))
+    weights = {"sample_weight": random.integers(1, 5, 9) / 2 if seed % 3 == 0 else None}
+    for name, options in [
+        ("matthews_corrcoef", {}),
+        *(("balanced_accuracy_score", {"adjusted": a}) for a in (False, True)),
+    ]:
+        options = options | weights
+        wanted = getattr(peer, name)(true, predicted, **options)
+        assert getattr(metrics, name)(true, predicted, **options) == pytest.approx(wanted, nan_ok=True)
+    tables = random.integers(0, 2, (2, 9, 3))
+    for pair, options in [
+        ((true, predicted), {"digits": 4, "zero_division": 1}),
+        ((true, predicted), {"labels": ["spam", "ham"], "target_names": ["S", "H"]}),
+        (tables, {"target_names": ["a", "b", "c"]}),
+    ]:
+        reports = [module.classification_report for module in (metrics, peer)]
+        text, wanted = (report(*pair, **options, **weights) for report in reports)
+        assert text == wanted
+        found, wanted = (report(*pair, **options, **weights, output_dict=True) for report in reports)
+        assert list(found) == list(wanted)
+        assert all(found[key] == pytest.approx(wanted[key]) for key in wanted)

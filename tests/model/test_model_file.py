@@ -38,7 +38,7 @@ def test_a_kept_file_predicts_as_it_did_and_goes_on_learning(path):
     expected = json.loads((path.parent / "expected.json").read_text("utf-8"))
     wanted, loaded = expected["files"][path.name], fl.load(path)
     inputs = expected[wanted["inputs"]]
-    if isinstance(loaded, fl.TextVectorizer):
+    if hasattr(loaded, "transform"):
         X = loaded.transform(inputs)
         assert X.indices.tolist() == wanted["columns"]
         np.testing.assert_allclose(X.data, wanted["values"], atol=1e-6)

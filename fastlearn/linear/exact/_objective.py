@@ -41,7 +41,7 @@ class Objective:
 
     def at(self, parameters: Floats) -> Point:
         scores = self.design.times(parameters)
-        losses, probabilities, errors = (_two_classes if scores.shape[1] == 1 else _many_classes)(scores, self.labels)
+        losses, probabilities, errors = self._losses(scores)
         row_factors = self.weights
         if self.accuracy:
             row_factors, losses = row_factors * np.exp(-losses), -np.expm1(-losses)
@@ -70,7 +70,7 @@ class Objective:
         extra = damping * self.diagonal(point) if damping else None
         probabilities, errors = point.probabilities, point.errors
         binary = probabilities.shape[1] == 1
-        curvatures = point.row_factors * probabilities * (1 - probabilities if binary else 1)
+        curvatures = self._curvatures(point) if binary else point.row_factors * probabilities
 
         def product(direction: Floats) -> Floats:
             changes = self.design.times(direction)
@@ -84,7 +84,7 @@ class Objective:
 
     def diagonal(self, point: Point, share: float = 1.0) -> Floats:
         """An estimate of the Hessian's diagonal, in which the loss counts by `share`. It is never zero."""
-        curvatures = (point.row_factors * point.probabilities * (1 - point.probabilities)).sum(axis=0)
+        curvatures = self._curvatures(point).sum(axis=0)
         diagonal = self.design.mean_squares * np.maximum(curvatures, 1e-10)
         diagonal[:-1] = share * diagonal[:-1] + self.l2
         diagonal[diagonal == 0] = 1
@@ -97,10 +97,30 @@ class Objective:
             parameters[:-1] -= np.clip(parameters[:-1], -reach, reach)
         return parameters
 
+    def _losses(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's loss, and the point's `probabilities` and `errors`."""
+        return (_two_classes if scores.shape[1] == 1 else _many_classes)(scores, self.labels)
+
+    def _curvatures(self, point: Point) -> Floats:
+        """The second derivative of each row's weighted loss in each of its scores."""
+        return point.row_factors * point.probabilities * (1 - point.probabilities)
+
     def _with_l2(self, derivatives: Floats, parameters: Floats) -> Floats:
         gradient = self.design.transposed_times(derivatives)
         _add_multiple(gradient[:-1].reshape(-1), self.l2, parameters[:-1].reshape(-1))
         return gradient
+
+
+class SquaredHingeObjective(Objective):
+    """The same with the loss max(0, 1 - margin)², for two classes. Its points have no probabilities."""
+
+    def _losses(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        signs = 2.0 * self.labels[:, None] - 1
+        shortfalls = np.maximum(1 - signs * scores, 0)
+        return shortfalls[:, 0] ** 2, np.empty((0, 1)), -2 * signs * shortfalls
+
+    def _curvatures(self, point: Point) -> Floats:
+        return 2 * point.row_factors * (point.errors != 0)
 
 
 def _two_classes(scores: Floats, labels: NDArray[np.int32]) -> tuple[Floats, Floats, Floats]:

@@ -27,7 +27,6 @@ class Solution(NamedTuple):
     weights: Floats
     bias: Floats
     iterations: int
-    objective: float
 
 
 class _RunResult(NamedTuple):
@@ -76,7 +75,7 @@ def minimise(
         design = Design(rows, weights, intercept=fit_intercept, centre=step is None, pool=pool, threads=threads)
         goal = Objective(design, examples.labels, weights, l1, l2)
         origin = design.parameters(np.zeros((0, outputs)), _log_odds(examples, n_classes))
-        minimiser = _Minimiser(goal, origin, solver, step, max_iter, tol)
+        minimiser = Minimiser(goal, origin, solver, step, max_iter, tol)
         first = origin if start is None else design.parameters(*start)
         if objective == "accuracy":
             run = _most_accurate(minimiser, first, start is None, restarts, seed, report)
@@ -87,7 +86,7 @@ def minimise(
     report(Progress(1.0, rows.n_rows))
     bias = design.bias(run.parameters)
     # A softmax ignores what all its scores share, so the intercepts are given with a mean of 0.
-    return Solution(run.parameters[:-1], bias - (bias.mean() if outputs > 1 else 0), run.iterations, run.value)
+    return Solution(run.parameters[:-1], bias - (bias.mean() if outputs > 1 else 0), run.iterations)
 
 
 def _log_odds(examples: Examples, n_classes: int) -> Floats:
@@ -98,7 +97,7 @@ def _log_odds(examples: Examples, n_classes: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Minimiser:
+class Minimiser:
     """A solver with its settings. Gradients are measured against the one at `origin`."""
 
     objective: Objective
@@ -153,7 +152,7 @@ class _Minimiser:
 
 
 def _most_accurate(
-    minimiser: _Minimiser, first: Floats, cold: bool, restarts: int, seed: int, report: Callable[[Progress], None]
+    minimiser: Minimiser, first: Floats, cold: bool, restarts: int, seed: int, report: Callable[[Progress], None]
 ) -> _RunResult:
     """The best run on the accuracy objective. A `cold` start first minimises the log loss."""
     n_rows = len(minimiser.objective.labels)

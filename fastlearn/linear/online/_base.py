@@ -25,6 +25,7 @@ from fastlearn._core import (
     check_flag,
     check_integer,
     draw_seed,
+    read_only,
 )
 from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit
 from fastlearn._system import map_ahead, thread_count
@@ -68,12 +69,14 @@ class OnlineLinear(StreamingClassifier):
     n_jobs: int | None
 
     @property
+    @read_only
     def coef_(self) -> NDArray[np.floating]:
         """The weights: a row for each class, or one row for two classes."""
         self._require_fitted()
         return self._columns.expand(self._linear_form().dense().T, self.n_features_in_)
 
     @property
+    @read_only
     def intercept_(self) -> NDArray[np.floating]:
         self._require_fitted()
         return self._linear_form().bias
@@ -98,6 +101,11 @@ class OnlineLinear(StreamingClassifier):
         thread_count(self.n_jobs)
         if not isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             check_integer("random_state", self.random_state, 0, optional=True)
+
+    def _idle_settings(self) -> dict[str, str]:
+        scaled = self.__dict__.get("_scaled_rms") or not self._scales_each_feature()
+        why = "has an effect only on normalised rows, such as TF-IDF, and not with solver='sgd' and a penalty."
+        return {"emphasis": why} if scaled and hasattr(self, "emphasis") else {}
 
     def _outputs(self) -> int:
         """One for two classes. A multi-label model has one for each class, and never only one."""

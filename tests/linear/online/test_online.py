@@ -201,7 +201,7 @@ def test_an_exact_model_can_go_on_online():
 
 
 @pytest.mark.parametrize(
-    "params", [{"l2": -1}, {"l2": 1, "C": 1}, {"passes": 0}, {"solver": "lbfgs"}, {"learning_rate": 1e30}]
+    "params", [{"l2": -1}, {"l2": 1, "C": 1}, {"passes": 0}, {"solver": "adam"}, {"learning_rate": 1e30}]
 )
 def test_a_bad_setting_is_named(params):
     with pytest.raises(fl.ParameterError, match=next(iter(params))):

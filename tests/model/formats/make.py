@@ -52,7 +52,15 @@ def fitted():
     yield "every-bucket", model.partial_fit(texts, two), "texts"
     yield "numeric", fl.Model().fit(rows, labels), "rows"
     yield "TextVectorizer", fl.TextVectorizer(char_ngrams=3).fit(texts), "texts"
+    limits = {"ngram_range": (2, 3), "stop_words": ["lunch"], "min_df": 2}
+    yield "TextVectorizer-limits", fl.TextVectorizer(**limits).fit(texts), "texts"
+    for name in ("CountVectorizer", "TfidfVectorizer"):
+        yield name, getattr(fl, name)(**limits).fit(texts), "texts"
+    yield "HashingVectorizer", fl.HashingVectorizer(), "texts"
+    yield "SGDClassifier", fl.SGDClassifier(random_state=0).fit(rows, labels), "rows"
+    yield "LinearSVC", fl.Model(fl.LinearSVC(random_state=0)).fit(texts, labels), "texts"
     for name, params in [
+        ("unpenalised", {"C": np.inf}),
         ("newton", {"solver": "newton"}),
         ("sgd", {"solver": "sgd", "l1": 0.01}),
         ("lasso", {"l1": 0.01}),
@@ -78,11 +86,13 @@ if __name__ == "__main__":
     for name, model, kind in fitted():
         model.save(folder / f"{name}.fl")
         inputs = expected[kind]
-        if name == "TextVectorizer":
+        if "Vectorizer" in name:
             X = model.transform(inputs)
             results = {"columns": X.indices.tolist(), "values": X.data.astype(float).round(7).tolist()}
         else:
-            streams = hasattr(model, "partial_fit") and not name.startswith(("tree", "forest", "boost", "compact"))
+            streams = hasattr(model, "partial_fit") and not name.startswith(
+                ("tree", "forest", "boost", "compact", "LinearSVC")
+            )
             results = {
                 "probabilities": model.predict_proba(inputs).round(6).tolist(),
                 "labels": model.predict(inputs).tolist(),

@@ -1,0 +1,140 @@
+"""A call written for scikit-learn gets its optimum, and one written for fastlearn stays online."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model, svm
+from sklearn.datasets import load_digits, make_classification
+
+import fastlearn as fl
+from fastlearn.errors import ConvergenceWarning
+
+pytestmark = pytest.mark.kernels
+
+
+def problem(n_classes=2):
+    shares = [0.7, 0.3] if n_classes == 2 else [0.5, 0.3, 0.2]
+    X, y = make_classification(
+        200, 12, n_informative=6, n_redundant=0, n_classes=n_classes, weights=shares, flip_y=0.1, random_state=0
+    )
+    X = (X / 3).astype(np.float32).astype(float)
+    X[0] = 0
+    return X, y, np.random.default_rng(0).integers(1, 4, 200).astype(float)
+
+
+@pytest.mark.parametrize("C", [1, 100, 10_000])
+def test_on_digits_probabilities_are_those_of_the_optimum_for_any_c(C):
+    X, y = load_digits(n_class=5, return_X_y=True)
+    theirs = linear_model.LogisticRegression(C=C, solver="newton-cholesky", tol=1e-12).fit(X[:400], y[:400])
+    for ours in (fl.LogisticRegression(C=C, max_iter=1000), fl.linear_model.LogisticRegression(C=C, tol=1e-4)):
+        assert_allclose(ours.fit(X[:400], y[:400]).predict_proba(X), theirs.predict_proba(X), atol=2e-3)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*(penalty|l1_ratio)")
+@pytest.mark.parametrize(
+    ("n_classes", "settings"),
+    [
+        (3, {"solver": "newton-cg", "class_weight": "balanced", "C": 0.1}),
+        (3, {"C": np.inf}),
+        (3, {"solver": "saga", "penalty": "elasticnet", "l1_ratio": 0.7, "C": 0.2}),
+        (2, {"penalty": None}),
+        (2, {"solver": "saga", "penalty": "l1", "C": 0.1}),
+        (2, {"solver": "liblinear", "C": 0.02, "intercept_scaling": 0.5}),
+        (2, {"solver": "liblinear", "penalty": "l1", "C": 0.1}),
+    ],
+    ids=str,
+)
+def test_logistic_regression_has_their_weights(n_classes, settings, tmp_path):
+    data = problem(n_classes)
+    theirs = linear_model.LogisticRegression(**settings, tol=1e-8, max_iter=10_000).fit(*data)
+    fl.LogisticRegression(**settings).fit(*data).save(tmp_path / "m.fl")
+    ours = fl.load(tmp_path / "m.fl")
+    assert repr(ours) == repr(fl.LogisticRegression(**settings))
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
+    assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+    assert_allclose(ours.predict_proba(data[0]), theirs.predict_proba(data[0]), atol=1e-3)
+
+
+def test_l1_ratio_alone_says_what_penalty_would():
+    one, other = (fl.LogisticRegression(C=0.1, **how).fit(*problem()) for how in ({"l1_ratio": 1}, {"penalty": "l1"}))
+    assert_array_equal(one.coef_, other.coef_)
+
+
+@pytest.mark.filterwarnings("ignore::fastlearn.errors.ParameterWarning")
+@pytest.mark.parametrize(
+    "settings", [{}, {"C": 1000}, {"l1": 0.01, "tol": 0.1}, {"passes": 2, "max_iter": 5}, {"l2": 0.1, "max_iter": 5}]
+)
+def test_a_call_written_for_us_stays_online(settings):
+    online = {name: value for name, value in settings.items() if name not in ("max_iter", "tol")}
+    wanted = fl.LogisticRegression(solver="adagrad", **online).fit(*problem())
+    assert_array_equal(fl.LogisticRegression(**settings).fit(*problem()).coef_, wanted.coef_)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"dual": True, "class_weight": "balanced"},
+        {"dual": False, "class_weight": {1: 3.0}, "intercept_scaling": 0.2},
+        {"loss": "hinge", "C": 0.3},
+        {"loss": "hinge", "fit_intercept": False},
+        {"penalty": "l1", "C": 0.05},
+    ],
+    ids=str,
+)
+def test_linear_svc_has_liblinears_weights(n_classes, settings):
+    ours, theirs = (
+        kind(**settings, tol=1e-7, max_iter=100_000, random_state=0).fit(*problem(n_classes))
+        for kind in (fl.LinearSVC, svm.LinearSVC)
+    )
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)
+    assert not hasattr(ours, "predict_proba")
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "log_loss"])
+def test_sgd_classifier_nears_the_optimum_of_their_objective(loss):
+    X, y, _ = problem()
+    exact = {"C": 1 / (0.05 * len(y)), "fit_intercept": False, "max_iter": 10_000}
+    best = linear_model.LogisticRegression(**exact) if loss == "log_loss" else svm.LinearSVC(loss=loss, **exact)
+    ours = fl.SGDClassifier(loss, alpha=0.05, fit_intercept=False, tol=None, max_iter=200, random_state=0).fit(X, y)
+    assert_allclose(ours.coef_, best.fit(X, y).coef_, atol=0.03)
+
+
+def test_sgd_classifier_stops_by_tol_or_at_max_iter():
+    X, y, _ = problem(3)
+    loose, tight = (fl.SGDClassifier(tol=tol, random_state=0).fit(X, y).n_iter_ for tol in (0.1, 1e-4))
+    assert loose < tight < 1000
+    assert fl.SGDClassifier(tol=None, max_iter=7).fit(X, y).n_iter_ == 7
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fl.SGDClassifier(max_iter=2),
+        fl.LogisticRegression(max_iter=1),
+        fl.LinearSVC(max_iter=1, dual=False),
+        fl.LinearSVC(max_iter=1, dual=True),
+    ],
+    ids=repr,
+)
+def test_too_few_iterations_warn(model):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model.fit(*problem(3))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (fl.LogisticRegression(solver="liblinear"), "needs two classes"),
+        (fl.LogisticRegression(penalty="l1", l2=0.1), "Give l1 and l2, or else"),
+        (fl.LogisticRegression(penalty="elasticnet"), "l1_ratio must be"),
+        (fl.LinearSVC("l1", "hinge"), "needs loss='squared_hinge'"),
+        (fl.PegasosSVM(C=np.inf), "must be finite"),
+        (fl.SGDClassifier("modified_huber"), "nearest is 'squared_hinge'"),
+    ],
+    ids=str,
+)
+def test_settings_at_odds_are_refused(model, message):
+    with pytest.raises(fl.ParameterError, match=message):
+        model.fit(*problem(3))
