@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fastlearn._data._batch import Batch
 from fastlearn._data._matrix import starts_of
+from fastlearn._system import ScratchFile
 from fastlearn.errors import DataError
 
 _EXTENT_BYTES = 1 << 15
@@ -24,8 +25,10 @@ _BYTES_A_ROW = 24  # a row takes as much memory in a batch as so much more text 
 _EXTENTS_A_CLASS = 64  # with fewer, a file that is sorted by label would show each class too seldom
 _TOO_MANY = 1 << 22  # extents; skipped rows cut them short
 
-#: A file's path, and where some of its extents start and stop.
-Ranges = tuple[str, list[int], list[int]]
+#: A file's path, or the copy that compressed files are unpacked into.
+Place = str | ScratchFile
+#: Where some of a place's extents start and stop.
+Ranges = tuple[Place, list[int], list[int]]
 
 
 class ExtentParser(Protocol):
@@ -39,7 +42,7 @@ class Extents(NamedTuple):
     """Some extents of one file. They start and stop at whatever their parser counts: bytes, or row groups."""
 
     parser: ExtentParser
-    path: str
+    place: Place
     starts: NDArray[np.int64]
     stops: NDArray[np.int64]
     rows: NDArray[np.int64]
@@ -48,13 +51,13 @@ class Extents(NamedTuple):
 
 
 class ExtentIndex:
-    """Where an input's rows lie. A reader fills it while it checks them."""
+    """Where an input's rows lie. A reader fills it while it checks them. Close its `copy`."""
 
     def __init__(self, input_bytes: int, seed: int) -> None:
-        self.extent_bytes = _EXTENT_BYTES
+        self.extent_bytes, self.copy = _EXTENT_BYTES, ScratchFile()
         self._seed, self._most_classes = seed, input_bytes // self.extent_bytes // _EXTENTS_A_CLASS
         self._parsers: dict[ExtentParser, int] = {}
-        self._files: dict[tuple[int, str], int] = {}
+        self._files: dict[tuple[int, Place], int] = {}
         self._parts: list[NDArray[np.int64]] = []
         self._count, self._whole = 0, True
 
@@ -63,7 +66,7 @@ class ExtentIndex:
         self._whole = self._whole and extents is not None and self._count < _TOO_MANY
         if self._whole and extents is not None:
             parser = self._parsers.setdefault(extents.parser, len(self._parsers))
-            file = self._files.setdefault((parser, extents.path), len(self._files))
+            file = self._files.setdefault((parser, extents.place), len(self._files))
             self._parts.append(np.stack([np.full(extents.rows.size, file), *extents[2:]]))
             self._count += extents.rows.size
 
@@ -109,9 +112,9 @@ class ExtentIndex:
         return first.joined(others).take(order), numbers[order]
 
     @functools.cached_property
-    def _sources(self) -> tuple[NDArray[np.int64], list[str]]:
-        """Each file's parser, and its path."""
-        return np.array([parser for parser, _ in self._files]), [path for _, path in self._files]
+    def _sources(self) -> tuple[NDArray[np.int64], list[Place]]:
+        """Each file's parser, and its place."""
+        return np.array([parser for parser, _ in self._files]), [place for _, place in self._files]
 
     def _by_parser(self, extents: NDArray[np.int64]) -> Iterator[tuple[ExtentParser, NDArray[np.int64]]]:
         parsers, used = list(self._parsers), self._sources[0][self._table[0, extents]]
@@ -123,7 +126,7 @@ class ExtentIndex:
         ranges = [(self._sources[1][files[a]], starts[a:b].tolist(), stops[a:b].tolist()) for a, b in edges]
         batch = parser.read(ranges)
         if batch is None or batch.n_rows != rows.sum():
-            raise changed_while_read([path for path, _, _ in ranges])
+            raise changed_while_read([place for place, _, _ in ranges if isinstance(place, str)])
         return batch
 
 

@@ -6,13 +6,10 @@ without sorting the file, each stored *run* is grouped into *bins* by the top bi
 the same few bins from every run.
 """
 
-import contextlib
-import tempfile
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +19,7 @@ from fastlearn._data._dataset import DataStats, Examples
 from fastlearn._data._matrix import MAX_WIDTH, cut_spans, starts_of
 from fastlearn._data._records import decode, encode
 from fastlearn._data._stored import StoredDataset
-from fastlearn._system import Budget, map_ahead, return_free_memory
+from fastlearn._system import Budget, ScratchFile, map_ahead, return_free_memory
 
 _BIN_BITS = 12
 KEY_BINS = 1 << _BIN_BITS
@@ -76,7 +73,7 @@ def _joined(runs: list[Run], starts: NDArray[np.int64], first: int, stop: int) -
 
 
 class Spool:
-    """Close it to free the space. The file has no name, so it also goes away if the process is killed.
+    """Close it to free the space.
 
     With `threaded`, once the budget has been filled, a thread writes one third of it while another fills.
     """
@@ -87,9 +84,8 @@ class Spool:
         self._stored: list[Run] = []
         self._held: list[Run] = []
         self._held_bytes = 0
-        self._file: IO[bytes] | None = None
+        self._file = ScratchFile()
         self._writing: Future[None] | None = None
-        self._lock = threading.Lock()
 
     @property
     def runs(self) -> list[Run]:
@@ -107,9 +103,7 @@ class Spool:
         if self._writing:
             self._writing.exception()
         self._stored, self._held = [], []
-        if self._file:
-            with contextlib.suppress(OSError):  # a full disk has been reported already
-                self._file.close()
+        self._file.close()
 
     def append(self, run: Run) -> None:
         self._held.append(run)
@@ -130,15 +124,9 @@ class Spool:
     def _store(self, runs: list[Run]) -> None:
         """Write the runs as one, so that a chunk needs few reads however large the file grows."""
         starts = np.sum([run.word_starts for run in runs], axis=0)
-        try:
-            self._file = self._file or tempfile.TemporaryFile(prefix="fastlearn-")  # noqa: SIM115
-            position = self._file.seek(0, 2)
-            for first, stop in cut_spans(starts, _CHUNK_WORDS):
-                self._file.write(_joined(runs, starts, first, stop).data)
-            self._file.flush()
-        except OSError as error:
-            advice = "Set TMPDIR to a folder with free space of 1.5 times the uncompressed input."
-            raise OSError(error.errno, f"{error.strerror} in {tempfile.gettempdir()}. {advice}") from None
+        position = self._file.size
+        for first, stop in cut_spans(starts, _CHUNK_WORDS):
+            self._file.append(_joined(runs, starts, first, stop).data)
         kind = np.int32 if starts[-1] < 1 << 31 else np.int64  # these tables are all that grows with the input
         row_starts = np.sum([run.row_starts for run in runs], axis=0)
         self._stored.append(Run(position, starts.astype(kind), row_starts.astype(kind), 0))
@@ -166,19 +154,12 @@ class Spool:
         for run, (first, stop) in zip(runs, spans, strict=True):
             room, size = words[size : size + stop - first], size + stop - first
             if isinstance(run.words, int):
-                self._read_into(room, run.words + 4 * first)
+                self._file.read_into(room.data, run.words + 4 * first)
             else:
                 room[:] = run.words[first:stop]
         return decode(
             words, sum(int(run.row_starts[chunk.stop] - run.row_starts[chunk.first]) for run in runs), MAX_WIDTH
         )
-
-    def _read_into(self, room: NDArray[np.uint32], position: int) -> None:
-        assert self._file
-        with self._lock:
-            self._file.seek(position)
-            if self._file.readinto(room.data) != room.nbytes:  # type: ignore[attr-defined]
-                raise OSError("The temporary file of training rows was cut short.")
 
 
 class SpooledDataset(StoredDataset):

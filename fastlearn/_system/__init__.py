@@ -12,5 +12,6 @@ from fastlearn._system._machine import (
     return_free_memory,
     thread_count,
 )
+from fastlearn._system._scratch import ScratchFile
 from fastlearn._system._terminal import listed, printable
 from fastlearn._system._threads import map_ahead, run_ahead

@@ -145,7 +145,7 @@ class Reader:
                 self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
             batch = self._checker.clean(parsed, opened)
             if self._index:
-                self._index.add(opened.extents(parsed, self._index.extent_bytes))
+                self._index.add(opened.extents(parsed, self._index))
             if not batch.n_rows:
                 continue
             if not checked and (advice := check_first_labels(self._context(source), layout, batch)):

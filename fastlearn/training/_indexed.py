@@ -1,5 +1,6 @@
 """Large files as their own spool. A first reading checks the rows and notes where they lie, for learning to find."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -18,12 +19,15 @@ _SAMPLED_WINDOWS = 4
 
 
 def prepare_whole(data: Any, settings: Settings, holdout: float = 0.0) -> Corpus:
-    """As `prepare`, for a new model that streams. Large files that can seek are indexed, and not spooled."""
+    """As `prepare`, for a new model that streams. Large files are indexed, and not spooled."""
     if index := hasattr(data, "start_index") and data.start_index(LARGE_INPUT, settings.seed):
         features, batches = choose_features(iter(data), settings)
         corpus = IndexedCorpus(settings, CorpusStats(features, LabelIndex(), data.layout), index, holdout)
-        if corpus.scan(batches):
-            return corpus
+        with contextlib.ExitStack() as unless_kept:
+            unless_kept.push(corpus.__exit__)
+            if corpus.scan(batches):
+                unless_kept.pop_all()
+                return corpus
         data.restart()
     return prepare(data, settings, holdout=holdout)
 
@@ -40,6 +44,10 @@ class IndexedCorpus(Corpus):
         self._index = index
         #: The windows whose features have not been observed.
         self.unobserved: set[int] = set()
+
+    def __exit__(self, *exception: object) -> None:
+        self._index.copy.close()
+        super().__exit__()
 
     def scan(self, batches: Iterable[Batch]) -> bool:
         """Count the rows, while the reader checks and indexes them. False if they turn out to need a spool."""

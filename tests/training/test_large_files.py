@@ -47,6 +47,7 @@ def rows_by_index(data, **reading):
         labels = [batch.labels.names[code] for code in batch.labels.codes]
         inputs = batch.inputs.documents or [sorted(row.todok().items()) for row in batch.inputs.to_scipy()]
         found |= zip(numbers.tolist(), zip(inputs, labels, strict=True), strict=True)
+    corpus.__exit__()
     return [found[number] for number in range(len(found))]
 
 
@@ -110,7 +111,7 @@ def test_numeric_rows_are_found_again_around_skipped_ones(name, tmp_path):
     for number in (200, 201, 300, 399):
         lines[number] += " 7:1e999"
     (tmp_path / name).write_text("\n".join(lines))
-    with Lines():
+    with pytest.warns(UserWarning, match="Skipped 4 row"):
         found = rows_by_index(tmp_path / name, skip_bad_rows=True)
         assert len(found) == 396 and found == rows_in_order(tmp_path / name, skip_bad_rows=True)
 
@@ -120,6 +121,16 @@ def test_files_of_several_formats_are_mixed(rows, tmp_path):
     for part, path in enumerate(paths):
         WRITERS[path.name](path, rows[0][part::3], rows[1][part::3])
     assert rows_by_index(paths) == rows_in_order(paths)
+
+
+def test_compressed_files_are_unpacked_once_and_mixed_with_plain_ones(rows, tmp_path):
+    paths = [tmp_path / name for name in ("quoted.csv", "a.jsonl", "padded.csv")]
+    for part, path in enumerate(paths):
+        WRITERS[path.name](path, rows[0][part::3], rows[1][part::3])
+    expected = rows_in_order(paths)
+    for path in paths[::2]:
+        path.write_bytes(gzip.compress(path.read_bytes(), 0))
+    assert rows_by_index(paths) == expected
 
 
 def test_a_bad_row_is_named_by_its_line_or_skipped_and_counted(rows, tsv):
@@ -196,13 +207,11 @@ def test_duplicates_are_still_pointed_out(rows, tsv):
     assert sum("3,000 of the 6,000 rows are duplicates" in line for line in lines) == 1
 
 
-@pytest.mark.parametrize("cause", ["gzip", "a late code page", "many classes", "a broken quote", "large row groups"])
+@pytest.mark.parametrize("cause", ["a late code page", "many classes", "a broken quote", "large row groups"])
 def test_what_cannot_be_read_again_is_spooled_and_described_once(cause, rows, tsv, tmp_path, monkeypatch):
     texts, labels = rows
     path = tsv(texts, [f"{label}{n % 20}" for n, label in enumerate(labels)] if cause == "many classes" else labels)
-    if cause == "gzip":
-        path.write_bytes(gzip.compress(path.read_bytes()))
-    elif cause == "a late code page":
+    if cause == "a late code page":
         path.write_bytes(path.read_bytes() + "ham\tdéjà vu, crème brûlée à la façon d'été\n".encode("cp1252"))
     elif cause == "a broken quote":
         path.write_bytes(path.read_bytes().replace(b"\t", b",") + b'ham,"a" b\n')

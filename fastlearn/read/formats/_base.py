@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Batch, Extents, Labels, starts_of
+from fastlearn._data import Batch, ExtentIndex, Extents, Labels, starts_of
 from fastlearn.read._layout import Layout
 from fastlearn.read.detect import as_name
 from fastlearn.read.stream import LineBlock, Source
@@ -72,8 +72,8 @@ class Input:
         """`source`, which is this input, as shards of about `target` bytes."""
         raise NotImplementedError
 
-    def extents(self, parsed: ParsedBatch, target: int) -> Extents | None:
-        """Where the good rows lie, in extents of about `target` bytes. None if they cannot be read again by seeking."""
+    def extents(self, parsed: ParsedBatch, index: ExtentIndex) -> Extents | None:
+        """Where the good rows lie, for the `index`. None if they cannot be read again by seeking."""
         return None
 
 

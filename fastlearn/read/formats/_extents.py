@@ -1,12 +1,14 @@
 """Finding the extents of a text file, and reading some of them again."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from fastlearn._data import Batch, Extents, Ranges
+from fastlearn._system import ScratchFile
 from fastlearn.read._layout import Layout
 from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.formats._parsers import parse_blocks
@@ -22,11 +24,10 @@ class _TextParser(NamedTuple):
         size = sum(sum(stops) - sum(starts) + _GAP * len(starts) for _, starts, stops in ranges)
         data, at = bytearray(size), 0
         room = memoryview(data)
-        for path, starts, stops in ranges:
-            with open(path, "rb", buffering=0) as file:
+        for place, starts, stops in ranges:
+            with _opened(place) as read_into:
                 for start, stop in zip(starts, stops, strict=True):
-                    file.seek(start)
-                    got, length = file.readinto(room[at : at + stop - start]), stop - start + _GAP
+                    got, length = read_into(room[at : at + stop - start], start), stop - start + _GAP
                     if got < stop - start - 1:  # only the line feed at a file's end may be missing
                         return None
                     room[at + got : at + length], at = b"\n" * (length - got), at + length
@@ -34,8 +35,25 @@ class _TextParser(NamedTuple):
         return None if parsed.bad_rows else parsed.batch
 
 
-def text_extents(path: str, layout: Layout, parsed: ParsedBatch, target: int) -> Extents | None:
-    """Runs of good rows that end at multiples of `target` bytes, so a skipped row is never read again."""
+@contextlib.contextmanager
+def _opened(place: str | ScratchFile) -> Iterator[Callable[[memoryview, int], int]]:
+    if isinstance(place, ScratchFile):
+        yield place.read_into
+        return
+    with open(place, "rb", buffering=0) as file:
+
+        def read_into(room: memoryview, position: int) -> int:
+            file.seek(position)
+            return file.readinto(room)
+
+        yield read_into
+
+
+def text_extents(place: str | ScratchFile, layout: Layout, parsed: ParsedBatch, target: int) -> Extents | None:
+    """Runs of good rows that end at multiples of `target` bytes, so a skipped row is never read again.
+
+    The rows lie at a path, or are now copied to a scratch file.
+    """
     if (block := parsed.block) is None or block.position is None:
         return None
     edges = np.append(parsed.locations, len(block.data) if parsed.end is None else parsed.end).astype(np.int64)
@@ -45,9 +63,9 @@ def text_extents(path: str, layout: Layout, parsed: ParsedBatch, target: int) ->
         good[bad.rows + 1] = False
         # A bad row is located at its fault.
         edges[bad.rows] = [block.data.rfind(b"\n", 0, at) + 1 for at in edges[bad.rows].tolist()]
-    edges += block.position
+    edges += block.position if isinstance(place, str) else place.append(memoryview(block.data)[: edges[-1]])
     is_cut = np.diff(edges // target, prepend=0) != 0
     firsts = np.flatnonzero(good[1:] & (is_cut | ~good[:-1]))
     stops = np.flatnonzero(good[:-1] & (is_cut | ~good[1:]))
     parser = _TextParser(replace(layout, warnings=()))
-    return Extents(parser, path, edges[firsts], edges[stops], stops - firsts, edges[stops] - edges[firsts])
+    return Extents(parser, place, edges[firsts], edges[stops], stops - firsts, edges[stops] - edges[firsts])

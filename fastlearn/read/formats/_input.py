@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from fastlearn._data import Extents
+from fastlearn._data import ExtentIndex, Extents
 from fastlearn._system import run_ahead
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
@@ -138,11 +138,12 @@ class TextInput(Input):
         # Working ahead would hold back the rows of a live pipe.
         return parse_blocks(blocks, self.layout, self._context.labelled, 1 if self._live else threads)
 
-    def extents(self, parsed: ParsedBatch, target: int) -> Extents | None:
+    def extents(self, parsed: ParsedBatch, index: ExtentIndex) -> Extents | None:
         assert self.layout is not None
-        if self._source.path is None or self._source.span or self._stream.compression or self.layout.container:
+        if self._source.path is None or self._source.span or self.layout.container:
             return None
-        return text_extents(self._source.path, parsed.layout or self.layout, parsed, target)
+        place = index.copy if self._stream.compression else self._source.path
+        return text_extents(place, parsed.layout or self.layout, parsed, index.extent_bytes)
 
     def cut(self, source: Source, target: int) -> list[Source]:
         is_raw = not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastlearn._data import Batch, Extents, Ranges
+from fastlearn._data import Batch, ExtentIndex, Extents, Ranges
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
@@ -90,7 +90,7 @@ class ParquetInput(Input):
         edges = pairwise(_group_starts(sizes, target))
         return [replace(source, span=range(a, b), size=size * sum(sizes[a:b]) // max(sum(sizes), 1)) for a, b in edges]
 
-    def extents(self, parsed: ParsedBatch, target: int) -> Extents | None:
+    def extents(self, parsed: ParsedBatch, index: ExtentIndex) -> Extents | None:
         """The row groups that end among these rows. A group cannot be read in part."""
         if self._source.path is None or self._source.span or self._packed or parsed.bad_rows or self.layout is None:
             return None

@@ -81,9 +81,10 @@ class ByteStream:
             "bz2": bz2.BZ2Decompressor,
             "xz": lzma.LZMADecompressor,
         }
+        damaged: tuple[Any, ...] = OSError, EOFError, isal_zlib.error, lzma.LZMAError
         try:
             yield from _unzstd(chunks, self._size) if kind == "zstd" else _inflate(chunks, makers[kind], self._size)
-        except (OSError, EOFError, isal_zlib.IsalError, lzma.LZMAError) as error:
+        except damaged as error:
             if kind == "zstd" and "too much memory" in str(error):
                 raise DataError(
                     f"{self._name}: this was compressed with `zstd --long`, which is not read directly. Unpack it "
