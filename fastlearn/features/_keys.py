@@ -125,7 +125,7 @@ def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -
         for k in range(spans.shape[1]):
             start, stop = bounds_of(spans[i, k])
             head, tail = data[np.uint64(start)], data[np.uint64(max(stop - 1, start))]
-            if (head <= _SPACE) | (tail <= _SPACE) | (head == _ZERO) | (tail == _ZERO):
+            if (head <= _SPACE) | (tail <= _SPACE) | (head == _ZERO) | (tail == _ZERO) | (tail == _POINT):
                 while start < stop and data[start] <= _SPACE:
                     start += 1
                 while start < stop and data[stop - 1] <= _SPACE:
@@ -133,7 +133,7 @@ def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -
                 if start < stop:
                     start, stop = _without_zeros(data, start, stop)
             low, high = read_words(data, start, stop - start)
-            if 0 < stop - start <= _LONGEST_SPELLING and data[np.uint64(start)] > _NINE:
+            if 0 < stop - start <= _LONGEST_SPELLING and not _MINUS <= data[np.uint64(start)] <= _NINE:
                 for word in range(_SPELLED.size):
                     low = _MEANT[word] if low == _SPELLED[word] else low
             state = absorb(absorb(seeds[k], low), high)

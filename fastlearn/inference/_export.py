@@ -5,20 +5,18 @@ import base64
 import io
 import json
 import pprint
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastlearn._core import SparseForm
 from fastlearn.errors import ParameterError
-from fastlearn.features import FeatureExtractor, character_table
 from fastlearn.inference._compact import compact, unrounded
+from fastlearn.inference._export_features import KINDS, Arrays
 from fastlearn.inference._predictor import ENOUGH_KNOWN, Predictor
-
-Arrays = dict[str, NDArray[Any]]
 
 _PAGE = '''\
 """A classifier, exported by fastlearn {version}. It needs Python 3.10 or later, and NumPy.
@@ -56,11 +54,14 @@ def exported(predictor: Predictor, name: str, version: str) -> bytes:
     if predictor.layout.get("format") == "vw":
         raise ParameterError("A model of Vowpal Wabbit rows cannot be exported. Serve it with fastlearn itself.")
     small, binarize = _linear(predictor, name)
-    kind, state, decision = _KINDS[small.features.kind], small.learner.estimator.dump(), small.decision
-    features, arrays = kind.describe(small.features)
-    arrays |= {"levels": state["levels"], "bias": state["bias"], "priors": small.priors, **state.get("lists", {})}
-    if backoff := state.get("backoff"):
-        arrays |= {"backoff": backoff["weights"], "marks": backoff["marks"]}
+    kind, state, decision = KINDS[small.features.kind], small.learner.estimator.dump(), small.decision
+    features, arrays = kind.describe(small)
+    arrays |= {"levels": state["levels"], "bias": state["bias"], "priors": small.priors}
+    if isinstance(form := small.learner.linear_form(), SparseForm):
+        narrow, lists = np.min_scalar_type(form.weights.width), form.weights
+        arrays |= {"lengths": np.diff(lists.starts).astype(narrow), "columns": lists.columns.astype(narrow)}
+        if form.backoff:
+            arrays |= {"backoff": form.backoff.weights, "marks": form.backoff.marks}
     settings = {
         **{key: float(state[key]) for key in ("unit", "bend", "knee")},
         "binarize": binarize,
@@ -103,47 +104,6 @@ def _linear(predictor: Predictor, name: str) -> tuple[Predictor, float | None]:
     return replace(predictor, features=features, learner=learner), presence[1]
 
 
-def _steps(features: FeatureExtractor) -> Arrays:
-    ids = features.ids
-    assert (ids[1:] > ids[:-1]).all(), "a compact model's features rise"
-    return {"steps": np.diff(ids, prepend=np.uint32(0))}
-
-
-def character_runs() -> Arrays:
-    """The tokeniser's character table, as the standalone `Tokeniser` takes it."""
-    entries, replacements = character_table()
-    firsts = np.append(0, np.flatnonzero(np.diff(entries)) + 1)
-    return {"gaps": np.diff(firsts, prepend=0), "entries": entries[firsts], "replacements": replacements}
-
-
-def _describe_text(features: FeatureExtractor) -> tuple[dict[str, Any], Arrays]:
-    state = features.dump()
-    weighting, vocabulary = state["weighting"], state["vocabulary"]
-    settings = {
-        "rules": state["rules"],
-        "counts": ("raw", "logarithmic", "binary")[weighting["counts"]],
-        "idf": bool(weighting["idf"]),
-        "norm": ("none", "l1", "l2")[weighting["norm"]],
-        "documents": int(vocabulary["documents"]),
-    }
-    return settings, {**_steps(features), "frequencies": vocabulary["frequencies"], **character_runs()}
-
-
-class _Kind(NamedTuple):
-    """How one kind of input is exported: the standalone class, its files, and what gives its settings and arrays."""
-
-    inputs: str
-    extractor: str
-    modules: tuple[str, ...]
-    describe: Callable[[FeatureExtractor], tuple[dict[str, Any], Arrays]]
-
-
-_KINDS = {
-    "text": _Kind("texts", "TextFeatures", ("_tokeniser", "_text"), _describe_text),
-    "numeric": _Kind("rows", "NumericFeatures", ("_numeric",), lambda features: ({}, _steps(features))),
-}
-
-
 def _source(module: str) -> tuple[list[ast.Import | ast.ImportFrom], str]:
     """A standalone file's imports of other libraries, and its code under its title."""
     text = files("fastlearn.inference.standalone").joinpath(f"{module}.py").read_text("utf-8")
@@ -172,5 +132,6 @@ def _literal(value: Any) -> str:
 
 def _packed(arrays: Arrays) -> str:
     """An .npz file in base64."""
+    assert all(isinstance(array, np.ndarray) for array in arrays.values())
     np.savez_compressed(file := io.BytesIO(), **arrays)  # type: ignore[arg-type]
     return base64.encodebytes(file.getvalue()).decode()

@@ -90,7 +90,7 @@ def shrink(
     if most > size:
         count = _most_that_fit(lambda count: measure(ranked.best(count)), count, size)
         small = ranked.best(count)
-    share = float(ranked.shares[count]) * (1 if full.is_compact else 1 - LOST_VARIANCE)
+    share = float(ranked.shares[count]) * (1 if full.is_compact else 1 - full.features.prunable * LOST_VARIANCE)
     return small, {"weights": count, "variance": share, "dropped_words": dropped_words}
 
 
@@ -100,7 +100,9 @@ def _most_that_fit(measure: Callable[[int], int], count: int, size: int) -> int:
     if high[1] <= size:  # leaving out features that have no weight is enough
         return count
     if low[1] > size:
-        raise DataError(f"This model needs {format_size(low[1])} for its classes and settings alone. Allow more.")
+        raise DataError(
+            f"This model needs {format_size(low[1])} for its classes, categories and settings alone. Allow more."
+        )
     aim = size * (1 + _NEAR_ENOUGH) / 2
     for _ in range(_MOST_TRIALS):
         if low[1] >= _NEAR_ENOUGH * size or high[0] - low[0] < 2:

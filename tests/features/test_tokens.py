@@ -21,7 +21,7 @@ from fastlearn._data import Texts, as_texts
 from fastlearn.features import Rules
 from fastlearn.features._spans import find_spans
 from fastlearn.features._tokens import count_features
-from fastlearn.inference._export import character_runs
+from fastlearn.inference._export_features import character_runs
 from fastlearn.inference.standalone import Tokeniser
 
 pytestmark = pytest.mark.kernels
@@ -31,7 +31,7 @@ PLAIN = Tokeniser(*TABLE)
 
 
 def slow_features(text, rules):
-    return PLAIN.count(text, **rules._asdict())
+    return PLAIN.count(text, *rules[:4])
 
 
 def features(texts, rules=Rules(2, 0, 22)):  # noqa: B008
@@ -100,7 +100,9 @@ def test_a_python_with_another_unicode_gives_the_same_features():
         "\nprint(json.dumps([list(tokeniser.count(text, *rules).items()) for text in texts]))"
     )
     for python in pythons:
-        counted = subprocess.check_output([python, "-I", "-c", code], input=json.dumps([TABLE, texts, rules]).encode())
+        counted = subprocess.check_output(
+            [python, "-I", "-c", code], input=json.dumps([TABLE, texts, rules[:4]]).encode()
+        )
         assert [dict(pairs) for pairs in json.loads(counted)] == features(texts, rules)
 
 

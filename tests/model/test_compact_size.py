@@ -39,7 +39,7 @@ def test_a_size_that_is_met_already_changes_nothing(topics):
 
 
 def test_a_size_that_cannot_be_met_is_refused(topics, tmp_path):
-    with pytest.raises(DataError, match="classes and settings alone"):
+    with pytest.raises(DataError, match="and settings alone"):
         fl.Model(bits=14).fit(*topics(200)).compact(size="1KB", output=tmp_path / "m.fl")
     with pytest.raises(DataError, match="cannot be made smaller"):
         fl.Model().fit(np.eye(4), [0, 1, 0, 1]).compact(size="1KB", output=tmp_path / "m.fl")

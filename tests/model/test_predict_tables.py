@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import sys
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 
 import fastlearn as fl
 from fastlearn._core import Monitor
+from fastlearn.cli import _show
 from fastlearn.cli._commands import app
 from fastlearn.errors import DataError, ParameterError
 
@@ -215,3 +217,18 @@ def test_a_failure_leaves_the_earlier_output_whole(predict, tmp_path):
         predict("in.csv bad.csv --keep id -o out.csv")
     assert (tmp_path / "out.csv").read_text() == "earlier"
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_a_model_of_a_table_keeps_the_cells_of_a_file_and_of_a_frame():
+    table = "id,price,city,label\n" + "".join(f'x{n},"1,{n % 2}00.50",00{n % 2},{n % 2}\n' for n in range(60))
+    model = fl.train(io.BytesIO(table.encode()), features="price,city")
+    output = predicted(model, table, keep="all", output_format="csv")
+    assert [row[:4] for row in parsed(output)] == parsed(table)
+    frame = pd.read_csv(io.StringIO(table), dtype=str)
+    assert "".join(model.predict_lines(frame, keep="all", output_format="csv")) == output
+
+
+def test_a_terminal_gets_escapes_for_control_characters(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    _show.lines(["\x1b[2Ja\tb\n"])
+    assert capsys.readouterr().out == "\\x1b[2Ja\tb\n"

@@ -28,9 +28,11 @@ class Slots:
 
 def items_of(inputs: Any, what: str) -> Any:
     """The items of a list, an array, or a pandas, polars or Arrow column."""
+    if hasattr(inputs, "to_pylist"):
+        return inputs.to_pylist()
     if isinstance(inputs, str | bytes | Mapping) or not hasattr(inputs, "__iter__"):
         raise TypeError(f"Expected a list of {what}, got one {type(inputs).__name__}. Put it in a list.")
-    return inputs.to_pylist() if hasattr(inputs, "to_pylist") else inputs
+    return inputs
 
 
 def is_missing(value: Any) -> bool:

@@ -9,14 +9,19 @@ from fastlearn.inference.standalone._features import Row, Slots, is_missing, ite
 from fastlearn.inference.standalone._tokeniser import Tokeniser
 
 
+def rounded(counts: Any) -> Any:
+    """To four significant bits, as a model keeps them."""
+    fractions, exponents = np.frexp(counts.astype(np.float32))
+    return np.ldexp(np.floor(16 * fractions.astype(np.float64) + 0.5) / 16, exponents)
+
+
 class Vocabulary:
     """Weighs the counts of hash buckets. `frequencies` says how many training documents had each slot's."""
 
-    def __init__(self, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-        self.settings, self.slots = settings, Slots(arrays["steps"])
+    def __init__(self, settings: Mapping[str, Any], steps: Any, frequencies: Any) -> None:
+        self.settings, self.slots = settings, Slots(steps)
         self.unseen_idf = 1 + np.log(1 + settings["documents"])
-        fraction, exponent = np.frexp((arrays["frequencies"] + 1).astype(np.float32))
-        self.idf = self.unseen_idf - np.log(np.ldexp(np.floor(16 * fraction + 0.5) / 16, exponent))  # of 4 bits
+        self.idf = self.unseen_idf - np.log(rounded(frequencies + 1))
 
     def weigh(self, counts: Mapping[int, int]) -> Row:
         """A bucket that has no slot still counts in the row's length."""
@@ -35,8 +40,8 @@ class Vocabulary:
 
 class TextFeatures:
     def __init__(self, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-        self.rules, self.vocabulary = settings["rules"], Vocabulary(settings, arrays)
-        self.tokeniser = Tokeniser(*(arrays[name].tolist() for name in ("gaps", "entries", "replacements")))
+        self.rules, self.tokeniser = settings["rules"], Tokeniser.of(arrays)
+        self.vocabulary = Vocabulary(settings, arrays["steps"], arrays["frequencies"])
 
     def rows(self, documents: Any) -> Iterator[Row]:
         if len(getattr(documents, "shape", "1")) != 1:

@@ -5,6 +5,8 @@ import functools
 import itertools
 import re
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 # Every character is of one kind: a Letter or digit, a Mark such as an accent, a Glyph (a letter of a script without
 # spaces), a Symbol such as an emoji, Punctuation that counts, a space, or one that is Dropped or Replaced by others.
@@ -22,6 +24,11 @@ class Tokeniser:
     def __init__(self, gaps: list[int], entries: list[int], replacements: list[int]) -> None:
         self.firsts, self.entries, self.replacements = list(itertools.accumulate(gaps)), entries, replacements
         self.folded = functools.lru_cache(1 << 15)(self.fold)
+        self.hash_short_word = functools.lru_cache(1 << 12)(hash_characters)
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, Any]) -> "Tokeniser":
+        return cls(*(arrays[name].tolist() for name in ("gaps", "entries", "replacements")))
 
     def entry(self, character: str) -> int:
         return self.entries[bisect.bisect(self.firsts, ord(character)) - 1]
@@ -62,13 +69,14 @@ class Tokeniser:
             hashes *= 3
         for token, is_glyph in tokens:
             if longest and not is_glyph and len(token.encode()) > 1:
-                hashes += hash_characters(f" {token} ", shortest, longest)
+                hash_runs = self.hash_short_word if len(token) < 16 else hash_characters
+                hashes += hash_runs(f" {token} ", shortest, longest)
         return hashes
 
     def count(self, document: str, ngrams: int, char_ngrams: int, bits: int, shorter_char_ngrams: int) -> Counter[int]:
         """How often each of the `2**bits` buckets occurs."""
         hashes = self.hashes(document, ngrams, char_ngrams - shorter_char_ngrams, char_ngrams)
-        return Counter([(state * 0xD6E8FEB86659FD93 & MASK) >> (64 - bits) for state in hashes])
+        return Counter([bucket_of(state, bits) for state in hashes])
 
 
 def absorb(state: int, number: int) -> int:
@@ -76,9 +84,12 @@ def absorb(state: int, number: int) -> int:
     return state ^ state >> 32
 
 
-def hash_word(word: bytes) -> int:
+def bucket_of(state: int, bits: int) -> int:
+    return (state * 0xD6E8FEB86659FD93 & MASK) >> (64 - bits)
+
+
+def hash_word(word: bytes, state: int = 0x9E3779B97F4A7C15) -> int:
     """Eight bytes at a time, padded with zeros to at least 16."""
-    state = 0x9E3779B97F4A7C15
     for start in range(0, max(len(word), 16), 8):
         state = absorb(state, int.from_bytes(word[start : start + 8], "little"))
     return state

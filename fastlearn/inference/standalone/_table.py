@@ -1,0 +1,108 @@
+"""The features of a table's row: its numbers and their bins, its hashed categories, and the n-grams of each text."""
+
+import datetime
+import decimal
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastlearn.inference.standalone._features import Row, Slots
+from fastlearn.inference.standalone._records import cells_by_name
+from fastlearn.inference.standalone._text import Vocabulary, rounded
+from fastlearn.inference.standalone._tokeniser import Tokeniser, bucket_of, hash_word
+from fastlearn.inference.standalone._values import BLANKS, numbers_in
+
+NO_CATEGORY = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "NaT", "\\N")
+SPELLINGS = dict.fromkeys(NO_CATEGORY, "") | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+RARITIES = 12
+
+
+class TableFeatures:
+    """The slots are those of the numbers, their bins, the categories' rarities, the categories, and each text."""
+
+    def __init__(self, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+        self.settings, self.arrays, self.columns = settings, arrays, settings["columns"]
+        self.categories, self.tokeniser = Slots(arrays["steps"]), Tokeniser.of(arrays) if settings["texts"] else None
+        self.rarities = np.minimum(np.frexp(rounded(arrays["frequencies"] + 1))[1] - 1, RARITIES - 1)
+        self.seeds = [key_of(column["name"]) for column in self.columns if column["role"] == "category"]
+        self.vocabularies = [
+            Vocabulary(own, arrays[f"steps_{k}"], arrays[f"frequencies_{k}"]) for k, own in enumerate(settings["texts"])
+        ]
+
+    def rows(self, table: Any) -> Iterator[Row]:
+        for number, cells in enumerate(cells_by_name(table, [column["name"] for column in self.columns])):
+            found: dict[str, list[Any]] = {"text": [], "category": [], "number": []}
+            for column, cell in zip(self.columns, cells, strict=True):
+                try:
+                    if column["size"]:
+                        found["number"] += numbers_in(cell, column["role"], column["size"], column["notation"])
+                    else:
+                        found[column["role"]].append(spelled(cell))
+                except (TypeError, ValueError, OverflowError) as error:
+                    problem = f"{column['name']!r} holds {cell!r:.40}, which is no {column['role']} ({error})."
+                    raise ValueError(f"Row {number}: {problem}") from None
+            parts = [*self.of_numbers(found["number"]), *self.of_categories(found["category"])]
+            parts += self.of_texts(found["text"])
+            firsts = itertools.accumulate([width for _, _, width in parts], initial=0)
+            slots = [part[0] + first for part, first in zip(parts, firsts, strict=False)]
+            yield Row(np.concatenate(slots), np.concatenate([part[1] for part in parts]))
+
+    # Each of these gives parts of a row: their own slots, their values, and how many slots they have.
+
+    def of_numbers(self, numbers: list[float]) -> Iterator[tuple[Any, Any, int]]:
+        """Each number, centred, scaled and clipped; and its bin, of which the last is for a missing value."""
+        x, arrays = np.array(numbers, np.float32), self.arrays
+        scaled = ((x.astype(np.float64) - arrays["centres"]) * arrays["factors"]).clip(
+            -arrays["limits"], arrays["limits"]
+        )
+        yield np.arange(len(x)), np.where(np.isnan(x), self.settings["missing"], scaled), len(x)
+        starts, counts = arrays["bin_starts"], np.diff(arrays["bin_starts"])
+        bins = np.where(np.isnan(x), counts - 1, np.minimum((arrays["edges"] <= x[:, None]).sum(axis=1), counts - 2))
+        yield (starts[:-1] + bins)[counts > 0], np.full((counts > 0).sum(), self.settings["bin_value"]), starts[-1]
+
+    def of_categories(self, cells: list[str]) -> Iterator[tuple[Any, Any, int]]:
+        """Each category and any pairs of them: the log2 of its training rows, if the model has that, and itself."""
+        keys = list(map(key_of, cells, self.seeds))
+        if self.settings["pairs"]:
+            keys += [(first * 0x9E3779B1 + second) % 2**32 for first, second in itertools.combinations(keys, 2)]
+        slots, found = self.categories.find(np.array(keys, np.int64) >> (32 - self.settings["bits"]))
+        if len(values := self.arrays["rarity_values"]):
+            rarities = RARITIES * np.arange(len(keys))
+            rarities[found] += self.rarities[slots]
+            yield rarities, values, RARITIES * len(keys)
+        slots, firsts = np.unique(slots, return_index=True)
+        yield slots, self.arrays["field_values"][found][firsts], len(self.rarities)
+
+    def of_texts(self, texts: list[str]) -> Iterator[tuple[Any, Any, int]]:
+        for text, vocabulary in zip(texts, self.vocabularies, strict=True):
+            assert self.tokeniser
+            row = vocabulary.weigh(self.tokeniser.count(text, **vocabulary.settings["rules"]))
+            yield row.slots, row.values * self.settings["text_factor"], len(vocabulary.idf)
+
+
+def spelled(cell: Any) -> str:
+    """A text or a category, as a CSV file has it."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return " ".join(map(spelled, cell))
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower()
+    if isinstance(cell, float | np.floating):
+        return np.format_float_positional(cell + 0, trim="-")
+    if (
+        not isinstance(cell, str | bytes | int | np.integer | decimal.Decimal | None)
+        and type(cell) is not datetime.date
+    ):
+        raise TypeError("pass it as a string")
+    return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def key_of(cell: str, seed: int = 0x9E3779B97F4A7C15) -> int:
+    """A category's hash. Padding does not count, nor do zeros that a number does not need: 007 and 7.0 are 7."""
+    cell = cell.strip(BLANKS)
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell):
+        cell = cell.rstrip("0").removesuffix(".") if "." in cell else cell
+        cell = re.sub(r"^0+(?=[0-9])", "", cell)
+    return bucket_of(hash_word(SPELLINGS.get(cell, cell).encode(errors="replace"), seed), 32)
