@@ -12,6 +12,7 @@ from asv_bench.suites._inputs import Split, corpus, corpus_file, sized
 from asv_bench.suites.text import SINGLE_LABEL
 
 FEW_ROWS = (10, 30)
+MULTI_LABEL = ("reuters", "stackexchange", "gutenberg")
 _SECTION = "Choosing a model"
 
 
@@ -29,6 +30,16 @@ def tuning() -> Rows:
         runs = in_turns(call(fl.tune, path, time=sized(quick=1, full=60)), call(fl.train, path), tries=1)
         tuned, plain = (run.scored(run.result.score(data.X_test, data.y_test)) for run in runs)
         yield Row(f"`tune --time 60` on {name}", "no flags", tuned, plain, rival=False)
+
+
+@race(_SECTION, "The search sees only the training file. The scores are those of the test file.")
+def tuning_labels() -> Rows:
+    for name in sized(quick=MULTI_LABEL[:1], full=MULTI_LABEL):
+        path, test = corpus_file(name, "train"), corpus_file(name, "test")
+        tune = call(fl.tune, path, multi_label=True, time=sized(quick=1, full=60))
+        runs = in_turns(tune, call(fl.train, path, multi_label=True), tries=1)
+        tuned, plain = (run.scored(run.result.evaluate(test)["micro_f1"]) for run in runs)
+        yield Row(f"`tune --time 60` on {name}", "no flags", tuned, plain, "micro-F1", rival=False)
 
 
 @race(_SECTION, "5% of the labels are changed at random. The precision is that of as many top rows.")

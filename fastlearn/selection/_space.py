@@ -10,7 +10,7 @@ from fastlearn.model import settings_for
 
 Changes = dict[str, Any]
 
-_OF_FEATURES = ("ngrams", "char_ngrams")
+_OF_FEATURES = ("ngrams", "char_ngrams", "pairs")
 _PENALTIES = {"l1", "l2", "C"}
 _RATES = {"LinearSVM": 0.35, "NBSVM": 0.35, "LogisticRegression": 1.0}  # about the default ones
 _USUAL_ACCUMULATOR = 0.1
@@ -65,6 +65,8 @@ class Space:
             yield Move("char_ngrams", ((1, 6),))
         else:
             yield Move("char_ngrams", ((3, 5), (2, 5)) if characters else (5, (3, 5), (2, 5)))
+        if list(self._features.get("columns", {}).values()).count("category") > 1:
+            yield Move("pairs", (not self._features["pairs"],))
         yield Move("emphasis", (0.6, 1.0))
         yield Move("initial_accumulator", (0.1, 0.01))
         yield Move("ngrams", (1,))
@@ -102,7 +104,7 @@ class Space:
     def changes(self, point: Point) -> Changes:
         """The point's settings, where they differ from the default ones."""
         values = {move.setting: move.values[times - 1] for move, times in Counter(point).items()}
-        if _BAYES in point and self._features["char_ngrams"] and "char_ngrams" not in self._fixed:
+        if _BAYES in point and self._features.get("char_ngrams") and "char_ngrams" not in self._fixed:
             values.setdefault("char_ngrams", self._features["char_ngrams"])  # which it does not get by itself
         if "passes" in values:
             values["passes"] = int(self._passes * values["passes"])

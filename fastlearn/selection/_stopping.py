@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from typing import TypeVar
 
 from fastlearn._data import Progress
@@ -57,10 +58,10 @@ class Stopwatch(Silence):
         at_once: int,
         ended: Callable[[Item], None] = lambda _: None,
     ) -> None:
-        """`work` on items until it ends or is stopped. This thread takes each when there is room, and calls `ended`."""
+        """While `running`, `work` on items side by side. This thread takes each in its turn, and calls `ended`."""
 
         def run(item: Item) -> Item:
-            with self, contextlib.suppress(Stopped):
+            with contextlib.suppress(Stopped):
                 work(item)
             return item
 
@@ -68,7 +69,8 @@ class Stopwatch(Silence):
         with ThreadPoolExecutor(at_once, thread_name_prefix="fastlearn") as pool:
             try:
                 while True:
-                    running |= {pool.submit(run, item) for item in itertools.islice(items, at_once - len(running))}
+                    for item in itertools.islice(items, at_once - len(running)):
+                        running.add(pool.submit(copy_context().run, run, item))  # with this monitor and memory limit
                     if not running:
                         return
                     done, running = wait(running, _TICK, FIRST_COMPLETED)

@@ -126,6 +126,17 @@ def test_the_printed_command_trains_the_same_model(command, tsv, tmp_path):
     assert words[0] == "fastlearn" and "--ngrams" in words and output.read_bytes() == tuned
 
 
+def test_pairs_of_a_tables_categories_are_tried_and_the_command_repeats_them(command, tmp_path):
+    data, output = tmp_path / "table.csv", tmp_path / "m.fl"
+    cells = np.random.default_rng(0).integers(0, 2, (200, 2))
+    data.write_text("label,a,b\n" + "".join(f"{'same' if a == b else 'other'},a{a},b{b}\n" for a, b in cells))
+    flags = "--label label --features a,b --passes 2 --trials 4 --set bits=12"
+    words = shlex.split(command("tune", data, "-o", output, *flags.split()).stdout.splitlines()[-1])
+    tuned = output.read_bytes()
+    command(*words[1:])
+    assert "--pairs" in words and output.read_bytes() == tuned and fl.load(output).evaluate(data)["accuracy"] == 1
+
+
 def test_a_control_character_in_a_name_is_spelled_out_for_the_shell():
     name = "é\x1b[2J'a\nb"
     assert _quoted(name).isprintable()
