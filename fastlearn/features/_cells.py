@@ -215,7 +215,7 @@ class CellFeatures:
         assert self.encoding
         scales, bin_value, fields, rarities, _ = self.encoding
         numbers = scales.limits / DEVIATIONS if self.style == "scaled" else np.ones(scales.limits.size)
-        bins, buckets = np.full(scales.bin_starts[-1], bin_value), np.resize(fields[:1], self.vocabulary.size)
+        bins, buckets = np.full(scales.bin_starts[-1], bin_value), np.full(self.vocabulary.size, fields[:1].sum())
         return np.concatenate([numbers, bins, np.repeat(rarities, RARITIES), buckets], dtype=np.float32)
 
     def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]]:

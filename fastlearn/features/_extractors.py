@@ -112,11 +112,6 @@ class FeatureExtractor(ABC):
         """If it `fills`: give slots to all, so that the remaining rows can be observed while they are learned."""
         raise NotImplementedError
 
-    @property
-    def observes_while_learning(self) -> bool:
-        """Whether `observe_and_transform` changes anything, so that the order of its calls matters."""
-        return True
-
     def observe_and_transform(self, rows: Rows) -> Rows:
         """Between `select_all` and `select`: the learner's rows, as all that has been observed so far makes them."""
         raise NotImplementedError

@@ -145,10 +145,6 @@ class TableFeatures(FeatureExtractor):
             part.select_all()
         self._number_slots()
 
-    @property
-    def observes_while_learning(self) -> bool:
-        return bool(self._texts)
-
     def observe_and_transform(self, rows: Rows) -> Rows:
         """The categories' values depend on no count, so those of the sample are enough."""
         cells, *words = self._apart(rows)

@@ -124,7 +124,7 @@ class ColumnSample:
         text = " ".join(self.filled)
         return (len(text.split()) + len(_UNSPACED.findall(text)) / 2) / max(len(self.filled), 1)
 
-    @property
+    @cached_property
     def numeric(self) -> bool:
         return bool(self.filled) and all(map(is_number, self.filled))
 
