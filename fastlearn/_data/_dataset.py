@@ -101,6 +101,8 @@ class DataStats:
     multi_label: bool = False
     #: Whether the rows are known to have a length of at most 1, with each feature weighted on purpose.
     normalised: bool = False
+    #: Whether they are a table's categories and numbers, few of which are in a row, so that each is learned slowly.
+    tabular: bool = False
 
 
 class Dataset(DataStats, ABC):

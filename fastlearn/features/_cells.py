@@ -22,13 +22,15 @@ MOST_CROSSED = 64  # categories
 MISSING_FOR_TREES = -1e30
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 1 << 14, 1 << 21
-_MOST_WITH_RARITIES = 1 << 25  # fields in all rows. Among more, counting and looking them up costs more than it gains
+# Rarities double a row. They pay with pairs, most of which are rare, in a table of few columns and not many rows.
+_FEW_FIELDS, _MOST_WITH_RARITIES = 120, 1 << 25
 _MOST_STATISTICS = 256  # in a row
 _COMMON = 0.02  # beside label statistics, only a value that this share of the rows have is a feature too
+_KEPT_FOR_IDF = 0.001  # without its slot, a value in this share of the rows would seem far too rare
 _COUNTED_AT_ONCE = 1 << 20
 # Each kind of feature's share in a row's squared length, up to a factor.
-_NUMBER, _BIN, _CATEGORY, _PAIR, _RARITY = 0.5, 0.5, 1.0, 1.0, 0.25
-_LEAST_TEXT, _TEXT = 4.0, 1.0  # that of a text or a vector: at least this, or so many times that of all the above
+_NUMBER, _BIN, _CATEGORY, _PAIR, _RARITY = 0.75, 0.25, 1.0, 0.25, 0.25
+_LEAST_TEXT, _TEXT = 4.0, 3.0  # that of a text or a vector: at least this, or so many times that of all the above
 
 
 class CellFeatures:
@@ -146,16 +148,17 @@ class CellFeatures:
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         documents = self.vocabulary.frequencies.documents
-        self._settle(among is None and documents * self._n_fields <= _MOST_WITH_RARITIES)
+        is_small = self._n_fields <= _FEW_FIELDS and documents * self._n_fields <= _MOST_WITH_RARITIES
+        self._settle(idf=True, rarities=among is None and self._has_pairs and is_small)
         least = int(_COMMON * documents) if self.n_classes else least_documents if documents >= 1000 else 1
         buckets = None if among is None else self._buckets_of(among)
         return self.vocabulary.admit(buckets, most and max(most - self.fixed_slots, 1), max(least, 1))
 
     def select_all(self) -> None:
-        self._settle(rarities=False)
+        self._settle(idf=False, rarities=False)
         self.vocabulary.admit_all()
 
-    def _settle(self, rarities: bool) -> None:
+    def _settle(self, idf: bool, rarities: bool) -> None:
         """Fix the scales, the bins and the values, unless that has been done."""
         if self.encoding:
             return
@@ -179,8 +182,8 @@ class CellFeatures:
         total = cells + text * sum(column.role in ("text", "vector") for column in self.columns)
         numbers = np.array([text / column.size if column.role == "vector" else _NUMBER for column, _ in self._numbers])
         scales = Scales.measure(sample, documents, np.sqrt(numbers / total), binned)
-        values = (np.sqrt(shares / total).astype(np.float32) for shares in (fields, rarity))
-        self.encoding = Encoding(scales, float((_BIN / total) ** 0.5), *values, self.bits)  # type: ignore[call-arg]
+        fields, rarity = (np.sqrt(shares / total).astype(np.float32) for shares in (fields, rarity))
+        self.encoding = Encoding(scales, float((_BIN / total) ** 0.5), fields, rarity, self.bits, idf)
         self.text_factor = float((text / total) ** 0.5)
 
     def transform(self, rows: Rows, counted: bool) -> Rows:
@@ -200,8 +203,8 @@ class CellFeatures:
         assert self.encoding
         numbers = numbers if statistics is None else np.hstack([numbers, statistics])
         assert numbers.shape[1] == self.encoding.scales.centres.size
-        cells = self.vocabulary.slot_cells(even_if_own=bool(self.encoding.rarity_values.size))
-        return encode(self.encoding, numbers, keys, cells, counted, self.width)
+        cells = self.vocabulary.slot_cells(even_if_own=self.encoding.idf)
+        return encode(self.encoding, numbers, keys, cells, self.vocabulary.frequencies.documents, counted, self.width)
 
     def keeping(self, slots: NDArray[np.integer]) -> "CellFeatures":
         """A copy that knows only these slots, which start with all the fixed ones."""
@@ -213,20 +216,21 @@ class CellFeatures:
     def usual_values(self) -> NDArray[np.float32]:
         """Each slot's value in a row that has it; for a number, at one deviation from its mean."""
         assert self.encoding
-        scales, bin_value, fields, rarities, _ = self.encoding
+        scales, bin_value, fields, rarities, *_ = self.encoding
         numbers = scales.limits / DEVIATIONS if self.style == "scaled" else np.ones(scales.limits.size)
         bins, buckets = np.full(scales.bin_starts[-1], bin_value), np.full(self.vocabulary.size, fields[:1].sum())
         return np.concatenate([numbers, bins, np.repeat(rarities, RARITIES), buckets], dtype=np.float32)
 
     def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each slot's mean square, roughly, and which slots must stay. A rarity needs its bucket's count."""
+        """Each slot's mean square, roughly, and which slots must stay. Rarities and IDFs need the buckets' counts."""
         assert self.encoding
         shares = self.vocabulary.slot_frequencies / max(self.vocabulary.frequencies.documents, 1)
         bins = np.diff(self.encoding.scales.bin_starts)
         rarities = np.full(RARITIES * self.encoding.rarity_values.size, 1 / RARITIES)
         shares = np.concatenate([np.ones(bins.size), np.repeat(1 / bins.clip(1), bins), rarities, shares])
         squares = shares * self.usual_values() ** 2
-        return squares, (np.arange(self.width) < self.fixed_slots) | bool(self.encoding.rarity_values.size)
+        is_fixed = (np.arange(self.width) < self.fixed_slots) | bool(self.encoding.rarity_values.size)
+        return squares, is_fixed | (self.encoding.idf & (shares > _KEPT_FOR_IDF))
 
     def buckets_among(self, slots: NDArray[np.integer]) -> NDArray[np.uint32]:
         return self.vocabulary.buckets_of(slots[slots >= self.fixed_slots] - self.fixed_slots)
@@ -301,9 +305,10 @@ class CellFeatures:
             state.array("field_values", np.float32, (self._n_fields,)),
             state.array("rarity_values", np.float32, (None,)),
         )
-        if rarities.size not in (0, fields.size):
+        idf = state.value("idf", bool)
+        if rarities.size not in (0, fields.size * idf):
             state.refuse("has rarities for other fields")
-        self.encoding = Encoding(scales, state.number("bin_value", 0, 1), fields, rarities, self.bits)
+        self.encoding = Encoding(scales, state.number("bin_value", 0, 1), fields, rarities, self.bits, idf)
         self.text_factor, self._whole = state.number("text_factor", 0), state.array("whole", bool, self._whole.shape)
         self.vocabulary = Vocabulary.restore(state.section("vocabulary"), self.bits)
         return self

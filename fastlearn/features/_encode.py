@@ -14,6 +14,7 @@ from fastlearn.features._weighting import LEVEL_BITS
 #: A field's *rarity* is log2(1 + the other training rows that have its value), rounded down, and below this.
 RARITIES = 12
 _EXACT_LEVELS = 32  # up to here, a vocabulary's levels are exact counts
+_LEVEL_COUNTS = (1 + np.arange(256) % 8 / 8) * 2.0 ** (np.arange(256) // 8)  # 1 + the frequency of each level
 _STAMPS = 1 << 15
 
 
@@ -26,6 +27,8 @@ class Encoding(NamedTuple):
     field_values: F32In
     rarity_values: F32In
     bits: int
+    #: Whether the fields' values are multiplied by their IDFs, and then scaled back to the length that they had.
+    idf: bool = False
 
     @property
     def fixed_slots(self) -> int:
@@ -37,15 +40,18 @@ def encode(
     numbers: NDArray[np.float32],
     keys: NDArray[np.uint32],
     cells: NDArray[np.uint32],
+    documents: int,
     counted: bool,
     width: int,
 ) -> Rows:
-    """`cells` are a vocabulary's, or empty if each bucket is its own slot. They may have `counted` these rows."""
+    """`cells` are a vocabulary's, or empty if each bucket is its own slot. Its `documents` include these rows
+    if they are `counted`."""
     fields = encoding.field_values.size
     room = len(numbers) * (2 * numbers.shape[1] + fields + encoding.rarity_values.size) + 1
     out = _Output(np.empty(len(numbers) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32))
-    scratch = np.empty(fields, np.uint32), np.zeros(_STAMPS, np.uint8)
-    _encode(encoding, numbers, keys, cells, counted, encoding.fixed_slots, out, *scratch)
+    scratch = np.empty(fields, np.uint32), encoding.field_values.copy(), np.zeros(_STAMPS, np.uint8)
+    idfs = (1 + np.log(np.maximum((1 + documents) / _LEVEL_COUNTS, 1))).astype(np.float32)
+    _encode(encoding, numbers, keys, cells, idfs, counted, encoding.fixed_slots, out, *scratch)
     return Rows(out.starts, out.columns[: out.starts[-1]], out.values[: out.starts[-1]], width)
 
 
@@ -76,6 +82,16 @@ def _add_numbers(encoding: Encoding, numbers: F32In, out: _Output, size: Int) ->
 
 
 @inlined
+def _weigh_fields(usual: F32In, buckets: U32, cells: U32In, idfs: F32In, weights: F32) -> None:
+    before = after = np.float32(0)
+    for k in range(buckets.size):
+        weights[k] = usual[k] * idfs[cells[buckets[k]] & (1 << LEVEL_BITS) - 1]
+        before, after = before + usual[k] * usual[k], after + weights[k] * weights[k]
+    for k in range(buckets.size):
+        weights[k] *= np.sqrt(before / after)
+
+
+@inlined
 def _drop_repeats(out: _Output, first: Int, stop: Int, stamps: U8, stamp: Int) -> Int:
     """Keep the first of the entries that share a slot. Only a slot whose low bits have been stamped is searched for."""
     size = first
@@ -96,10 +112,12 @@ def _encode(
     numbers: F32MatrixIn,
     keys: U32MatrixIn,
     cells: U32In,
+    idfs: F32In,
     counted: bool,
     fixed: int,
     out: _Output,
     buckets: U32,
+    weights: F32,
     stamps: U8,
 ) -> None:
     """Fill `out`, which has one entry to spare."""
@@ -115,14 +133,16 @@ def _encode(
             rarity = min((level - (counted & (0 < level <= _EXACT_LEVELS))) >> 3, RARITIES - 1)
             size = _add(out, size, rarities + RARITIES * k + rarity, encoding.rarity_values[k])
         first = size
+        if encoding.idf:
+            _weigh_fields(encoding.field_values, buckets, cells, idfs, weights)
         if cells.size:
             for k in range(buckets.size):
                 slot = cells[buckets[k]] >> LEVEL_BITS
-                size = _add(out, size, fixed + slot - 1, encoding.field_values[k] if slot else np.float32(0))
+                size = _add(out, size, fixed + slot - 1, weights[k] if slot else np.float32(0))
         else:
             columns, values = out.columns[np.int64(size) :], out.values[np.int64(size) :]
             for k in range(buckets.size):
-                columns[k], values[k] = fixed + buckets[k], encoding.field_values[k]
+                columns[k], values[k] = fixed + buckets[k], weights[k]
             size += np.uint64(buckets.size)
         size = _drop_repeats(out, first, size, stamps, np.uint8(i))
         out.starts[i + 1] = size

@@ -46,6 +46,8 @@ class FeatureExtractor(ABC):
     kind: ClassVar[str]
     #: Whether rows have a length of at most 1, with each feature weighted on purpose.
     normalised = False
+    #: Whether the inputs are a table with no text.
+    tabular = False
     #: Whether `extract` costs more than reading, so that it pays to observe rows only while they are learned.
     costly = False
     #: The share of the usual variance that compacting may remove.

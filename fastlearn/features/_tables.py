@@ -29,6 +29,7 @@ class TableFeatures(FeatureExtractor):
     """An extracted row has how many entries each text has, the entries of the other cells, and those of the texts."""
 
     kind = "table"
+    costly = True
     names_type = TableNames
     prunable = 0.03  # a few strong columns make nearly all the variance, and the weak ones must not go for that
     names: TableNames | None
@@ -36,7 +37,7 @@ class TableFeatures(FeatureExtractor):
     def __init__(self, cells: CellFeatures, texts: list[TextFeatures], names: TableNames | None) -> None:
         self._cells, self._texts, self.names = cells, texts, names
         self._slots = SharedSlots(1 + len(texts))
-        self.normalised, self.costly = cells.style == "scaled", True
+        self.normalised, self.tabular = cells.style == "scaled", not texts
 
     @classmethod
     def start(cls, settings: FeatureSettings, inputs: Iterator[Table]) -> "TableFeatures":

@@ -61,6 +61,8 @@ def _describe_table(model: Predictor) -> Description:
     settings = {
         "columns": [column | {"notation": column["size"] and notations[column["name"]]} for column in saved["columns"]],
         "pairs": bool(cells["pairs"]),
+        "idf": bool(cells["idf"]),
+        "rows": int(cells["vocabulary"]["documents"]),
         "bits": int(cells["bits"]),
         "missing": float(scales.pop("missing")),
         "bin_value": float(cells["bin_value"]),

@@ -15,10 +15,20 @@ from fastlearn.linear._penalty import (
     is_penalised,
     stated_penalties,
 )
-from fastlearn.linear.online import ADAGRAD, CRAMMER_SINGER, HINGE, PEGASOS, PROXIMAL, SQUARED_HINGE, OnlineLinear, Rule
+from fastlearn.linear.online import (
+    ADAGRAD,
+    CRAMMER_SINGER,
+    HINGE,
+    LOG,
+    PEGASOS,
+    PROXIMAL,
+    SQUARED_HINGE,
+    OnlineLinear,
+    Rule,
+)
 
 # For rows of length 1: the step, and what the sums of squared gradients start from.
-_STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1)}
+_STEPS = {"squared_hinge": (SQUARED_HINGE, 0.35, 0.1), "hinge": (HINGE, 0.4, 0.1), "log_loss": (LOG, 0.7, 0.01)}
 
 
 @takes_other_keywords
@@ -27,6 +37,7 @@ class LinearSVM(OnlineLinear):
     """A linear SVM learned by AdaGrad, each class against the rest.
 
     Minimises the mean of ½ max(0, 1 - y w·x)², or of max(0, 1 - y w·x) for `loss="hinge"`, plus l1 |w|₁ + ½ l2 |w|².
+    `loss="log_loss"` is log(1 + exp(-y w·x)), a hinge with no flat part, which also ranks the rows that it is sure of.
     By default there is no penalty: stopping after few passes does its work. See docs/linear.md for each setting.
 
     >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
@@ -66,6 +77,10 @@ class LinearSVM(OnlineLinear):
     def _idle_settings(self) -> dict[str, str]:
         return super()._idle_settings() | idle_penalty_settings(self, "LinearSVC")
 
+    @property
+    def _usual_scale(self) -> float:  # type: ignore[override]
+        return 1.0 if self.loss == "log_loss" else OnlineLinear._usual_scale
+
     def _can_be_sparse(self) -> bool:
         return self.batch_size == 1 and not is_penalised(self)
 
@@ -88,8 +103,8 @@ def hinge_rule(loss: str, learning_rate: float | None, outputs: int, step_factor
         code,
         rate,
         floor,
-        bias_rate=rate * 0.5,
-        negligible=0.01 * (outputs > 1),
+        bias_rate=rate * (0.2 if code == LOG else 0.5),
+        negligible=(0.003 if code == LOG else 0.01) * (outputs > 1),
     )
 
 

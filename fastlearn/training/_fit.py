@@ -117,7 +117,7 @@ def settle_space(
     made_room = bool(previous and most and make_room(previous, batch, most))
     left_out = 0 if stats.sampled else features.select(batch, most, settings.recipe.least_documents)
     nnz = stats.nnz + stats.n_rows * features.added_entries
-    data = DataStats(stats.n_rows, nnz, features.width, totals, multi_label, features.normalised)
+    data = DataStats(stats.n_rows, nnz, features.width, totals, multi_label, features.normalised, features.tabular)
     if not previous:
         settings.adapt(learner, features, data)
     elif left_out and not made_room:

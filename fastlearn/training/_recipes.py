@@ -30,6 +30,11 @@ class Recipe(NamedTuple):
     rare_class_params: Mapping[str, Any] = {}
     #: How it takes a table's numbers and categories.
     style: str = "scaled"
+    #: Further settings for a table with no text, and for one of two classes, whose rows are mostly to be ranked.
+    table_params: Mapping[str, Any] = {}
+    two_class_table_params: Mapping[str, Any] = {}
+    #: Further settings for a table whose categories have become label statistics, which are easy to overfit.
+    statistics_params: Mapping[str, Any] = {}
 
 
 _SHORT_ROW = 400  # non-zeros, or about 150 characters; with more, `short_text_params` help only two classes
@@ -47,6 +52,8 @@ RECIPES = {
         least_documents=0,
         short_text_params={"initial_accumulator": 0.01},
         rare_class_params={"emphasis": 0.15},
+        table_params={"emphasis": 0.0},
+        two_class_table_params={"loss": "log_loss"},
     ),
     "logistic": Recipe(
         "LogisticRegression",
@@ -55,6 +62,7 @@ RECIPES = {
         char_ngrams=True,
         weight_bytes=8,
         least_documents=0,
+        table_params={"emphasis": 0.0},
     ),
     "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0),
     "nb": Recipe(
@@ -67,7 +75,15 @@ RECIPES = {
     "nbsvm": Recipe("NBSVM", {}, _PRESENCE, weight_bytes=20, style="counts"),
     "tree": Recipe("DecisionTreeClassifier", {}, _COUNTS, threaded=True, least_documents=2, style="raw"),
     "forest": Recipe("RandomForestClassifier", {}, _COUNTS, threaded=True, least_documents=2, style="raw"),
-    "boost": Recipe("GradientBoostingClassifier", {}, _COUNTS, threaded=True, least_documents=2, style="raw"),
+    "boost": Recipe(
+        "GradientBoostingClassifier",
+        {},
+        _COUNTS,
+        threaded=True,
+        least_documents=2,
+        style="raw",
+        statistics_params={"n_estimators": 150, "learning_rate": 0.05, "max_leaf_nodes": 12, "l2_regularization": 10.0},
+    ),
 }
 
 
@@ -110,16 +126,21 @@ class Settings:
         return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names, self.recipe.style, self.pairs)
 
     def adapt(self, learner: Learner, features: FeatureExtractor, data: DataStats) -> None:
-        """Give a new learner what its recipe has for short texts or a rare class, unless the user has set that."""
+        """Give a new learner its recipe's settings for short texts, a rare class or a table, but not the user's."""
         has_range = isinstance(features.info().get("char_ngrams"), list)
         is_free = isinstance(self.model, str) and all(self.params.get(name) is None for name in _STEP_SETTINGS)
         is_short = len(data.class_totals) == 2 or data.nnz < _SHORT_ROW * data.n_rows
         if has_range and is_free and is_short:
             learner.estimator.set_params(**self.recipe.short_text_params)
         has_rare = len(data.class_totals) == 2 and data.class_totals.min() < _RARE * data.class_totals.sum()
-        if has_rare and features.kind == "text" and isinstance(self.model, str):
-            usual = self.recipe.rare_class_params
-            learner.estimator.set_params(**{name: usual[name] for name in usual.keys() - self.params.keys()})
+        for applies, usual in (
+            (has_rare and features.kind == "text", self.recipe.rare_class_params),
+            (features.tabular, self.recipe.table_params),
+            (features.tabular and len(data.class_totals) == 2, self.recipe.two_class_table_params),
+            (features.learns_labels, self.recipe.statistics_params),
+        ):
+            if applies and isinstance(self.model, str):
+                learner.estimator.set_params(**{name: usual[name] for name in usual.keys() - self.params.keys()})
 
     def new_learner(self, on_cluster: bool = False) -> Learner:
         recipe = self.recipe

@@ -26,7 +26,8 @@ class TableFeatures:
     def __init__(self, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         self.settings, self.arrays, self.columns = settings, arrays, settings["columns"]
         self.categories, self.tokeniser = Slots(arrays["steps"]), Tokeniser.of(arrays) if settings["texts"] else None
-        self.rarities = np.minimum(np.frexp(rounded(arrays["frequencies"] + 1))[1] - 1, RARITIES - 1)
+        self.counts = rounded(arrays["frequencies"] + 1)
+        self.rarities = np.minimum(np.frexp(self.counts)[1] - 1, RARITIES - 1)
         self.seeds = [key_of(column["name"]) for column in self.columns if column["role"] == "category"]
         self.vocabularies = [
             Vocabulary(own, arrays[f"steps_{k}"], arrays[f"frequencies_{k}"]) for k, own in enumerate(settings["texts"])
@@ -73,8 +74,14 @@ class TableFeatures:
             rarities = RARITIES * np.arange(len(keys))
             rarities[found] += self.rarities[slots]
             yield rarities, values, RARITIES * len(keys)
+        values = self.arrays["field_values"]
+        if keys and self.settings["idf"]:
+            counts = np.ones(len(keys))
+            counts[found] = self.counts[slots]
+            weighted = values * (1 + np.log(np.maximum((1 + self.settings["rows"]) / counts, 1)))
+            values = weighted * (np.linalg.norm(values) / np.linalg.norm(weighted))
         slots, firsts = np.unique(slots, return_index=True)
-        yield slots, self.arrays["field_values"][found][firsts], len(self.rarities)
+        yield slots, values[found][firsts], len(self.rarities)
 
     def of_texts(self, texts: list[str]) -> Iterator[tuple[Any, Any, int]]:
         for text, vocabulary in zip(texts, self.vocabularies, strict=True):

@@ -411,6 +411,6 @@ def _for_sparse_labels(rule: Rule, rate_is_given: bool) -> Rule:
 
 def _default_passes(data: DataStats, twice: bool) -> int:
     # Rare labels are soon fitted too closely to be ranked against each other, so multi-label data gets fewer.
-    enough = _ENOUGH_ROWS / (3 if data.multi_label else 1)
+    enough = _ENOUGH_ROWS / (3 if data.multi_label else 0.3 if data.tabular else 1)
     wanted = max(math.ceil(enough / data.n_rows), 1 + twice)
     return max(1, min(wanted, _ENOUGH_ENTRIES // (data.nnz + 1), _MOST_PASSES))

@@ -19,6 +19,17 @@ labels = [list(WORDS)[row % 3] for row in range(42)]
 texts = [" ".join([*random.choice(WORDS[label], 2), random.choice(WORDS[random.choice(labels)])]) for label in labels]
 rows = (random.poisson(1 + np.eye(3, 5)[np.arange(42) % 3] * 3) + np.array([0, 0, 0, 0, 100])).tolist()
 two = [label == "spam" for label in labels]
+records = [
+    {
+        "note": text,
+        "word": WORDS[label][k % 2],
+        "shop_id": k % 5,
+        "x": row[0] or None,
+        "day": f"2024-{k % 12 + 1:02}-13",
+    }
+    | {"vector": row[1:3]}
+    for k, (text, label, row) in enumerate(zip(texts, labels, rows, strict=True))
+]
 SMALL = {"forest": {"n_estimators": 3}, "boost": {"n_estimators": 3}}
 
 
@@ -50,6 +61,9 @@ def fitted():
     model = fl.Model(bits=8, char_ngrams=0).fit(texts, two)
     model._state.features.select_all()  # as for a large file
     yield "every-bucket", model.partial_fit(texts, two), "texts"
+    for name in ("svm", "nb", "boost"):
+        model = fl.Model(name, bits=12, pairs=True, params=SMALL.get(name)).fit(records, labels, text="note")
+        yield f"{name}-table", model, "records"
     yield "numeric", fl.Model().fit(rows, labels), "rows"
     yield "TextVectorizer", fl.TextVectorizer(char_ngrams=3).fit(texts), "texts"
     limits = {"ngram_range": (2, 3), "stop_words": ["lunch"], "min_df": 2}
@@ -80,6 +94,7 @@ if __name__ == "__main__":
     expected = {
         "texts": [*texts[:5], "", " ".join(texts[5:15])],
         "rows": rows[:5],
+        "records": records[:5],
         "titles": titles(2, 400)[0],
         "files": {},
     }
