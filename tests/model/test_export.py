@@ -66,7 +66,7 @@ def test_thresholds_and_abstention(export, topics):
     for goal in ({"target": "eggs", "min_recall": 1.0}, {"abstain": True, "min_coverage": 0.5}):
         model.threshold(*rows, **goal)
         assert model.predict(rows[0]).tolist() != usual
-        check(export(model), model, rows[0])  # one of these rows lies exactly at the threshold
+        check(export(model), model, rows[0])
 
 
 @pytest.mark.parametrize("least", [0, 1])
