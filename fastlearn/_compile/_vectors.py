@@ -211,18 +211,6 @@ def gather_integers(builder: Any, table: Any, rows: Any, start: Any, count: Any)
     return builder.bitcast(found if found.type == INTEGERS else builder.zext(found, INTEGERS), _FLOATS)
 
 
-@operation(VECTOR, "array", "array", "int", "int", "int")
-def increment(builder: Any, table: Any, rows: Any, start: Any, count: Any, most: Any) -> Any:
-    """Add 1, up to `most`, to these distinct elements of a uint32 table, and return them as `gather_integers` does."""
-    raised, limit = (
-        builder.add(_gather(builder, _I32, table, rows, start, count), INTEGERS(1)),
-        builder.trunc(most, _I32),
-    )
-    raised = call(builder, "llvm.umin.v16i32", INTEGERS, raised, repeat(builder, limit))
-    _scatter(builder, raised, table, rows, start, count)
-    return builder.bitcast(raised, _FLOATS)
-
-
 @operation(VECTOR, "vector")
 def as_numbers(builder: Any, cells: Any) -> Any:
     """The integers that `gather_integers` found, as floats."""

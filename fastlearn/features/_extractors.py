@@ -48,7 +48,7 @@ class FeatureExtractor(ABC):
     normalised = False
     #: Whether the inputs are a table with no text.
     tabular = False
-    #: Whether `extract` costs more than reading, so that it pays to observe rows only while they are learned.
+    #: Whether `extract` costs more than reading, so that it pays to observe only a sample of a large input.
     costly = False
     #: The share of the usual variance that compacting may remove.
     prunable = 1.0
@@ -111,11 +111,7 @@ class FeatureExtractor(ABC):
         return False
 
     def select_all(self) -> None:
-        """If it `fills`: give slots to all, so that the remaining rows can be observed while they are learned."""
-        raise NotImplementedError
-
-    def observe_and_transform(self, rows: Rows) -> Rows:
-        """Between `select_all` and `select`: the learner's rows, as all that has been observed so far makes them."""
+        """If it `fills`: give slots to all, in place of `select`, so that the remaining rows need not be observed."""
         raise NotImplementedError
 
     @abstractmethod
@@ -278,9 +274,6 @@ class TextFeatures(FeatureExtractor):
 
     def select_all(self) -> None:
         self._vocabulary.admit_all()
-
-    def observe_and_transform(self, rows: Rows) -> Rows:
-        return self._vocabulary.count_and_weigh(rows, self._weighting)
 
     def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         return self._vocabulary.weigh(rows, self._weighting)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fastlearn._compile import U8, U32, U8In, U32In, kernel, prefetch
 from fastlearn._core import ModelFile, Section
 from fastlearn._data import Rows
-from fastlearn.features._weighting import MOST_DOCUMENTS
 
+MOST_DOCUMENTS = np.uint32(0x7FFFFFFF)
 _AHEAD = 64  # entries between asking for a bucket's byte and using it
 _PIECE = 1 << 16
 _WORTH_BYTES = 100_000  # entries; fewer are counted sooner than a table of bytes is added up

@@ -146,12 +146,6 @@ class TableFeatures(FeatureExtractor):
             part.select_all()
         self._number_slots()
 
-    def observe_and_transform(self, rows: Rows) -> Rows:
-        """The categories' values depend on no count, so those of the sample are enough."""
-        cells, *words = self._apart(rows)
-        words = [part.observe_and_transform(own) for part, own in zip(self._texts, words, strict=True)]
-        return self._together([self._cells.transform(cells, counted=True), *words])
-
     def transform(self, rows: Rows) -> tuple[Rows, None]:
         return self._transformed(rows, lambda cells: self._cells.transform(cells, counted=False)), None
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastlearn._core import Growing, ModelFile, Section
 from fastlearn._data import Rows
 from fastlearn.features._frequencies import Buckets, Frequencies, pieces
-from fastlearn.features._weighting import COUNTING, FREQUENCIES, LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
+from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
 
 _LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
 _MOST_SLOTS = (1 << 32 - LEVEL_BITS) - 1
@@ -63,7 +63,7 @@ class Vocabulary:
         table, cells = self.frequencies.table, self._cells
         most = min(most or _MOST_SLOTS, _MOST_SLOTS)
         may_take_all = not self.size and not least_documents and _BEYOND_THE_CACHE < table.size <= most
-        if self._kind == FREQUENCIES or (may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size):
+        if may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size:
             self._take_all(table)
             return 0
         if self._kind == LEVELS:
@@ -117,8 +117,8 @@ class Vocabulary:
         self._give_slots(kept)
 
     def admit_all(self) -> None:
-        """Make each bucket its own slot before all rows are counted. Until `admit`, exact frequencies are used."""
-        self._kind, self._cells, self._buckets = FREQUENCIES, self.frequencies.table, None
+        """Make each bucket its own slot, whether or not it has been seen."""
+        self._take_all(self.frequencies.table)
 
     def _take_all(self, frequencies: NDArray[np.uint32]) -> None:
         cells = np.concatenate([levels(frequencies[piece]).astype(np.uint8) for piece in pieces(frequencies.size)])
@@ -146,13 +146,6 @@ class Vocabulary:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
         rows, known = weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells)
         return Rows(*rows[:3], self.size), known
-
-    def count_and_weigh(self, rows: Rows, weighting: Weighting) -> Rows:
-        """After `admit_all`: count each row, and weigh it by the frequencies so far, with one look-up for both."""
-        assert self._kind == FREQUENCIES
-        rows = weigh(rows, weighting, self.frequencies.documents, COUNTING, self._cells)[0]
-        self.frequencies.documents += rows.n_rows
-        return rows
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""

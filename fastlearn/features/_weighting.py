@@ -2,7 +2,7 @@
 
 There are three kinds of table, because a smaller one causes fewer cache misses. An element holds:
 
-- `FREQUENCIES`: the bucket's exact document frequency. `COUNTING` is the same table, to which each row is first added.
+- `FREQUENCIES`: the bucket's exact document frequency.
 - `SLOTS`: its *level* (that frequency, quantised) in the low byte; above that, its slot plus 1, or 0 for none.
 - `LEVELS`: only the level, for a model in which each bucket is its own slot.
 """
@@ -18,8 +18,7 @@ from fastlearn._data import Rows
 
 RAW, LOGARITHMIC, BINARY = range(3)
 NO_NORM, L1, L2 = range(3)
-FREQUENCIES, COUNTING, SLOTS, LEVELS = range(4)
-MOST_DOCUMENTS = np.uint32(0x7FFFFFFF)
+FREQUENCIES, SLOTS, LEVELS = range(3)
 LEVEL_BITS = 8
 _DROPPED_BITS, _ONE_AS_LEVEL = 20, 127 << 3  # of a float32, whose exponent and 3 more bits make a level
 _AHEAD = 256  # the prefetch distance, in entries
@@ -47,10 +46,10 @@ def weigh(
     """Turn counts into values, in place. Also returns each row's known fraction (of its squared norm).
 
     With `SLOTS`, columns become slots, and a bucket with none is dropped. It still counts in the row's length, just as
-    it did in the training rows before it was learned. With `COUNTING`, `documents` are those before these rows.
+    it did in the training rows before it was learned.
     """
     task = _WeightingTask(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.n_rows, np.float32))
-    (_by_frequencies, _by_counting, _by_slots, _by_levels)[kind](task, table, documents, weighting)
+    (_by_frequencies, _by_slots, _by_levels)[kind](task, table, documents, weighting)
     return rows._replace(starts=task.starts), task.known
 
 
@@ -68,8 +67,6 @@ def _look_up(kind: Int, table: Any, columns: U32, k: Int, count: Int) -> tuple[V
     """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
     if columns.size >= LANES:
         simd.prefetch_rows(table, 1, columns, min(k + _AHEAD, columns.size - LANES))
-    if kind == COUNTING:
-        return simd.as_numbers(simd.increment(table, columns, k, count, MOST_DOCUMENTS)) + 1, simd.splat(1)
     found = simd.gather_integers(table, columns, k, count)
     if kind == FREQUENCIES:
         return simd.as_numbers(found) + 1, simd.splat(1)
@@ -91,8 +88,6 @@ def _weigh(task: _WeightingTask, kind: Int, table: Any, documents: int, weightin
     start, max_idf = starts[0], 1 + math.log(1 + documents)  # the IDF of a feature that no document has
     for i in range(known.size):
         stop = starts[i + 1]
-        if kind == COUNTING:
-            max_idf = 1 + math.log(2 + documents + i)
         sums = squares = known_squares = simd.splat(0)
         for k in range(start, stop, LANES):
             value, is_known = simd.load(values, k, stop - k), simd.splat(1)
@@ -125,11 +120,6 @@ def _weigh(task: _WeightingTask, kind: Int, table: Any, documents: int, weightin
 def _by_frequencies(task: _WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
     """Rewrite `task`."""
     _weigh(task, FREQUENCIES, table, documents, weighting)
-
-
-@kernel
-def _by_counting(task: _WeightingTask, table: U32, documents: int, weighting: Weighting) -> None:
-    _weigh(task, COUNTING, table, documents, weighting)
 
 
 @kernel

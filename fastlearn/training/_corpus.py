@@ -56,7 +56,7 @@ class CorpusStats:
     has_negative: bool = False
     #: Rows that were read but kept out of training. They add only to the list of classes and to the duplicates.
     held_out: int = 0
-    #: Whether the features of only a sample have been observed, and `nnz` is estimated. Learning observes the rest.
+    #: Whether the features of only a sample have been observed, and `nnz` is estimated.
     sampled: bool = False
 
     def add(self, examples: Examples, counted: bool = False) -> None:

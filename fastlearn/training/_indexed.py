@@ -11,11 +11,20 @@ from fastlearn._core import LabelIndex
 from fastlearn._data import Batch, Dataset, DataStats, Examples, ExtentIndex, Rows, StoredDataset, changed_while_read
 from fastlearn._system import map_ahead
 from fastlearn.features import FeatureExtractor
-from fastlearn.training._corpus import Corpus, CorpusStats, choose_features, examples_of, prepare
+from fastlearn.training._corpus import (
+    Corpus,
+    CorpusStats,
+    Transform,
+    choose_features,
+    examples_of,
+    prepare,
+    transform_by,
+)
 from fastlearn.training._recipes import Settings
 
 LARGE_INPUT = 128_000_000  # bytes; the spool of a smaller one stays in memory, or nearly so
-_SAMPLED_WINDOWS = 4
+_SAMPLED_WINDOWS = 4  # for the names of features
+_COUNTED_WINDOWS = 8  # document frequencies from more change no accuracy, and counting all takes a tenth of the time
 
 
 def prepare_whole(data: Any, settings: Settings, holdout: float = 0.0) -> Corpus:
@@ -35,8 +44,8 @@ def prepare_whole(data: Any, settings: Settings, holdout: float = 0.0) -> Corpus
 class IndexedCorpus(Corpus):
     """Its rows stay in their files.
 
-    Where every possible feature can have a slot, they are tokenised only once: the features are then observed while
-    they are learned, and a row is weighed by the document frequencies of the random sample that came before it.
+    Where every possible feature can have a slot, the features of only a random sample are observed, and the other rows
+    are first tokenised when they are learned.
     """
 
     def __init__(self, settings: Settings, stats: CorpusStats, index: ExtentIndex, holdout: float) -> None:
@@ -80,14 +89,14 @@ class IndexedCorpus(Corpus):
     def _observe_enough(self) -> None:
         """Observe the features of a sample, and of all rows unless the learner's table can hold all that may come."""
         stats, windows = self.stats, list(range(len(self._index.windows)))
-        rows = self._observe(windows[:_SAMPLED_WINDOWS])
+        rows = self._observe(windows[:_COUNTED_WINDOWS])
         growth, n_classes = stats.n_rows / max(rows, 1), len(stats.labels.names)
         outputs = n_classes if n_classes > 2 or stats.is_multi_label(self.settings.multi_label) else 1
         if stats.features.fills(growth, self.settings.budget.table // (self.settings.recipe.weight_bytes * outputs)):
-            self.unobserved, stats.nnz = set(windows[_SAMPLED_WINDOWS:]), round(stats.nnz * growth)
+            self.unobserved, stats.nnz = set(windows[_COUNTED_WINDOWS:]), round(stats.nnz * growth)
             stats.sampled = bool(self.unobserved)
         else:
-            self._observe(windows[_SAMPLED_WINDOWS:])
+            self._observe(windows[_COUNTED_WINDOWS:])
 
     def _observe(self, windows: list[int]) -> int:
         """Returns how many rows they have."""
@@ -107,13 +116,15 @@ class IndexedCorpus(Corpus):
             raise changed_while_read()
         return self._extract(batch, codes)
 
-    def extracted(self, windows: list[int]) -> Iterator[tuple[Examples, NDArray[np.uint64]]]:
+    def extracted(
+        self, windows: list[int], transform: Transform = lambda examples: examples
+    ) -> Iterator[tuple[Examples, NDArray[np.uint64]]]:
         """Each window's training rows, and the fingerprints of all its rows."""
 
         def extract(window: int) -> tuple[Examples, NDArray[np.uint64]]:
             batch, numbers = self._index.read(window)
             examples, hashes = self._extract_again(batch)
-            return self._kept(examples, numbers), hashes
+            return transform(self._kept(examples, numbers)), hashes
 
         return map_ahead(extract, windows, min(self.settings.budget.threads, len(windows)), helping=True)
 
@@ -125,37 +136,23 @@ class IndexedCorpus(Corpus):
         return map_ahead(extract, range(len(self._index.windows)), self.settings.budget.threads)
 
     def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:
-        return _IndexedDataset(self, len(self._index.windows), features, positions, stats)
+        return _IndexedDataset(self, len(self._index.windows), transform_by(features, positions), stats)
 
 
 class _IndexedDataset(StoredDataset):
-    """A chunk is a window. Rows are transformed in order, on the learner's thread, so threads change nothing."""
+    """A chunk is a window."""
 
-    def __init__(
-        self,
-        corpus: IndexedCorpus,
-        windows: int,
-        features: FeatureExtractor,
-        positions: NDArray[np.int32],
-        stats: DataStats,
-    ) -> None:
+    def __init__(self, corpus: IndexedCorpus, windows: int, transform: Transform, stats: DataStats) -> None:
         super().__init__(stats, windows, corpus.settings.seed, corpus.settings.budget)
-        self._corpus, self._features, self._positions = corpus, features, positions
+        self._corpus, self._transform = corpus, transform
 
     def _read(self, chunks: list[int]) -> Iterator[Examples]:
-        corpus, features = self._corpus, self._features
-        # Only a whole pass observes, so a look at some rows does not change the model.
-        unobserved = corpus.unobserved if len(chunks) == self._n_chunks else set()
-        for window, (examples, hashes) in zip(chunks, corpus.extracted(chunks), strict=True):
-            if window in unobserved:
+        corpus = self._corpus
+        for window, (examples, hashes) in zip(chunks, corpus.extracted(chunks, self._transform), strict=True):
+            if window in corpus.unobserved:
+                corpus.unobserved.remove(window)
                 corpus.stats.duplicates.add(hashes)
-                rows = features.observe_and_transform(examples.rows)
-            else:
-                rows = features.transform_observed(examples.rows)
-            yield examples._replace(rows=rows, labels=self._positions[examples.labels])
-        if unobserved:
-            unobserved.clear()
-            features.select(None, None, 0)
+            yield examples
 
 
 _NO_HASHES = np.zeros(0, np.uint64)

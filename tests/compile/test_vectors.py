@@ -73,11 +73,6 @@ def scatter(table, rows, start, count, values):
 
 
 @numba.njit
-def increment(table, rows, start, count, most, out):
-    put(out, 0, v.as_numbers(v.increment(table, rows, start, count, most)))
-
-
-@numba.njit
 def prefetch(table, rows, start, position):
     v.prefetch(table, position)
     v.prefetch_rows(table, 2, rows, start)
@@ -130,17 +125,6 @@ def combine(left, right, number, out, more):
     put(more, 5, v.clip(a, b - 1, b))
 
 
-@pytest.mark.parametrize("count", COUNTS)
-def test_increment_raises_each_element_once_and_no_further_than_the_limit(count):
-    used = min(count, LANES)
-    rows = fenced(np.random.default_rng(count).permutation(40)[: START + used].astype(np.uint32))
-    table, expected, out = np.arange(40, dtype=np.uint32), np.arange(40), blank(LANES)
-    expected[rows[START:]] = np.minimum(rows[START:] + 1, 39)
-    increment(table, rows, START, count, 39, out)
-    assert_array_equal(table, expected)
-    assert_array_equal(out[:used], expected[rows[START:]])
-
-
 @numba.njit
 def bits(word):
     return v.lowest_bit(word), v.count_bits(word)
@@ -153,7 +137,7 @@ def test_bits_are_found_and_counted(word):
 
 
 def test_every_operation_is_tested_here():
-    kernels = [put, move, look_up, scatter, increment, prefetch, count_below, reduce, functions, combine, bits]
+    kernels = [put, move, look_up, scatter, prefetch, count_below, reduce, functions, combine, bits]
     used = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}
     operations = {name for name, value in vars(v).items() if type(value) is type(v.load)}
     assert v.LANES == LANES

@@ -12,10 +12,9 @@ import pytest
 
 import fastlearn as fl
 from data_gen import Corpus, write
-from fastlearn._core import as_batch, as_inputs
 from fastlearn._data import _extents
 from fastlearn.read import Files
-from fastlearn.training import _indexed, prepare
+from fastlearn.training import _indexed
 
 ROWS = 3000
 SMALL = {"bits": 12, "char_ngrams": 0, "passes": 1}
@@ -159,29 +158,18 @@ def test_a_sorted_file_is_learned_well_without_a_temporary_file_and_alike_on_any
     assert one.explain(top=1)["classes"]["a"][0]["word"].startswith("a")
 
 
-@pytest.mark.parametrize("settings", [{}, {"passes": 3}, {"random_state": 5}, {"bits": 22}, {"emphasis": 0}])
-def test_each_row_is_counted_once_however_it_is_learned(settings, rows, tsv):
-    model, fitted = fl.train(tsv(*rows), **SMALL | settings), fl.Model(**SMALL | {"bits": settings.get("bits", 12)})
-    found, exact = (m._state.features._frequencies for m in (model, fitted.fit(*rows)))
+def test_every_row_is_counted_if_the_features_must_be_chosen(rows, tsv):
+    settings = SMALL | {"bits": 22}
+    found, exact = (
+        m._state.features._frequencies for m in (fl.train(tsv(*rows), **settings), fl.Model(**settings).fit(*rows))
+    )
     assert found.documents == ROWS and np.array_equal(found.table, exact.table)
 
 
-def test_rows_are_tokenised_once_if_every_bucket_has_a_slot(rows, tsv):
-    corpus = corpus_of(tsv(*rows))
-    assert corpus.stats.sampled and corpus.stats.features._frequencies.documents < ROWS / 3
-
-
-def test_running_frequencies_weigh_a_row_as_if_the_file_ended_with_it(rows):
-    texts, features = (
-        rows[0][:50],
-        prepare(as_batch(["x"], ["y"]), fl.Model(**SMALL)._settings()).stats.features,
-    )
-    features = features.fresh(observed=False)
-    features.select_all()
-    found = features.observe_and_transform(features.extract(as_inputs(texts))).to_scipy()
-    for row in (0, 20, 49):
-        vectorizer = fl.TextVectorizer(bits=12).fit(texts[: row + 1])
-        np.testing.assert_allclose(found[row].toarray(), vectorizer.transform([texts[row]]).toarray(), atol=1e-5)
+def test_only_a_sample_is_counted_if_every_bucket_has_a_slot(rows, tsv):
+    model = fl.train(tsv(*rows), **SMALL)
+    assert (model.info()["rows"], model.info()["features"]) == (ROWS, 1 << 12)
+    assert 0 < model._state.features._frequencies.documents < ROWS
 
 
 def test_the_same_rows_are_held_out_as_from_a_spool(rows, tsv, monkeypatch):
