@@ -19,7 +19,7 @@ from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_la
 from fastlearn._core._label_index import LabelIndex, spelling
 from fastlearn._core._labels import check_class_count, check_weights, class_factors, encode_labels, unite_classes
 from fastlearn._core._learner import Learner, PartialLearner
-from fastlearn._core._linear_form import LinearForm, contrast, linear_scores, multiply
+from fastlearn._core._linear_form import LinearForm, contrast, multiply
 from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import ModelFile, PathOrFile, Pieces, Section, name_of, read_model_file

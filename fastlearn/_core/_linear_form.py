@@ -31,15 +31,11 @@ class LinearForm(NamedTuple):
         return LinearForm(self.weights * np.float32(scale), self.bias * scale + offset)
 
     def scores(self, rows: Rows) -> NDArray[np.float64]:
-        return linear_scores(rows, self)
-
-
-def linear_scores(rows: Rows, form: LinearForm) -> NDArray[np.float64]:
-    """`rows @ weights + bias`, for a form in contiguous float64."""
-    assert rows.width <= len(form.weights)
-    scores = np.empty((rows.n_rows, len(form.bias)))
-    multiply(rows, np.asarray(form.weights, np.float64), np.asarray(form.bias, np.float64), scores)
-    return scores
+        """`rows @ weights + bias`, for a form in contiguous float64."""
+        assert rows.width <= len(self.weights)
+        scores = np.empty((rows.n_rows, len(self.bias)))
+        multiply(rows, np.asarray(self.weights, np.float64), np.asarray(self.bias, np.float64), scores)
+        return scores
 
 
 @kernel

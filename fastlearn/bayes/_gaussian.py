@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
-from fastlearn._core import LinearForm, Section, check_choice, check_number, contrast, linear_scores, read_only
+from fastlearn._core import LinearForm, Section, check_choice, check_number, contrast, read_only
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._system import require_memory
 from fastlearn.bayes._base import NaiveBayes, check_priors, derived
@@ -177,7 +177,7 @@ class GaussianNB(NaiveBayes):
         return scores
 
     def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        return linear_scores(rows, self._form()) if self.variance == "shared" else contrast(self._joint(rows))
+        return self._form().scores(rows) if self.variance == "shared" else contrast(self._joint(rows))
 
     def _restore(self, state: Section) -> None:
         super()._restore(state)

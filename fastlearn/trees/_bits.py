@@ -4,23 +4,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 
 from fastlearn._compile import U64, inlined, operation
 
 ONE = np.uint64(1)
-
-
-@operation(types.uint64, "int")
-def lowest_bit(builder: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a uint64 that is not 0."""
-    return builder.cttz(word, cgutils.true_bit)
-
-
-@operation(types.uint64, "int")
-def bit_count(builder: Any, word: Any) -> Any:
-    """How many bits of a uint64 are set."""
-    return builder.ctpop(word)
 
 
 @operation(types.int64, "array", "int")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F64, I32, U32, U64, I32In, U32Matrix, U64Matrix, inlined, kernel, prefetch
-from fastlearn.trees._bits import ONE, bit_count, lowest_bit, mix, random_below
+from fastlearn._compile import F64, I32, U32, U64, I32In, U32Matrix, U64Matrix, inlined, kernel, prefetch, simd
+from fastlearn.trees._bits import ONE, mix, random_below
 from fastlearn.trees._sorted import (
     ZERO_KEY,
     SortedColumns,
@@ -149,13 +149,13 @@ def _place_by_bitmap(length: int, ranks: U32, scratch: SplitBuffers) -> None:
     for group in range((length >> 12) + 1):
         words, summary[group] = summary[group], 0
         while words:
-            word = np.uint64(group << 6) + lowest_bit(words)
+            word = np.uint64(group << 6) + np.uint64(simd.lowest_bit(words))
             words &= words - ONE
             scratch.bits_before[word] = count
-            count += bit_count(bitmap[word])
+            count += np.uint64(simd.count_bits(bitmap[word]))
     for k in range(ranks.size):
         word = ranks[k] >> six
-        lower = scratch.bits_before[word] + bit_count(bitmap[word] & (ONE << (ranks[k] & low)) - ONE)
+        lower = scratch.bits_before[word] + np.uint64(simd.count_bits(bitmap[word] & (ONE << (ranks[k] & low)) - ONE))
         scratch.found[lower] = scratch.unsorted[k]
     for k in range(ranks.size):
         bitmap[ranks[k] >> six] = 0

@@ -26,9 +26,10 @@ from fastlearn._compile import (
     inlined,
     kernel,
     prefetch,
+    simd,
 )
 from fastlearn._data import Rows, entries
-from fastlearn.trees._bits import ONE, bit_count, lowest_bit
+from fastlearn.trees._bits import ONE
 
 BLOCK = 64
 _DENSE = 4  # rows are dense if they have one column in this many
@@ -73,7 +74,7 @@ def _load(rows: Rows, first: int, stop: int, block: BitmapBlock) -> int:
             block.present[j] |= ONE << np.uint64(i - first)
     size = np.uint64(0)
     for k in range(n_columns):
-        size += bit_count(block.present[block.columns[k]])
+        size += np.uint64(simd.count_bits(block.present[block.columns[k]]))
         block.firsts[block.columns[k]] = size
     for i in range(stop - 1, first - 1, -1):
         for k in entries(rows, i):
@@ -87,9 +88,10 @@ def _going_far(block: BitmapBlock, feature: np.uint32, threshold: float, having:
     """The bitmap of the rows, among those `having` the feature, that go to the far child."""
     present, first, above, left = block.present[feature], block.firsts[feature], np.uint64(0), having
     while left:
-        bit = lowest_bit(left)
+        bit = np.uint64(simd.lowest_bit(left))
         left &= left - ONE
-        above |= np.uint64(block.values[first + bit_count(present & (ONE << bit) - ONE)] > threshold) << bit
+        place = first + np.uint64(simd.count_bits(present & (ONE << bit) - ONE))
+        above |= np.uint64(block.values[place] > threshold) << bit
     return above if threshold >= 0 else having ^ above
 
 
@@ -120,7 +122,7 @@ def _descend(splits: Splits, root: int, block: BitmapBlock, n_rows: int, nodes: 
             else:
                 node += ONE
         while here:
-            leaves[lowest_bit(here)] = node - np.uint64(root)
+            leaves[np.uint64(simd.lowest_bit(here))] = node - np.uint64(root)
             here &= here - ONE
 
 
