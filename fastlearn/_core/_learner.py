@@ -103,6 +103,10 @@ class Learner:
         if on_cluster:
             self.estimator._check_scales_out()
 
+    def usable_settings(self) -> set[str]:
+        """The names of the settings that can have an effect, given the others."""
+        return self.estimator.get_params().keys() - self.estimator._idle_settings().keys()
+
     def warn_of_idle_settings(self, spared: Collection[str]) -> None:
         """Warn of each setting that can have no effect, but for the `spared` ones."""
         self.estimator._warn_of_idle_settings(spared)

@@ -97,7 +97,7 @@ class Space:
         if any(made.setting == move.setting and made != move for made in point):
             return None
         learner = settings_for({**self._given, **self.changes(point)}).new_learner()
-        if move.setting not in {*self._features, *learner.estimator.get_params()}:
+        if move.setting not in {*self._features, *learner.usable_settings()}:
             return None
         return (*point, move) if 0 < self.changes((*point, move)).get("passes", 1) <= _MOST_PASSES else None
 

@@ -191,3 +191,8 @@ def test_writing_to_learned_weights_raises(model, attributes):
             getattr(model, name)[:] = 0
         with pytest.raises(AttributeError):
             setattr(model, name, 0)
+
+
+@pytest.mark.filterwarnings("error::fastlearn.errors.ParameterWarning")
+def test_a_search_tries_no_setting_that_has_no_effect(tsv):
+    assert len(fl.tune(tsv(TEXTS, y), model="logistic", solver="newton", trials=4).tuning_["trials"]) > 1
