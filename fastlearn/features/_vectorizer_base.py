@@ -117,7 +117,7 @@ class Vectorizer(Estimator):
         low, high = (n if isinstance(n, Integral) else n * documents for n in (self.min_df, self.max_df))
         kept = np.flatnonzero((low <= frequencies) & (frequencies <= high))
         if required and not kept.size:
-            cause = "Lower min_df or raise max_df." if frequencies.size else "They have no words but stop words."
+            cause = "Lower min_df or raise max_df." if frequencies.size else "All are stop words or single characters."
             raise DataError(f"No terms remain in the {documents:,} documents. {cause}")
         return kept
 
