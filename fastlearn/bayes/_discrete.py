@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     LinearForm,
+    Section,
     SparseForm,
     check_choice,
     check_flag,
@@ -44,8 +45,9 @@ class DiscreteNB(NaiveBayes):
     features: str
     #: False while the counting kernel is to check the rows.
     _checked = True
-    #: How many slots have a count, if that is known. A small batch keeps it up to date.
-    _seen: int | None = None
+    #: How many slots have a count, if that is known. A small batch keeps it up to date. It is in a list, since
+    #: predicting may find it out, and scikit-learn lets that change no attribute.
+    _seen: list[int]
 
     @writes
     def fit(self: DiscreteT, X: Any, y: Any, sample_weight: Any = None) -> DiscreteT:
@@ -144,9 +146,9 @@ class DiscreteNB(NaiveBayes):
         return self._statistics[slots] @ np.ones(len(self.classes_)) > 0
 
     def _n_seen(self) -> int:
-        if self._seen is None:
-            self._seen = int(np.count_nonzero(self._is_seen()))
-        return self._seen
+        if not self._seen:
+            self._seen[:] = [int(np.count_nonzero(self._is_seen()))]
+        return self._seen[0]
 
     def _is_active(self, slots: Slots) -> NDArray[np.bool_]:
         """Which of these slots count as features of the model. It ignores the others."""
@@ -158,17 +160,17 @@ class DiscreteNB(NaiveBayes):
 
     def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
         for examples, order in visits:
-            seen, self._seen = self._seen, None
-            if seen is None or 8 * examples.rows.nnz > self._columns.size:
+            seen, self._seen = self._seen, []
+            if not seen or 8 * examples.rows.nnz > self._columns.size:
                 super()._learn(data, [(examples, order)])
                 continue
             slots = examples.rows.trimmed().columns
             unseen = np.unique(slots[~self._is_seen(slots)])
             super()._learn(data, [(examples, order)])
-            self._seen = seen + int(np.count_nonzero(self._is_seen(unseen)))
+            self._seen = [seen[0] + int(np.count_nonzero(self._is_seen(unseen)))]
 
     def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
-        self._seen = None
+        self._seen = []
         super()._merge(other, positions, slots)
 
     def _counts_every_column(self, seen: int) -> bool:
@@ -205,9 +207,13 @@ class DiscreteNB(NaiveBayes):
         return self._form().scores(self._prepared(rows))
 
     def _start(self) -> None:
-        self._seen = None
+        self._seen = []
         self._admit_empty_columns()
         super()._start()
+
+    def _restore(self, state: Section) -> None:
+        self._seen = []
+        super()._restore(state)
 
     def _grow(self, positions: NDArray[np.integer]) -> None:
         self._admit_empty_columns()

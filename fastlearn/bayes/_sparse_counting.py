@@ -72,7 +72,7 @@ class SparseCountingNB(CountingNB):
             self._lists.keep(slots)
         else:
             keep_rows(self._table, slots, self._columns.size)
-        self._seen = None
+        self._seen = []
         self._forget()
 
     def _count(self, examples: Examples) -> None:
@@ -93,7 +93,7 @@ class SparseCountingNB(CountingNB):
 
     def _note_drops(self, dropped_before: float) -> None:
         if self._table.dropped > dropped_before:
-            self._seen = None
+            self._seen = []
             if not dropped_before:
                 current_monitor().warn(
                     "To bound memory, the least useful counts are dropped. Raise --memory to keep them."
