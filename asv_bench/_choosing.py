@@ -1,5 +1,6 @@
 """Measure again the table and the picture of docs/choosing.md: `python -m asv_bench._choosing`."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 
 import fastlearn as fl
 from asv_bench import _page
-from asv_bench._measure import call
 from asv_bench._race import hardware
 from asv_bench.suites._inputs import corpus, corpus_file
 
@@ -34,8 +34,10 @@ def table() -> str:
 
 def _cell(model: str, name: str) -> str:
     options: dict[str, Any] = {"ngrams": 1} if model in SINGLE_WORDS else {}
-    run = call(fl.train, corpus_file(name, "train"), model=model, **options)()
-    return f"{100 * run.result.evaluate(corpus_file(name, 'test'))['accuracy']:.1f} in {_page.duration(run.seconds)}"
+    started = time.process_time()
+    trained = fl.train(corpus_file(name, "train"), model=model, threads=1, **options)
+    seconds = time.process_time() - started
+    return f"{100 * trained.evaluate(corpus_file(name, 'test'))['accuracy']:.1f} in {_page.duration(seconds)}"
 
 
 def curves(name: str) -> tuple[list[int], dict[str, list[list[float]]]]:
