@@ -132,7 +132,7 @@ class NBSVM(OnlineLinear):
             flipped = positions[0] if new.outputs > 1 else 0
             if new.outputs > 1 or positions[0]:
                 new.scales = np.repeat(new.scales, new.outputs, axis=1) if new.scales.size else new.scales
-                new.state[:, 0, flipped] *= -1
+                new.state[: new.slots, 0, flipped] *= -1
                 new.scales[:, flipped : flipped + 1] *= -1
         return new
 

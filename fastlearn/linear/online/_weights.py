@@ -198,11 +198,15 @@ class Weights:
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "Weights":
         """A copy in which former output `k`, or the only one, times `factors[k]`, is output `places[k]`."""
-        new = Weights(self.slots, outputs, self.rule)
-        new.scalars, new.centre, new.scales = self.scalars.copy(), self.centre, self.scales[: self.slots].copy()
+        require_weight_memory(self.slots, outputs)
+        new, capacity = Weights(0, outputs, self.rule), min(self.capacity, 2 * self.slots)  # spares `widen` a copy
+        new.slots, new.scalars, new.centre = self.slots, self.scalars.copy(), self.centre
+        new.state = np.zeros((capacity, 2, outputs), np.float32)
         if self.scales.shape[1] > 1:
-            new.scales = np.zeros((self.slots, outputs), np.float32)
-            new.scales[:, places] = self.scales[: self.slots]
+            new.scales = np.zeros((capacity, outputs), np.float32)
+            new.scales[: self.slots, places] = self.scales[: self.slots]
+        else:
+            new.scales = with_rows(self.scales[: self.slots], capacity)
         for span in spans_of(self.slots, outputs):
             new.state[span, 0, places] = self.state[span, 0] * factors
             new.state[span, 1, places] = self.state[span, 1] * (factors if self.rule.kind >= rules.SGD else 1)
