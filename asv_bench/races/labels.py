@@ -8,7 +8,7 @@ import fastlearn as fl
 from asv_bench._measure import FASTLEARN, call, command, in_turns
 from asv_bench._race import Row, Rows, race
 from asv_bench.suites._inputs import corpus_file, sized
-from data_gen import titles
+from data_gen import tagged_titles, titles
 
 SECTION = "Many labels"
 CORPORA, RANKS = ("gutenberg", "stackexchange"), (1, 3, 5)
@@ -74,3 +74,15 @@ def classes() -> Rows:
     runs = in_turns(*(call(fl.Model(threads=1).fit, *titles(rows, count)) for count in counts), tries=3)
     many, few = (run.scored(run.result.score(*titles(2000, n, seed=1))) for run, n in zip(runs, counts, strict=True))
     yield Row("`Model.fit` on titles in 100,000 classes", "in 10,000 classes", many, few, rival=False)
+
+
+@race(SECTION, "A whole process on one thread, with no flags but `--multi-label`, scored on 2,000 other titles.")
+def many_rows() -> Rows:
+    rows, labels = sized(quick=(2000, 200), full=(600_000, 25_000))
+    lines = (f"{','.join(tags)}\t{text}\n" for text, tags in zip(*tagged_titles(rows, labels), strict=True))
+    Path("titles.tsv").write_text("label\ttext\n" + "".join(lines))
+    (run,) = in_turns(
+        command(*FASTLEARN, "train", "titles.tsv", "--multi-label", "--threads", 1, "-o", "m.fl"), tries=1
+    )
+    score = fl.load("m.fl").evaluate(*tagged_titles(2000, labels, seed=1))["precision_at_1"]
+    yield Row("`train` on 600,000 generated titles with 25,000 labels", "", run.scored(score), score="precision at 1")
