@@ -9,7 +9,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.naive_bayes import MultinomialNB
 
-from data_gen import FORMATS, Corpus, count_matrix, tfidf, write
+from data_gen import FORMATS, Corpus, click_blocks, count_matrix, tfidf, write, write_clicks
 from data_gen.__main__ import main
 
 SMALL = Corpus(vocabulary=2000, length=30)
@@ -109,3 +109,21 @@ def test_bad_usage_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, ar
         main(arguments)
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_click_logs_hold_the_same_rows_in_both_formats_and_have_interactions(tmp_path):
+    rows = write_clicks([tmp_path / "a.csv", tmp_path / "a.vw"], size=100_000)
+    (header, *lines), vw = ((tmp_path / name).read_text().splitlines() for name in ("a.csv", "a.vw"))
+    assert (
+        len(header.split(",")) == 40 and len(lines) == len(vw) == rows and 0 <= sum(map(len, lines)) + rows - 1e5 < 300
+    )
+    for cells, line in zip((line.split(",") for line in lines), vw, strict=True):
+        assert line.startswith("1 " if cells[0] == "1" else "-1 ")
+        assert line.split("|c")[1].split() == list(filter(None, cells[14:]))
+    block = next(click_blocks())
+    first, second = (np.unique(block.ids[:, k], return_inverse=True)[1] for k in (0, 3))
+    alone = np.hstack([np.eye(own.max() + 1)[own] for own in (first, second)])
+    residuals = block.clicked - alone @ np.linalg.lstsq(alone, block.clicked, rcond=None)[0]
+    cells = np.unique(first * 100 + second, return_inverse=True)[1]
+    chi_squared = (np.bincount(cells, residuals) ** 2 / np.bincount(cells)).sum() / residuals.var()
+    assert chi_squared > 2 * (cells.max() + 1)

@@ -1,5 +1,6 @@
 """DataFrames of any library, and rows as dicts, as Arrow tables."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,10 +43,10 @@ def _array(column: Any) -> Any:
     """A column of mixed or unknown types becomes the strings that a CSV file would have."""
     import pyarrow as pa
 
-    if "period" not in str(getattr(column, "dtype", "")).lower():
-        try:
-            return pa.array(column, from_pandas=True)
-        except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
-            pass
+    with contextlib.suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError):
+        array = pa.array(column, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not isinstance(kind, pa.BaseExtensionType):  # such as pandas' periods and intervals
+            return array
     cells = (value.tolist() if isinstance(value, np.ndarray) else value for value in column)
     return pa.array([None if is_missing(c) else str(c).encode(errors="replace") for c in cells], pa.large_string())

@@ -10,6 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fastlearn as fl
+from fastlearn._core._model_file import read_model_file, write_model_file
 from fastlearn._data import _extents
 from fastlearn.training import _indexed
 
@@ -47,6 +48,32 @@ def test_a_file_and_its_copies_give_the_same_model(orders, train, model, form, t
             table.to_csv(path, index=False, sep="\t" if form == "tsv" else ",")
         other = train(pd.read_csv(path) if form == "read back" else path, pairs=True)
     assert np.array_equal(other.predict_proba(test), model.predict_proba(test))
+
+
+def test_true_and_false_are_the_same_labels_in_a_file_and_a_frame(orders, train, tmp_path):
+    table = orders(200).assign(kept=lambda own: own.kept == "yes")
+    table.to_csv(path := tmp_path / "a.csv", index=False)
+    assert train(path).evaluate(table)["accuracy"] == train(table).evaluate(path)["accuracy"] > 0.7
+
+
+@pytest.mark.parametrize("name", ["svm", "boost"])
+def test_saved_features_that_make_no_sense_are_refused_or_harmless(orders, train, name, tmp_path):
+    table, path, refused = orders(40), tmp_path / "m.fl", 0
+    train(table, model=name, pairs=True, bits=8, output=path, **({"n_estimators": 1} if name == "boost" else {}))
+    content = read_model_file(path)._content
+    features = content["state"]["features"]
+    cells = features["cells"]
+    for parent in filter(None, (features, features["columns"][-1], cells, cells["scales"], cells["statistics"])):
+        for key, value in list(parent.items()):
+            is_array = isinstance(value, np.ndarray)
+            for parent[key] in [value[:-1], np.full_like(value, 99)] if is_array else [1 << 40, not value]:
+                write_model_file(path, content)
+                try:
+                    assert len(fl.load(path).predict(table[:2])) == 2, key
+                except fl.FastlearnError:
+                    refused += 1
+            parent[key] = value
+    assert refused > 30
 
 
 def test_columns_go_by_name_and_a_missing_one_is_named(orders, model, tmp_path):

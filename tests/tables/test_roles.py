@@ -108,6 +108,20 @@ def test_one_column_of_single_words_is_still_a_text(orders, train):
     assert train(orders(100)[["order_id", "Department", "kept"]], features=None).info()["input"] == "text"
 
 
+def test_a_table_of_letters_has_its_header_found(tmp_path):
+    rows = (f"{'ep'[k % 2]},{'xbs'[k % 3]},{'pal?'[k % 4]},{'tf'[k % 5 < 2]}\n" for k in range(150))
+    (tmp_path / "a.csv").write_text("class,cap,odor,bruises\n" + "".join(rows))
+    assert roles(fl.train(tmp_path / "a.csv", bits=8)) == dict.fromkeys(["cap", "odor", "bruises"], "category")
+
+
+def test_the_types_of_a_frame_give_roles(orders, train):
+    table = orders(100)[["kept", "Age", "day"]]
+    table = table.assign(decade=pd.Categorical(table.Age // 10), band=pd.cut(table.Age, 4), mixed=[1, "a"] * 50)
+    table = table.assign(wait=pd.to_timedelta(table.Age, "D"), day=table.day.dt.tz_localize("UTC"))
+    expected = {"Age": "number", "day": "date", "wait": "number"}
+    assert roles(train(table)) == expected | dict.fromkeys(["decade", "band", "mixed"], "category")
+
+
 @pytest.mark.parametrize("header", [True, False])
 def test_columns_that_are_numbered_or_have_no_names_go_by_position(header, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5)))

@@ -97,7 +97,7 @@ class FeatureChooser(ColumnChooser):
         if self._has_prose([c for c in free if self._has_words(c)]):
             return False
         roles = [role for c in free if (role := self._role(c).name)]
-        if not roles or "text" in roles:
+        if not roles or any(self._contents[c].may_be_text for c in free):
             return False
         has_words = any(self._role(c).name in ("category", "") and self._has_words(c) for c in free)
         return len(roles) > has_words + (not (labels or key))  # a label that is not yet known is among them
@@ -194,7 +194,7 @@ class FeatureChooser(ColumnChooser):
         elif not labelled and len(self._all) == schema.width - len(old_labels):
             positions, old_labels = [c - sum(c > label for label in old_labels) for c in positions], ()
         elif len(self._all) != schema.width:
-            raise self._error(f"there are {len(self._all)} columns, and the model was trained with {schema.width}.")
+            raise self._error(f"it has {len(self._all)} column(s), and the training file had {schema.width}.")
         self._refuse_other_roles({c: f.column.role for c, f in zip(positions, schema.features, strict=True)})
         labels, key = self._known_labels(positions)
         labels = labels if self._context.options.label is not None or key else old_labels or labels

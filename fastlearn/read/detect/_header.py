@@ -76,10 +76,13 @@ def _looks_like_header(context: ReadContext, rows: list[list[str]], i: int) -> b
 
 
 def _heads_a_wide_table(context: ReadContext, named: list[tuple[str, ColumnSample]]) -> bool:
-    """Whether a row is a header although some of its names are numbers or whole questions."""
+    """Whether a row heads numbers or categories, although its names may be numbers or whole questions."""
     if len(named) < 3:
         return False
     if sum(sample.numeric and not is_number(cell) and cell not in MISSING for cell, sample in named) > len(named) / 2:
+        return True
+    few = [(cell, sample) for cell, sample in named if 0 < 10 * sample.distinct <= len(sample.values)]
+    if len(few) >= 3 and not any(cell in sample.values for cell, sample in few):
         return True
     numbered = [cell for cell, _ in named if is_number(cell)]
     is_counted = len(named) > len(numbered) > 3 and numbered == [str(number) for number in range(len(numbered))]

@@ -15,7 +15,7 @@ from fastlearn.read.values import parse_strings
 
 #: Every format gives this many rows, so all choose the same roles. More are read only to see whether values recur.
 _ROWS, MORE_ROWS = 900, 10_000
-_FEW_ROWS, _FEW_VALUES = 30, 12
+_TOO_FEW, _FEW_ROWS, _FEW_VALUES = 5, 30, 12
 _NEARLY_ALL = 0.9
 _RECURRING = 0.003  # the share of the cells that repeat an earlier one
 _SPIKY = 8  # among ids, equal values are this many times as common as neighbouring ones
@@ -114,10 +114,16 @@ class ColumnContent:
     @cached_property
     def role(self) -> Role:
         if not self.cells:
-            return Role("", "empty in the first rows")
+            return Role("", "nothing usable in the first rows")
         if self.numeric_role == "number":
             return self._number_role()
         return Role(self.numeric_role) if self.numeric_role else self._string_role()
+
+    @property
+    def may_be_text(self) -> bool:
+        """Too few different words cannot be told from a category."""
+        is_open = len(self.cells) < min(_FEW_ROWS, 2 * len(set(self.cells))) and not self._is_named_as_id
+        return self.role.name == "text" or (is_open and self.role.name == "category")
 
     @property
     def _is_named_as_id(self) -> bool:
@@ -131,7 +137,7 @@ class ColumnContent:
         return recurs(self.cells) or recurs(self._more)
 
     def _id_role(self) -> Role:
-        return Role("category") if self._recurs() else Role("", "an id")
+        return Role("category") if len(self.cells) < _TOO_FEW or self._recurs() else Role("", "an id")
 
     def _number_role(self) -> Role:
         cells = self.cells
@@ -161,7 +167,7 @@ class ColumnContent:
         is_named_as_text = fold(self._name) in (*TEXT_NAMES, *HEADING_NAMES) and sample.distinct > _FEW_VALUES
         if sample.words >= 3 or (sample.words >= 1.5 and (distinct > 0.5 or (is_named_as_text and distinct > 0.2))):
             return Role("text") if sample.distinct > _FEW_VALUES or distinct > 0.5 else Role("category")
-        if distinct <= 0.5:
+        if distinct <= 0.5 or len(self.cells) < _FEW_ROWS:
             return Role("category")
         # Single words and addresses, mostly different, have parts that recur. Codes have none.
         codes = sum(bool(re.fullmatch(r"[\w=+/#.:-]+", cell) and re.search(r"\d", cell)) for cell in self.cells)

@@ -68,6 +68,9 @@ def _renamed(context: ReadContext, own: tuple[str, ...]) -> tuple[tuple[str, str
     """What this file's labels are called in the model, where one of the two numbers its classes. "" is no label."""
     schema = context.schema
     numbers = {name: str(number) for number, name in enumerate(schema.class_names)}
+    truths = [name for name in sorted(schema.some_labels) if name.lower() in ("true", "false")]
+    if not (own or numbers) and len(truths) == len({name.lower() for name in truths}):  # a typed column has "true"
+        return tuple((other, name) for name in truths for other in (name.lower(), name.title(), name.upper()))
     if not own:
         return () if any(map(is_number, numbers)) else tuple(numbers.items())
     by_name = numbers or any(name in schema.some_labels and not is_number(name) for name in own)
