@@ -1,7 +1,6 @@
 """The features of a table's numbers, dates, vectors and categories: all but its texts."""
 
 import copy
-import itertools
 from typing import Any
 
 import numpy as np
@@ -40,16 +39,17 @@ class CellFeatures:
         """With `pairs=None`, only label statistics cross the categories, if they are few."""
         self.columns, self.style, self.pairs = columns, style, pairs
         self._numbers = number_names(columns)
-        self._categories = [column.name for column in columns if column.role == "category"]
-        self.bits = bits if self._categories else 8
+        self.categories = [column.name for column in columns if column.role == "category"]
+        self.bits = bits if self.categories else 8
         #: The entries of an extracted row.
-        self.size = len(self._numbers) + len(self._categories)
+        self.size = len(self._numbers) + len(self.categories)
         self.vocabulary = Vocabulary(Frequencies(self.bits))
         self._sample = RowSample(min(_SAMPLED_ROWS, max(_SAMPLED_CELLS // (self.size + 1), 1000)))
         #: These are settled by the first `select`.
         self.encoding: Encoding | None = None
         self.text_factor = 1.0
-        self._whole: Any = np.zeros(len(self._numbers), bool)
+        #: Which numbers are all whole.
+        self.whole: Any = np.zeros(len(self._numbers), bool)
         #: The classes that label statistics are kept for, or 0, and whether they have pairs.
         self.n_classes, self._statistics_of_pairs = 0, False
         self._statistics: LabelStatistics | None = None
@@ -68,19 +68,19 @@ class CellFeatures:
 
     @property
     def _n_fields(self) -> int:
-        return count_fields(len(self._categories), self._has_pairs)
+        return count_fields(len(self.categories), self.has_pairs)
 
     @property
-    def _has_pairs(self) -> bool:
+    def has_pairs(self) -> bool:
         return bool(self.pairs) and not self.n_classes
 
     @property
     def crosses(self) -> bool:
-        return self._has_pairs or self._statistics_of_pairs
+        return self.has_pairs or self._statistics_of_pairs
 
     @property
     def _n_statistics(self) -> int:
-        return self.n_classes * count_fields(len(self._categories), self._statistics_of_pairs)
+        return self.n_classes * count_fields(len(self.categories), self._statistics_of_pairs)
 
     @property
     def most_entries(self) -> int:
@@ -104,7 +104,7 @@ class CellFeatures:
         return rows.trimmed().columns.reshape(rows.n_rows, self.size)[:, len(self._numbers) :].copy()
 
     def _buckets_of(self, rows: Rows) -> Rows:
-        buckets = crossed(self._keys_of(rows), self._has_pairs, self.bits)
+        buckets = crossed(self._keys_of(rows), self.has_pairs, self.bits)
         starts, values = np.arange(rows.n_rows + 1) * buckets.shape[1], np.broadcast_to(np.float32(1), buckets.size)
         return Rows(starts, buckets.ravel(), values, 1 << self.bits)
 
@@ -136,7 +136,7 @@ class CellFeatures:
 
     def expect_classes(self, n_classes: int) -> None:
         """Have trees take label statistics in place of the rarer values, unless they would be too many."""
-        count = len(self._categories)
+        count = len(self.categories)
         are_few = count_fields(count, True) * n_classes <= _MOST_STATISTICS
         if (
             self.style == "raw"
@@ -149,7 +149,7 @@ class CellFeatures:
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         documents = self.vocabulary.frequencies.documents
         is_small = self._n_fields <= _FEW_FIELDS and documents * self._n_fields <= _MOST_WITH_RARITIES
-        self._settle(idf=True, rarities=among is None and self._has_pairs and is_small)
+        self._settle(idf=True, rarities=among is None and self.has_pairs and is_small)
         least = int(_COMMON * documents) if self.n_classes else least_documents if documents >= 1000 else 1
         buckets = None if among is None else self._buckets_of(among)
         return self.vocabulary.admit(buckets, most and max(most - self.fixed_slots, 1), max(least, 1))
@@ -163,7 +163,7 @@ class CellFeatures:
         if self.encoding:
             return
         sample, documents = self.numbers_of(self._sample.rows), self.vocabulary.frequencies.documents
-        self._sample, self._whole = RowSample(0), ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0)
+        self._sample, self.whole = RowSample(0), ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0)
         count, none = len(self._numbers), np.zeros(0, np.float32)
         if self.style != "scaled":
             is_raw = self.style == "raw"
@@ -175,7 +175,7 @@ class CellFeatures:
             self.encoding = Encoding(scales, 1.0, np.ones(self._n_fields, np.float32), none, self.bits)
             return
         binned = [column.role != "vector" for column, _ in self._numbers]
-        fields = np.where(np.arange(self._n_fields) < len(self._categories), _CATEGORY, _PAIR)
+        fields = np.where(np.arange(self._n_fields) < len(self.categories), _CATEGORY, _PAIR)
         rarity = fields * _RARITY if rarities else none
         cells = (_NUMBER + _BIN) * sum(binned) + fields.sum() + rarity.sum()
         text = max(_LEAST_TEXT, _TEXT * cells)
@@ -235,54 +235,9 @@ class CellFeatures:
     def buckets_among(self, slots: NDArray[np.integer]) -> NDArray[np.uint32]:
         return self.vocabulary.buckets_of(slots[slots >= self.fixed_slots] - self.fixed_slots)
 
-    def slot_names(self, slots: NDArray[np.integer], known: dict[int, str]) -> list[str | None]:
-        """`known` has the names of some buckets."""
-        fixed, buckets = self._fixed_names(), iter(self.buckets_among(slots).tolist())
-        return [fixed[slot] if slot < len(fixed) else known.get(next(buckets)) for slot in slots.tolist()]
-
-    def _fixed_names(self) -> list[str]:
-        assert self.encoding
-        titles = [
-            f"{c.name}[{part}]" if c.role == "vector" else f"{c.name} {part}".rstrip() for c, part in self._numbers
-        ]
-        fields = [" & ".join(names) for names in _fields(self._categories, self.crosses)]
-        kinds = [*["its rows' labels"] * (self.n_classes - 1), "how common it is"] if self.n_classes else []
-        bins = [
-            f"{title} {name}"
-            for j, (title, (column, part)) in enumerate(zip(titles, self._numbers, strict=True))
-            for name in self._bin_names(j, column.role == "date" and not part)
-        ]
-        counts = ["new", *(f"in {2**k - 1:,}-{2 ** (k + 1) - 2:,} rows" for k in range(1, RARITIES - 1))]
-        counts.append(f"in {2 ** (RARITIES - 1) - 1:,} rows or more")
-        rarities = [f"{field} is {count}" for field in fields[: self.encoding.rarity_values.size] for count in counts]
-        return [*titles, *(f"{field}: {kind}" for field in fields for kind in kinds), *bins, *rarities]
-
-    def _bin_names(self, number: int, is_date: bool) -> list[str]:
-        assert self.encoding
-        if is_date:
-            return self.encoding.scales.bin_names(number, False, lambda days: np.datetime64(int(days), "D"))
-        return self.encoding.scales.bin_names(number, bool(self._whole[number]), "{:.7g}".format)
-
-    def bucket_names(self, table: Table, wanted: NDArray[np.uint32]) -> dict[int, str]:
-        """The names of those of the `wanted` buckets that these rows have. Of several, that of the earliest field."""
-        fields = _fields(list(range(len(self._categories))), self._has_pairs)
-        buckets = crossed(category_keys(table), self._has_pairs, self.bits).T.ravel()
-        found = np.flatnonzero(np.isin(buckets, wanted, kind="table")) if wanted.size else np.zeros(0, np.intp)
-        distinct, firsts = np.unique(buckets[found], return_index=True)
-        cells = table.categories(table.spans)
-
-        def name(place: int) -> str:
-            field, row = divmod(place, table.n_rows)
-            values = ((self._categories[k], cells[row * len(self._categories) + k].strip()) for k in fields[field])
-            return " & ".join(
-                f"{column} = {value[:100]}" if value else f"{column} is missing" for column, value in values
-            )
-
-        return dict(zip(distinct.tolist(), map(name, found[firsts].tolist()), strict=True))
-
     def dump(self) -> dict[str, Any]:
         assert self.encoding
-        own = {"style": self.style, "pairs": self.pairs, "text_factor": self.text_factor, "whole": self._whole}
+        own = {"style": self.style, "pairs": self.pairs, "text_factor": self.text_factor, "whole": self.whole}
         statistics = self._statistics and {"classes": self.n_classes, "pairs": self._statistics_of_pairs}
         return own | {
             **self.encoding._asdict(),
@@ -309,10 +264,6 @@ class CellFeatures:
         if rarities.size not in (0, fields.size * idf):
             state.refuse("has rarities for other fields")
         self.encoding = Encoding(scales, state.number("bin_value", 0, 1), fields, rarities, self.bits, idf)
-        self.text_factor, self._whole = state.number("text_factor", 0), state.array("whole", bool, self._whole.shape)
+        self.text_factor, self.whole = state.number("text_factor", 0), state.array("whole", bool, self.whole.shape)
         self.vocabulary = Vocabulary.restore(state.section("vocabulary"), self.bits)
         return self
-
-
-def _fields(categories: list[Any], pairs: bool) -> list[tuple[Any, ...]]:
-    return [*zip(categories, strict=True), *(itertools.combinations(categories, 2) if pairs else ())]

@@ -1,6 +1,5 @@
 """What is learned of a table's numbers: where each lies, how far it spreads, and its bins."""
 
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,23 +44,6 @@ class Scales(NamedTuple):
         edges = [_edges(column, count) if wanted else None for column, wanted in zip(columns, binned, strict=True)]
         centres, factors, limits = (array.astype(np.float32) for array in (centres, factors, DEVIATIONS * weights))
         return cls(centres, factors, limits, 0.0, *_bins(edges))
-
-    def bin_names(self, number: int, whole: bool, show: Any) -> list[str]:
-        """What follows a number's name in each of its bins. `show` spells a value."""
-        count = self.bin_starts[number + 1] - self.bin_starts[number]
-        edges = self.edges[number, : max(count - 2, 0)].tolist()
-        if not edges:
-            return ["is given", "is missing"][:count]
-        dash = "-" if edges[0] >= 0 else " to "
-        between = [
-            f"{show(low)} to {show(high)}"
-            if not whole
-            else f"= {show(low)}"
-            if high == low + 1
-            else f"{show(low)}{dash}{show(high - 1)}"
-            for low, high in itertools.pairwise(edges)
-        ]
-        return [f"< {show(edges[0])}", *between, f">= {show(edges[-1])}", "is missing"]
 
     def dump(self) -> dict[str, Any]:
         return self._asdict()

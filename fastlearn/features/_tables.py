@@ -1,6 +1,7 @@
 """The feature extractor of whole tables. Each text column is a part, as are all the other columns together."""
 
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from fastlearn._core import Section
 from fastlearn._data import ROLES, Examples, Inputs, Rows, Table, TableColumn, Texts
 from fastlearn._system import listed, printable
 from fastlearn.errors import DataError, ParameterError
+from fastlearn.features._cell_names import bucket_names, slot_names
 from fastlearn.features._cells import MOST_CROSSED, CellFeatures
 from fastlearn.features._extractors import FeatureExtractor, FeatureSettings, TextFeatures, would_fill
 from fastlearn.features._parts import SharedSlots, apart, side_by_side
@@ -233,14 +235,15 @@ class TableFeatures(FeatureExtractor):
             for k, _, part in self._named_texts():
                 part.find_names(self._slots.of_part(k, slots)[1])
             self.names.name_buckets(
-                self._cells.buckets_among(self._slots.of_part(0, slots)[1]), self._cells.bucket_names
+                self._cells.buckets_among(self._slots.of_part(0, slots)[1]),
+                functools.partial(bucket_names, self._cells),
             )
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
         if not self.names:
             return None
         places, own = self._slots.of_part(0, slots)
-        found = dict(zip(places.tolist(), self._cells.slot_names(own, self.names.names), strict=True))
+        found = dict(zip(places.tolist(), slot_names(self._cells, own, self.names.names), strict=True))
         for k, column, part in self._named_texts():
             places, own = self._slots.of_part(k, slots)
             words = (word and f"{column}: {word}" for word in part.slot_names(own) or ())
@@ -249,7 +252,7 @@ class TableFeatures(FeatureExtractor):
 
     def attribute(self, inputs: Table, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
         places, own = self._slots.of_part(0, slots)
-        names = self._cells.slot_names(own, self._cells.bucket_names(inputs, self._cells.buckets_among(own)))
+        names = slot_names(self._cells, own, bucket_names(self._cells, inputs, self._cells.buckets_among(own)))
         found: dict[str, float] = {}
         for name, amount in zip(names, amounts[places].tolist(), strict=True):
             found[str(name)] = found.get(str(name), 0) + amount

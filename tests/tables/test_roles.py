@@ -104,6 +104,12 @@ def test_a_table_with_no_text_needs_no_option(orders, train, columns):
     assert set(roles(train(orders(100)[[*columns, "kept"]], features=None))) == set(columns) - {"order_id"}
 
 
+def test_a_few_phrases_that_recur_are_a_text_unless_the_table_is_wide(orders, train):
+    table = orders(100).drop(columns="note").assign(paid=["by bank transfer", "with a gift card"] * 50)
+    assert roles(train(table, features=None))["paid"] == "category"
+    assert train(table[["paid", "Age", "gift", "kept"]], features=None).info()["input"] == "text"
+
+
 def test_one_column_of_single_words_is_still_a_text(orders, train):
     assert train(orders(100)[["order_id", "Department", "kept"]], features=None).info()["input"] == "text"
 

@@ -13,6 +13,7 @@ from fastlearn.read.detect._notation import notations
 from fastlearn.read.detect._roles import ColumnContent, Role
 
 _MOST_TEXTS = 100
+_WIDE, _SENTENCE = 4, 6  # other columns, and words
 
 
 class FeatureChooser(ColumnChooser):
@@ -94,9 +95,13 @@ class FeatureChooser(ColumnChooser):
         if self._text_by_name(labels):
             return False
         free = [c for c in self._all if c not in (*labels, *self._set_aside)]
-        if self._has_prose([c for c in free if self._has_words(c)]):
+        prose = [c for c in free if self._samples[c].prose]
+        # In a wide table, a few short phrases that recur are a category.
+        if prose and (len(free) - len(prose) < _WIDE or any(self._samples[c].words >= _SENTENCE for c in prose)):
             return False
         roles = [role for c in free if (role := self._role(c).name)]
+        if prose and len(roles) - len(prose) < _WIDE:
+            return False
         if not roles or any(self._contents[c].may_be_text for c in free):
             return False
         has_words = any(self._role(c).name in ("category", "") and self._has_words(c) for c in free)

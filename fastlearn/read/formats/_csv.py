@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import Batch
-from fastlearn._system import printable
+from fastlearn._system import map_ahead, printable
 from fastlearn.read._layout import Layout
 from fastlearn.read.detect import as_name, choose_quotes
 from fastlearn.read.formats._base import ParsedBatch
@@ -26,8 +26,18 @@ from fastlearn.read.stream import (
 from fastlearn.read.values import Grid
 
 
-def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool) -> Iterator[ParsedBatch]:
-    """A quoted cell may run on into the next block, so unlike other formats these blocks are parsed in turn."""
+def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool, threads: int) -> Iterator[ParsedBatch]:
+    """Only a whole table has so many cells to read that threads pay."""
+    splits = _split_blocks(blocks, layout, labelled)
+    return map_ahead(
+        lambda split: _parse(*split, labelled), splits, min(threads, 2) if layout.features else 1, helping=True
+    )
+
+
+def _split_blocks(
+    blocks: Iterator[LineBlock], layout: Layout, labelled: bool
+) -> Iterator[tuple[LineBlock, Cells, Layout]]:
+    """A quoted cell may run on into the next block, so unlike other formats these blocks are split in turn."""
     delimiter, rest = layout.delimiter or ",", None
     # Each row gets a prediction, an empty one too. A blank line is a row only where a table has one column.
     empty_width = 0 if labelled else min(layout.width, 2)
@@ -43,9 +53,9 @@ def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool) ->
             cells = cut(block.data, quotes=bool(layout.quotes), final=final)
         rest = block.tail(cells.consumed) if cells.consumed < len(block.data) else None
         block = block._replace(invalid_at=tuple(at for at in block.invalid_at if at < cells.consumed))
-        yield _parse(block, cells, layout, labelled)
+        yield block, cells, layout
     if rest:
-        yield _parse(rest, cut(rest.data, quotes=bool(layout.quotes)), layout, labelled)
+        yield rest, cut(rest.data, quotes=bool(layout.quotes)), layout
 
 
 def _parse(block: LineBlock, cells: Cells, layout: Layout, labelled: bool) -> ParsedBatch:

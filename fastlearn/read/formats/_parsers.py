@@ -19,7 +19,7 @@ class Parser(NamedTuple):
     parse: Callable[..., Any]
     #: Finds the layout from the file's first lines. A format with no columns needs none.
     detect: Callable[[ReadContext, bytes], Layout] | None = None
-    #: Whether `parse` takes an iterator of all the blocks instead, and yields the rows of each.
+    #: Whether `parse` takes an iterator of all the blocks instead, and `threads`, and yields the rows of each.
     sequential: bool = False
 
 
@@ -37,4 +37,4 @@ PARSERS = {
 def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool, threads: int) -> Iterator[ParsedBatch]:
     parser = PARSERS[layout.format]
     parse = functools.partial(parser.parse, layout=layout, labelled=labelled)
-    return parse(blocks) if parser.sequential else map_ahead(parse, blocks, threads)
+    return parse(blocks, threads=threads) if parser.sequential else map_ahead(parse, blocks, threads)

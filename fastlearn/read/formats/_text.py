@@ -10,7 +10,7 @@ from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.stream import LineBlock
 
 
-def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool) -> Iterator[ParsedBatch]:
+def parse_blocks(blocks: Iterator[LineBlock], layout: Layout, labelled: bool, threads: int) -> Iterator[ParsedBatch]:
     """Parsing is a mere copy, which threads would not speed up."""
     for block in blocks:
         data = block.array
