@@ -79,6 +79,8 @@ class IndexedCorpus(Corpus):
                 stats.duplicates.add(hashes)
         if not index.suits(len(stats.labels.names), self.settings.budget.spool // 3):
             return False
+        if 8 * stats.features.added_entries * stats.n_rows > self.settings.budget.spool * len(index.windows):
+            return False  # a window of short cells has too many pairs, and a spool's chunks have fewer rows
         for window in range(min(_SAMPLED_WINDOWS, len(index.windows))):
             self._sampled(index.read(window)[0])
         self.leaks.warn()
