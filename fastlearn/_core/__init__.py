@@ -2,7 +2,7 @@
 
 from fastlearn._core._best_scores import offer
 from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
-from fastlearn._core._classifier import Classifier, StreamingClassifier
+from fastlearn._core._classifier import Classifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import (
     Estimator,
@@ -32,3 +32,4 @@ from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_form import SMALL_TABLE, Backoff, SparseForm, dump_pattern, restore_pattern, suits_lists
 from fastlearn._core._sparse_product import FEWEST_TO_SHORTLIST, SparseProduct, Wanted, shorten
 from fastlearn._core._stages import Staged
+from fastlearn._core._streaming import StreamingClassifier

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._classifier import Classifier, StreamingClassifier
+from fastlearn._core._classifier import Classifier
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._labels import class_factors
 from fastlearn._core._linear_form import LinearForm
@@ -18,6 +18,7 @@ from fastlearn._core._schedule import Plan, Schedule
 from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_form import SparseForm
 from fastlearn._core._sparse_product import Wanted
+from fastlearn._core._streaming import StreamingClassifier
 from fastlearn._data import Dataset, DataStats, Examples, Rows
 
 

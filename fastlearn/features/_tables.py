@@ -15,9 +15,10 @@ from fastlearn._system import listed, printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.features._cell_names import bucket_names, slot_names
 from fastlearn.features._cells import MOST_CROSSED, CellFeatures
-from fastlearn.features._extractors import FeatureExtractor, FeatureSettings, TextFeatures, would_fill
+from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn.features._parts import SharedSlots, apart, side_by_side
 from fastlearn.features._table_names import TableNames
+from fastlearn.features._text_features import TextFeatures, would_fill
 
 _SMALL_TABLE = 64_000_000  # bytes; a larger one gets no character n-grams, however little of it is text
 _MOST_TEXTS = 200
