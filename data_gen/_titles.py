@@ -28,8 +28,8 @@ def tagged_titles(rows: int, labels: int, seed: int = 0) -> tuple[list[str], lis
     A title has two words of each of its first three labels, and three others.
 
     >>> texts, tags = tagged_titles(100, 20)
-    >>> {len(text.split()) for text in texts}, max(map(len, tags))
-    ({5, 7, 9}, 5)
+    >>> sorted({len(text.split()) for text in texts}), max(map(len, tags))
+    ([5, 7, 9], 5)
     """
     own = np.random.default_rng(labels).integers(2 * labels + 100, size=(labels, _OWN_WORDS)) + _COMMON_WORDS
     random, shares = np.random.default_rng(seed), 1 / (np.arange(labels) + 10)

@@ -42,6 +42,7 @@ def test_a_truncated_or_damaged_archive_is_refused_even_when_skipping(read, rows
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends_are_detected(read, rows, encoding, end, small_blocks):
+    rows = [("pos", SENTENCES["cp1252"]), *rows]  # a small block's two accents would fit several code pages
     assert read(tsv(rows).replace("\n", end).encode(encoding)).pairs == rows
     lines = (json.dumps({"label": label, "text": text}, ensure_ascii=False) + end for label, text in rows)
     assert read("".join(lines).encode(encoding)).pairs == rows
@@ -52,8 +53,9 @@ def test_a_carriage_return_inside_a_line_is_text(read):
 
 
 def test_a_first_accent_late_in_the_file_still_settles_the_encoding(read, small_blocks):
-    result = read(tsv([("a", "plain words")] * 200 + [("b", "“café” €")]).encode("cp1252"))
-    assert result.inputs[-1] == "“café” €" and "read as cp1252" in result.said
+    text = f"“{SENTENCES['cp1252']}” €"
+    result = read(tsv([("a", "plain words")] * 200 + [("b", text)]).encode("cp1252"))
+    assert result.inputs[-1] == text and "read as cp1252" in result.said
 
 
 def test_one_bad_byte_does_not_turn_a_utf8_file_into_latin1(read, rows, small_blocks):
