@@ -20,6 +20,7 @@ Vector = Any  # what a kernel's annotations call a vector
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(_I32, LANES)
+_PAIR = ir.DoubleType()  # two floats' bits: AVX2 moves these in fewer steps than integers
 _LEVEL_1, _LEVEL_2 = 3, 2  # the caches, as LLVM's prefetch numbers them
 _FAST = ("contract", "nsz", "arcp", "afn")
 
@@ -220,7 +221,7 @@ def as_numbers(builder: Any, cells: Any) -> Any:
 @operation(types.UniTuple(VECTOR, 2), "array", "array", "int", "int")
 def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
     """As `gather`, for both columns of a table that has two, with one read for each pair."""
-    both = builder.bitcast(_gather(builder, _I64, table, rows, start, count), ir.VectorType(ir.FloatType(), 2 * LANES))
+    both = builder.bitcast(_gather(builder, _PAIR, table, rows, start, count), ir.VectorType(ir.FloatType(), 2 * LANES))
     return tuple(_shuffle(builder, both, both, list(range(column, 2 * LANES, 2))) for column in (0, 1))
 
 
@@ -228,7 +229,7 @@ def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) ->
 def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, first: Any, second: Any) -> None:
     """The reverse of `gather_pairs`. Earlier lanes are written later, over whatever the masked ones hold."""
     both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
-    _scatter(builder, builder.bitcast(both, ir.VectorType(_I64, LANES)), table, rows, start, count)
+    _scatter(builder, builder.bitcast(both, ir.VectorType(_PAIR, LANES)), table, rows, start, count)
 
 
 @operation(types.none, "array", "int")
