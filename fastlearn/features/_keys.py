@@ -1,6 +1,8 @@
 """From a table's categories to hashes, and its dates to their parts. These rules are part of the model format."""
 
 import functools
+import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from fastlearn.features._tokens import absorb, bucket_of
 
 DATE_PARTS = ("", "month", "day", "weekday", "hour")
 _SEED = np.uint64(0x9E3779B97F4A7C15)
+_BEYOND_ASCII = np.uint64(0x8080808080808080)
 _CROSS = np.uint32(0x9E3779B1)
 _SPELLINGS = dict.fromkeys(MISSING, "") | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SPELLED, _MEANT = (
@@ -54,20 +57,28 @@ def _date_parts(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def category_keys(table: Table) -> NDArray[np.uint32]:
     """A hash of each category with its column's name."""
-    keys = np.empty(table.spans.shape, np.uint32)
-    if keys.size:
-        _hash_cells(table.data, table.spans, _seeds(table.columns), keys)
+    keys, seeds = np.empty(table.spans.shape, np.uint32), _seeds(table.columns)
+    if keys.size and _hash_cells(table.data, table.spans, seeds, keys):
+        cells = table.categories(table.spans)
+        if not unicodedata.is_normalized("NFC", cells.data.tobytes().decode(errors="replace")):
+            return _composed_keys(cells, seeds)
+    return keys
+
+
+def _composed_keys(cells: Iterable[str], seeds: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    """The keys of rows with a cell for each seed, in NFC: it must not matter how an accent is encoded."""
+    composed = Texts.from_bytes([unicodedata.normalize("NFC", cell).encode(errors="replace") for cell in cells])
+    spans = spans_of(composed).reshape(-1, len(seeds))
+    keys = np.empty(spans.shape, np.uint32)
+    _hash_cells(np.append(composed.data, np.zeros(16, np.uint8)), spans, seeds, keys)
     return keys
 
 
 @functools.lru_cache(8)
 def _seeds(columns: tuple[TableColumn, ...]) -> NDArray[np.uint64]:
     """The key that each name has as a cell."""
-    names = Texts.from_bytes([column.name.encode(errors="replace") for column in columns if column.role == "category"])
-    spans = spans_of(names)[None]
-    keys = np.empty(spans.shape, np.uint32)
-    _hash_cells(np.append(names.data, np.zeros(16, np.uint8)), spans, np.full(len(names), _SEED), keys)
-    return keys[0].astype(np.uint64)
+    names = [column.name for column in columns if column.role == "category"]
+    return _composed_keys(names, np.array([_SEED])).ravel().astype(np.uint64)
 
 
 def crossed(keys: NDArray[np.uint32], pairs: bool, bits: int) -> NDArray[np.uint32]:
@@ -119,8 +130,9 @@ def _without_zeros(data: U8In, start: int, stop: int) -> tuple[Int, Int]:
 
 
 @kernel
-def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -> None:
-    """Fill `keys`. A cell's bytes are absorbed as a word's are."""
+def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -> bool:
+    """Fill `keys`, absorbing a cell's bytes as a word's. Return whether any is beyond ASCII."""
+    seen = np.uint64(0)
     for i in range(spans.shape[0]):
         for k in range(spans.shape[1]):
             start, stop = bounds_of(spans[i, k])
@@ -136,7 +148,9 @@ def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -
             if 0 < stop - start <= _LONGEST_SPELLING and not _MINUS <= data[np.uint64(start)] <= _NINE:
                 for word in range(_SPELLED.size):
                     low = _MEANT[word] if low == _SPELLED[word] else low
-            state = absorb(absorb(seeds[k], low), high)
+            state, seen = absorb(absorb(seeds[k], low), high), seen | low | high
             for at in range(start + 16, stop, 8):
-                state = absorb(state, read_words(data, at, stop - at)[0])
+                low = read_words(data, at, stop - at)[0]
+                state, seen = absorb(state, low), seen | low
             keys[i, k] = bucket_of(state, 32)
+    return bool(seen & _BEYOND_ASCII)

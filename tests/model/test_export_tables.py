@@ -16,7 +16,7 @@ from fastlearn._data import MISSING
 from fastlearn.inference.standalone._values import numbers_in
 from fastlearn.read.values import parse_strings
 
-CITIES = ["Oslo", "東京", "a city with a name of over sixteen bytes", "7", "0.5", "true", None]
+CITIES = ["Oslo", "東京", "Malmö", "a city with a name of over sixteen bytes", "7", "0.5", "true", None]
 
 
 def shoppers(rows, seed=0, classes=2):
@@ -93,6 +93,7 @@ def test_every_kind_of_table_is_read_by_name(pair):
             "city",
             [*MISSING, "", " Oslo ", "oslo", "007", "7.0", "7.", "07.", " 7. ", "00.50", "-0", "TRUE", "True", "new"],
         ),
+        ("city", ["Malmö", "Malmo\u0308"]),
         ("city", [7.0, 0.5, None]),
         ("city", [True, False, None]),
         ("item id", [1001.0, None]),

@@ -1,6 +1,7 @@
 """Models of whole tables, by every way in and out."""
 
 import json
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -105,6 +106,15 @@ def test_spellings_of_one_category_are_one_and_others_are_not(orders, model):
     missing = [{**row, "shop_id": shop} for shop in ("", "N/A", "\\N", None)]
     found = model.predict_proba([*same, *missing, {**row, "shop_id": "420", "gift": True}])[:, 0]
     assert len(set(found[:3])) == len(set(found[3:7])) == 1 and len(set(found)) == 3
+
+
+@pytest.mark.parametrize("name", ["Café", "a name whose accent comes late: é", "서울"])
+def test_it_does_not_matter_how_a_category_s_accents_are_encoded(name):
+    frame = pd.DataFrame({"place": [name, "Oslo"] * 50, "size": ["S", "S", "L", "L"] * 25})
+    model = fl.Model().fit(frame, [1, 0] * 50, categorical="place,size")
+    rows = [{"place": place, "size": "S"} for place in (name, unicodedata.normalize("NFD", name), "new")]
+    composed, decomposed, unknown = model.predict_proba(rows)[:, 1]
+    assert composed == decomposed > unknown
 
 
 @pytest.mark.parametrize("name", ["svm", "nb", "boost"])

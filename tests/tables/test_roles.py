@@ -156,6 +156,12 @@ def test_options_that_do_not_fit_are_refused(orders, train, options, message):
         train(orders(100), **options)
 
 
+def test_a_header_alone_has_no_rows(tmp_path):
+    (path := tmp_path / "a.csv").write_text("age,shop,kept\n")
+    with pytest.raises(fl.DataError, match="no rows to read"):
+        fl.train(path, label="kept", features="auto")
+
+
 @pytest.mark.parametrize("kind", ["number", "category", None])
 def test_a_column_that_gives_the_label_away_gets_a_warning(orders, train, lines, kind):
     table = orders(400).sort_values("kept")

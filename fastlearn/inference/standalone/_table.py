@@ -4,6 +4,7 @@ import datetime
 import decimal
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -108,7 +109,7 @@ def spelled(cell: Any) -> str:
 
 def key_of(cell: str, seed: int = 0x9E3779B97F4A7C15) -> int:
     """A category's hash. Padding does not count, nor do zeros that a number does not need: 007 and 7.0 are 7."""
-    cell = cell.strip(BLANKS)
+    cell = unicodedata.normalize("NFC", cell).strip(BLANKS)
     if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell):
         cell = cell.rstrip("0").removesuffix(".") if "." in cell else cell
         cell = re.sub(r"^0+(?=[0-9])", "", cell)

@@ -166,6 +166,8 @@ class FeatureChooser(ColumnChooser):
         return roles
 
     def _check(self, roles: dict[int, str]) -> None:
+        if not roles and not any(sample.filled for sample in self._samples):
+            raise self._error("there are no rows to read.")
         if not roles:
             raise self._error("no column can be learned from. Name some with --features.")
         if list(roles.values()).count("text") > _MOST_TEXTS:
