@@ -13,7 +13,7 @@ from fastlearn.cluster._shards import cut, deal, shareable
 from fastlearn.cluster._worker import Lines, Messages, worker_cache
 from fastlearn.inference import Answers, Predictor, evaluate
 from fastlearn.metrics import Evaluation
-from fastlearn.read import Files
+from fastlearn.read import Files, Unchanged
 
 _SHARD = 1 << 23  # bytes; few enough that their lines seldom fill a page
 _PAGE = 1 << 24  # characters that a task sends back, after which the rest of its shard is left to the next
@@ -21,7 +21,7 @@ _PAGE = 1 << 24  # characters that a task sends back, after which the rest of it
 
 def evaluate_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, detailed: bool) -> Evaluation:
     files = shareable(files)
-    with cluster.connect() as pool:
+    with Unchanged(files.sources), cluster.connect() as pool:
         partitions, sent = deal(cut(files, pool), pool.partitions, in_order=True), pool.send(predictor)
         tasks = pool.each(_evaluate, [(sent, own, k, detailed) for k, own in enumerate(partitions)], files.size)
         results = [pool.result(task) for task in tasks]
@@ -45,7 +45,7 @@ class _Page(NamedTuple):
 def predict_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, answers: Answers) -> Iterator[str]:
     """The lines for the files' rows, in order. Each worker is at most one page ahead."""
     files = shareable(files)
-    with cluster.connect() as pool:
+    with Unchanged(files.sources), cluster.connect() as pool:
         files, sent = cut(files, pool, _SHARD), pool.send(predictor)
         if files.keep and files.sources:
             first = replace(files, sources=files.sources[:1])

@@ -14,6 +14,7 @@ from fastlearn.model._files import check_destination, progress, restored, take_c
 from fastlearn.model._model import Model, as_model, candidate, fitted, settings_of
 
 if TYPE_CHECKING:
+    from fastlearn.inference import Predictor
     from fastlearn.training import Settings
 
 
@@ -37,8 +38,8 @@ def train(
     >>> model.predict(["a prize"]).tolist()
     ['spam']
     """
-    from fastlearn.read import READING_OPTIONS, Files
-    from fastlearn.training import train_afresh, train_with_checkpoints
+    from fastlearn.read import READING_OPTIONS, Files, Unchanged
+    from fastlearn.training import LARGE_INPUT, train_afresh, train_with_checkpoints
 
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     cluster = take_cluster(options, (set or {}).get("threads", options.get("threads")))
@@ -51,18 +52,24 @@ def train(
         raise ParameterError("Training on a cluster takes neither a holdout nor checkpoints.")
     files = Files.of(data, reading)
     check_destination(output, files)
-    scores = None
-    if cluster:
-        from fastlearn.cluster import train_on_cluster
-
-        predictor = train_on_cluster(cluster, files, settings)
-    elif not checkpoint_every:
-        predictor, scores = train_afresh(files.open(settings.budget.threads), settings, holdout or 0.0)
-    elif output is None or holdout:
+    if checkpoint_every and (output is None or holdout):
         raise ParameterError("checkpoint_every needs an output to save to, and cannot go with a holdout.")
-    else:
-        reader = files.open(settings.budget.threads, live=True)
-        predictor = train_with_checkpoints(reader, settings, checkpoint_every, lambda p: fitted(model, p, None, output))
+    scores, are_read_again = None, cluster or files.size >= LARGE_INPUT
+    with Unchanged(files.sources if are_read_again else ()) as inputs:
+
+        def checkpoint(predictor: Predictor) -> None:
+            inputs.check()
+            fitted(model, predictor, None, output)
+
+        if cluster:
+            from fastlearn.cluster import train_on_cluster
+
+            predictor = train_on_cluster(cluster, files, settings)
+        elif checkpoint_every:
+            reader = files.open(settings.budget.threads, live=True)
+            predictor = train_with_checkpoints(reader, settings, checkpoint_every, checkpoint)
+        else:
+            predictor, scores = train_afresh(files.open(settings.budget.threads), settings, holdout or 0.0)
     predictor.find_names()
     return fitted(model, predictor, scores, output)
 

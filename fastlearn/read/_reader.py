@@ -12,7 +12,7 @@ from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn.read._options import NUMERIC_FORMATS, Column, ReadOptions
 from fastlearn.read._row_checks import RowChecker, check_first_labels
 from fastlearn.read.formats import Input, Keeper, open_input
-from fastlearn.read.stream import Source, expand_sources
+from fastlearn.read.stream import Source, Unchanged, expand_sources
 
 _MAX_NOTES, _MAX_WARNINGS = 5, 20
 
@@ -96,14 +96,15 @@ class Reader:
 
     def _read_all(self) -> Generator[Batch, None, None]:
         empty = []
-        for source in self.sources:
-            rows = self.rows
-            with self.open(source) as opened:
-                self._opened = opened
-                yield from self.read(source, opened)
-            self._opened, self._done = None, self._done + (source.size or 0)
-            if rows == self.rows and source.saved_layout is None:
-                empty.append(source.name)
+        with Unchanged(self.sources if self._labelled else ()):
+            for source in self.sources:
+                rows = self.rows
+                with self.open(source) as opened:
+                    self._opened = opened
+                    yield from self.read(source, opened)
+                self._opened, self._done = None, self._done + (source.size or 0)
+                if rows == self.rows and source.saved_layout is None:
+                    empty.append(source.name)
         warnings = list(self._checker.warnings())
         if self._labelled and len(empty) == len(self.sources):
             others = f" and {len(empty) - 1} more" if len(empty) > 1 else ""

@@ -2,5 +2,6 @@
 
 from fastlearn.training._corpus import Corpus, CorpusStats, Transform, choose_features, prepare
 from fastlearn.training._fit import FeatureSpace, fit, settle_space
+from fastlearn.training._indexed import LARGE_INPUT
 from fastlearn.training._jobs import train_afresh, train_more, train_step, train_with_checkpoints
 from fastlearn.training._recipes import Settings, recipe_for

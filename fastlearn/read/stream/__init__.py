@@ -3,6 +3,7 @@
 from fastlearn.read.stream import _scan as scan
 from fastlearn.read.stream._blocks import BLOCK_BYTES, MAX_ROW_BYTES, Decoder, LineBlock, looks_binary
 from fastlearn.read.stream._cells import NEVER_CLOSES, NULL_MARKER, TEXT_AFTER_QUOTE, Cells, split_cells
+from fastlearn.read.stream._changes import Unchanged
 from fastlearn.read.stream._compression import CHUNK_BYTES, ByteStream
 from fastlearn.read.stream._folders import data_files
 from fastlearn.read.stream._scan import NEWLINE, QUOTE, RETURN, SPACE, byte_at, is_blank, skip_blanks
