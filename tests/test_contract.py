@@ -1,6 +1,7 @@
 """What every public estimator promises: scikit-learn's protocol, saving, and the same treatment of matrices."""
 
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -13,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import make_blobs
+from sklearn.datasets import dump_svmlight_file, make_blobs
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
@@ -221,11 +222,46 @@ def test_a_malformed_matrix_is_refused_and_leaves_the_model(model):
 
 
 @each(MODELS)
-def test_columns_never_trained_on_are_ignored(model):
+def test_after_fit_every_method_refuses_another_width(model, tmp_path):
+    X, y = counts()
+    model.fit(X, y).save(tmp_path / "m.fl")
+    members = getattr(model, "estimators_", [])
+    loaded = [fl.load(tmp_path / "m.fl"), fl.Model.load(tmp_path / "m.fl"), pickle.loads(pickle.dumps(model))]
+    for estimator in (model, *members, *loaded, *getattr(loaded[0], "estimators_", [])):
+        for name in filter(re.compile("(staged_)?(predict(_.*proba)?|decision_function)$|apply").match, dir(estimator)):
+            for other in (X[:, :19], widened(X, 21)) if hasattr(estimator, name) else ():
+                with pytest.raises(fl.DataError, match=f"X has {other.shape[1]} features, but .* expecting 20"):
+                    getattr(estimator, name)(other)
+        with pytest.raises(fl.DataError, match="expecting 20"):
+            estimator.score(widened(X, 21), y)
+
+
+@each(STREAMING)
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_a_stream_ignores_columns_never_trained_on(model, first, tmp_path):
     X, y = counts()
     wider = sparse.hstack([X, np.ones((len(y), 3))], format="csr")
-    assert_allclose(answers(model.fit(X, y), wider), answers(model, X), atol=1e-12)
+    getattr(model, first)(X, y).partial_fit(X, y).save(tmp_path / "m.fl")
+    assert_allclose(answers(fl.load(tmp_path / "m.fl"), wider), answers(model, X), atol=1e-12)
     assert_allclose(answers(model, X[:, :9]), answers(model, widened(X[:, :9], 20)), atol=1e-12)
+
+
+def test_a_model_of_a_matrix_takes_another_width_only_from_a_file_or_a_stream(tmp_path):
+    X, y = counts()
+    wider = sparse.hstack([X, np.ones((len(y), 3))], format="csr")
+    dump_svmlight_file(wider, y, str(tmp_path / "wider.svm"))
+    fl.Model().fit(X, y).save(tmp_path / "m.fl")
+    model = fl.load(tmp_path / "m.fl")
+    for call in (
+        model.predict,
+        model.compact().predict,
+        lambda X: model.evaluate(X, y),
+        lambda X: model.explain(X[:1]),
+    ):
+        with pytest.raises(fl.DataError, match="X has 23 features, but Model is expecting 20"):
+            call(wider)
+    assert model.evaluate(tmp_path / "wider.svm")["accuracy"] == model.score(X, y)
+    assert model.partial_fit(wider, y).score(widened(wider, 30), y) > 0.8
 
 
 @each(MODELS)

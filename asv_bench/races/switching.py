@@ -31,7 +31,7 @@ def changed_import() -> Rows:
     yield Row("`TfidfVectorizer.fit_transform`", "scikit-learn's", ours, theirs)
     data = data._replace(X=theirs.result, X_test=peer.transform(data.X_test))
     for name, module, settings in _CLASSIFIERS:
-        models = [getattr(home, name)(**settings) for home in (fl, module)]
+        models = [getattr(home, name)(**settings) for home in (getattr(fl, module.__name__.partition(".")[2]), module)]
         ours, theirs = fits(data, *(model.set_params(random_state=0) for model in models), tries=3)
         shown = ", ".join(f"{key}={value!r}" for key, value in settings.items())
         yield Row(f"`{name}({shown})`", "scikit-learn's", ours, theirs)

@@ -2,7 +2,7 @@
 
 from fastlearn._core._best_scores import offer
 from fastlearn._core._calibration import SAMPLE_ROWS, Calibration
-from fastlearn._core._classifier import Classifier
+from fastlearn._core._classifier import Classifier, wrong_width
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._estimator import (
     Estimator,
@@ -24,6 +24,7 @@ from fastlearn._core._link import Link, softmax
 from fastlearn._core._locking import reads, writes
 from fastlearn._core._model_file import ModelFile, PathOrFile, Pieces, Section, name_of, read_model_file
 from fastlearn._core._monitor import Monitor, current_monitor
+from fastlearn._core._optional import only_if, without
 from fastlearn._core._out_of_bag import OutOfBag
 from fastlearn._core._parameters import check_choice, check_flag, check_integer, check_number, draw_seed
 from fastlearn._core._passes import run_passes

@@ -57,6 +57,8 @@ class Classifier(Estimator):
     _multi_label: bool
     #: Whether `Learner.allot` chooses the storage.
     _allotted = False
+    #: Whether every matrix must have `n_features_in_` columns. In a stream, a sparse one may have any number.
+    _fixed_width = False
 
     @property
     def n_classes_(self) -> int:
@@ -199,11 +201,11 @@ class Classifier(Estimator):
         return rows, *encode_labels(y, rows.n_rows), check_weights(sample_weight, rows.n_rows)
 
     def _check_rows(self, X: Any) -> Rows:
-        """`X` with slots for columns. A sparse matrix may have any width: columns never trained on are ignored."""
+        """`X` with slots for columns. Those that were never trained on are ignored."""
         self._require_fitted()
         rows = check_matrix(X)
-        if rows.width != self.n_features_in_ and not is_sparse(X):
-            raise self._wrong_width(rows.width)
+        if rows.width != self.n_features_in_ and (self._fixed_width or not is_sparse(X)):
+            raise wrong_width(rows.width, type(self).__name__, self.n_features_in_)
         self._check_names(X)
         return self._columns.translate(rows)
 
@@ -212,10 +214,6 @@ class Classifier(Estimator):
             for name, known in zip(names, self.feature_names_in_, strict=False):
                 if name != known:
                     raise DataError(f"The feature names should match those seen in fit: {name!r} stands for {known!r}.")
-
-    def _wrong_width(self, width: int) -> DataError:
-        name = type(self).__name__
-        return DataError(f"X has {width} features, but {name} is expecting {self.n_features_in_} features as input.")
 
     def _train(self, data: Dataset, classes: NDArray[Any], columns: ColumnIndex | None = None, width: int = 0) -> None:
         """Fit on checked data, whose columns are slots of `columns` or, without it, the features themselves.
@@ -240,7 +238,7 @@ class Classifier(Estimator):
     ) -> None:
         self.classes_, self._multi_label = classes, data.multi_label
         self._columns = columns or ColumnIndex.first(data.width)
-        self.n_features_in_ = width or data.width
+        self.n_features_in_, self._fixed_width = width or data.width, True
         self._class_totals = data.class_totals.copy()
         self._expect(data, len(classes))
 
@@ -289,6 +287,7 @@ class Classifier(Estimator):
             "class_totals": self._class_totals,
             "multi_label": self._multi_label,
             "n_features": self.n_features_in_,
+            "fixed_width": self._fixed_width,
             "feature_names": None if names is None else names.tolist(),
             "columns": self._columns.dump(),
         }
@@ -298,6 +297,7 @@ class Classifier(Estimator):
         self._class_totals = state.array("class_totals", np.float64, self.classes_.shape, low=0)
         self._multi_label = state.value("multi_label", bool)
         self.n_features_in_ = state.integer("n_features", 0, MAX_WIDTH)
+        self._fixed_width = "fixed_width" in state and state.value("fixed_width", bool)
         self._columns = ColumnIndex.restore(state.section("columns"), self.n_features_in_)
         if "feature_names" in state:
             self.feature_names_in_ = np.array(state.value("feature_names", list), object)
@@ -306,6 +306,14 @@ class Classifier(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.positive_only = True, self._needs_counts
         return tags
+
+
+def wrong_width(width: int, name: str, expected: int) -> DataError:
+    """The error for a matrix of another width than the estimator of that `name` was fitted to."""
+    return DataError(
+        f"X has {width} features, but {name} is expecting {expected} features as input. Make it as the training matrix "
+        "was made: with the fitted vectoriser's transform, or with load_svmlight's n_features."
+    )
 
 
 def best_of(scores: NDArray[np.floating], n_classes: int) -> NDArray[np.intp]:

@@ -34,6 +34,8 @@ class Estimator(Routed, ABC):
     _compress = False  # whether to deflate the file, which makes it slower to save and load
     _classifies = True
     _lacking: ClassVar[Mapping[str, Lacking]] = {}
+    #: The module that has this class, if `fastlearn` itself has another class of the same name.
+    _stands_in: ClassVar[str | None] = None
 
     @classmethod
     @functools.cache
@@ -73,6 +75,13 @@ class Estimator(Routed, ABC):
     def _idle_settings(self) -> dict[str, str]:
         """The settings that can have no effect as things are, each with the rest of a sentence that says why."""
         return {}
+
+    def _unfit_settings(self) -> dict[str, str]:
+        """As `_idle_settings`, for those that belong to another solver. `_check_params` refuses them."""
+        return {}
+
+    def _upgrade_settings(self) -> None:
+        """Restate saved settings that meant something else to the release that wrote them."""
 
     def _warn_of_idle_settings(self, spared: Collection[str] = ()) -> None:
         for name, why in self._idle_settings().items():
@@ -174,7 +183,8 @@ def dump_estimator(estimator: Estimator, learned: bool = True) -> dict[str, Any]
     """An estimator's class and settings, and what it has `learned`, for a model file."""
     public = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("fastlearn."))
     params = {name: _dump_value(getattr(estimator, name)) for name in public._defaults()}  # type: ignore[attr-defined]
-    return {"class": public.__name__, "params": params, "state": estimator._dump() if learned else None}
+    kind = f"{estimator._stands_in}.{public.__name__}" if estimator._stands_in else public.__name__
+    return {"class": kind, "params": params, "state": estimator._dump() if learned else None}
 
 
 def restore_estimator(saved: Section) -> Any:
@@ -185,6 +195,7 @@ def restore_estimator(saved: Section) -> Any:
     params = saved.section("params")
     try:
         estimator = kind(**{key: _restore_value(params, key) for key in params.keys()})  # noqa: SIM118
+        estimator._upgrade_settings()
         if "state" in saved:
             estimator._check_params()
     except (TypeError, ParameterError) as error:

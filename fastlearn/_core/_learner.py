@@ -49,6 +49,11 @@ class Learner:
         return self.estimator._columns
 
     @property
+    def fixed_width(self) -> int | None:
+        """The columns that every matrix must have, if the classifier was fitted to one and has not streamed since."""
+        return self.estimator.n_features_in_ if self.estimator._fixed_width else None
+
+    @property
     def validates(self) -> bool:
         return self.estimator._validates()
 
@@ -95,7 +100,7 @@ class Learner:
 
     def detach_columns(self) -> ColumnIndex:
         """The index of a classifier that was fitted on a matrix. From now on it takes slots for columns."""
-        columns = self.columns
+        columns, self.estimator._fixed_width = self.columns, False
         self.estimator._columns, self.estimator.n_features_in_ = ColumnIndex.first(columns.size), columns.size
         return columns
 
@@ -106,7 +111,11 @@ class Learner:
 
     def usable_settings(self) -> set[str]:
         """The names of the settings that can have an effect, given the others."""
-        return self.estimator.get_params().keys() - self.estimator._idle_settings().keys()
+        return self.estimator.get_params().keys() - self.estimator._idle_settings().keys() - self.unfit_settings()
+
+    def unfit_settings(self) -> set[str]:
+        """The names of the settings that belong to another solver, and so must stay at their defaults."""
+        return set(self.estimator._unfit_settings())
 
     def warn_of_idle_settings(self, spared: Collection[str]) -> None:
         """Warn of each setting that can have no effect, but for the `spared` ones."""

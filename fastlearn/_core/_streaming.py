@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._classifier import Classifier, column_names
+from fastlearn._core._classifier import Classifier, column_names, wrong_width
 from fastlearn._core._columns import ColumnIndex
 from fastlearn._core._labels import (
     encode_labels,
@@ -37,7 +37,7 @@ class StreamingClassifier(Classifier):
         fitted = self.__sklearn_is_fitted__()
         rows, present, codes, weights = self._check_examples(X, y, sample_weight)
         if fitted and rows.width < self.n_features_in_ and not is_sparse(X):
-            raise self._wrong_width(rows.width)
+            raise wrong_width(rows.width, type(self).__name__, self.n_features_in_)
         self._check_names(X)
         united = present if classes is None else unite_classes(present, encode_labels(list(classes), len(classes))[0])
         united = unite_classes(self.classes_, united) if fitted else united
@@ -47,7 +47,7 @@ class StreamingClassifier(Classifier):
                 self.feature_names_in_ = names
         with self._growing(united):
             examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
-            self.n_features_in_ = max(self.n_features_in_, rows.width)
+            self.n_features_in_, self._fixed_width = max(self.n_features_in_, rows.width), False
             data = MemoryDataset(examples, len(united))
             self._expect(data, len(united))
             self._make_room(united)
@@ -67,6 +67,7 @@ class StreamingClassifier(Classifier):
         classes = unite_classes(self.classes_, other.classes_)
         with self._growing(classes):
             self._columns.add(other._columns.columns)
+            self._fixed_width &= other._fixed_width and other.n_features_in_ == self.n_features_in_
             self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
             self._expect_merge(other)
             self._make_room(classes)

@@ -17,6 +17,7 @@ from fastlearn._core import (
     draw_seed,
     read_only,
     reads,
+    without,
     writes,
 )
 from fastlearn._data import Dataset, Examples, Rows, Visit
@@ -53,6 +54,9 @@ class NaiveBayes(StreamingClassifier):
     class_weight: Any
     _table: NDArray[np.float64]
     _derived: dict[str, Any]
+
+    # Joint log-probabilities share a term that differs from row to row, so one class's alone rank no rows.
+    decision_function = without(StreamingClassifier.decision_function, "Use predict_log_proba.")
 
     @reads
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:

@@ -22,11 +22,6 @@ class CountingNB(DiscreteNB):
     #: The weighted number of non-zeros. It tells the size of one observation when values are not whole counts.
     _n_entries: float
 
-    @property
-    def decision_function(self) -> Any:  # type: ignore[override]
-        """Absent, as in scikit-learn, whose tools take it as a sign that any real values can be scored."""
-        raise AttributeError(f"{type(self).__name__} has no decision_function. Use predict_joint_log_proba.")
-
     def sample(self, n_samples: int = 1, *, length: int | None = None, random_state: Any = None) -> tuple[Any, Any]:
         """Draw a CSR matrix of counts, and its labels, from each class's smoothed word frequencies.
 

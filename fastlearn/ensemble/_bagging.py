@@ -1,5 +1,6 @@
 """Bagging: the mean of one learner's fits to random samples."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
@@ -17,6 +18,8 @@ from fastlearn._core import (
     check_number,
     contrast,
     draw_seed,
+    only_if,
+    reads,
     takes_other_keywords,
 )
 from fastlearn._data import Dataset, Examples, Rows
@@ -62,6 +65,13 @@ class BaggingClassifier(OutOfBag, Ensemble):
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0
+
+    @only_if(lambda self: hasattr(self.estimator, "decision_function"), "Its members have none. Use predict_proba.")
+    @reads
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The mean of the members' `decision_function`."""
+        scores = self._mean(lambda member, rows: member._scores(rows), self._check_rows(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _templates(self) -> list[Classifier]:
         return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
@@ -110,9 +120,12 @@ class BaggingClassifier(OutOfBag, Ensemble):
             sums[left_out] += member._probabilities(examples.rows.take(left_out))
         self._set_out_of_bag(sums, examples.labels)
 
+    def _mean(self, answer: Callable[[Classifier, Rows], NDArray[Any]], rows: Rows) -> NDArray[np.float64]:
+        each = map_ahead(lambda member: answer(member, rows), self.estimators_, thread_count(self.n_jobs))
+        return sum(each, np.zeros((rows.n_rows, 1))) / len(self.estimators_)
+
     def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        each = map_ahead(lambda member: member._probabilities(rows), self.estimators_, thread_count(self.n_jobs))
-        return sum(each, np.zeros((rows.n_rows, len(self.classes_)))) / len(self.estimators_)
+        return self._mean(lambda member, rows: member._probabilities(rows), rows)
 
     def _scores(self, rows: Rows) -> NDArray[np.float64]:
         return contrast(self._probabilities(rows))

@@ -11,6 +11,8 @@ from fastlearn._core import takes_other_keywords
 class GradientBoostingClassifier(trees.GradientBoostingClassifier):
     """`fastlearn.GradientBoostingClassifier` with scikit-learn's defaults: trees of depth 3, and no other limit."""
 
+    _stands_in = "ensemble"
+
     max_leaf_nodes: int | None = None
     max_depth: int | None = 3
     min_samples_leaf: float | None = 1

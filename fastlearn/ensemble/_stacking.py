@@ -1,5 +1,6 @@
 """Stacking: one classifier learns how far to trust several others."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from fastlearn._core import (
     clone,
     draw_seed,
     dump_estimator,
+    only_if,
     takes_other_keywords,
 )
 from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
@@ -28,6 +30,10 @@ from fastlearn.linear import LinearSVM, LogisticRegression
 from fastlearn.trees import RandomForestClassifier
 
 _METHODS = ("auto", "predict_proba", "decision_function", "predict")
+
+
+def _if_final_has(method: Callable[..., Any]) -> Any:
+    return only_if(lambda stack: hasattr(stack._final(), method.__name__), "Its final_estimator has none.")(method)
 
 
 @takes_other_keywords
@@ -69,6 +75,10 @@ class StackingClassifier(Ensemble):
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0
+
+    predict_proba = _if_final_has(Ensemble.predict_proba)
+    predict_log_proba = _if_final_has(Ensemble.predict_log_proba)
+    decision_function = _if_final_has(Ensemble.decision_function)
 
     @property
     def named_estimators_(self) -> dict[str, Any]:

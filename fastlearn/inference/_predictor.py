@@ -57,7 +57,9 @@ class Predictor:
         """The predictor of numeric rows that a fitted classifier makes. It takes over the classifier."""
         learner = Learner(classifier)
         total = float(learner.class_totals.sum())
-        return cls(NumericFeatures(learner.detach_columns()), learner, rows=round(total), total_weight=total)
+        layout = {"matrix_width": learner.fixed_width} if learner.fixed_width else {}
+        features = NumericFeatures(learner.detach_columns())
+        return cls(features, learner, layout=layout, rows=round(total), total_weight=total)
 
     @property
     def names(self) -> list[str]:

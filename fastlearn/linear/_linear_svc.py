@@ -20,6 +20,7 @@ from fastlearn._core import (
     draw_seed,
     read_only,
     takes_other_keywords,
+    without,
 )
 from fastlearn._data import Dataset, Rows
 from fastlearn._system import thread_count
@@ -72,12 +73,8 @@ class LinearSVC(Classifier):
         self._require_fitted()
         return self._form.bias
 
-    @property
-    def predict_proba(self) -> Any:  # type: ignore[override]
-        """Absent, as in scikit-learn, whose ensembles choose a method by what is there."""
-        raise AttributeError("LinearSVC has no probabilities. Use LinearSVM, or CalibratedClassifierCV.")
-
-    predict_log_proba = predict_proba  # type: ignore[assignment]
+    predict_proba = without(Classifier.predict_proba, "Use LinearSVM, or CalibratedClassifierCV.")
+    predict_log_proba = without(Classifier.predict_log_proba, "Use LinearSVM, or CalibratedClassifierCV.")
 
     def _check_params(self) -> None:
         check_choice("penalty", self.penalty, ("l2", "l1"))

@@ -43,6 +43,7 @@ _TOLERANCES = {"gd": 1e-4, "newton": 1e-5}
 _ONLINE = ("adagrad", "sgd")
 #: scikit-learn's solvers. They differ in how they get to the optimum, so "newton" stands in for all.
 _THEIRS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_OF_ONLINE, _OF_EXACT = ("passes", "batch_size", "emphasis", "shuffle"), ("max_iter", "tol")
 
 
 @takes_other_keywords
@@ -54,8 +55,8 @@ class LogisticRegression(OnlineLinear):
     default have no penalty. "gd" and "newton" find the optimum, by default for C = 1; they can instead maximise the
     mean probability of the true class, `objective="accuracy"`.
 
-    A call written for scikit-learn gets its optimum: one with a `solver` of scikit-learn's, or with `penalty`,
-    `l1_ratio`, `max_iter`, `tol` or an infinite `C`. Otherwise "auto" is "adagrad". See docs/linear.md for the rest.
+    `solver="auto"` is "adagrad", or "newton" for that objective, which has no online form. scikit-learn's solvers give
+    its optimum. A setting of another solver is an error. See docs/linear.md for the rest.
 
     >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
     >>> LogisticRegression().fit(X, y).predict([[0.9, 0.0]]).tolist()
@@ -107,30 +108,40 @@ class LogisticRegression(OnlineLinear):
         check_integer("restarts", self.restarts, 0)
         check_flag("warm_start", self.warm_start)
         check_number("intercept_scaling", self.intercept_scaling, 1e-12, LARGEST_SETTING)
-
-    def _is_their_call(self) -> bool:
-        """Whether the settings were written for scikit-learn. Those that only we have tell that they were not."""
-        if self.solver != "auto":
-            return self.solver in _THEIRS
-        ours = self.passes or self.learning_rate or self.batch_size > 1 or self.emphasis or self.objective != "log_loss"
-        theirs = names_penalty(self) or self.max_iter or self.tol is not None or is_infinite(self.C)
-        return bool(theirs and not (ours or self.l1 or self.l2 is not None))
+        for name, why in self._unfit_settings().items():
+            if (value := getattr(self, name)) != self._defaults()[name]:
+                raise ParameterError(f"{name}={value!r} {why}")
 
     def _is_exact(self) -> bool:
-        # The accuracy objective has no online form, so it implies an exact solver.
-        return self.solver in _MOST_ITERATIONS or self.objective == "accuracy" or self._is_their_call()
+        return self.objective == "accuracy" if self.solver == "auto" else self.solver not in _ONLINE
+
+    def _unfit_settings(self) -> dict[str, str]:
+        if self._is_exact():
+            why = "is for the online solvers, and this one is exact. Leave it out, or write solver='adagrad'."
+            return dict.fromkeys(_OF_ONLINE if self.solver == "gd" else (*_OF_ONLINE, "learning_rate"), why)
+        exact = "For scikit-learn's model, write solver='lbfgs' or import the class from fastlearn.linear_model."
+        why = f"is for the exact solvers, and this one learns online. {exact} To learn online, leave it out"
+        unfit = dict.fromkeys(_OF_EXACT, f"{why} or set passes.")
+        unfit["objective"] = "needs an exact solver. Write solver='newton'."
+        if self.solver == "auto":  # whoever writes these most likely expects the optimum, so must not get less unawares
+            theirs = ["penalty", "l1_ratio"] * names_penalty(self) + ["C"] * is_infinite(self.C)
+            unfit |= dict.fromkeys(theirs, f"needs a solver. {exact} To learn online, write solver='adagrad'.")
+        return unfit
+
+    def _upgrade_settings(self) -> None:
+        """Up to format 3, other settings could choose the solver, and those that did not fit it were ignored."""
+        theirs = names_penalty(self) or self.max_iter or self.tol is not None or is_infinite(self.C)
+        online = self.passes or self.learning_rate or self.batch_size > 1 or self.emphasis
+        if self.objective == "accuracy":
+            self.solver = "newton" if self.solver in _ONLINE else self.solver
+        elif self.solver == "auto" and theirs:
+            self.solver = "adagrad" if online or self.l1 or self.l2 is not None else "lbfgs"
+        self.set_params(**{name: self._defaults()[name] for name in self._unfit_settings()})
 
     def _idle_settings(self) -> dict[str, str]:
-        if self._is_exact():
-            online = ("passes", "batch_size", "emphasis", "shuffle", "learning_rate")[: 4 if self.solver == "gd" else 5]
-            idle = dict.fromkeys(online, "has no effect on an exact solver. It is for solver='adagrad' and 'sgd'.")
-        else:
-            why = "has no effect on an online solver. Set passes, or solver='newton' for the optimum."
-            idle = super()._idle_settings() | dict.fromkeys(("max_iter", "tol"), why)
+        idle = {} if self._is_exact() else super()._idle_settings()
         if self.objective != "accuracy":
             idle["restarts"] = "has no effect unless objective='accuracy', as the log loss has one minimum."
-        elif self.solver == "sgd":
-            idle["solver"] = "has no effect with objective='accuracy', which needs an exact solver."
         if self.solver != "liblinear" or not self.fit_intercept:
             idle["intercept_scaling"] = "has no effect unless solver='liblinear' and there is an intercept."
         return idle | idle_penalty_settings(self, None if self._is_exact() else "solver='newton'")
@@ -237,12 +248,12 @@ class LogisticRegression(OnlineLinear):
             report=data.report,
         )
         self._form = form_of(solution, constant)
-        if self._is_their_call() and l2 == l1 == 0 and len(self.classes_) > 2:  # nothing else fixes what classes share
+        if self.solver in _THEIRS and l2 == l1 == 0 and len(self.classes_) > 2:  # nothing else fixes what classes share
             self._form.weights[:] -= self._form.weights.mean(axis=1, keepdims=True)
         self._rows_seen, self._weight_seen, self.n_iter_ = data.n_rows, data.class_totals.sum(), solution.iterations
 
     def _tolerance(self, solver: str) -> float:
-        if not self._is_their_call():
+        if self.solver not in _THEIRS:
             return _TOLERANCES[solver] if self.tol is None else self.tol
         # Their usual 1e-4 must reach the optimum. A weak penalty makes a flat objective, so it needs less.
         C = 1.0 if is_infinite(self.C) else min(max(self.C or 1.0, 1.0), 1e6)
@@ -324,6 +335,7 @@ def logistic_from_form(form: LinearForm, like: Classifier) -> LogisticRegression
     model = LogisticRegression()
     model.classes_, model._class_totals, model._multi_label = like.classes_, like._class_totals.copy(), False
     model._columns, model.n_features_in_ = ColumnIndex(like._columns.columns), like.n_features_in_
+    model._fixed_width = like._fixed_width
     if hasattr(like, "feature_names_in_"):
         model.feature_names_in_ = like.feature_names_in_
     model._start()

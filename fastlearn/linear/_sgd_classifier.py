@@ -73,7 +73,10 @@ class SGDClassifier(OnlineLinear):
     def _check_params(self) -> None:
         if self.loss in ("modified_huber", "perceptron"):
             nearest = "hinge" if self.loss == "perceptron" else "squared_hinge"
-            raise ParameterError(f"There is no loss={self.loss!r}. The nearest is {nearest!r}, with predict_proba.")
+            raise ParameterError(
+                f"There is no loss={self.loss!r}. The nearest is {nearest!r}, for which fastlearn.SGDClassifier has "
+                "predict_proba."
+            )
         check_choice("loss", self.loss, _LOSSES)
         check_choice("penalty", self.penalty, ("l2", "l1", "elasticnet", None))
         check_number("alpha", self.alpha, 0, LARGEST_SETTING)

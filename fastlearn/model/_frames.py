@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import as_inputs
-from fastlearn._data import Inputs, as_arrow, as_texts, is_frame, is_records
+from fastlearn._core import as_inputs, wrong_width
+from fastlearn._data import Inputs, Rows, as_arrow, as_texts, is_frame, is_records
 from fastlearn._system import listed, printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.inference import Predictor
@@ -38,8 +38,8 @@ def first_inputs(data: Any, reading: dict[str, Any]) -> tuple[Inputs, Layout]:
     return _read(table, {"features": "auto", **reading}, None)
 
 
-def later_inputs(predictor: Predictor, data: Any) -> Inputs:
-    """Inputs for a trained model."""
+def later_inputs(predictor: Predictor, data: Any, any_width: bool = False) -> Inputs:
+    """Inputs for a trained model. After a fit to a matrix, only a stream may have `any_width`."""
     kind, layout = predictor.features.kind, predictor.layout
     if kind == "table" and isinstance(data, np.ndarray) and data.shape[1:] == (len(layout.get("names", ())),):
         import pyarrow as pa
@@ -54,7 +54,10 @@ def later_inputs(predictor: Predictor, data: Any) -> Inputs:
             if missing := [f"'{printable(name, 40)}'" for name in names if name not in _names(data)]:
                 raise DataError(f"The model was trained with columns that are missing here: {listed(missing, 8)}.")
             data = data[names] if hasattr(type(data), "iloc") else data.select(names)
-    return as_inputs(data)
+    inputs = as_inputs(data)
+    if isinstance(inputs, Rows) and not any_width and inputs.width != layout.get("matrix_width", inputs.width):
+        raise wrong_width(inputs.width, "Model", layout["matrix_width"])
+    return inputs
 
 
 def one_row(predictor: Predictor, row: Any) -> Inputs:

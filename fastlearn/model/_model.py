@@ -28,7 +28,7 @@ from fastlearn._core import (
     takes_other_keywords,
     writes,
 )
-from fastlearn._data import Batch
+from fastlearn._data import Batch, Rows
 from fastlearn._system import Budget, FilePath, parse_size, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.features import Rules
@@ -122,6 +122,8 @@ class Model(Estimator):
 
         settings, (inputs, layout) = self._settings(), first_inputs(inputs, columns)
         batch = as_batch(inputs, labels, sample_weight, printed_lists=self.multi_label is not False)
+        if isinstance(inputs, Rows):
+            layout["matrix_width"] = inputs.width
         return self._become(replace(train_afresh(batch.parts(), settings)[0], layout=layout))
 
     @writes
@@ -131,7 +133,9 @@ class Model(Estimator):
 
         settings, predictor = self._settings(), self.__dict__.get("_predictor")
         inputs, layout = (inputs, None) if predictor else first_inputs(inputs, {})
-        return self._become(train_step(predictor, self._batch(inputs, labels, sample_weight), settings, layout))
+        predictor = train_step(predictor, self._batch(inputs, labels, sample_weight, any_width=True), settings, layout)
+        predictor.layout.pop("matrix_width", None)
+        return self._become(predictor)
 
     @progress()
     def update(
@@ -150,6 +154,7 @@ class Model(Estimator):
         settings, new, old = self._settings(), batches(data), None if replay is None else batches(replay)
         predictor = self._state if in_place else self._copy_of_state()
         train_more(predictor, new, old, settings)
+        predictor.layout.pop("matrix_width", None)
         return self._become(predictor)._saved(output)
 
     @reads
@@ -341,10 +346,10 @@ class Model(Estimator):
     def _open(self, data: Any, reading: dict[str, Any], output: FilePath | None = None, labelled: bool = True) -> Files:
         return open_files(self._state, data, reading, output, labelled)
 
-    def _batch(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Batch:
+    def _batch(self, inputs: Any, labels: Any, sample_weight: Any = None, any_width: bool = False) -> Batch:
         """For a model that gives each row one label, a printed list is a class."""
         several = self._predictor.decision.multi_label if "_predictor" in self.__dict__ else self.multi_label
-        inputs = later_inputs(self._predictor, inputs) if "_predictor" in self.__dict__ else inputs
+        inputs = later_inputs(self._predictor, inputs, any_width) if "_predictor" in self.__dict__ else inputs
         return as_batch(inputs, labels, sample_weight, printed_lists=several is not False)
 
     def _predicted(

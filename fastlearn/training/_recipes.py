@@ -157,6 +157,9 @@ class Settings:
         elif self.passes not in (None, 1):
             raise ParameterError(f"{recipe.estimator} reads its rows once, so it takes no passes.")
         learner = Learner(estimator.set_params(**self.params))
+        if isinstance(self.model, str):  # the recipe's own settings give way to the user's solver
+            unfit = learner.unfit_settings() & (recipe.params.keys() - self.params.keys())
+            estimator.set_params(**{name: type(estimator)().get_params()[name] for name in unfit})
         learner.check_settings(on_cluster)
         learner.warn_of_idle_settings(recipe.params.keys() - self.params.keys() if isinstance(self.model, str) else ())
         if on_cluster and not learner.merging:

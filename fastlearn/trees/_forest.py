@@ -92,6 +92,7 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         members = [DecisionTreeClassifier(**settings) for _ in range(len(self._trees))]
         for position, member in enumerate(members):
             member.__dict__.update(state, _trees=Trees.of([self._trees[position]]), _fitted=True)
+            member._fixed_width = self._fixed_width
         return members
 
     @reads
@@ -127,6 +128,7 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
             sizes.append(np.diff(forest._trees.bounds))
         self._trees = Trees(join_nodes(parts), np.concatenate(sizes))
         self.classes_, self._class_totals, self._columns = classes, totals, columns
+        self._fixed_width &= other._fixed_width and other.n_features_in_ == self.n_features_in_
         if other.n_features_in_ > self.n_features_in_:
             self.n_features_in_ = other.n_features_in_
             self.__dict__.pop("feature_names_in_", None)

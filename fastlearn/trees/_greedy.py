@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number, contrast
+from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number, contrast, without
 from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import grow_trees
@@ -37,6 +37,8 @@ class TreeClassifier(Classifier):
 
 class GreedyClassifier(TreeClassifier):
     """Trees in which each split is the one that lowers the impurity most."""
+
+    decision_function = without(Classifier.decision_function, "Use predict_proba.")
 
     criterion: str
     max_depth: int | None

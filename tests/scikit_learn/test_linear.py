@@ -26,7 +26,7 @@ def problem(n_classes=2):
 def test_on_digits_probabilities_are_those_of_the_optimum_for_any_c(C):
     X, y = load_digits(n_class=5, return_X_y=True)
     theirs = linear_model.LogisticRegression(C=C, solver="newton-cholesky", tol=1e-12).fit(X[:400], y[:400])
-    for ours in (fl.LogisticRegression(C=C, max_iter=1000), fl.linear_model.LogisticRegression(C=C, tol=1e-4)):
+    for ours in (fl.LogisticRegression(C=C, solver="lbfgs"), fl.linear_model.LogisticRegression(C=C, tol=1e-4)):
         assert_allclose(ours.fit(X[:400], y[:400]).predict_proba(X), theirs.predict_proba(X), atol=2e-3)
 
 
@@ -47,27 +47,52 @@ def test_on_digits_probabilities_are_those_of_the_optimum_for_any_c(C):
 def test_logistic_regression_has_their_weights(n_classes, settings, tmp_path):
     data = problem(n_classes)
     theirs = linear_model.LogisticRegression(**settings, tol=1e-8, max_iter=10_000).fit(*data)
-    fl.LogisticRegression(**settings).fit(*data).save(tmp_path / "m.fl")
+    fl.linear_model.LogisticRegression(**settings).fit(*data).save(tmp_path / "m.fl")
     ours = fl.load(tmp_path / "m.fl")
-    assert repr(ours) == repr(fl.LogisticRegression(**settings))
+    assert repr(ours) == repr(fl.linear_model.LogisticRegression(**settings))
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
     assert_allclose(ours.predict_proba(data[0]), theirs.predict_proba(data[0]), atol=1e-3)
 
 
 def test_l1_ratio_alone_says_what_penalty_would():
-    one, other = (fl.LogisticRegression(C=0.1, **how).fit(*problem()) for how in ({"l1_ratio": 1}, {"penalty": "l1"}))
+    kind = fl.linear_model.LogisticRegression
+    one, other = (kind(C=0.1, **how).fit(*problem()) for how in ({"l1_ratio": 1}, {"penalty": "l1"}))
     assert_array_equal(one.coef_, other.coef_)
 
 
 @pytest.mark.filterwarnings("ignore::fastlearn.errors.ParameterWarning")
-@pytest.mark.parametrize(
-    "settings", [{}, {"C": 1000}, {"l1": 0.01, "tol": 0.1}, {"passes": 2, "max_iter": 5}, {"l2": 0.1, "max_iter": 5}]
-)
-def test_a_call_written_for_us_stays_online(settings):
-    online = {name: value for name, value in settings.items() if name not in ("max_iter", "tol")}
-    wanted = fl.LogisticRegression(solver="adagrad", **online).fit(*problem())
+@pytest.mark.parametrize("settings", [{}, {"C": 1000}, {"l1": 0.01}, {"passes": 2}])
+def test_without_a_solver_it_learns_online(settings):
+    wanted = fl.LogisticRegression(solver="adagrad", **settings).fit(*problem())
     assert_array_equal(fl.LogisticRegression(**settings).fit(*problem()).coef_, wanted.coef_)
+
+
+UNFIT = [  # settings, what the error says to write, and what they meant in format 3
+    ({"max_iter": 1000}, "solver='lbfgs'", {"solver": "lbfgs", "max_iter": 1000}),
+    ({"tol": 1e-3}, "fastlearn.linear_model", {"solver": "lbfgs", "tol": 1e-3}),
+    ({"penalty": "l1"}, "solver='lbfgs'", {"solver": "lbfgs", "penalty": "l1"}),
+    ({"l1_ratio": 0.5}, "solver='adagrad'", {"solver": "lbfgs", "l1_ratio": 0.5}),
+    ({"C": np.inf}, "solver='lbfgs'", {"solver": "lbfgs", "C": np.inf}),
+    ({"passes": 2, "max_iter": 5}, "leave it out", {"solver": "adagrad", "passes": 2}),
+    ({"solver": "sgd", "tol": 0.1}, "set passes", {"solver": "sgd"}),
+    ({"solver": "sgd", "objective": "accuracy"}, "solver='newton'", {"solver": "newton", "objective": "accuracy"}),
+    ({"solver": "newton", "emphasis": 0.3}, "solver='adagrad'", {"solver": "newton"}),
+    ({"solver": "lbfgs", "learning_rate": 0.1}, "solver='adagrad'", {"solver": "lbfgs"}),
+]
+
+
+@pytest.mark.parametrize(("settings", "advice", "meant"), UNFIT, ids=str)
+def test_a_setting_of_another_solver_is_refused_but_an_old_file_with_it_loads(settings, advice, meant, tmp_path):
+    X, y, _ = problem()
+    with pytest.raises(fl.ParameterError, match=advice):
+        fl.LogisticRegression(**settings).fit(X, y)
+    model = fl.LogisticRegression(**meant).fit(X, y)
+    wanted = model.predict_proba(X)
+    model.set_params(**fl.LogisticRegression(**settings).get_params()).save(tmp_path / "m.fl")
+    loaded = fl.load(tmp_path / "m.fl")
+    assert repr(loaded) == repr(fl.LogisticRegression(**meant))
+    assert_array_equal(loaded.predict_proba(X), wanted)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -112,7 +137,7 @@ def test_sgd_classifier_stops_by_tol_or_at_max_iter():
     "model",
     [
         fl.SGDClassifier(max_iter=2),
-        fl.LogisticRegression(max_iter=1),
+        fl.LogisticRegression(solver="lbfgs", max_iter=1),
         fl.LinearSVC(max_iter=1, dual=False),
         fl.LinearSVC(max_iter=1, dual=True),
     ],
@@ -129,6 +154,8 @@ def test_too_few_iterations_warn(model):
         (fl.LogisticRegression(solver="liblinear"), "needs two classes"),
         (fl.LogisticRegression(penalty="l1", l2=0.1), "Give l1 and l2, or else"),
         (fl.LogisticRegression(penalty="elasticnet"), "l1_ratio must be"),
+        (fl.Model("logistic", tol=0.1), "tol=0.1 is for the exact solvers"),
+        (fl.Model("logistic", solver="newton", passes=2), "passes=2 is for the online solvers"),
         (fl.LinearSVC("l1", "hinge"), "needs loss='squared_hinge'"),
         (fl.PegasosSVM(C=np.inf), "must be finite"),
         (fl.SGDClassifier("modified_huber"), "nearest is 'squared_hinge'"),

@@ -154,12 +154,9 @@ def test_each_parameter_of_scikit_learn_is_ours_or_is_refused_with_advice(name):
     [
         (fl.LogisticRegression(C=1000), "C=1000 has next to no effect .* solver='newton'"),
         (fl.LinearSVM(C=1000), "C=1000 has next to no effect .* LinearSVC"),
-        (fl.LogisticRegression(passes=2, max_iter=500), "max_iter=500 has no effect on an online solver"),
-        (fl.LogisticRegression(penalty=None, C=3), "C=3 has no effect with penalty=None"),
+        (fl.LogisticRegression(solver="lbfgs", penalty=None, C=3), "C=3 has no effect with penalty=None"),
         (fl.LinearSVM(emphasis=0.5), "emphasis=0.5 has an effect only on normalised rows"),
         (fl.BaggingClassifier(fl.SGDClassifier(eta0=0.5), 2), "eta0=0.5 has no effect"),
-        (fl.Model("logistic", tol=0.1), "tol=0.1 has no effect on an online solver"),
-        (fl.Model("logistic", solver="newton", passes=2), "passes=2 has no effect on an exact solver"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
