@@ -92,6 +92,8 @@ def test_scikit_learns_checks_pass(model):
     excused = dict.fromkeys(names, "randomised") if is_randomised(model) else {}
     if isinstance(model, fl.MultinomialNB | fl.ComplementNB):
         excused["check_class_weight_classifiers"] = "it passes negative counts, in spite of the positive_only tag"
+    if isinstance(model, fl.LogisticRegression) and not is_exact(model):
+        excused["check_class_weight_classifiers"] = "it sets max_iter, whatever the solver"
     results = estimator_checks.check_estimator(model, expected_failed_checks=excused, on_fail=None, on_skip=None)
     assert len(results) > 40
     assert not {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
@@ -104,6 +106,13 @@ def test_the_class_weight_check_passes_once_its_data_is_made_positive(model, mon
         return X - X.min(), y
 
     monkeypatch.setattr(estimator_checks, "make_blobs", positive_blobs)
+    estimator_checks.check_class_weight_classifiers(type(model).__name__, model)
+
+
+@each([fl.LogisticRegression(), fl.LogisticRegression(solver="sgd")])
+def test_the_class_weight_check_passes_once_it_leaves_out_max_iter(model, monkeypatch):
+    set_params = type(model).set_params
+    monkeypatch.setattr(type(model), "set_params", lambda self, max_iter=None, **others: set_params(self, **others))
     estimator_checks.check_class_weight_classifiers(type(model).__name__, model)
 
 

@@ -105,12 +105,12 @@ def test_merged_forests_average_their_trees_across_classes_and_columns(words):
     X_test = sparse.hstack([X_test, sparse.csr_matrix((500, 96_000)), X_test], format="csr")
     names = np.array(["a", "b", "c"])[y]
     one, other = forest(10).fit(wide[y != 0], names[y != 0]), forest(30).fit(X[y != 2], names[y != 2])
-    expected, others = np.zeros((500, 3)), other.predict_proba(X_test)
+    expected, others = np.zeros((500, 3)), other.predict_proba(X_test[:, :4000])
     expected[:, 1:] += one.predict_proba(X_test) / 4
     expected[:, :2] += others * 3 / 4
     assert np.allclose(one.merge(other).predict_proba(X_test), expected)
     assert (one.n_estimators, one.classes_.tolist()) == (40, ["a", "b", "c"])
-    assert np.array_equal(other.predict_proba(X_test), others)
+    assert np.array_equal(other.predict_proba(X_test[:, :4000]), others)
 
 
 def test_a_merge_that_is_refused_changes_nothing():
