@@ -87,7 +87,7 @@ def train(
 @flag("--class target", "LABEL", "Print this class's probability, whichever is predicted.")
 @flag("--keep", "all|COL[,COL]", "Print these columns of each row before its prediction, under a header.")
 @flag("--output-format", "NAME", "tsv, csv or jsonl, with a header or keys.")
-@flag("--verbatim", None, "Put no ' before a cell that a spreadsheet would run as a formula.")
+@flags.verbatim
 @flag("--output -o", "FILE", "Write to this file, which appears only once it is whole.")
 @flag("--least-sure", "N", "Print only the N least sure rows, with their numbers and text.", _COUNT)
 @flags.threads
@@ -112,12 +112,13 @@ def predict(
     """
     given = {name: value for name, value in options.items() if value is not None}
     if least_sure is not None:
+        verbatim = given.pop("verbatim", None)
         if given:
             name = next(iter(given)).replace("target", "class").replace("_", "-")
             raise ParameterError(f"--least-sure cannot go with --{name}.")
         with _display(quiet, bar=bool(data)):
             rows = _load(model, threads=threads, memory=memory).least_sure(data or "-", least_sure, **reading)
-        show.least_sure(rows)
+        show.least_sure(rows, verbatim)
         return
     if (output := given.pop("output", "-")) != "-":
         with _display(quiet, bar=bool(data)):

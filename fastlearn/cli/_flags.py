@@ -51,6 +51,7 @@ passes = flag("--passes", "N", "Passes over the rows. By default one, or more fo
 pairs = flag("--pairs/--no-pairs", None, "Also learn from each pair of a table's categories.")
 memory = flag("--memory", "SIZE", "The most memory to use, such as 500MB or 4GB.")
 as_json = flag("--json", None, "Print one JSON object.")
+verbatim = flag("--verbatim", None, "Put no ' before a cell that a spreadsheet would run as a formula.")
 quiet = flag("--quiet -q", None, "Print only results, warnings and errors.")
 workers = flag("--workers", "N", "Start N local Dask workers.", int, section=_CLUSTER)
 scheduler = flag("--scheduler", "ADDRESS", "Use this Dask cluster.", section=_CLUSTER)

@@ -1,10 +1,10 @@
 """Holding a whole command to --memory."""
 
 import contextlib
-import sys
 from collections.abc import Iterator
 
 from fastlearn._system import LEAST_LIMIT, Budget, format_size, free_memory_at_once, peak_memory
+from fastlearn.cli._show import warning
 
 
 @contextlib.contextmanager
@@ -13,13 +13,11 @@ def within_limit(memory: str | None) -> Iterator[None]:
     if budget.limit:
         free_memory_at_once()
     elif budget.stated:
-        _warn(f"A --memory below {LEAST_LIMIT // 10**6}MB cannot be kept to: Python and the kernels take most of that.")
+        warning(
+            f"A --memory below {LEAST_LIMIT // 10**6}MB cannot be kept to: Python and the kernels take most of that."
+        )
     with budget.applied():
         yield
     if budget.limit and (peak := peak_memory()) > budget.limit:
         advice = "If it had to compile, run `fastlearn warm-up` first. Otherwise raise --memory."
-        _warn(f"This took {format_size(peak)}, which is more than --memory. {advice}")
-
-
-def _warn(line: str) -> None:
-    print(f"warning: {line}", file=sys.stderr)
+        warning(f"This took {format_size(peak)}, which is more than --memory. {advice}")

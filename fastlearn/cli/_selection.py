@@ -97,24 +97,26 @@ def tune(validation: tuple[str, ...], **options: Any) -> None:
 @_folds
 @_group
 @flag("--json", None, "Print a JSON list.")
+@flags.verbatim
 @flags.reads_data
-def audit(json: bool, **options: Any) -> None:
+def audit(json: bool, verbatim: bool | None, **options: Any) -> None:
     """List the rows whose labels are probably wrong, the worst first."""
     rows = _call(fastlearn.audit, **options)
     if json:
         print(json_module.dumps(rows, indent=2))
         return
     names = ["label", "label_probability", "prediction", "probability", "conflicts"]
-    print("row", *map(printable, rows[0].get("columns", ()) if rows else ()), *names, "text", sep="\t")
+    table = [["row", *(rows[0].get("columns", ()) if rows else ()), *names, "text"]]
     for row in rows:
         cells = [row["row"], *row.get("columns", {}).values(), *(row[name] for name in names)]
-        print(*map(_cell, cells), printable(row["text"] or "", _SHOWN_TEXT), sep="\t")
+        table.append([*map(_cell, cells), printable(row["text"] or "", _SHOWN_TEXT)])
+    show.table(table, verbatim)
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, list):
-        return ",".join(map(printable, value))
-    return f"{value:.4f}" if isinstance(value, float) else printable(value)
+        return ",".join(map(str, value))
+    return f"{value:.4f}" if isinstance(value, float) else str(value)
 
 
 def _print_table(rows: list[list[str]], ragged: bool = False) -> None:

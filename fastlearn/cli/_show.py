@@ -68,16 +68,27 @@ def cutoff(found: dict[str, float]) -> None:
     )
 
 
-def least_sure(rows: list[dict[str, Any]]) -> None:
+def table(rows: list[list[str]], verbatim: bool | None) -> None:
+    from fastlearn.inference import tsv_lines
+
+    sys.stdout.write(tsv_lines(rows, bool(verbatim), warning))
+
+
+def warning(line: str) -> None:
+    print(f"warning: {line}", file=sys.stderr)
+
+
+def least_sure(rows: list[dict[str, Any]], verbatim: bool | None) -> None:
     from fastlearn._core import spelling
 
-    for row in rows:
-        label, text = printable(spelling(row["label"])), printable(row["text"] or "")
-        print(f"{row['row']}\t{label}\t{row['probability']:.6f}\t{text}")
+    cells = [[str(row["row"]), spelling(row["label"]), f"{row['probability']:.6f}", row["text"] or ""] for row in rows]
+    table(cells, verbatim)
 
 
 def explanation(result: dict[str, Any], top: int | None) -> None:
     top = top or _SHOWN_WORDS
+    if "classes" in result and not any(result["classes"].values()):
+        warning("A model names only what is in three different rows, and this one has no such word. Give it a text.")
     if "label" in result:
         note = "" if result.get("answered", True) else "\t(below the cut-off, so the model gives no answer)"
         print(f"{printable(result['label'])}\t{result['probability']:.4f}{note}\n")

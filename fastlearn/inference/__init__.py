@@ -9,4 +9,5 @@ from fastlearn.inference._export import exported
 from fastlearn.inference._least_sure import least_sure
 from fastlearn.inference._predictor import Predictor
 from fastlearn.inference._shrink import shrink
+from fastlearn.inference._table_text import tsv_lines
 from fastlearn.inference._thresholds import threshold_search

@@ -1,8 +1,8 @@
 """What `predict` writes for each row: a plain line, or the row's kept cells and its prediction as a table's row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,41 @@ from fastlearn._core import check_choice, check_flag, check_integer, spelling
 from fastlearn._data import Batch, Kept, Texts, starts_of
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.inference._lines import Ranking, lines_for, rank
 from fastlearn.inference._predictor import Predictor
-from fastlearn.inference._table_text import delimited_lines, json_lines, json_strings
+from fastlearn.inference._table_text import Grid, Warn, delimited_lines, json_lines, json_strings, text_cells
 
 OUTPUT_FORMATS = ("tsv", "csv", "jsonl")
 _DELIMITERS = {None: "\t", "tsv": "\t", "csv": ","}
-_GUARDED = (
-    "Some cells start with =, +, - or @, and a spreadsheet would run them as formulas, so they are written with a ' "
-    "before them. To write them as they are, pass --verbatim or --output-format jsonl."
-)
+# A probability's eight characters are one word: its thousandths give the first five, and the rest the last three.
+_HEADS = np.frombuffer("".join(f"{n / 1000:.3f}\0\0\0" for n in range(1001)).encode(), np.uint64)
+_TAILS = np.frombuffer("".join(f"\0\0\0\0\0{n:03}" for n in range(1000)).encode(), np.uint64)
 
-Warn = Callable[[str], None]
+
+class Ranking(NamedTuple):
+    """The labels that each row shows, the likeliest first, row after row."""
+
+    #: The classes that occur, since there may be far more classes than rows.
+    classes: list[Any]
+    #: Positions in `classes`. One past the last stands for no answer.
+    labels: NDArray[np.int64]
+    #: One for each of `labels` or, for a target class, one for each row.
+    probabilities: NDArray[np.float64]
+    counts: NDArray[np.intp]
+
+
+def rank(predictor: Predictor, batch: Batch, top_k: int | None, target: int | None = None) -> Ranking:
+    """The labels that are given, or the `top_k`. With a `target`, the probabilities are those of that class."""
+    listed = (predictor if target is None else predictor.listing(target)).shortlist(batch.inputs, top_k=top_k or 1)
+    order, counts = predictor.decision.ranked(listed, top_k)
+    given = np.arange(order.shape[1]) < counts[:, None]
+    classes, labels = predictor.learner.classes, order[given]
+    used = np.bincount(labels, minlength=len(classes)) > 0
+    labels = (np.cumsum(used, dtype=np.int64) - 1)[labels]
+    if (answered := predictor.decision.answered(listed, order[:, 0])) is not None:
+        labels[~np.repeat(answered, counts)] = np.count_nonzero(used)
+    rows = np.arange(len(order))[:, None]
+    chances = listed.values[rows, listed.columns_of(rows, order)][given] if target is None else listed.value_of(target)
+    return Ranking(classes[used].tolist(), labels, chances, counts)
 
 
 @dataclass(frozen=True)
@@ -57,14 +80,22 @@ class Answers:
         return self._text(Kept(names, cells, np.zeros((1, len(names)), bool)), warn)
 
     def lines(self, predictor: Predictor, batch: Batch, warn: Warn) -> str:
+        ranking = rank(predictor, batch, self.top_k, self.target)
         if self.format is None and self.target is None:
-            return lines_for(predictor, batch, self.top_k)
-        columns, is_json = self._predictions(predictor, batch)
+            return self._plain(ranking, warn)
+        columns, is_json = self._predictions(predictor, ranking)
         own = Kept.of(self._own_names, columns, np.full((batch.n_rows, len(columns)), is_json))
         if batch.kept is None:
             return self._text(own, warn)
         kept = batch.kept if self.format == "jsonl" else self._under_header(batch.kept)
         return self._text(replace(kept.beside(own), names=self._names(kept.names, warn)), warn)
+
+    def _plain(self, ranking: Ranking, warn: Warn) -> str:
+        """A label and a probability for each label shown, so that rows may differ in length."""
+        names, order = self._spelled(ranking.classes), np.empty((len(ranking.labels), 2), np.int64)
+        order[:, 0], order[:, 1] = ranking.labels, np.arange(len(order)) + len(names)
+        cells = names.joined([_decimals(ranking.probabilities)])
+        return delimited_lines(cells, Grid(order.ravel(), starts_of(2 * ranking.counts)), "\t", self.verbatim, warn)
 
     @property
     def _own_names(self) -> list[str]:
@@ -97,15 +128,13 @@ class Answers:
     def _text(self, table: Kept, warn: Warn) -> str:
         if self.format == "jsonl":
             return json_lines(table)
-        text, guarded = delimited_lines(table, _DELIMITERS[self.format], bool(self.format) and not self.verbatim)
-        if guarded:
-            warn(_GUARDED)
-        return text
+        grid = Grid.in_order(np.full(len(table.is_json), len(table.names)))
+        return delimited_lines(text_cells(table), grid, _DELIMITERS[self.format], self.verbatim, warn)
 
-    def _predictions(self, predictor: Predictor, batch: Batch) -> tuple[list[Texts], bool]:
+    def _predictions(self, predictor: Predictor, ranking: Ranking) -> tuple[list[Texts], bool]:
         """The cells of `_own_names`, and whether they are JSON."""
-        ranking, as_json = rank(predictor, batch, self.top_k, self.target), self.format == "jsonl"
-        labels, chances = self._labels(ranking), _decimals(ranking.probabilities)
+        as_json = self.format == "jsonl"
+        labels, chances = self._spelled(ranking.classes).take(ranking.labels), _decimals(ranking.probabilities)
         if predictor.decision.multi_label and not self.top_k:
             separator = "," if as_json else str(predictor.layout.get("label_separator", ","))
             labels = _lists(labels, ranking.counts, separator, as_json)
@@ -114,19 +143,20 @@ class Answers:
         places = (np.arange(place, len(labels), step) for place in range(step))
         return [cells.take(order) for order in places for cells in (labels, chances)], as_json
 
-    def _labels(self, ranking: Ranking) -> Texts:
-        names = [spelling(label) if self.format else printable(spelling(label)) for label in ranking.classes]
+    def _spelled(self, classes: list[Any]) -> Texts:
+        """The cell of each class, and last the one for no answer."""
+        names = [spelling(label) if self.format else printable(spelling(label)) for label in classes]
         if self.format == "jsonl":
-            return Texts.from_bytes([*json_strings(names), b"null"]).take(ranking.labels)
-        return Texts.from_bytes([*(name.encode(errors="backslashreplace") for name in names), b""]).take(ranking.labels)
+            return Texts.from_bytes([*json_strings(names), b"null"])
+        return Texts.from_bytes([*(name.encode(errors="backslashreplace") for name in names), b""])
 
 
 def _decimals(probabilities: NDArray[np.float64]) -> Texts:
     """Each with six decimals."""
-    digits = np.rint(probabilities * 1e6).astype(np.int32)[:, None] // np.array([10**6, 1, *10 ** np.arange(5, -1, -1)])
-    text = (digits % 10 + ord("0")).astype(np.uint8)
-    text[:, 1] = ord(".")
-    return Texts(text.ravel(), np.arange(len(text) + 1, dtype=np.int64) * text.shape[1])
+    millionths = np.rint(probabilities * 1e6).astype(np.int64)
+    thousandths = millionths // 1000
+    words = _HEADS.take(thousandths, mode="clip") | _TAILS.take(millionths - 1000 * thousandths, mode="clip")
+    return Texts(words.view(np.uint8), np.arange(0, words.nbytes + 1, words.itemsize, dtype=np.int64))
 
 
 def _lists(items: Texts, counts: NDArray[np.intp], separator: str, bracketed: bool) -> Texts:

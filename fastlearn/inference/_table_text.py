@@ -1,28 +1,66 @@
-"""Cells as lines of CSV, TSV or JSON, with no Python object for a row."""
+"""The one writer of tabular output: cells as lines of CSV, TSV or JSON, with no Python object for a row."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlearn._compile import I64, U8, I64In, Int, U8In, inlined, kernel
-from fastlearn._data import Kept, Texts
+from fastlearn._data import Kept, Texts, starts_of
+from fastlearn._system import printable
 
 _TAB, _LINE_FEED, _RETURN, _SPACE, _QUOTE, _APOSTROPHE, _BACKSLASH, _COMMA = np.array(list(b"\t\n\r \"'\\,"), np.int64)
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8).copy()
 #: What each letter means after a backslash in JSON. Any other character stands for itself.
 _UNESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8).copy()
 
+#: A cell that has none of the first bytes, and starts with none of the second, needs neither quotes nor a guard.
+_SPECIAL = np.isin(np.arange(256), list(b'\t\n\r",')).view(np.uint8)
+_SPECIAL_FIRST = np.isin(np.arange(256), [*range(33), *b"=+-@'"]).view(np.uint8)
+_GUARDED = (
+    "Some cells start with =, +, - or @, and a spreadsheet would run them as formulas, so they are written with a ' "
+    "before them. To write them as they are, pass --verbatim."
+)
 
-def delimited_lines(table: Kept, delimiter: str, guard: bool) -> tuple[str, int]:
-    """The rows as CSV or TSV, and how many cells got an apostrophe to `guard` them from being run as formulas."""
+Warn = Callable[[str], None]
+
+
+class Grid(NamedTuple):
+    """The numbers of each row's cells, which are `cells[starts[i]:starts[i + 1]]`. A cell may stand in many rows."""
+
+    cells: NDArray[np.int64]
+    starts: NDArray[np.int64]
+
+    @classmethod
+    def in_order(cls, widths: NDArray[np.int64]) -> "Grid":
+        return cls(np.arange(widths.sum(), dtype=np.int64), starts_of(widths))
+
+
+def delimited_lines(cells: Texts, grid: Grid, delimiter: str, verbatim: bool, warn: Warn) -> str:
+    """Rows as CSV or TSV. Unless `verbatim`, a cell that a spreadsheet would run as a formula gets an apostrophe."""
+    n_bytes = int(np.diff(cells.offsets).take(grid.cells).sum())
+    out = np.empty(2 * n_bytes + 4 * len(grid.cells) + len(grid.starts), np.uint8)
+    size, guarded = _write_delimited(cells.data, cells.offsets, *grid, ord(delimiter), not verbatim, out)
+    if guarded:
+        warn(_GUARDED)
+    return str(out[:size].data, errors="replace")
+
+
+def tsv_lines(rows: Sequence[Sequence[str]], verbatim: bool, warn: Warn) -> str:
+    """`delimited_lines` of a few rows of strings, each on one line."""
+    cells = Texts.from_bytes([printable(cell).encode() for row in rows for cell in row])
+    return delimited_lines(cells, Grid.in_order(np.fromiter(map(len, rows), np.int64)), "\t", verbatim, warn)
+
+
+def text_cells(table: Kept) -> Texts:
+    """The cells, with each JSON string as what it stands for."""
     cells, is_json = table.cells, table.is_json.view(np.uint8).ravel()
     if is_json.any():
         cells = Texts(np.empty(cells.n_bytes, np.uint8), np.zeros(len(cells) + 1, np.int64))
         _unescape(table.cells.data, table.cells.offsets, is_json, cells.data, cells.offsets)
-    out = np.empty(2 * cells.n_bytes + 4 * len(cells), np.uint8)
-    size, guarded = _write_delimited(cells.data, cells.offsets, len(table.names), ord(delimiter), guard, out)
-    return str(out[:size].data, errors="replace"), guarded
+    return cells
 
 
 def json_lines(table: Kept) -> str:
@@ -79,30 +117,44 @@ def _needs_quotes(cell: U8In, delimiter: int) -> bool:
     return special or (at < cell.size and cell[at] == _QUOTE)
 
 
+@inlined
+def _put_special(out: U8, size: int, cell: U8In, quoted: bool, guarded: bool) -> int:
+    if quoted:
+        size = _put(out, size, _QUOTE)
+    if guarded:
+        size = _put(out, size, _APOSTROPHE)
+    for byte in cell:
+        out[np.uint64(size)] = out[np.uint64(size + 1)] = byte
+        size += 1 + (quoted & (byte == _QUOTE))
+    return _put(out, size, _QUOTE) if quoted else size
+
+
 @kernel
-def _write_delimited(data: U8In, offsets: I64In, width: int, delimiter: int, guard: bool, out: U8) -> tuple[int, int]:
+def _write_delimited(
+    data: U8In, offsets: I64In, cells: I64In, row_starts: I64In, delimiter: int, guard: bool, out: U8
+) -> tuple[int, int]:
     """Fill `out`. Returns its size, and the number of cells that were guarded."""
-    size = guarded = 0
-    for first in range(0, offsets.size - 1, width):
-        for c in range(first, first + width):
-            cell = data[offsets[c] : offsets[c + 1]]
-            quoted = _needs_quotes(cell, delimiter)
-            if quoted:
-                size = _put(out, size, _QUOTE)
-            if guard and _is_formula(cell):
-                size, guarded = _put(out, size, _APOSTROPHE), guarded + 1
-            if quoted:
-                for byte in cell:
-                    out[np.uint64(size)] = out[np.uint64(size + 1)] = byte
-                    size += 1 + (byte == _QUOTE)
-                size = _put(out, size, _QUOTE)
+    size = n_guarded = 0
+    for i in range(row_starts.size - 1):
+        for c in range(row_starts[i], row_starts[i + 1]):
+            start, stop = offsets[np.uint64(cells[c])], offsets[np.uint64(cells[c] + 1)]
+            special = _SPECIAL_FIRST[data[np.uint64(start)]] if start < stop else np.uint8(0)
+            for k in range(stop - start):
+                out[np.uint64(size + k)] = byte = data[np.uint64(start + k)]
+                special |= _SPECIAL[byte]
+            if special:
+                cell = data[start:stop]
+                guarded = guard and _is_formula(cell)
+                size, n_guarded = (
+                    _put_special(out, size, cell, _needs_quotes(cell, delimiter), guarded),
+                    n_guarded + guarded,
+                )
             else:
-                for k in range(cell.size):
-                    out[np.uint64(size + k)] = cell[k]
-                size += cell.size
+                size += stop - start
             size = _put(out, size, delimiter)
+        size += row_starts[i] == row_starts[i + 1]
         out[size - 1] = _LINE_FEED
-    return size, guarded
+    return size, n_guarded
 
 
 @kernel

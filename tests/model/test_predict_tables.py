@@ -113,6 +113,29 @@ def test_labels_and_names_are_guarded_too():
     assert [row[:2] for row in table] == [["'@id", "prediction"], ["1", "'=a,b"], ["2", "-1"]]
 
 
+@pytest.mark.parametrize("options", [{}, {"top_k": 2}, {"target": "-1"}])
+def test_plain_lines_are_guarded_unless_verbatim(options):
+    model = fl.Model(bits=10).fit(["aa", "bb"], ["=1+1", "-1"])
+    for verbatim, label in ((False, "'=1+1"), (True, "=1+1")):
+        lines = parsed(predicted(model, "aa\nbb\n", verbatim=verbatim, **options), "\t")
+        assert [line[0] for line in lines] == [label, "-1"]
+
+
+@pytest.mark.parametrize("line", ["audit data.tsv --top 40 --keep @id", "predict m.fl data.tsv --least-sure 40"])
+def test_lists_of_rows_are_guarded_unless_verbatim(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = [f"{start} w{n} of a kind" for n in range(20) for start in ("=1+1", '"=2+2"')]
+    rows = [{"@id": f"@{n}", "label": "+a" if n % 2 else "-b", "text": text} for n, text in enumerate(texts)]
+    pd.DataFrame(rows).to_csv("data.tsv", sep="\t", index=False)
+    fl.train("data.tsv", output="m.fl", text="text")
+    arguments = [*line.split(), "--text", "text"]
+    guarded, exact = (CliRunner().invoke(app, [*arguments, *more]) for more in ([], ["--verbatim"]))
+    cells = [cell for row in parsed(guarded.stdout, "\t") for cell in row]
+    assert not any(cell.startswith(tuple("=+-@")) for cell in cells) and "--verbatim" in guarded.stderr
+    assert [cell.removeprefix("'") for cell in cells] == [cell for row in parsed(exact.stdout, "\t") for cell in row]
+    assert set(texts) <= {row[-1] for row in parsed(exact.stdout, "\t")}
+
+
 def test_json_keeps_its_types_and_its_absent_keys(model):
     lines = '{"id":12345678901234567890123,"text":"a\tb","x":[1.10,\t{"k":"\\""}]}\n{"text":"\\ud800","id":null}\n'
     first, second, _ = predicted(model, lines, keep="all", output_format="jsonl").split("\n")
