@@ -17,7 +17,7 @@ def spelled(labels: Labels | None) -> Labels:
 def evaluate(predictor: Predictor, batches: Iterable[Batch], detailed: bool, threads: int) -> Evaluation:
     decision = predictor.decision
     evaluation = Evaluation(
-        predictor.names, multi_label=decision.multi_label, detailed=detailed, abstains=decision.cutoff is not None
+        predictor.names, multi_label=decision.multi_label, detailed=detailed, cutoff=decision.cutoff
     )
     for batch, probabilities in predictor.assess(batches, threads):
         given = decision(probabilities)

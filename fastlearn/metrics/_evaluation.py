@@ -20,25 +20,25 @@ MAX_UNKNOWN = 100  # labels that a summary names
 MAX_CONFUSIONS = 10
 
 # The rows of `Evaluation.counts`. For each label, the weight of the rows that truly have it, that are predicted to have
-# it, that are both (true positives), and that have it as their only label.
-SUPPORT, PREDICTED, HITS, ALONE = range(4)
+# it, that are both (true positives), that have it as their only label, and that have it and get an answer.
+SUPPORT, PREDICTED, HITS, ALONE, ANSWERED = range(5)
 
 
 class Evaluation:
     """Running sums from which `summary` works out a model's scores. `detailed` also keeps what a report shows.
 
-    A model that `abstains` leaves some rows unanswered. Such a row is not right, and is no prediction of any class.
+    A model with a `cutoff` leaves some rows unanswered. Such a row is not right, and is no prediction of any class.
     """
 
     def __init__(
-        self, classes: list[str], *, multi_label: bool, detailed: bool = False, abstains: bool = False
+        self, classes: list[str], *, multi_label: bool, detailed: bool = False, cutoff: float | None = None
     ) -> None:
         self.classes = [str(name) for name in classes]
-        self.multi_label, self.detailed, self.abstains = multi_label, detailed, abstains
+        self.multi_label, self.detailed, self.cutoff = multi_label, detailed, cutoff
         self.rows = 0
         #: Each label's column in `counts`: the model's classes, then the labels that it does not know.
         self.positions = {name: position for position, name in enumerate(self.classes)}
-        self.counts = np.zeros((4, len(self.classes)))
+        self.counts = np.zeros((5, len(self.classes)))
         self.calibration = np.zeros((3, len(EDGES) - 1))
         self._right = self._loss = self._answered = 0.0
         self._ranking = np.zeros((2, len(CUTS)))
@@ -47,6 +47,10 @@ class Evaluation:
         self.mistakes: list[Mistake] = []
         #: One for each of two classes; otherwise one that pools every pair of a row and a class.
         self.histograms = [ScoreHistogram() for _ in range(2 if self.binary else 1) if detailed]
+
+    @property
+    def abstains(self) -> bool:
+        return self.cutoff is not None
 
     @property
     def binary(self) -> bool:
@@ -87,6 +91,7 @@ class Evaluation:
         self._count(ALONE, labels, (weights * (n_labels == 1))[owners])
         add_predictions = self._add_multi_label if self.multi_label else self._add_single_label
         answers = weights if answered is None else weights * answered
+        self._count(ANSWERED, labels, answers[owners])
         right, losses = add_predictions(listed, predicted, actual, answers)
         right &= n_unknown == 0
         self._right += float(answers[right].sum())
@@ -111,7 +116,7 @@ class Evaluation:
 
     def merge(self, other: "Evaluation") -> "Evaluation":
         """Take in the same model's evaluation on other rows, which are numbered after these."""
-        if any(getattr(other, key) != getattr(self, key) for key in ("classes", "multi_label", "detailed", "abstains")):
+        if any(getattr(other, key) != getattr(self, key) for key in ("classes", "multi_label", "detailed", "cutoff")):
             raise ParameterError("Only evaluations of the same classes, with the same settings, can be merged.")
         places = self._place(list(other.positions))
         self.counts[:, places] += other.counts
@@ -140,9 +145,10 @@ class Evaluation:
             raise DataError("Every row has a weight of 0." if self.rows else "There are no labelled rows to evaluate.")
         names = list(self.positions)
         present = sorted(np.flatnonzero(self.counts[SUPPORT] + self.counts[PREDICTED]).tolist(), key=names.__getitem__)
-        support, predicted, hits, alone = self.counts[:, present]
+        support, predicted, hits, alone, answered = self.counts[:, present]
         precision, recall, f1 = ratio(hits, predicted), ratio(hits, support), f_score(hits, predicted, support)
         by_class = zip(present, precision.tolist(), recall.tolist(), f1.tolist(), support.tolist(), strict=True)
+        coverage = dict(zip(present, ratio(answered, support).tolist(), strict=True)) if self.abstains else {}
         unknown = np.array([k for k in present if k >= len(self.classes)], np.intp)
         unnamed = set(unknown[np.argsort(-self.counts[SUPPORT, unknown], kind="stable")[MAX_UNKNOWN:]].tolist())
         return {
@@ -163,6 +169,7 @@ class Evaluation:
             **({} if self.multi_label else {"confusions": self._commonest_confusions(names, present)}),
             "classes": {
                 names[k]: {"precision": p, "recall": r, "f1": f, "support": _whole(n)}
+                | ({"coverage": coverage[k]} if coverage else {})
                 for k, p, r, f, n in by_class
                 if k not in unnamed
             },
@@ -200,9 +207,9 @@ class Evaluation:
             for i in np.lexsort((ranks[predicted], ranks[true], -weights))[:MAX_CONFUSIONS]
         ]
 
-    def _abstaining(self, total: float) -> dict[str, float]:
-        accuracy = float(ratio(self._right, self._answered))
-        return {"coverage": min(self._answered / total, 1.0), "answered_accuracy": min(accuracy, 1.0)}
+    def _abstaining(self, total: float) -> dict[str, Any]:
+        accuracy, coverage = min(float(ratio(self._right, self._answered)), 1.0), min(self._answered / total, 1.0)
+        return {"coverage": coverage, "answered_accuracy": accuracy, "abstain_below": self.cutoff}
 
     def _baseline(self, names: list[str], support: Floats, alone: Floats, total: float) -> dict[str, Any]:
         """The scores of always giving the commonest label, with each label's share of the rows as its probability."""

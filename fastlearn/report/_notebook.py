@@ -34,17 +34,19 @@ def scores_tables(summary: wording.Summary) -> Markup:
     """The overall scores, and the classes with the lowest F1."""
     titles = {"against": "other model", "std": "std over folds", "baseline": "baseline"}
     columns = {"model": summary} | {title: summary[key] for key, title in titles.items() if key in summary}
-    overall = [[score.title, *map(score.show, columns.values())] for score in wording.overall_scores([summary])]
+    models = {"The model": summary} | ({"The other model": summary["against"]} if "against" in summary else {})
+    shown = wording.overall_scores(list(models.values()))
+    overall = [[score.title, *map(score.show, columns.values())] for score in shown]
     classes = sorted(summary["classes"].items(), key=lambda item: item[1]["f1"])
-    rows = [
-        [printable(label, _LONGEST_LABEL), wording.count(found["support"])]
-        + [wording.percent(found[key]) for key in wording.CLASS_SCORES]
-        for label, found in classes[:_SHOWN_CLASSES]
-    ]
+    rows = []
+    for label, found in classes[:_SHOWN_CLASSES]:
+        shares = map(wording.percent, wording.class_shares([summary], [found])[0])
+        rows.append([printable(label, _LONGEST_LABEL), wording.count(found["support"]), *shares])
     title = f"weakest {len(rows)} of {len(classes):,} classes" if len(classes) > len(rows) else "class"
     return _as_text(
         _table([wording.plural(summary["rows"], "row", "rows"), *columns], overall),
-        _table([title, "support", *wording.CLASS_SCORES.values()], rows),
+        _table([title, "support", *wording.class_scores(summary).values()], rows),
+        [tag("p", note) for note in wording.notes(models)],
     )
 
 
@@ -57,6 +59,8 @@ def model_table(info: dict[str, Any], validation: dict[str, Any] | None) -> str:
         ["features", f"{info['features']:,} ({info['input']})"],
         *([name, str(info[name])] for name in ("ngrams", "char_ngrams") if name in info),
     ]
+    if "abstain_below" in info:
+        rows.append(["cut-off", f"{info['abstain_below']:.6g}"])
     if validation:
         measure = "precision at 1" if info["multi_label"] else "accuracy"
         rows.append([f"validation {measure}", wording.percent(validation["precision_at_1"])])

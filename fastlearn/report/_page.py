@@ -184,25 +184,30 @@ def _commonest(evaluation: Evaluation) -> Markup:
 def _classes(summaries: dict[str, wording.Summary], words: TopWords) -> list[Content]:
     results = wording.class_results(list(summaries.values()))
     order = sorted(results, key=lambda label: (-wording.support(results[label]), results[label][0].get("f1", 0)))
-    titles = [tag("th.number", title) for _ in summaries for title in wording.CLASS_SCORES.values()]
+    models = list(summaries.values())
+    columns = [wording.class_scores(summary).values() for summary in models]
+    titles = [tag("th.number", title) for own in columns for title in own]
     words_title = f"top words of {next(iter(summaries))}" if len(summaries) > 1 else "top words"
     header: list[Content] = [
         [tag("th", "class"), tag("th.number", "support"), titles, tag("th", words_title) if words else None]
     ]
     if len(summaries) > 1:
-        names = [tag("th.key", _bdi(name), colspan="3", style=_colour(model)) for model, name in enumerate(summaries)]
+        names = [
+            tag("th.key", _bdi(name), colspan=str(len(columns[model])), style=_colour(model))
+            for model, name in enumerate(summaries)
+        ]
         header.insert(0, [tag("th", colspan="2"), names])
-    rows = [_class_row(label, results[label], words) for label in order[:MAX_CLASS_ROWS]]
+    rows = [_class_row(label, models, results[label], words) for label in order[:MAX_CLASS_ROWS]]
     note = "The largest first, and of equals the weakest."
     if len(order) > MAX_CLASS_ROWS:
         note += f" These are {MAX_CLASS_ROWS:,} of {len(order):,}; evaluate --json has them all."
     return [tag("p", note), table(header, rows, "classes")]
 
 
-def _class_row(label: str, results: list[wording.Summary], words: TopWords) -> Content:
+def _class_row(label: str, models: list[wording.Summary], results: list[wording.Summary], words: TopWords) -> Content:
     cells = [tag("td.label", _bdi(label)), tag("td.number", wording.count(wording.support(results)))]
-    for model, result in enumerate(results):
-        cells += [_bar(result.get(key, 0), model, wording.percent(result.get(key))) for key in wording.CLASS_SCORES]
+    for model, shares in enumerate(wording.class_shares(models, results)):
+        cells += [_bar(share or 0, model, wording.percent(share)) for share in shares]
     if words:
         shown = words.get(label, [])[: 5 if len(results) == 1 else 3]
         cells.append(tag("td", ([tag("span.word", _bdi(word), title=f"{weight:.3g}"), " "] for word, weight in shown)))

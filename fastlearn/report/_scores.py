@@ -7,8 +7,6 @@ from fastlearn.metrics import CUTS
 
 Summary = dict[str, Any]
 
-CLASS_SCORES = {"precision": "precision", "recall": "recall", "f1": "F1"}
-
 #: One for each model. They stay apart for colour-blind readers too.
 COLOURS = ("#2563c9", "#d9730d", "#0f8a6c", "#a345b5")
 
@@ -23,9 +21,10 @@ class Score(NamedTuple):
     is_share: bool = True
 
     def show(self, summary: Summary) -> str:
-        if self.key not in summary:
+        if_all_are_answered = {"coverage": 1.0, "answered_accuracy": summary.get("accuracy")}
+        if (value := summary.get(self.key, if_all_are_answered.get(self.key))) is None:
             return ""
-        return percent(summary[self.key]) if self.is_share else f"{summary[self.key]:.4f}"
+        return percent(value) if self.is_share else f"{value:.4f}"
 
 
 # At 1, nDCG is the precision.
@@ -33,6 +32,12 @@ _RANKING = [
     *(Score(f"precision_at_{k}", f"precision at {k}", f"labels in the top {k} that are right") for k in CUTS[1:]),
     *(Score(f"recall_at_{k}", f"recall at {k}", f"true labels that are in the top {k}") for k in CUTS),
     *(Score(f"ndcg_at_{k}", f"nDCG at {k}", f"how near the top {k} is to the best order") for k in CUTS[1:]),
+]
+_ABSTAINING = [
+    Score("answered_accuracy", "answered accuracy", "answers that are right"),
+    Score("coverage", "coverage", "rows that get an answer"),
+    Score("precision_at_1", "accuracy with no cut-off", "rows whose likeliest class is right"),
+    Score("accuracy", "answered and right", "of all the rows: the answered accuracy times the coverage"),
 ]
 _TWO_CLASSES = [
     Score("roc_auc", "ROC AUC", "pairs of rows, one of each class, that are ranked rightly"),
@@ -45,13 +50,14 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
     several = any(summary["multi_label"] for summary in summaries)
     ranked = several or any(abs(summary["precision_at_1"] - summary["accuracy"]) > 1e-9 for summary in summaries)
     abstains = any("coverage" in summary for summary in summaries)
+    right = "rows with all their labels right" if several else "rows given the right class"
     scores = [
-        Score("accuracy", "accuracy", "rows with all their labels right" if several else "rows given the right class"),
-        Score("coverage", "coverage", "rows that get an answer") if abstains else None,
-        Score("answered_accuracy", "answered accuracy", "answers that are right") if abstains else None,
+        *(_ABSTAINING if abstains else [Score("accuracy", "accuracy", right)]),
         Score("micro_f1", "micro-F1", "F1 over all the labels given and missed") if several else None,
         Score("macro_f1", "macro-F1", "the mean F1 of the classes"),
-        Score("precision_at_1", "precision at 1", "rows whose likeliest class is right") if ranked else None,
+        Score("precision_at_1", "precision at 1", "rows whose likeliest class is right")
+        if ranked and not abstains
+        else None,
         *(_RANKING if several else ()),
         *(_TWO_CLASSES if any("roc_auc" in summary for summary in summaries) else ()),
         Score("log_loss", "log loss", "the cost of misplaced confidence", False),
@@ -60,10 +66,24 @@ def overall_scores(summaries: list[Summary]) -> list[Score]:
     return [score for score in scores if score is not None]
 
 
+def class_scores(summary: Summary) -> dict[str, str]:
+    """The key and the title of each score that a model has for a class."""
+    coverage = {"coverage": "coverage"} if "coverage" in summary else {}
+    return coverage | {"precision": "precision", "recall": "recall", "f1": "F1"}
+
+
 def class_results(summaries: list[Summary]) -> dict[str, list[Summary]]:
     """Each label's results under each model. A label that only another model gives has no precision, recall or F1."""
     labels = sorted({label for summary in summaries for label in summary["classes"]})
     return {label: [summary["classes"].get(label, {"support": 0}) for summary in summaries] for label in labels}
+
+
+def class_shares(summaries: list[Summary], results: list[Summary]) -> list[list[float | None]]:
+    """One label's `class_scores` under each model. With no rows, it has no coverage."""
+    return [
+        [None if key == "coverage" and not result["support"] else result.get(key) for key in class_scores(summary)]
+        for summary, result in zip(summaries, results, strict=True)
+    ]
 
 
 def support(results: list[Summary]) -> float:
@@ -124,7 +144,10 @@ def paired_notes(summaries: dict[str, Summary]) -> list[str]:
 def _abstain_note(name: str, summary: Summary) -> str:
     if "coverage" not in summary:
         return ""
-    return f"{printable(name)} abstains when unsure. An unanswered row lowers accuracy and recall, but not precision."
+    return (
+        f"{printable(name)} abstains below its cut-off, a probability of {summary['abstain_below']:.6g}. "
+        "An unanswered row lowers its class's recall and F1, but no precision."
+    )
 
 
 def _unknown_note(name: str, summary: Summary) -> str:

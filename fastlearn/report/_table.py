@@ -1,5 +1,7 @@
 """An evaluation as tables for the terminal."""
 
+import itertools
+
 from rich.cells import cell_len
 
 from fastlearn._system import printable
@@ -47,18 +49,20 @@ def _confusion_table(summary: wording.Summary, whose: str) -> list[str]:
 
 
 def _class_table(summaries: dict[str, wording.Summary], by_label: dict[str, list[wording.Summary]]) -> list[str]:
-    header = ["class", "support", *list(wording.CLASS_SCORES.values()) * len(summaries)]
-    rows = []
+    models = list(summaries.values())
+    columns = [list(wording.class_scores(summary).values()) for summary in models]
+    header, rows = ["class", "support", *itertools.chain(*columns)], []
     for label, results in by_label.items():
-        scores = [wording.percent(result.get(key)) for result in results for key in wording.CLASS_SCORES]
+        scores = map(wording.percent, itertools.chain(*wording.class_shares(models, results)))
         rows.append([printable(label), wording.count(wording.support(results)), *scores])
-    widths, size, titles = _widths([header, *rows]), len(wording.CLASS_SCORES), []
+    widths, start, titles = _widths([header, *rows]), 2, []
     if len(summaries) == 1:
         return _lay_out(header, rows, widths)
-    for start, name in zip(range(2, len(header), size), map(printable, summaries), strict=True):
+    for size, name in zip(map(len, columns), map(printable, summaries), strict=True):
         span = sum(widths[start : start + size]) + len(_GAP) * (size - 1)
         widths[start] += max(cell_len(name) - span, 0)
         titles.append(name + _padding(name, span))
+        start += size
     return [_GAP.join([" " * widths[0], " " * widths[1], *titles]).rstrip(), *_lay_out(header, rows, widths)]
 
 

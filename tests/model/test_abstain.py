@@ -13,6 +13,8 @@ import fastlearn as fl
 from fastlearn.errors import DataWarning
 from fastlearn.inference import _predictor
 from fastlearn.metrics import choose_cutoff
+from fastlearn.report import print_evaluation
+from fastlearn.report._notebook import Scores
 
 TOPICS = ("art", "law", "sea")
 
@@ -89,7 +91,7 @@ def test_every_way_of_predicting_and_scoring_agrees(plain, rows, tsv, goal):
     assert scores["coverage"] == found["coverage"] == sure.mean()
     assert scores["answered_accuracy"] == found["precision"] == right[sure].mean()
     assert scores["accuracy"] == model.score(*rows) == right.mean()
-    table = np.transpose([list(result.values()) for result in scores["classes"].values()])
+    table = np.transpose([list(result.values())[:4] for result in scores["classes"].values()])
     expected = peer.precision_recall_fscore_support(labels, given, labels=list(scores["classes"]), zero_division=0)
     np.testing.assert_allclose(table, expected)
     assert all(scores[key] == before[key] for key in ("precision_at_1", "log_loss", "calibration_error", "baseline"))
@@ -170,6 +172,20 @@ def test_a_report_shows_coverage_even_if_nothing_is_answered(model, plain, rows,
     scores = model.evaluate(["", ""], ["art", "law"], report=tmp_path / "r.html")
     assert (scores["coverage"], scores["answered_accuracy"], scores["accuracy"]) == (0, 0, 0)
     assert "every row is right" not in (tmp_path / "r.html").read_text()
+
+
+def test_reports_lead_with_the_answers_and_show_the_cutoff_and_coverage_by_class(model, rows, tmp_path, capsys):
+    scores = model.evaluate(*rows, report=tmp_path / "r.html")
+    answered, labels = np.not_equal(model.predict(rows[0]), None), np.array(rows[1])
+    coverage = {label: answered[labels == label].mean() for label in scores["classes"]}
+    assert {label: found["coverage"] for label, found in scores["classes"].items()} == pytest.approx(coverage)
+    print_evaluation({"model": scores})
+    page = (tmp_path / "r.html").read_text().partition("<main>")[2]
+    for report in (capsys.readouterr().out, page, Scores(scores)._repr_html_()):
+        assert f"cut-off, a probability of {model.info()['abstain_below']:.6g}" in report
+        assert all(f"{share:.2%}" in report for share in coverage.values())
+        places = [report.index(f"{scores[key]:.2%}") for key in ("answered_accuracy", "coverage", "accuracy")]
+        assert places == sorted(set(places))
 
 
 def test_the_commands(plain, rows, tsv, tmp_path, command):
