@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastlearn._catalog import __version__
 from fastlearn._core import check_integer, current_monitor
-from fastlearn._system import core_count, memory_size, thread_count
+from fastlearn._system import core_count, format_size, memory_size, return_free_memory, thread_count
 from fastlearn.cluster._local import local_cluster
 from fastlearn.cluster._worker import clear, progress, run_task
 from fastlearn.errors import FastlearnError, ParameterError
@@ -26,6 +26,7 @@ Future = Any
 
 _CONNECT_SECONDS = 4
 _SECONDS_WITHOUT_WORKERS = 30
+_SECONDS_PAUSED = 10
 _TICK = 0.5
 _MOST_WARNINGS = 10
 
@@ -44,6 +45,7 @@ class WorkerPool:
         self._homes: list[str] = []
         self._tasks: weakref.WeakSet[Future] = weakref.WeakSet()
         self._demand: Future = None
+        self._paused_since: float | None = None
         self.partitions = self.threads = self.memory = 0
 
     def wait_for_workers(self, threads: int | None) -> None:
@@ -160,8 +162,26 @@ class WorkerPool:
                 return futures
             with contextlib.suppress(distributed.TimeoutError, CancelledError):
                 pending[0].exception(_TICK)
-            if size and not pending[0].done():
+            if pending[0].done():
+                self._paused_since = None
+                continue
+            if size:
                 self._show_reading(size)
+            if not self._processes:
+                self._refuse_endless_pause()
+
+    def _refuse_endless_pause(self) -> None:
+        """Dask pauses a worker near its memory limit until memory is freed, and an idle one will never free any."""
+        replies = self._ask(self._client.run, _pause, on_error="ignore")
+        paused = {address: reply for address, reply in replies.items() if reply}
+        stuck = [address for address, pause in paused.items() if pause.has_tasks or len(paused) == len(replies)]
+        self._paused_since = (self._paused_since or time.monotonic()) if stuck else None
+        if self._paused_since and time.monotonic() - self._paused_since > _SECONDS_PAUSED:
+            raise FastlearnError(
+                f"Dask has paused the worker at {stuck[0]}, which is near its memory limit of "
+                f"{format_size(paused[stuck[0]].limit)}, so the job cannot go on. Start the workers with a higher "
+                "--memory-limit, or with 0 for none, or give fastlearn a --memory of under 80% of that limit."
+            )
 
     def result(self, future: Future) -> Any:
         import distributed
@@ -202,6 +222,20 @@ class WorkerPool:
                 task.release()
             with contextlib.suppress(FastlearnError):
                 self._ask(self._client.run, clear, self._job, on_error="ignore")
+
+
+class _Pause(NamedTuple):
+    limit: int
+    has_tasks: bool
+
+
+def _pause(dask_worker: Any) -> _Pause | None:
+    """None unless the worker is paused and idle. It then gives back its free memory, which may let it go on."""
+    if dask_worker.status.name != "paused" or dask_worker.state.executing_count:
+        return None
+    return_free_memory()
+    waiting = (str(key) for key, task in dask_worker.state.tasks.items() if task.state in ("waiting", "ready"))
+    return _Pause(dask_worker.memory_manager.memory_limit or 0, any(key.startswith("fastlearn-") for key in waiting))
 
 
 def _describe_machine(dask_worker: Any) -> tuple[str, int, int, int | None]:

@@ -71,6 +71,34 @@ def test_losing_every_local_worker_is_an_error():
         pool.run(0, time.sleep, 60)
 
 
+def limit_memory(limit, dask_worker):
+    """What Dask's own monitor does, several times a second, on a worker that has a limit."""
+    manager = dask_worker.memory_manager
+    manager.memory_limit = limit
+    manager._maybe_pause_or_unpause(dask_worker, dask_worker.monitor.get_process_memory())
+
+
+def test_a_paused_worker_is_an_error_only_if_the_job_cannot_go_on(start_cluster, topics, monkeypatch):
+    monkeypatch.setattr("fastlearn.cluster._pool._SECONDS_PAUSED", 1, raising=False)
+    with start_cluster(2) as (client, _):
+        first, second = client.nthreads()
+        client.run(limit_memory, 10**7, workers=[first])
+        assert fl.train(topics / "whole.tsv", client=client, **SMALL).info()["rows"] == 8000
+        client.run(limit_memory, 10**7, workers=[second])
+        with pytest.raises(FastlearnError, match=r"paused the worker at tcp.*10\.0 MB"):
+            fl.train(topics / "whole.tsv", client=client, **SMALL)
+
+
+def test_a_worker_that_pauses_with_a_task_in_its_queue_is_named(start_cluster, monkeypatch):
+    monkeypatch.setattr("fastlearn.cluster._pool._SECONDS_PAUSED", 1, raising=False)
+    with start_cluster(1) as (client, _), Cluster(client=client).connect() as pool:
+        tasks = [pool.submit(0, time.sleep, 0.5) for _ in range(3)]
+        pool.wait(tasks[:1])
+        client.run(limit_memory, 10**7)
+        with pytest.raises(FastlearnError, match="paused the worker"):
+            pool.wait(tasks)
+
+
 def test_an_adaptive_cluster_with_no_workers_starts_one(topics):
     from distributed import Client, LocalCluster
 
