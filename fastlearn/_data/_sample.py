@@ -1,5 +1,6 @@
 """A random sample of a stream's rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,22 @@ from numpy.typing import NDArray
 
 from fastlearn._data._spool import row_keys
 
+_MOST_PARTS = 1024
+
+
+def _one_each(rows: Any) -> NDArray[np.int64]:
+    return np.ones(rows.n_rows, np.int64)
+
 
 class RowSample:
     """The `size` rows with the smallest random keys, however the stream is cut into batches.
 
-    Rows come in anything that has `n_rows`, `take` and `joined`.
+    Rows come in anything that has `n_rows`, `take` and `joined`. With `sizes`, which gives that of each row, `size` is
+    the most that they may add up to.
     """
 
-    def __init__(self, size: int) -> None:
-        self._size, self._seen, self._bar = size, 0, 1 << 32
+    def __init__(self, size: int, sizes: Callable[[Any], NDArray[np.int64]] = _one_each) -> None:
+        self._size, self._sizes, self._seen, self._bar = size, sizes, 0, 1 << 32
         self._parts: list[tuple[NDArray[np.uint32], Any]] = []
         self._held = 0
 
@@ -46,14 +54,16 @@ class RowSample:
     def _offer(self, keys: NDArray[np.uint32], rows: Any) -> None:
         if (chosen := np.flatnonzero(keys.astype(np.int64) < self._bar)).size:
             self._parts.append((keys[chosen], rows.take(chosen)))
-            self._held += chosen.size
-        if self._held > 2 * self._size:
+            self._held += int(self._sizes(self._parts[-1][1]).sum())
+        if self._held > 2 * self._size or len(self._parts) > _MOST_PARTS:
             self._trim()
 
     def _trim(self) -> None:
         keys = np.concatenate([keys for keys, _ in self._parts])
-        order = np.argsort(keys, kind="stable")[: self._size]
         first, *others = (rows for _, rows in self._parts)
-        self._parts, self._held = [(keys[order], first.joined(others).take(order))], order.size
-        if order.size == self._size:
-            self._bar = int(keys[order[-1]])
+        rows, order = first.joined(others), np.argsort(keys, kind="stable")
+        totals = np.cumsum(self._sizes(rows)[order])
+        count = max(int(totals.searchsorted(self._size, "right")), 1)
+        self._parts, self._held = [(keys[order[:count]], rows.take(order[:count]))], int(totals[count - 1])
+        if count < order.size:
+            self._bar = int(keys[order[count]])

@@ -3,6 +3,7 @@
 from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn.features._keys import category_keys, number_names, table_numbers
 from fastlearn.features._names import FeatureNames
+from fastlearn.features._naming import LEAST_ROWS
 from fastlearn.features._normalise import character_table
 from fastlearn.features._numeric_features import NumericFeatures
 from fastlearn.features._scikit_learn import CountVectorizer, HashingVectorizer, TfidfVectorizer

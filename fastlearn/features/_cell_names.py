@@ -10,9 +10,11 @@ from fastlearn._data import Table, TableColumn
 from fastlearn.features._cells import CellFeatures
 from fastlearn.features._encode import RARITIES
 from fastlearn.features._keys import category_keys, crossed, number_names
+from fastlearn.features._naming import LEAST_ROWS, commonest, masked
 from fastlearn.features._scales import Scales
 
 _LONGEST_VALUE = 100
+_MOST_FIELDS = 2_000_000  # that are searched, over all the rows
 
 
 def slot_names(cells: CellFeatures, slots: NDArray[np.integer], known: dict[int, str]) -> list[str | None]:
@@ -21,20 +23,29 @@ def slot_names(cells: CellFeatures, slots: NDArray[np.integer], known: dict[int,
     return [fixed[slot] if slot < len(fixed) else known.get(next(buckets)) for slot in slots.tolist()]
 
 
-def bucket_names(cells: CellFeatures, table: Table, wanted: NDArray[np.uint32]) -> dict[int, str]:
-    """The names of those of the `wanted` buckets that these rows have. Of several, that of the earliest field."""
-    names, values = cells.categories, table.categories(table.spans)
+def bucket_names(cells: CellFeatures, table: Table, wanted: NDArray[np.uint32], to_save: bool) -> dict[int, str]:
+    """The names of those of the `wanted` buckets that these rows have.
+
+    Names that are `to_save` must be in `LEAST_ROWS` of the rows, and have their long numbers masked.
+    """
+    names = cells.categories
     fields = _fields(list(range(len(names))), cells.has_pairs)
-    buckets = crossed(category_keys(table), cells.has_pairs, cells.bits).T.ravel()
+    table = table.slice(0, min(table.n_rows, _MOST_FIELDS // (len(fields) + 1) + LEAST_ROWS))
+    values, keys = table.categories(table.spans), crossed(category_keys(table), cells.has_pairs, 32).T.ravel()
+    buckets = keys >> np.uint32(32 - cells.bits)
     found = np.flatnonzero(np.isin(buckets, wanted, kind="table")) if wanted.size else np.zeros(0, np.intp)
-    distinct, firsts = np.unique(buckets[found], return_index=True)
+    rests = keys[found].astype(np.uint64) << np.uint64(32 + cells.bits)
+    firsts = found[commonest(buckets[found], rests, found % table.n_rows, LEAST_ROWS if to_save else 1)[0]]
 
     def name(place: int) -> str:
         field, row = divmod(place, table.n_rows)
-        own = ((names[k], values[row * len(names) + k].strip()[:_LONGEST_VALUE]) for k in fields[field])
+        own = ((names[k], shown(values[row * len(names) + k])) for k in fields[field])
         return " & ".join(f"{column} = {value}" if value else f"{column} is missing" for column, value in own)
 
-    return dict(zip(distinct.tolist(), map(name, found[firsts].tolist()), strict=True))
+    def shown(value: str) -> str:
+        return (masked(value) if to_save else value).strip()[:_LONGEST_VALUE]
+
+    return dict(zip(buckets[firsts].tolist(), map(name, firsts.tolist()), strict=True))
 
 
 def _fields(categories: list[Any], pairs: bool) -> list[tuple[Any, ...]]:

@@ -1,5 +1,6 @@
 """Feature extractors: a model's way from its inputs to the learner's rows. Each owns one kind of input."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from fastlearn._core import Section
 from fastlearn._data import Examples, Inputs, Rows
 from fastlearn.features._names import FeatureNames
+from fastlearn.features._naming import LEAST_ROWS
 from fastlearn.features._tokens import Rules
 from fastlearn.features._weighting import Weighting
 
@@ -130,8 +132,8 @@ class FeatureExtractor(ABC):
         """Which extracted rows are unlikely to equal another by chance."""
         return np.diff(rows.starts) > 0
 
-    def well_attested(self, n_classes: int) -> NDArray[np.bool_]:
-        """Which slots are common enough for their weights to be shown."""
+    def well_attested(self, least_rows: int) -> NDArray[np.bool_]:
+        """Which slots are in so many rows, or have a name that does not come from the rows."""
         return np.ones(self.width, bool)
 
     def usual_values(self) -> NDArray[np.float32] | None:
@@ -162,8 +164,16 @@ class FeatureExtractor(ABC):
         """Each of a table's columns' share in the decisions, the largest first."""
         return {}
 
-    def find_names(self, slots: NDArray[np.integer]) -> None:  # noqa: B027
-        """Name these slots, from the inputs sampled."""
+    def find_names(self, slots: NDArray[np.integer], rows: Any) -> None:  # noqa: B027
+        """Name these slots alone, from the names known and from the sample's `different_rows`, if there are any."""
+
+    def for_saving(self) -> "FeatureExtractor":
+        """A copy with no training row in it, nor a name that an older file has from too few rows."""
+        saved = copy.copy(self)
+        saved.names = self.names and self.names.without_rows()
+        if saved.names and saved.names.least_rows < LEAST_ROWS:
+            saved.find_names(np.flatnonzero(self.well_attested(LEAST_ROWS)), None)
+        return saved
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
         """Each slot's name, or None for one that has none. None if no names are kept."""

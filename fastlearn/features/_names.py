@@ -1,103 +1,125 @@
 """Names for the hashed features that matter most.
 
-Naming every feature would slow the tokeniser and swell the file. A few megabytes of the training text are kept
+Naming every feature would slow the tokeniser and swell the file. A few megabytes of the training rows are kept
 instead, and searched afterwards for the features with the largest weights. Only those names are saved.
 """
 
-from typing import Any
+from __future__ import annotations
+
+import copy
+import re
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import Section
-from fastlearn._data import Texts
+from fastlearn._data import RowSample, Texts, starts_of
 from fastlearn._system import block_size
-from fastlearn.features._spans import find_spans
-from fastlearn.features._tokens import Rules
+from fastlearn.features._naming import LEAST_ROWS, first_of_each, text_fingerprints
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _SAMPLE_BLOCKS, _BLOCK_BYTES = 6, 1_000_000
-_EXCERPTS_A_BATCH = 16
-_MOST_EXCERPTS = 4096
-_LENGTH_BITS, _LONG = 8, 255
+_LONGEST_DOCUMENT = 1 << 15  # bytes; all are cut at one length, so that copies stay copies
+_MOST_WAITING = 1 << 17  # bytes
+_BYTES_A_ROW = 12  # beside its text: its offset and its key
+_DIGITS = re.compile(r"\d\d")
 
 
 class FeatureNames:
-    def __init__(self, names: dict[int, str] | None = None) -> None:
+    """The sample of rows stays in memory. What is saved or pickled with a model is `without_rows`."""
+
+    def __init__(self, names: dict[int, str] | None = None, least_rows: int = LEAST_ROWS) -> None:
         #: Each named bucket's word or phrase.
         self.names = names or {}
-        self._excerpts: list[Texts] = []
-        self._most = self._share = _SAMPLE_BLOCKS * block_size(_BLOCK_BYTES)
-        self._stride, self._offered, self._size = 1, 0, 0
+        #: How many different rows each is known to be in. Files of formats 1 to 3 have names from a single one.
+        self.least_rows = least_rows
+        #: Whether rows have come since the names were found.
+        self.is_stale = False
+        self._sample = RowSample(sample_bytes(), text_bytes)
+        self._waiting: list[tuple[bytes, bytes]] = []
+        self._waiting_bytes = 0
 
     def sample(self, texts: Texts) -> None:
-        """Keep excerpts from all over the batch. As more comes, all excerpts get shorter, and then fewer."""
-        step = max(-(-len(texts) // _EXCERPTS_A_BATCH), 64 if texts.n_bytes < 1 << 18 else 1)
-        for first in range(0, len(texts), step):
-            if not self._offered % self._stride:
-                self._excerpts.append(_cropped(texts[first : first + step], self._share))
-                self._size += self._excerpts[-1].n_bytes
-            self._offered += 1
-        while self._size > self._most or len(self._excerpts) > _MOST_EXCERPTS:
-            if len(self._excerpts) > _MOST_EXCERPTS:
-                self._excerpts, self._stride = self._excerpts[::2], 2 * self._stride
-            else:
-                self._share = self._most * 3 // 4 // len(self._excerpts)
-                self._excerpts = [_cropped(excerpt, self._share) for excerpt in self._excerpts]
-            self._size = sum(excerpt.n_bytes for excerpt in self._excerpts)
+        """Offer documents to the sample. Small batches wait for more, so that a stream pays only for a copy."""
+        data = texts.data[texts.offsets.item(0) : texts.offsets.item(-1)]
+        self.is_stale = True
+        if data.size > _MOST_WAITING:
+            self._admit_waiting()
+            for first, stop in texts.cuts(sample_bytes()):
+                self._sample.add(cropped(texts[first:stop]))
+            return
+        self._waiting.append((data.tobytes(), texts.offsets.tobytes()))
+        self._waiting_bytes += data.size + texts.offsets.nbytes
+        if self._waiting_bytes > _MOST_WAITING:
+            self._admit_waiting()
 
-    def __copy__(self) -> "FeatureNames":
-        twin = FeatureNames()
-        vars(twin).update(vars(self), names=dict(self.names), _excerpts=list(self._excerpts))
+    def _admit_waiting(self) -> None:
+        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if waiting:
+            data, offsets = zip(*waiting, strict=True)
+            ends = np.cumsum(np.fromiter(map(len, offsets), np.int64)) // 8
+            joined: NDArray[np.int64] = np.frombuffer(b"".join(offsets), np.int64)
+            lengths = np.delete(joined[1:] - joined[:-1], ends[:-1] - 1)  # without the step from one batch to the next
+            self._sample.add(cropped(Texts(np.frombuffer(b"".join(data), np.uint8), starts_of(lengths))))
+
+    def rows(self) -> Any:
+        """The sample, or None if it is empty."""
+        self._admit_waiting()
+        return self._sample.rows if self._sample else None
+
+    def different_rows(self) -> Any:
+        """The sample with one of each row's copies, or None if it is empty."""
+        return None if (rows := self.rows()) is None else rows.take(first_of_each(self._fingerprints(rows)))
+
+    def _fingerprints(self, rows: Any) -> NDArray[np.uint64]:
+        return text_fingerprints(rows)
+
+    def __copy__(self) -> Self:
+        twin = type(self)()
+        vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin
 
-    def merge(self, other: "FeatureNames") -> None:
-        self.names.update(other.names)
-        for excerpt in other._excerpts:
-            self.sample(excerpt)
+    def without_rows(self) -> Self:
+        return type(self)(self.names, self.least_rows)
 
-    @property
-    def has_excerpts(self) -> bool:
-        return bool(self._excerpts)
+    def merge(self, other: Self) -> None:
+        other._admit_waiting()
+        self.names, self.is_stale = self.names | other.names, self.is_stale or other.is_stale
+        self._sample.merge(other._sample)
 
-    def find(self, wanted: NDArray[np.uint32], rules: Rules) -> None:
-        """Name the `wanted` buckets, and let go of the text."""
-        texts = self._excerpts[0].joined(self._excerpts[1:])
-        spans = find_spans(texts, rules._replace(char_ngrams=0, shorter_char_ngrams=0), wanted)
-        # Several phrases may share a bucket. The commonest, told apart by length, is the one that made its weight.
-        keys, firsts, counts = _tally(spans.buckets << _LENGTH_BITS | (spans.ends - spans.begins).clip(0, _LONG))
-        order = np.lexsort((counts, keys >> _LENGTH_BITS))
-        best = order[np.diff(keys[order] >> _LENGTH_BITS, append=-1) != 0]
-        buckets, firsts, counts = keys[best] >> _LENGTH_BITS, firsts[best], counts[best]
-        if rules.char_ngrams:  # these get no name: the word that one happens to be found in would mislead
-            rivals = find_spans(texts, rules._replace(ngrams=0), buckets)
-            places = buckets.searchsorted(rivals.buckets[rivals.is_char_ngram > 0])
-            firsts = firsts[counts >= np.bincount(places, minlength=len(buckets))]
-        found = dict(zip(spans.buckets[firsts].tolist(), spans.names(firsts), strict=True))
-        known = {bucket: self.names[bucket] for bucket in wanted.tolist() if bucket in self.names}
-        self.__init__(found | known)  # type: ignore[misc]
+    def renew(self, wanted: NDArray[np.uint32], found: dict[int, str]) -> None:
+        """Keep the names of the `wanted` buckets alone: those known, and those `found` in `different_rows`."""
+        buckets = np.fromiter(self.names, np.uint32)
+        known = {bucket: self.names[bucket] for bucket in buckets[np.isin(buckets, wanted)].tolist()}
+        if self.least_rows < LEAST_ROWS:  # with the rows gone, any number may be a part of a long one
+            known = {bucket: name for bucket, name in known.items() if not _DIGITS.search(name)}
+        self.names, self.least_rows, self.is_stale = dict(sorted((found | known).items())), LEAST_ROWS, False
 
     def dump(self) -> dict[str, Any]:
-        return {"buckets": np.array(list(self.names), np.uint32), "names": list(self.names.values())}
+        buckets = np.array(list(self.names), np.uint32)
+        return {"buckets": buckets, "names": list(self.names.values()), "least_rows": self.least_rows}
 
     @classmethod
-    def restore(cls, state: Section) -> "FeatureNames":
+    def restore(cls, state: Section) -> Self:
         names = state.value("names", list)
-        return cls(dict(zip(state.array("buckets", np.uint32, (len(names),)).tolist(), map(str, names), strict=True)))
+        buckets = state.array("buckets", np.uint32, (len(names),)).tolist()
+        least_rows = state.integer("least_rows", 1, LEAST_ROWS) if "least_rows" in state else 1
+        return cls(dict(zip(buckets, map(str, names), strict=True)), least_rows)
 
 
-def _tally(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
-    """The distinct 32-bit keys, where each first occurs, and how often. `np.unique` would take a slow stable sort."""
-    packed = np.sort(keys << 31 | np.arange(len(keys)))
-    starts = np.flatnonzero(np.diff(packed >> 31, prepend=-1))
-    return packed[starts] >> 31, packed[starts] & (1 << 31) - 1, np.diff(starts, append=len(keys))
+def sample_bytes() -> int:
+    return _SAMPLE_BLOCKS * block_size(_BLOCK_BYTES)
 
 
-def _cropped(texts: Texts, size: int) -> Texts:
-    """A copy of the first `size` bytes, without the word that they end in."""
-    first = texts.offsets[0]
-    data = texts.data[first : min(first + size, texts.offsets[-1])].tobytes()
-    if texts.n_bytes > size and (space := data.rfind(b" ", max(size - 40, 0))) >= 0:
-        data = data[:space]
-    offsets = texts.offsets[: texts.offsets.searchsorted(first + len(data)) + 1] - first
-    offsets[-1] = len(data)
-    return Texts(np.frombuffer(data, np.uint8), offsets)
+def text_bytes(texts: Texts) -> NDArray[np.int64]:
+    return np.diff(texts.offsets) + _BYTES_A_ROW
+
+
+def cropped(texts: Texts, longest: int = _LONGEST_DOCUMENT) -> Texts:
+    if texts.n_bytes <= longest or np.diff(texts.offsets).max() <= longest:
+        return texts
+    starts = texts.offsets[:-1]
+    return Texts.from_spans(texts.data, starts, np.minimum(texts.offsets[1:], starts + longest))

@@ -21,6 +21,8 @@ class Spans(NamedTuple):
     """Each occurrence of some features: its bucket, and where its word or phrase lies in `data`."""
 
     data: NDArray[np.uint8]
+    #: Where the documents start in `data`.
+    offsets: NDArray[np.int64]
     buckets: NDArray[np.int64]
     begins: NDArray[np.int64]
     ends: NDArray[np.int64]
@@ -56,7 +58,7 @@ def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = 
     while 4 * size > found.size:
         found = np.empty(4 * size, np.int64)
         size = _find(texts.data, texts.offsets, rules, scratch, bitmap, found)
-    return Spans(texts.data, *found[: 4 * size].reshape(-1, 4).T)
+    return Spans(texts.data, texts.offsets, *found[: 4 * size].reshape(-1, 4).T)
 
 
 @inlined

@@ -1,7 +1,6 @@
 """The feature extractor of whole tables. Each text column is a part, as are all the other columns together."""
 
 import copy
-import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -25,7 +24,6 @@ _MOST_TEXTS = 200
 _TEXT_ENTRIES = 500  # a guess at a text's features
 _MANY_CELLS = 20
 _USUAL_WORD = 0.2  # its value in a text of length 1
-_ENOUGH_ROWS = 3  # a rarer value's weight is mostly chance
 
 
 class TableFeatures(FeatureExtractor):
@@ -176,7 +174,7 @@ class TableFeatures(FeatureExtractor):
         """The `slots` are in the order of their ids."""
         cells, *words = (self._slots.of_part(k, slots)[1] for k in range(len(self._parts)))
         texts = [part.subset(own) for part, own in zip(self._texts, words, strict=True)]
-        kept = TableFeatures(self._cells.keeping(cells), texts, self.names)
+        kept = TableFeatures(self._cells.keeping(cells), texts, self.names and self.names.without_rows())
         if texts:
             kept._cells.text_factor *= float(
                 np.mean([p.stretch(own) for p, own in zip(self._texts, words, strict=True)])
@@ -191,11 +189,9 @@ class TableFeatures(FeatureExtractor):
         numbers = self._cells.numbers_of(self._apart(rows)[0])
         return (np.diff(rows.starts) >= _MANY_CELLS) | ((np.abs(numbers - np.rint(numbers)) > 0).sum(axis=1) > 1)
 
-    def well_attested(self, n_classes: int) -> NDArray[np.bool_]:
-        vocabulary = self._cells.vocabulary
-        least = min(_ENOUGH_ROWS, 1 + vocabulary.frequencies.documents // n_classes // 25)
-        cells = np.append(np.ones(self._cells.fixed_slots, bool), vocabulary.slot_frequencies >= least)
-        return self._slots.gathered([cells, *(part.well_attested(n_classes) for part in self._texts)])
+    def well_attested(self, least_rows: int) -> NDArray[np.bool_]:
+        cells = np.append(np.ones(self._cells.fixed_slots, bool), self._cells.vocabulary.slot_frequencies >= least_rows)
+        return self._slots.gathered([cells, *(part.well_attested(least_rows) for part in self._texts)])
 
     def fixed_slots(self) -> NDArray[np.intp]:
         return self._slots.shared(0, np.flatnonzero(self._cells.pruning_guide()[1]).astype(np.uint32)).astype(np.intp)
@@ -231,14 +227,12 @@ class TableFeatures(FeatureExtractor):
         )
         return dict(sorted(shares, key=lambda item: -item[1]))
 
-    def find_names(self, slots: NDArray[np.integer]) -> None:
+    def find_names(self, slots: NDArray[np.integer], rows: Table | None) -> None:
         if self.names:
             for k, _, part in self._named_texts():
-                part.find_names(self._slots.of_part(k, slots)[1])
-            self.names.name_buckets(
-                self._cells.buckets_among(self._slots.of_part(0, slots)[1]),
-                functools.partial(bucket_names, self._cells),
-            )
+                part.find_names(self._slots.of_part(k, slots)[1], rows.texts[k - 1] if rows else None)
+            wanted = self._cells.buckets_among(self._slots.of_part(0, slots)[1])
+            self.names.renew(wanted, bucket_names(self._cells, rows, wanted, to_save=True) if rows else {})
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
         if not self.names:
@@ -253,7 +247,8 @@ class TableFeatures(FeatureExtractor):
 
     def attribute(self, inputs: Table, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
         places, own = self._slots.of_part(0, slots)
-        names = slot_names(self._cells, own, bucket_names(self._cells, inputs, self._cells.buckets_among(own)))
+        known = bucket_names(self._cells, inputs, self._cells.buckets_among(own), to_save=False)
+        names = slot_names(self._cells, own, known)
         found: dict[str, float] = {}
         for name, amount in zip(names, amounts[places].tolist(), strict=True):
             found[str(name)] = found.get(str(name), 0) + amount

@@ -15,13 +15,13 @@ from fastlearn.features._auto_rules import with_char_ngrams
 from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._names import FeatureNames
+from fastlearn.features._naming import phrase_names
 from fastlearn.features._spans import find_spans
 from fastlearn.features._tokens import Rules, count_features
 from fastlearn.features._vocabulary import Vocabulary
 from fastlearn.features._weighting import L2, Weighting
 
 _MANY_DOCUMENTS = 1000
-_ENOUGH_DOCUMENTS = 3  # a rarer feature's weight is mostly chance, unless classes are small
 _COMMON = 0.001  # the share of the documents that a common feature is in
 _HEAPS_EXPONENT = 0.7  # by Heaps' law, the number of distinct n-grams grows as a power of the text's length
 _WORTH_ALL_SLOTS = 0.25  # the share of the buckets
@@ -108,11 +108,11 @@ class TextFeatures(FeatureExtractor):
         return self._vocabulary.weigh(rows, self._weighting)
 
     def subset(self, slots: NDArray[np.integer]) -> "TextFeatures":
-        return TextFeatures(self._rules, self._weighting, self._vocabulary.keeping(slots), self.names)
+        names = self.names and self.names.without_rows()
+        return TextFeatures(self._rules, self._weighting, self._vocabulary.keeping(slots), names)
 
-    def well_attested(self, n_classes: int) -> NDArray[np.bool_]:
-        least = min(_ENOUGH_DOCUMENTS, 1 + self._frequencies.documents // n_classes // 25)
-        return self._vocabulary.slot_frequencies >= least
+    def well_attested(self, least_rows: int) -> NDArray[np.bool_]:
+        return self._vocabulary.slot_frequencies >= least_rows
 
     def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]]:
         counts = self._vocabulary.slot_frequencies
@@ -129,9 +129,10 @@ class TextFeatures(FeatureExtractor):
         after[slots] = idf[slots]
         return float(np.sqrt(counts @ after**2 / max(counts @ idf**2, 1)))
 
-    def find_names(self, slots: NDArray[np.integer]) -> None:
+    def find_names(self, slots: NDArray[np.integer], rows: Texts | None) -> None:
         if self.names:
-            self.names.find(np.unique(self._vocabulary.buckets_of(slots)), self._rules)
+            wanted = self._vocabulary.buckets_of(slots)
+            self.names.renew(wanted, {} if rows is None else phrase_names(rows, wanted, self._rules, to_save=True))
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
         return (

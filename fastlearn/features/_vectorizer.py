@@ -1,6 +1,5 @@
 """Text to a TF-IDF matrix of hashed features."""
 
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,6 +13,7 @@ from fastlearn._data import Rows
 from fastlearn.errors import ParameterError
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._names import FeatureNames
+from fastlearn.features._naming import LEAST_ROWS, phrase_names
 from fastlearn.features._tokens import Rules
 from fastlearn.features._vectorizer_base import Tokeniser, Vectorizer, rules_for_range
 
@@ -84,11 +84,14 @@ class TextVectorizer(Vectorizer):
 
     @reads
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Each column's word or phrase, as far as 5 MB of the training text show it, and otherwise an empty string."""
+        """Each column's word or phrase, as far as 6 MB of the training text show it, and otherwise an empty string."""
         self._require_fitted()
-        if self.__dict__.get("_names") is None:
+        if (kept := self.__dict__.get("_names")) is None:
             raise ParameterError("This TextVectorizer has kept no words. Fit it with words=True.")
-        known, names = self._named(self._buckets()).names, np.full(1 << self._tokeniser.rules.bits, "", object)
+        rules, rows = self._tokeniser.rules, kept.rows()
+        # Naming takes longer than fitting, and most programs never ask, so it waits until they do.
+        known = kept.names | ({} if rows is None else phrase_names(rows, self._buckets(), rules, to_save=False))
+        names = np.full(1 << rules.bits, "", object)
         names[list(known)] = list(known.values())
         return names
 
@@ -154,19 +157,16 @@ class TextVectorizer(Vectorizer):
         """Those of the training documents that the limits keep."""
         return self._kept.columns if self._kept else self._frequencies.seen()
 
-    def _named(self, buckets: NDArray[np.uint32]) -> FeatureNames:
-        """Naming takes longer than fitting, and most programs never ask, so it waits until they do."""
-        names = copy.copy(self._names) or FeatureNames()
-        if names.has_excerpts:
-            names.find(buckets, self._tokeniser.rules)
-        return names
-
     def _saved_names(self) -> FeatureNames | None:
         """No file or pickle holds training text, so the commonest features are named first."""
         if not self._names:
             return None
-        buckets = self._buckets()
-        return self._named(buckets[np.argsort(self._frequencies.table[buckets], kind="stable")[-_SAVED_NAMES:]])
+        counts, buckets = self._frequencies.table, self._buckets()
+        buckets = buckets[counts[buckets] >= LEAST_ROWS]
+        wanted = buckets[np.argsort(counts[buckets], kind="stable")[-_SAVED_NAMES:]]
+        saved, rows = self._names.without_rows(), self._names.different_rows()
+        saved.renew(wanted, {} if rows is None else phrase_names(rows, wanted, self._tokeniser.rules, to_save=True))
+        return saved
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_names": self._saved_names()} if "_names" in self.__dict__ else self.__dict__

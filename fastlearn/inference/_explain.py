@@ -6,6 +6,7 @@ import numpy as np
 
 from fastlearn._data import Inputs
 from fastlearn.errors import DataError, ParameterError
+from fastlearn.features import LEAST_ROWS
 from fastlearn.inference._predictor import ENOUGH_KNOWN, Predictor
 from fastlearn.inference._top_features import top_features
 
@@ -13,7 +14,11 @@ from fastlearn.inference._top_features import top_features
 def top_words(predictor: Predictor, top: int) -> dict[str, list[tuple[str, float]]]:
     """The words that speak most for each class, or under the key "" the most important ones. Empty without names."""
     predictor.find_names()
-    slots, weights = top_features(predictor.learner, predictor.features)
+    least_rows = LEAST_ROWS
+    if predictor.features.names and predictor.features.names.least_rows < LEAST_ROWS:
+        # Files of formats 1 to 3 name rarer features if their classes are small.
+        least_rows = min(LEAST_ROWS, 1 + predictor.rows // len(predictor.learner.classes) // 25)
+    slots, weights = top_features(predictor.learner, predictor.features, least_rows)
     labels = [""] if predictor.learner.importances() is not None else predictor.names
     found: dict[str, list[tuple[str, float]]] = {}
     for label, own_slots, own_weights in zip(labels, slots, weights.tolist(), strict=False):

@@ -21,7 +21,7 @@ from fastlearn._core import (
 from fastlearn._data import Batch, Inputs, Labels, Rows
 from fastlearn._system import listed, map_ahead
 from fastlearn.errors import DataError
-from fastlearn.features import EXTRACTORS, FeatureExtractor, NumericFeatures
+from fastlearn.features import EXTRACTORS, LEAST_ROWS, FeatureExtractor, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
 from fastlearn.inference._decision import Decision
 from fastlearn.inference._top_features import top_features
@@ -182,11 +182,11 @@ class Predictor:
         return table
 
     def find_names(self) -> None:
-        """Name the top features, and let go of the sample of training text."""
-        if self.features.names and self.features.names.has_excerpts:
-            slots, _ = top_features(self.learner, self.features)
+        """Name the top features, if rows have come since that was last done."""
+        if (names := self.features.names) and names.is_stale:
+            slots, _ = top_features(self.learner, self.features, LEAST_ROWS)
             self.features.weigh_columns(self.probabilities, self._most_rows(None))
-            self.features.find_names(slots[slots >= 0])
+            self.features.find_names(slots[slots >= 0], names.different_rows())
 
     def info(self) -> dict[str, Any]:
         names, settings = self.names, self.learner.estimator.get_params(deep=False)
@@ -205,17 +205,18 @@ class Predictor:
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        self.find_names()  # so that no pickle holds training text
-        return {name: value for name, value in self.__dict__.items() if name != "_positions"}
+        self.find_names()
+        state = {name: value for name, value in self.__dict__.items() if name != "_positions"}
+        return state | {"features": self.features.for_saving()}
 
     def dump(self) -> dict[str, Any]:
         self.find_names()
-        estimator = self.learner.estimator
+        estimator, names = self.learner.estimator, self.features.for_saving().names
         return {
             "features": self.features.dump(),
             **({"compact": estimator.dump()} if self.is_compact else {"learner": dump_estimator(estimator)}),
             "decision": self.decision.dump(),
-            "words": self.features.names and self.features.names.dump(),
+            "words": names and names.dump(),
             "layout": self.layout,
             "curve": np.array(self.curve, np.float64).reshape(-1, 2),
             "rows": self.rows,

@@ -15,8 +15,13 @@ from fastlearn.features import FeatureExtractor
 _MOST_NAMED, _MOST_KEPT = 40_000, 200_000
 
 
-def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """For each class, the slots that speak most for it, or -1, and their weights. Importances make one row for all."""
+def top_features(
+    learner: Learner, features: FeatureExtractor, least_rows: int
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """For each class, the slots that speak most for it, or -1, and their weights. Importances make one row for all.
+
+    A feature in fewer than `least_rows` rows is left out: its weight is mostly chance, and it can have no name.
+    """
     forms = learner.form_pieces()
     form = next(forms, None)
     importances = learner.importances() if form is None else None
@@ -28,7 +33,7 @@ def top_features(learner: Learner, features: FeatureExtractor) -> tuple[NDArray[
     two_sided = form is not None and outputs == 1 and not learner.multi_label
     most = min(max(_MOST_NAMED // outputs, min(_MOST_KEPT // outputs, 40), 5), 400)
     slots, weights = np.full((outputs + two_sided, most), -1), np.zeros((outputs + two_sided, most), np.float32)
-    wanted, first = features.well_attested(len(learner.classes)).view(np.uint8), 0
+    wanted, first = features.well_attested(least_rows).view(np.uint8), 0
     # Adding one number to every class's weight changes no probability, so only the excess over their mean counts.
     centre = outputs > 1 and not learner.multi_label
     for table in tables:

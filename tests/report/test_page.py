@@ -81,7 +81,9 @@ def test_markup_anywhere_is_shown_as_text(browser, write, evaluation, n_plain):
 
 
 def test_a_trained_model_reports_its_words_and_its_mistake(browser, tmp_path):
-    model = fl.Model().fit(["win cash", "see you at lunch"] * 20, ["<i>spam", "ham"] * 20)
+    model = fl.Model().fit(
+        [f"{text} {n}" for n in range(20) for text in ("win cash", "see you at lunch")], ["<i>spam", "ham"] * 20
+    )
     texts = ["win cash", "see you at lunch", f"win cash {MARKUP}"]
     model.evaluate(texts, ["<i>spam", "ham", "ham"], report=tmp_path / "report.html")
     page = browser.open(tmp_path / "report.html")
