@@ -1,5 +1,6 @@
 """Scores of predicted labels: accuracy, the confusion matrix, precision, recall, F-beta and the cost of errors."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,7 @@ def precision_recall_fscore_support(
     labels: Any = None,
     pos_label: Any = 1,
     average: str | None = None,
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
     sample_weight: Any = None,
     zero_division: float | str = "warn",
 ) -> tuple[Any, Any, Any, Any]:
@@ -81,13 +83,15 @@ def precision_recall_fscore_support(
 
     `average` is "binary" (the class `pos_label`), "micro" (pooled counts), "macro" (the mean of the classes),
     "weighted" (by support) or "samples" (the mean of the rows, for several labels a row). A ratio 0/0 counts as
-    `zero_division`: 0, 1, NaN (which averages leave out), or "warn" for 0 with a warning.
+    `zero_division`: 0, 1, NaN (which averages leave out), or "warn" for 0 with a warning if `warn_for` has it.
 
     >>> precision_recall_fscore_support([0, 1, 1, 1], [0, 1, 0, 0], average="binary")
     (1.0, 0.3333333333333333, 0.5, None)
     """
     scorer = _Scorer(y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
-    return scorer.score(0), scorer.score(np.inf), scorer.score(beta), scorer.counts.support if average is None else None
+    betas = {"precision": 0, "recall": np.inf, "f-score": beta}
+    precision, recall, f = (scorer.score(value, warn=name in warn_for) for name, value in betas.items())
+    return precision, recall, f, scorer.counts.support if average is None else None
 
 
 def precision_score(
@@ -223,13 +227,13 @@ class _Scorer:
         if average == "micro":
             self.counts = LabelCounts(*(column.sum(keepdims=True) for column in self.counts))
 
-    def score(self, beta: float) -> Any:
+    def score(self, beta: float, warn: bool = True) -> Any:
         """F-beta, which is the precision at 0 and the recall at infinity."""
         if beta != np.inf:
             check_number("beta", beta, 0, 1e100)
         scores = f_score(*self.counts, beta, otherwise=np.nan)
         undefined = np.isnan(scores)
-        if self.zero_division == "warn" and undefined.any():
+        if warn and self.zero_division == "warn" and undefined.any():
             name = {0: "Precision", np.inf: "Recall"}.get(beta, "The F-score")
             warn_undefined(f"{name} is 0/0 in {undefined.sum():,} case(s), and counts as 0. See zero_division.")
         scores[undefined] = 0.0 if self.zero_division == "warn" else self.zero_division

@@ -6,22 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import check_choice, check_integer
+from fastlearn.errors import ParameterError
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight, warn_undefined
 from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, negative_log
 from fastlearn.metrics._targets import Target, as_table, name_columns, read_ranking, read_target
 
 
 def log_loss(
-    y_true: Any, y_proba: Any, *, normalize: bool = True, sample_weight: Any = None, labels: Any = None
+    y_true: Any,
+    y_proba: Any = None,
+    *,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+    y_pred: Any = None,
 ) -> float:
     """The mean, or without `normalize` the sum, of minus the natural logarithm of the true label's probability.
 
     `y_proba` has a column for each of `labels`, or is the probability of the greater of two classes. It is kept one
     machine epsilon away from 0 and 1. With several labels a row, the losses of a row's true labels add up.
+    `y_pred` is scikit-learn's other name for `y_proba`.
 
     >>> round(log_loss(["ham", "spam"], [0.5, 0.5]), 4)
     0.6931
     """
+    if (y_proba is None) == (y_pred is None):
+        raise ParameterError("log_loss needs the probabilities once, as y_proba or as y_pred.")
+    y_proba = y_pred if y_proba is None else y_proba
     true, probabilities, weights = _read(y_true, y_proba, labels, sample_weight)
     kind = getattr(y_proba, "dtype", None)
     epsilon = float(np.finfo(kind).eps) if isinstance(kind, np.dtype) and kind.kind == "f" else EPSILON

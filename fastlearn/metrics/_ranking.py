@@ -54,7 +54,7 @@ def roc_auc_score(
     0.875
     """
     check_choice("average", average, _AVERAGES)
-    check_choice("multi_class", multi_class, ("ovr", "ovo"))
+    check_choice("multi_class", multi_class, ("ovr", "ovo", "raise"))
     check_number("max_fpr", max_fpr, 0, 1, above=True, optional=True)
     area = partial(roc_area, max_fpr=max_fpr)
     true, scores, weights = read_scores(y_true, y_score, sample_weight, labels)
@@ -64,6 +64,8 @@ def roc_auc_score(
         return area(true.codes == 1, scores, weights)
     if true.starts is None and scores.shape[1] == 2:
         return area(true.codes == 1, scores[:, 1], weights)
+    if multi_class == "raise" and true.starts is None:
+        raise ParameterError(f"y_true has {len(true.classes):,} classes, so multi_class must be 'ovr' or 'ovo'.")
     if multi_class == "ovo" and true.starts is None:
         return _average_pairs(area, true.codes, scores, weights, average)
     return _average_columns(area, as_table(true), scores, weights, average)
@@ -74,24 +76,27 @@ def average_precision_score(
     y_score: Any,
     *,
     average: str | None = "macro",
-    pos_label: Any = None,
+    pos_label: Any = 1,
     sample_weight: Any = None,
     labels: Any = None,
 ) -> Any:
     """The mean, over the positive rows, of the precision down to that row's score. It is 0 if there are none.
 
-    One score a row is for `pos_label`, by default the greater of two classes. With a column for each of `labels`,
-    each class stands against the rest, and `average` is as in `precision_recall_fscore_support`.
+    One score a row is for `pos_label`: by default 1, or the greater of two classes of which neither is 1. With a
+    column for each of more `labels`, each class stands against the rest, and `average` is as in
+    `precision_recall_fscore_support`.
 
     >>> average_precision_score([1, 0, 0, 1], [4, 3, 2, 1])
     0.75
     """
     check_choice("average", average, _AVERAGES)
     true, scores, weights = read_scores(y_true, y_score, sample_weight, labels)
-    if true.starts is None and (scores.ndim == 1 or scores.shape[1] == 2 or pos_label is not None):
-        return precision_area(*read_ranking(y_true, scores, pos_label, weights, labels))
+    if true.starts is None and (scores.ndim == 1 or scores.shape[1] == 2):
+        names = true.classes.tolist() if labels is None else list(labels)
+        lacks_one = pos_label == 1 and len(names) == 2 and 1 not in names
+        return precision_area(*read_ranking(y_true, scores, None if lacks_one else pos_label, weights, labels))
     if pos_label not in (None, 1):
-        raise ParameterError("With several labels a row, use average=None in place of pos_label.")
+        raise ParameterError("With more than two classes or several labels a row, use average=None, and no pos_label.")
     return _average_columns(precision_area, as_table(true), scores, weights, average)
 
 

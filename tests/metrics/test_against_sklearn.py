@@ -1,5 +1,7 @@
 """Every metric that scikit-learn has gives its result, on cases full of ties, zero weights and absent classes."""
 
+import inspect
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn import calibration
 from sklearn import metrics as peer
+from sklearn.linear_model import LogisticRegression
 
 from fastlearn import metrics
 
@@ -212,3 +215,29 @@ def test_the_summaries_equal_theirs(seed):
         found, wanted = (report(*pair, **options, **weights, output_dict=True) for report in reports)
         assert list(found) == list(wanted)
         assert all(found[key] == pytest.approx(wanted[key]) for key in wanted)
+
+
+@pytest.mark.parametrize("name", [name for name in metrics.__all__ if hasattr(peer, name)])
+def test_their_parameters_have_their_places_and_defaults(name):
+    ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (metrics, peer))
+    assert list(ours)[:2] == list(theirs)[:2] or name == "log_loss"  # whose second one they are renaming
+    others = {"multi_class", "y_pred", "y_proba"}  # where their default is an error, or stands for no value
+    assert theirs.keys() <= ours.keys()
+    assert all(ours[key].default == theirs[key].default for key in theirs.keys() - others)
+
+
+@pytest.mark.parametrize("classes", [(1, 2), (-1, 1), (1.0, 5.0), (False, True)])
+def test_average_precision_takes_1_as_positive(classes):
+    true, scores = np.array(classes)[[0, 0, 1, 0, 1, 0]], np.array([0.9, 0.2, 0.4, 0.7, 0.1, 0.3])
+    assert_same("average_precision_score", true, scores)
+    model = LogisticRegression().fit(scores[:, None], true)
+    ours, theirs = (
+        peer.make_scorer(module.average_precision_score, response_method="predict_proba")(model, scores[:, None], true)
+        for module in (metrics, peer)
+    )
+    assert ours == pytest.approx(theirs)
+
+
+def test_log_loss_takes_its_probabilities_under_either_name():
+    assert metrics.log_loss([0, 1], y_pred=[0.5, 0.25]) == metrics.log_loss([0, 1], y_proba=[0.5, 0.25])
+    assert metrics.log_loss([0, 1], y_pred=[0.5, 0.25]) == pytest.approx(np.log(8) / 2)
