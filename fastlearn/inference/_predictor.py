@@ -20,7 +20,7 @@ from fastlearn._core import (
 )
 from fastlearn._data import Batch, Inputs, Labels, Rows
 from fastlearn._system import listed, map_ahead
-from fastlearn.errors import DataError
+from fastlearn.errors import DataError, NotFittedError
 from fastlearn.features import EXTRACTORS, LEAST_ROWS, FeatureExtractor, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
 from fastlearn.inference._decision import Decision
@@ -56,8 +56,12 @@ class Predictor:
     def of(cls, classifier: Classifier) -> "Predictor":
         """The predictor of numeric rows that a fitted classifier makes. It takes over the classifier."""
         learner = Learner(classifier)
+        if not classifier.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {learner.name} is not fitted yet. Call fit first.")
         total = float(learner.class_totals.sum())
-        layout = {"matrix_width": learner.fixed_width} if learner.fixed_width else {}
+        layout: dict[str, Any] = {"matrix_width": learner.fixed_width} if learner.fixed_width else {}
+        if hasattr(classifier, "feature_names_in_"):
+            layout["matrix_columns"] = classifier.feature_names_in_.tolist()
         features = NumericFeatures(learner.detach_columns())
         return cls(features, learner, layout=layout, rows=round(total), total_weight=total)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,6 +40,8 @@ def summaries_of(
     from fastlearn.read import stored
 
     first = next(iter(models.values()))
+    if labels is not None:  # every model reads them
+        data, labels = (list(given) if isinstance(given, Iterator) else given for given in (data, labels))
     cluster = take_cluster(options, first.threads)
     files = open_files(first.predictor, data, options, None) if labels is None else None
     if report is not None:
@@ -51,10 +53,9 @@ def summaries_of(
     with contextlib.ExitStack() as stack:
         if files and len(models) > 1 and not cluster:
             files = replace(files, sources=stack.enter_context(stored(files.sources)))
-        rows = files or first.batch(data, labels)
         evaluations = {}
-        for name, model in models.items():  # each takes its own columns from a frame
-            own = model.batch(data, labels) if model is not first and is_frame(data) and not files else rows
+        for name, model in models.items():  # each takes its own columns from a frame, and checks a matrix's width
+            own = files or model.batch(data, labels)
             evaluations[name] = model.evaluation(own, report is not None, cluster)
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
     supports = [evaluation.supports() for evaluation in evaluations.values()]

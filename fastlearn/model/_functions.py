@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fastlearn._core import PathOrFile, check_integer, check_number
+from fastlearn._core import Classifier, PathOrFile, check_integer, check_number
 from fastlearn._system import FilePath
 from fastlearn.errors import ParameterError
 from fastlearn.model._comparison import summaries_of
@@ -75,9 +75,17 @@ def train(
 
 
 def compare(
-    models: Mapping[str, Model], data: Any, labels: Any = None, *, report: FilePath | None = None, **options: Any
+    models: Mapping[str, Model | Classifier],
+    data: Any,
+    labels: Any = None,
+    *,
+    report: FilePath | None = None,
+    **options: Any,
 ) -> dict[str, dict[str, Any]]:
-    """What `Model.evaluate` gives for each of some named models. Each reads the files as it read its training file."""
+    """What `Model.evaluate` gives for each of some named models. Each reads the files as it read its training file.
+
+    A fitted classifier counts as a `Model` of numeric rows.
+    """
     return summaries_of({name: candidate(model) for name, model in models.items()}, data, labels, report, options)
 
 

@@ -213,7 +213,7 @@ class Model(Estimator):
         labels: Any = None,
         *,
         report: FilePath | None = None,
-        against: Model | None = None,
+        against: Model | Classifier | None = None,
         **options: Any,
     ) -> dict[str, Any]:
         """Scores on labelled files, or on inputs and their `labels`. Those of another model come under "against",
@@ -461,15 +461,24 @@ def fitted(
     return model._become(predictor, holdout)._saved(output)
 
 
-def candidate(model: Model) -> Candidate:
-    """A model as a comparison takes it."""
+def candidate(model: Model | Classifier) -> Candidate:
+    """A model, or a fitted classifier of numeric rows, as a comparison takes it."""
+    if isinstance(model, Classifier):
+        model = _model_of(copy.copy(model))
+    if not isinstance(model, Model):
+        raise ParameterError(f"Only fastlearn's models and classifiers can be compared; got a {type(model).__name__}.")
     return Candidate(model._state, model.threads, model._path, model._batch, model._evaluation)
+
+
+def _model_of(classifier: Classifier) -> Model:
+    """A `Model` of numeric rows, which takes over the classifier."""
+    return Model(clone(classifier))._become(inference.Predictor.of(classifier))
 
 
 def as_model(loaded: Any, path: PathOrFile) -> Model:
     """What was loaded from `path`, with a classifier that was saved alone made a `Model` of numeric rows."""
     if isinstance(loaded, Classifier):
-        loaded = Model(clone(loaded))._become(inference.Predictor.of(loaded))
+        loaded = _model_of(loaded)
         loaded._path = os.path.abspath(name_of(path))
     if not isinstance(loaded, Model):
         raise ModelFileError(f"{name_of(path)}: this holds a {type(loaded).__name__}, which is not a classifier.")

@@ -86,3 +86,19 @@ def test_a_bag_averages_its_members_margins():
         for bags, linear in ((fl.ensemble, fl.linear_model), (ensemble, linear_model))
     )
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-2)
+
+
+def test_bare_classifiers_are_compared_and_left_as_they_were():
+    X, y = load_iris(return_X_y=True)
+    X = np.c_[np.zeros(len(y)), X]
+    models = {"nb": fl.GaussianNB().fit(X, y), "svc": fl.LinearSVC().fit(X, y), "model": fl.Model().fit(X, y)}
+    scores = fl.compare(models, X, y)
+    assert [scores[name]["accuracy"] for name in models] == pytest.approx([m.score(X, y) for m in models.values()])
+    assert models["model"].evaluate(X, y, against=models["nb"])["against"]["accuracy"] == scores["nb"]["accuracy"]
+    for other, error in (
+        (fl.GaussianNB().fit(X[:, :3], y), "expecting 3 features"),
+        (fl.GaussianNB(), "not fitted"),
+        (naive_bayes.GaussianNB().fit(X, y), "Only fastlearn's"),
+    ):
+        with pytest.raises(fl.FastlearnError, match=error):
+            fl.compare({**models, "other": other}, X, y)
