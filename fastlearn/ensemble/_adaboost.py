@@ -24,6 +24,8 @@ from fastlearn.ensemble._members import Ensemble, check_member, seeded
 from fastlearn.errors import DataError
 from fastlearn.trees import DecisionTreeClassifier
 
+_LEAST_WEIGHT = np.finfo(np.float64).eps
+
 
 @takes_other_keywords
 @dataclass(eq=False, repr=False)
@@ -32,7 +34,8 @@ class AdaBoostClassifier(Staged, Ensemble):
 
     This is SAMME: with K classes, a copy of weighted error e votes with `learning_rate × log((K - 1)(1 - e) / e)`, and
     the weights of its mistakes grow by the exponential of that. It stops at a copy that makes no mistake, or that is no
-    better than chance.
+    better than chance. As in scikit-learn the weights sum to 1, so a member needs far less smoothing or penalty than
+    it does alone.
 
     Args:
         estimator: Any fastlearn classifier; None is a `DecisionTreeClassifier` of depth 1.
@@ -79,7 +82,7 @@ class AdaBoostClassifier(Staged, Ensemble):
 
     def _fit(self, data: Dataset) -> None:
         examples, random = self._gather(data, 1), np.random.default_rng(draw_seed(self.random_state))
-        rivals, total = len(self.classes_) - 1, examples.weights.sum()
+        rivals, weights, counted = len(self.classes_) - 1, examples.weights, examples.weights > 0
         members: list[Classifier] = []
         votes, errors = [], []
 
@@ -87,6 +90,8 @@ class AdaBoostClassifier(Staged, Ensemble):
             data.report(Progress((len(members) + status.fraction) / self.n_estimators))
 
         while len(members) < self.n_estimators:
+            weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT) * counted
+            examples = examples._replace(weights=weights)
             member = self._fit_member(
                 seeded(self._templates()[0], int(random.integers(1 << 31))), data, examples, report
             )
@@ -99,9 +104,7 @@ class AdaBoostClassifier(Staged, Ensemble):
             votes.append(self.learning_rate * (np.log(rivals * (1 - error)) - np.log(error)) if error else 1.0)
             if not error:
                 break
-            # Shrinking the others cannot overflow. The sum is kept, as smoothing and penalties are weighed against it.
-            weights = examples.weights * np.where(wrong, 1.0, np.exp(-votes[-1]))
-            examples = examples._replace(weights=weights / weights.sum() * total)
+            weights = weights * np.where(wrong, 1.0, np.exp(-votes[-1]))  # shrinking the others cannot overflow
         if not members:
             raise DataError(f"{member!r} is no better than chance on these rows, so it cannot be boosted.")
         self.estimators_, self.estimator_weights_, self.estimator_errors_ = members, np.array(votes), np.array(errors)

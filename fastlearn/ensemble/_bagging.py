@@ -38,7 +38,8 @@ class BaggingClassifier(OutOfBag, Ensemble):
         estimator: Any fastlearn classifier; None is a `DecisionTreeClassifier`.
         n_estimators: The number of copies.
         max_samples: The draws for a copy: a number, a share of the rows, or None for as many as there are rows.
-        bootstrap: Whether rows are drawn with replacement. A row drawn twice has twice its weight.
+        bootstrap: Whether rows are drawn with replacement. A row's weight is its chance of being drawn, and
+            a copy counts it as often as it drew it.
         oob_score: Whether to predict each training row by the copies that did not draw it, for `oob_score_` (accuracy)
             and `oob_decision_function_` (probabilities; NaN for a row that every copy drew).
         n_jobs: How many copies fit or predict at once; -1 is one for each core.
@@ -99,18 +100,22 @@ class BaggingClassifier(OutOfBag, Ensemble):
             self._score_out_of_bag(examples, seeds)
 
     def _draw(self, examples: Examples, seed: int) -> NDArray[np.intp]:
-        """How often each row is drawn. A row of no weight never is."""
+        """How often each row is drawn, in proportion to its weight."""
         rows = np.flatnonzero(examples.weights)
         wanted = self.max_samples or 1.0
         draws = int(wanted) if isinstance(wanted, Integral) else max(int(wanted * rows.size), 1)
         if draws > rows.size:
             raise ParameterError(f"max_samples is {draws:,}, but only {rows.size:,} rows have weight.")
-        drawn = np.random.default_rng([seed, 1]).choice(rows, draws, replace=self.bootstrap)
+        weights = examples.weights[rows]
+        chances = weights / weights.sum() if np.ptp(weights) else None
+        drawn = np.random.default_rng([seed, 1]).choice(rows, draws, replace=self.bootstrap, p=chances)
         return np.bincount(drawn, minlength=examples.weights.size)
 
     def _fit_sample(self, data: Dataset, examples: Examples, seed: int, listener: Listener) -> Classifier:
         counts = self._draw(examples, seed)
-        sample = examples._replace(weights=examples.weights * counts).take(np.flatnonzero(counts))
+        has_every_row = not self.bootstrap and np.array_equal(counts, examples.weights > 0)
+        weights = examples.weights if has_every_row else counts.astype(np.float64)  # the draws stand for weights
+        sample = examples._replace(weights=weights).take(np.flatnonzero(counts))
         return self._fit_member(seeded(self._templates()[0], seed), data, sample, listener)
 
     def _score_out_of_bag(self, examples: Examples, seeds: list[int]) -> None:

@@ -20,8 +20,8 @@ def check_cv(cv: Any) -> None:
         check_integer("cv", cv, 2)
 
 
-def make_folds(cv: Any, examples: Examples, random: np.random.Generator) -> list[Fold]:
-    """The folds that `cv` gives; or so many, dealt class by class from the rows that have weight."""
+def make_folds(cv: Any, examples: Examples) -> list[Fold]:
+    """The folds that `cv` gives; or so many of the rows that have weight, as scikit-learn's `StratifiedKFold`."""
     labels = examples.labels
     if hasattr(cv, "get_n_splits"):
         return _checked(list(cv.split(examples.rows.to_scipy(), labels)), labels.size)
@@ -30,9 +30,12 @@ def make_folds(cv: Any, examples: Examples, random: np.random.Generator) -> list
     rows = np.flatnonzero(examples.weights)
     if rows.size < 2:
         raise DataError("Stacking needs at least two rows that have weight; there is 1 sample.")
-    dealt = random.permutation(rows)
-    dealt = dealt[np.argsort(labels[dealt], kind="stable")]
-    tests = (np.sort(dealt[fold::cv]) for fold in range(min(cv, rows.size)))
+    _, firsts, classes = np.unique(labels[rows], return_index=True, return_inverse=True)
+    order = np.argsort(firsts[classes], kind="stable")
+    # Dealing decides how many rows of each class a fold gets. It then gets a run of that many, in the rows' order.
+    dealt = np.arange(rows.size) % cv
+    folds = dealt[np.lexsort((dealt, firsts[classes][order]))]
+    tests = (np.sort(rows[order[folds == fold]]) for fold in range(min(cv, rows.size)))
     return [Fold(np.setdiff1d(rows, test, assume_unique=True), test) for test in tests]
 
 

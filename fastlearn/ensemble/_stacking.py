@@ -41,9 +41,9 @@ def _if_final_has(method: Callable[..., Any]) -> Any:
 class StackingClassifier(Ensemble):
     """A final classifier that learns from what several others predict for rows that they were not fitted to.
 
-    The rows are cut into `cv` folds with like shares of each class. For each fold, every member is fitted to the other
-    folds and predicts this one. Those predictions train the final classifier, and the members are then fitted to all
-    rows.
+    The rows are cut into `cv` folds with like shares of each class, without shuffling. For each fold, every member is
+    fitted to the other folds and predicts this one. Those predictions train the final classifier, and the members are
+    then fitted to all rows.
 
     Args:
         estimators: Pairs of a name and a fastlearn classifier; `name__setting` reaches a member's setting. None is
@@ -54,7 +54,7 @@ class StackingClassifier(Ensemble):
         stack_method: What the members pass on: "predict_proba", "decision_function", or "predict" for a 1 in the
             predicted class's column. "auto" is the first that a member has. Two classes pass only the second's column.
         n_jobs: How many members fit or predict at once; -1 is one for each core.
-        random_state: Decides the folds, and the `random_state` of members that have None.
+        random_state: Decides the `random_state` of members that have None.
 
     >>> from fastlearn import DecisionTreeClassifier, MultinomialNB
     >>> X, y = [[3, 0], [4, 1], [5, 0], [0, 3], [1, 4], [0, 5]], ["a", "a", "a", "b", "b", "b"]
@@ -152,7 +152,7 @@ class StackingClassifier(Ensemble):
             "Use fewer members, or train on a sample.",
         )
         *templates, final = (_seeded_if_none(template, random) for template in (*named.values(), self._final()))
-        folds = make_folds(self._cv(), examples, random)
+        folds = make_folds(self._cv(), examples)
         self._names, self._method = list(named), self.stack_method
         tasks: list[Any] = [partial(self._fit_member, clone(template), data, examples) for template in templates]
         tasks += [partial(self._try_fold, template, data, examples, fold) for template in templates for fold in folds]

@@ -8,6 +8,7 @@ from numba import types
 from fastlearn._compile import U64, inlined, operation
 
 ONE = np.uint64(1)
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @operation(types.int64, "array", "int")
@@ -27,5 +28,12 @@ def mix(word: np.uint64) -> np.uint64:
 @inlined
 def random_below(state: U64, limit: int) -> np.uint64:
     """A whole number from 0 to `limit` - 1, for a limit below 2³². Advances `state[0]`."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    state[0] += _STRIDE
     return (mix(state[0]) >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)
+
+
+@inlined
+def random_share(state: U64) -> float:
+    """A number above 0 and up to 1. Advances `state[0]`."""
+    state[0] += _STRIDE
+    return ((mix(state[0]) >> np.uint64(11)) + ONE) * 2.0**-53

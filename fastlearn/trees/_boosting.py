@@ -32,6 +32,7 @@ from fastlearn.trees._trees import Trees, empty_nodes
 
 _BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
 _MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would take a wild step
+_MOST_HALVINGS = 10  # a round that still raises the loss takes no step
 
 
 @takes_other_keywords
@@ -39,7 +40,8 @@ _MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would tak
 class GradientBoostingClassifier(Staged, TreeClassifier):
     """A sum of small trees, each a Newton step on the log loss of those before it. Sparse input stays sparse.
 
-    A round adds one tree for two classes, and otherwise one for each class.
+    A round adds one tree for two classes, and otherwise one for each class. A leaf's step is bounded, and a round's
+    steps are halved until they do not raise the training loss, so the fit cannot diverge.
 
     Args:
         n_estimators: The maximum number of boosting rounds.
@@ -49,7 +51,8 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
         min_samples_leaf: The minimum number of rows in a leaf. None means rows / 200, clipped to between 1 and 20.
         min_samples_split: The minimum number of rows in a node that is split. A float is a fraction of the rows.
         max_features: How many features to try at a node: a number, a fraction, "sqrt", "log2", or None for all.
-        l2_regularization: Added to a leaf's summed second derivatives, which shrinks its value.
+        l2_regularization: Added to a leaf's summed second derivatives, which shrinks its value. It is in units of
+            the mean sample weight.
         max_bins: The approximate maximum number of thresholds tried for one feature.
         subsample: The fraction of the rows that each round draws, without replacement.
         n_iter_no_change: Stop when this many rounds have not lowered the validation loss by `tol`, and keep the rounds
@@ -120,16 +123,16 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
         random = np.random.default_rng(draw_seed(self.random_state))
         n_classes = len(self.classes_)
         require_memory(
-            32.0 * data.n_rows * n_classes,
+            40.0 * data.n_rows * n_classes,
             f"Boosting's scores for {data.n_rows:,} rows and {n_classes:,} classes",
             "Use a forest or a linear model, or train on a sample.",
         )
-        examples, exponent = scale_weights(data.gather(_BYTES_PER_ENTRY))
+        examples, _ = scale_weights(data.gather(_BYTES_PER_ENTRY))
         if not examples.weights.all():  # such rows must not move the thresholds
             examples = examples.take(np.flatnonzero(examples.weights))
         held_out = self._hold_out(examples, random)
         examples = examples._replace(weights=examples.weights - held_out)
-        params = self._tree_params(examples, exponent)
+        params = self._tree_params(examples)
         columns = sort_columns(examples.rows, threads_for(self.n_jobs, data.width))
         binned = bin_columns(columns, held_out.size, self.max_bins, params.min_leaf)
         booster = _Booster(binned, examples, n_classes, params, self.max_features)
@@ -146,8 +149,7 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
         self._losses = np.array(losses[: self.n_estimators_])
         data.report(Progress(1.0))
 
-    def _tree_params(self, examples: Examples, exponent: int) -> BoostingParams:
-        """The settings, for weights that were divided by 2 to the `exponent`."""
+    def _tree_params(self, examples: Examples) -> BoostingParams:
         weights = examples.weights[examples.weights > 0]
         min_leaf = row_count(self.min_samples_leaf or 0, weights.size) or min(max(weights.size // 200, 1), 20)
         max_depth = min(self.max_depth or weights.size, weights.size)
@@ -159,8 +161,8 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
             min_leaf=min_leaf,
             min_split=max(row_count(self.min_samples_split, weights.size), 2 * min_leaf),
             candidates=0,
-            min_hessian=_MIN_HESSIAN * max(weights.min(), 1e-6),
-            l2=min(self.l2_regularization * 2.0 ** min(-exponent, 1000), 1e100),
+            min_hessian=_MIN_HESSIAN * max(weights.min(), 1e-6 * weights.max()),
+            l2=min(self.l2_regularization * weights.mean(), 1e100),
             rate=self.learning_rate,
         )
 
@@ -251,7 +253,7 @@ class _Booster:
         self.trees: list[Nodes] = []
         self.halt = np.zeros(1, np.int64)
         self._scores = np.repeat(self.baseline[:, None], examples.rows.n_rows, axis=1)
-        self._probabilities = softmax(self._scores.T)
+        self._loss = np.average(self._row_losses(), weights=examples.weights)
         self._idle: SimpleQueue[Workspace] = SimpleQueue()
 
     def allocate(self, threads: int) -> None:
@@ -267,10 +269,25 @@ class _Booster:
 
     def add_round(self, weights: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
         """Fit a tree for each score to the rows that have weight. Returns every row's log loss afterwards."""
-        columns = range(len(self.baseline))
-        self.trees += map_ahead(lambda column: self._grow(column, weights, seed + column), columns, self._idle.qsize())
-        self._probabilities = softmax(self._scores.T)
-        return -np.log(np.maximum(self._probabilities[np.arange(weights.size), self.examples.labels], 1e-300))
+        columns, before = range(len(self.baseline)), self._scores.copy()
+        trees = list(map_ahead(lambda column: self._grow(column, weights, seed + column), columns, self._idle.qsize()))
+        self.trees += trees
+        for factor in (*[0.5] * _MOST_HALVINGS, 0.0):
+            losses = self._row_losses()
+            if (loss := np.average(losses, weights=self.examples.weights)) <= self._loss:
+                self._loss = loss
+                return losses
+            self._scores -= before
+            self._scores *= factor
+            self._scores += before
+            for tree in trees:
+                tree.values[:] *= factor
+        return self._row_losses()
+
+    def _row_losses(self) -> NDArray[np.float64]:
+        """Brings the probabilities up to date with the scores."""
+        self._probabilities, labels = softmax(self._scores.T), self.examples.labels
+        return -np.log(np.maximum(self._probabilities[np.arange(labels.size), labels], 1e-300))
 
     def _grow(self, column: int, weights: NDArray[np.float64], seed: int) -> Nodes:
         n_scores, scores = len(self.baseline), self._scores[column]

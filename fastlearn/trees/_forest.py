@@ -24,7 +24,7 @@ from fastlearn._data import Dataset, DataStats, Examples, Rows
 from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
 from fastlearn.trees._greedy import GreedyClassifier, check_count_or_share, tree_seeds
-from fastlearn.trees._grow import draw_sample
+from fastlearn.trees._grow import draw_sample, running_shares
 from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn.trees._lacking import OF_FOREST
 from fastlearn.trees._split import TreeSample
@@ -46,7 +46,7 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
 
     Args:
         n_estimators: The number of trees.
-        bootstrap: Whether each tree draws its rows, with replacement, or gets them all.
+        bootstrap: Whether each tree draws its rows, with replacement and by their weights, or gets them all.
         max_samples: The draws for a tree: a number, a share of the rows, or None for as many as there are rows.
         oob_score: Whether to predict each training row by the trees that did not draw it, for `oob_score_` (accuracy)
             and `oob_decision_function_` (probabilities; NaN for a row that every tree drew).
@@ -194,14 +194,14 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         return int(self.max_samples)
 
     def _score_out_of_bag(self, examples: Examples, seeds: NDArray[np.uint64], draws: int) -> None:
-        n_rows, trees = examples.rows.n_rows, self._trees
+        n_rows, trees, running = examples.rows.n_rows, self._trees, running_shares(examples.weights)
         sums = np.zeros((n_rows, len(self.classes_)))
         sample = TreeSample(np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows))
         for first in range(0, len(trees), _TREES_AT_ONCE):
             some = slice(first, first + _TREES_AT_ONCE)
             reached = trees.reached(examples.rows, self.n_jobs, some)
             for leaves, seed in zip(reached, seeds[some], strict=True):
-                size = draw_sample(examples.weights, draws, np.array([seed]), sample)
+                size = draw_sample(examples.weights, running, draws, np.array([seed]), sample)
                 leaves[sample.order[:size]] = -1
             add_leaves(trees.bounds[:-1][some], trees.leaves(self.voting == "hard"), reached, 0, n_rows, sums)
         self._set_out_of_bag(sums, examples.labels)

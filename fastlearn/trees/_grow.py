@@ -11,7 +11,7 @@ import numpy as np
 
 from fastlearn._compile import F32, F64, I32, I64, U32, U64, F64In, I32In, I64Matrix, inlined, kernel
 from fastlearn._data import Rows, entries
-from fastlearn.trees._bits import atomic_add, mix, random_below
+from fastlearn.trees._bits import atomic_add, mix, random_below, random_share
 from fastlearn.trees._sorted import SortedColumns, make_entry, sort_column
 from fastlearn.trees._split import (
     FEATURE,
@@ -41,6 +41,7 @@ class TrainingData(NamedTuple):
     rows: Rows
     labels: I32In
     weights: F64In
+    running_shares: F64In
     columns: SortedColumns
     ranks: Ranks
     #: The features that occur, with those that have ranks first.
@@ -91,11 +92,19 @@ class GrowBuffers(NamedTuple):
     digits: I64
 
 
-@kernel
-def draw_sample(weights: F64In, draws: int, random: U64, sample: TreeSample) -> int:
-    """Fill `sample` with `draws` of the rows that have weight, with replacement; or with all, if `draws` is 0.
+def running_shares(weights: F64In) -> F64In:
+    """The share of the weight up to each row. Empty if the rows that have weight are alike, and need no search."""
+    if not (weights * (weights != weights.max())).any():
+        return np.zeros(0)
+    sums = np.cumsum(weights)
+    return sums / sums[-1]
 
-    Returns the number of distinct rows.
+
+@kernel
+def draw_sample(weights: F64In, running: F64In, draws: int, random: U64, sample: TreeSample) -> int:
+    """Fill `sample` with `draws` rows, drawn with replacement in proportion to their weights; or if 0, with all.
+
+    `running` is the weights' `running_shares`. Returns the number of distinct rows.
     """
     size = 0
     for i in range(weights.size):
@@ -103,8 +112,10 @@ def draw_sample(weights: F64In, draws: int, random: U64, sample: TreeSample) -> 
         sample.weights[i] = 0 if draws else weights[i]
         size += weights[i] > 0
     for _ in range(draws):
-        row = sample.order[random_below(random, size)]
-        sample.weights[row] += weights[row]
+        if running.size:
+            sample.weights[np.searchsorted(running, random_share(random))] += 1
+        else:
+            sample.weights[sample.order[random_below(random, size)]] += 1
     size = 0
     for i in range(weights.size):
         if sample.weights[i] > 0:

@@ -11,7 +11,16 @@ from fastlearn._compile import F64, I64, I32In, I64Matrix, U32In, U64In, U64Matr
 from fastlearn._data import Examples
 from fastlearn._system import require_memory
 from fastlearn.trees._bits import atomic_add
-from fastlearn.trees._grow import NARROWING, ClassStats, GrowBuffers, Nodes, TrainingData, draw_sample, grow_tree
+from fastlearn.trees._grow import (
+    NARROWING,
+    ClassStats,
+    GrowBuffers,
+    Nodes,
+    TrainingData,
+    draw_sample,
+    grow_tree,
+    running_shares,
+)
 from fastlearn.trees._sorted import ENTRIES_PER_CALL, SortedColumns, row_of, sort_columns, with_row
 from fastlearn.trees._split import Limits, Ranks, SplitBuffers, TreeSample
 from fastlearn.trees._threads import on_threads, run_interruptibly
@@ -114,7 +123,8 @@ def _prepare(examples: Examples, n_classes: int, threads: int) -> TrainingData:
         _fill_ranks(columns, dense[first : first + step], first, ranks.table, lengths)
     features = np.concatenate([dense, np.flatnonzero(~is_dense & (sizes > 0)).astype(np.uint32)])
     lengths = lengths.astype(np.uint32)
-    return TrainingData(rows, examples.labels, examples.weights, columns, ranks, features, lengths, n_classes)
+    running = running_shares(examples.weights)
+    return TrainingData(rows, examples.labels, examples.weights, running, columns, ranks, features, lengths, n_classes)
 
 
 @kernel
@@ -169,7 +179,7 @@ def _grow_serial(thread: int, threads: int, data: TrainingData, limits: Limits, 
         if tree >= plan.seeds.size:
             break
         scratch.random[0] = plan.seeds[tree]
-        size = draw_sample(data.weights, plan.draws, scratch.random, sample)
+        size = draw_sample(data.weights, data.running_shares, plan.draws, scratch.random, sample)
         if plan.balanced:
             _balance(data.labels, sample, size, np.zeros(data.n_classes))
         span = plan.spans[tree]

@@ -3,6 +3,7 @@
 Only the smaller child's histogram is computed from its non-zeros. The larger child's is the parent's minus that.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ GAIN = 3  # a node has the three sums too, and the gain of its best split
 # subtree size, and position in preorder.
 FIRST, STOP, DEPTH, HISTOGRAM, BIN, CHILD, SIZE, PLACE = range(8)
 _AHEAD = 4
+_TRUSTED_STEP = 2.0  # in log-odds: Newton's step for a pure leaf at even odds
 _TIE = 1 + 1e-9  # gains this close differ only by rounding, so the first one stands
 
 
@@ -208,7 +210,10 @@ def _write(binned: Binned, params: BoostingParams, work: Workspace, n_nodes: int
             out.jumps[at], out.gains[at], out.sizes[at] = work.links[link[CHILD] + 1, PLACE] - at, sums[GAIN], 0
             continue
         out.features[at], out.thresholds[at], out.jumps[at], out.gains[at], out.sizes[at] = -1, 0, 0, 0, 1
-        step = out.values[at] = -params.rate * sums[GRADIENT] / max(sums[HESSIAN] + params.l2, params.min_hessian)
+        newton = -sums[GRADIENT] / max(sums[HESSIAN] + params.l2, params.min_hessian)
+        # The curvature can grow by e to the step, so the loss is sure to fall only up to log(1 + newton).
+        most = max(math.log1p(abs(newton)), _TRUSTED_STEP)
+        step = out.values[at] = min(max(params.rate * newton, -most), most)
         for row in work.order[link[FIRST] : link[STOP]]:
             scores[row] += step
 

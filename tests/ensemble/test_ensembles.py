@@ -152,6 +152,14 @@ def test_adaboost_is_scikit_learns(classes):
     assert np.allclose(ours.feature_importances_, peer.feature_importances_)
 
 
+def test_adaboost_gives_its_members_weights_that_sum_to_one():
+    X, y = counts(2)
+    ours = fl.AdaBoostClassifier(fl.MultinomialNB(alpha=0.01), n_estimators=8).fit(X, y)
+    peer = theirs.AdaBoostClassifier(MultinomialNB(alpha=0.01), n_estimators=8).fit(X, y)
+    assert np.allclose(ours.predict_proba(X), peer.predict_proba(X))
+    assert np.allclose(ours.estimators_[0].feature_log_prob_, peer.estimators_[0].feature_log_prob_)
+
+
 def test_adaboost_stops_at_a_perfect_member_and_refuses_a_useless_one():
     assert len(fl.AdaBoostClassifier().fit([[0], [1]], [0, 1]).estimators_) == 1
     with pytest.raises(fl.DataError, match="no better than chance"):
@@ -194,10 +202,10 @@ def test_a_stacks_members_need_usable_names(names):
         fl.StackingClassifier([(name, fl.MultinomialNB()) for name in names]).fit(*counts())
 
 
-@pytest.mark.parametrize("as_list", [False, True])
-def test_with_the_same_folds_the_stack_is_scikit_learns(as_list):
+@pytest.mark.parametrize("form", ["number", "splitter", "list"])
+def test_with_the_same_cv_the_stack_is_scikit_learns(form):
     X, y = counts()
-    cv = list(StratifiedKFold(4).split(X, y)) if as_list else StratifiedKFold(4)
+    cv = {"number": 7, "splitter": StratifiedKFold(4), "list": list(StratifiedKFold(4).split(X, y))}[form]
     ours = fl.StackingClassifier(
         [("nb", fl.MultinomialNB(alpha=1))], fl.LogisticRegression(solver="newton", C=1), cv=cv
     )

@@ -75,7 +75,7 @@ EXACT = ("newton", "gd", "lbfgs")
 NO_PENALTY = [("C", np.inf), ("penalty", None)]
 
 QUICK = {"n_estimators": 4, "random_state": 0}
-MEMBERS = [("nb", fl.MultinomialNB()), ("svm", fl.LinearSVM(passes=1))]
+MEMBERS = [("nb", fl.MultinomialNB()), ("svm", fl.LinearSVM(passes=1, random_state=None))]  # the stack seeds it
 STARTS = [
     *((name, {"estimators": MEMBERS} if name == "StackingClassifier" else {}) for name in (*FAMILY_OF, "Model")),
     *(("LogisticRegression", {"solver": solver}) for solver in ("adagrad", "sgd", "gd", "newton", "lbfgs")),

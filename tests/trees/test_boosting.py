@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 
-from fastlearn import DataError, GradientBoostingClassifier, ParameterError
+from fastlearn import DataError, GradientBoostingClassifier, ParameterError, ensemble
 
 pytestmark = pytest.mark.kernels
 
@@ -22,7 +23,7 @@ def test_with_a_bin_for_each_value_the_model_is_scikit_learns(mixed, shape):
     X, weights = np.round(2 * X), np.random.default_rng(0).uniform(0.5, 2, 1000)
     settings = {"min_samples_leaf": 10, "l2_regularization": 0.5, "learning_rate": 0.2, **shape}
     ours = GradientBoostingClassifier(n_estimators=15, **settings).fit(X, y, weights)
-    peer = HistGradientBoostingClassifier(max_iter=15, **settings).fit(X, y, weights)
+    peer = HistGradientBoostingClassifier(max_iter=15, **settings).fit(X, y, weights / weights.mean())
     assert np.allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-4)
 
 
@@ -82,6 +83,28 @@ def test_extreme_steps_and_weights_give_finite_scores(mixed, weight):
     X, y = mixed()
     model = GradientBoostingClassifier(n_estimators=20, learning_rate=50, l2_regularization=0)
     assert np.isfinite(model.fit(X, y, weight * (y != 1)).decision_function(X)).all()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"max_depth": 1}, {"max_depth": 3}, {"subsample": 0.3}, {"learning_rate": 1000, "max_depth": 1}],
+    ids=str,
+)
+def test_large_steps_do_not_diverge(settings):
+    X, y = load_digits(return_X_y=True)
+    model = ensemble.GradientBoostingClassifier(**{"learning_rate": 1.0, **settings}, n_estimators=40, random_state=0)
+    assert model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.87  # scikit-learn's, with stumps
+    assert (np.diff(model.train_score_) <= 1e-12).all()
+    assert model.train_score_[-1] == pytest.approx(log_loss(y[::2], model.predict_proba(X[::2])), abs=1e-6)
+
+
+def test_a_hundred_skewed_classes_do_not_diverge():
+    random, shares = np.random.default_rng(0), 1 / np.arange(1, 101)
+    y = random.choice(100, 3000, p=shares / shares.sum())
+    X = 1.5 * random.normal(size=(100, 10))[y] + random.normal(size=(3000, 10))
+    model = ensemble.GradientBoostingClassifier(n_estimators=20).fit(X[:2000], y[:2000])
+    assert model.score(X[2000:], y[2000:]) > 0.6
+    assert (np.diff(model.train_score_) < 0).all()
 
 
 def test_importances_point_at_the_telling_feature():

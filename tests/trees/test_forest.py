@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn import ensemble as theirs
 
-from fastlearn import DataError, ParameterError, RandomForestClassifier
+from fastlearn import DataError, ParameterError, RandomForestClassifier, ensemble
 from fastlearn.trees import _grow_forest
 
 pytestmark = pytest.mark.kernels
@@ -155,3 +155,12 @@ def test_rows_reach_the_same_leaves_among_dense_rows_and_among_sparse_ones():
     forest = RandomForestClassifier(3, random_state=0, n_jobs=1).fit(X[:500], X[:500, :3].sum(axis=1) > 0)
     among_empty = np.vstack([X, np.zeros((30_000, 30))])
     np.testing.assert_array_equal(forest.apply(X), forest.apply(among_empty)[:9000])
+
+
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "BaggingClassifier"])
+def test_rows_are_drawn_in_proportion_to_their_weights(name):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(2000, 4)), random.random(2000) < 0.5
+    model = getattr(ensemble, name)(n_estimators=30, oob_score=True, random_state=0).fit(X, y, np.where(y, 1.0, 19.0))
+    assert model.predict_proba(random.normal(size=(500, 4)))[:, 1].mean() < 0.15  # with equal chances it is a half
+    assert np.nanmean(model.oob_decision_function_[y, 1]) < 0.15  # no row is judged by a member that drew it
