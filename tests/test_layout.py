@@ -29,7 +29,7 @@ LAYERS = [
     {"features", "linear", "trees", "metrics"},
     {"_core"},
     {"_data"},
-    {"_compile"},
+    {"_compile", "_values", "_reading"},
     {"_system"},
     {"errors", "_elsewhere"},
 ]

@@ -16,8 +16,15 @@ from fastlearn._core._estimator import (
 from fastlearn._core._growing import Growing, capacity_for, keep_rows
 from fastlearn._core._inputs import as_batch, as_inputs
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
-from fastlearn._core._label_index import LabelIndex, spelling
-from fastlearn._core._labels import check_class_count, check_weights, class_factors, encode_labels, unite_classes
+from fastlearn._core._label_index import LabelIndex, class_key, spelling
+from fastlearn._core._labels import (
+    check_class_count,
+    check_not_measured,
+    check_weights,
+    class_factors,
+    encode_labels,
+    unite_classes,
+)
 from fastlearn._core._learner import Learner, PartialLearner
 from fastlearn._core._linear_form import LinearForm, contrast, multiply
 from fastlearn._core._link import Link, softmax

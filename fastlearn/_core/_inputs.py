@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
-from fastlearn._core._labels import check_weights, encode_labels
+from fastlearn._core._labels import ROUND_THEM, check_not_measured, check_weights, encode_labels
 from fastlearn._data import Batch, Inputs, Labels, Rows, Table, as_texts, check_matrix, is_sparse, starts_of
 from fastlearn.errors import DataError
 
@@ -37,8 +37,10 @@ def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
         convert = getattr(labels, "to_pylist", None) or getattr(labels, "to_list", None)
         labels = convert() if convert else labels if labels is None else list(labels)
     if not isinstance(labels, list) or not any(issubclass(kind, _SEVERAL) for kind in set(map(type, labels))):
-        classes, codes = encode_labels(labels, n_rows)
+        classes, codes = encode_labels(labels, n_rows, fractions=True)
         names = classes.tolist()
+        if classes.dtype.kind == "f":
+            _check_grades(classes)
         if not (printed_lists and classes.dtype.kind in "UO" and are_printed_lists(names)):
             return Labels(names, codes, np.arange(n_rows + 1))
         lists = [[name] if (items := parse_list(name)) is None else items for name in names]
@@ -53,6 +55,15 @@ def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
     flat = [label for row in sets for label in row]
     classes, codes = encode_labels(flat, len(flat))
     return Labels(classes.tolist(), codes, starts_of(np.fromiter(map(len, sets), np.int64, n_rows)))
+
+
+def _check_grades(classes: Any) -> None:
+    """Half and quarter stars are classes. Other fractions are refused at once, as a stream may bring few."""
+    if (odd := classes[4 * classes % 1 != 0]).size:
+        advice = "If each of these is a class, pass them as strings."
+        raise DataError(f"The labels are continuous measurements such as {odd[0]}, not classes. {ROUND_THEM} {advice}")
+    if (classes % 1).any():
+        check_not_measured(classes.tolist())
 
 
 def _check_length(n_labels: int, n_rows: int) -> None:

@@ -1,5 +1,8 @@
 """The classes of a stream of batches, each of which names its own."""
 
+import re
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,13 +11,26 @@ from numpy.typing import NDArray
 from fastlearn._core._labels import check_class_count, encode_labels
 from fastlearn._data import Labels
 from fastlearn._system import listed, printable
+from fastlearn._values import TRUTHS, identity, spelling
 from fastlearn.errors import DataError
 
 _ENOUGH_ROWS = 10  # the first few rows of a stream may well have the same labels
+_PRINTED_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
+
+
+def class_key(name: str) -> str:
+    """What one class has in common however a program prints it: `1`, `1.0`, `true` and `True` give `1`.
+
+    Any other spelling may tell two classes apart, as `01` and `1` or `1.1` and `1.10` do among codes.
+    """
+    return name[:-2] if _PRINTED_FLOAT.fullmatch(name) else TRUTHS.get(name, name)
 
 
 class LabelIndex:
-    """Gives each label a code when it first comes. A label from a file, "1", is the same as a program's 1."""
+    """Gives each label a code when it first comes. Labels with one `class_key` are one class.
+
+    A number or a boolean has no spelling, so it is also the `known` class that has its `identity`, and the reverse.
+    """
 
     def __init__(self, known: NDArray[Any] | None = None) -> None:
         self.names: list[Any] = [] if known is None else known.tolist()
@@ -36,24 +52,63 @@ class LabelIndex:
 
     def find(self, labels: Labels) -> NDArray[np.int32] | None:
         """As `encode`, for rows that were encoded before. None if a label is new."""
-        codes = [self._codes.get(spelling(name)) for name in labels.names]
+        codes = [self._find(name) for name in labels.names]
         return None if None in codes else np.array(codes, np.int32)[labels.codes]
 
+    def known(self, names: Sequence[Any]) -> list[int]:
+        """The code of each label's value, or -1. Beside the class `1` itself, `01` is another."""
+        codes = [self._codes.get(spelling(name)) for name in names]
+        if None in codes:
+            taken = set(codes)
+            codes = [self._find(name, True, taken) for name in names]
+        return [-1 if code is None else code for code in codes]
+
+    def as_known(self, labels: Labels) -> Labels:
+        """The labels, each spelled as its `known` class is."""
+        pairs = zip(labels.names, self.known(labels.names), strict=True)
+        names = [spelling(name if code < 0 else self.names[code]) for name, code in pairs]
+        spelled = Labels(names, labels.codes, labels.starts)
+        return spelled if len(set(names)) == len(names) else spelled.joined([])
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {class_key(name): code for name, code in reversed(self._codes.items())}
+
+    @cached_property
+    def _by_identity(self) -> dict[str, int | None]:
+        """The known classes. An identity that several share tells none."""
+        found: dict[str, int | None] = {}
+        for code, value in enumerate(map(_identity, () if self._known is None else self._known.tolist())):
+            found[value] = None if value in found else code
+        return found
+
+    def _find(self, name: Any, loosely: bool = False, taken: Collection[int | None] = ()) -> int | None:
+        if (code := self._codes.get(spelled := spelling(name))) is not None:
+            return code
+        if (code := self._by_key.get(class_key(spelled))) is not None or not self.names:
+            return code
+        is_typed = not (isinstance(name, str) and isinstance(self.names[0], str))
+        code = self._by_identity.get(_identity(name)) if loosely or is_typed else None
+        return None if code in taken else code
+
     def code(self, name: Any) -> int:
-        if spelling(name) not in self._codes:
+        if (code := self._find(name)) is None:
             check_class_count(len(self.names) + 1)
             self.names.append(self._like_the_others(name))
-            self._codes[spelling(name)] = len(self.names) - 1
-        return self._codes[spelling(name)]
+            code = self._codes[spelling(name)] = self._by_key[class_key(spelling(name))] = len(self.names) - 1
+        return code
 
     def _like_the_others(self, name: Any) -> Any:
         if not self.names or isinstance(name, str) == isinstance(self.names[0], str):
             return name
         if not isinstance(name, str):
             return spelling(name)
-        if not name.removeprefix("-").isdecimal() or str(int(name)) != name:
+        kind, key = type(self.names[0]), class_key(name)
+        if kind is float and re.fullmatch(r"-?\d+[.,]\d+", key):
+            return float(key.replace(",", "."))
+        if not key.removeprefix("-").isdecimal() or str(int(key)) != key:
             raise DataError(f"The new label {name!r} is not a whole number, as this model's other labels are.")
-        return int(name)
+        return key == "1" if kind is bool and key in ("0", "1") else int(key)
 
     def count(self, totals: NDArray[np.float64]) -> None:
         """Add the summed weights of the first codes."""
@@ -82,14 +137,9 @@ class LabelIndex:
                 f"Every row has every label ({printable(listed(map(repr, self.names), 5))}), so there is nothing to "
                 "learn. Are these the right labels?"
             )
-        classes, positions = encode_labels(self.names, len(self.names))
+        classes, positions = encode_labels(self.names, len(self.names), fractions=True)
         return classes, positions, np.bincount(positions[: len(self.totals)], self.totals, len(classes)).astype(float)
 
 
-def spelling(label: Any) -> str:
-    """A label as a file would have it."""
-    if type(label) is str:
-        return label
-    if isinstance(label, bool):
-        return str(label).lower()
-    return str(int(label) if isinstance(label, float) else label)
+def _identity(label: Any) -> str:
+    return identity(spelling(label).removeprefix("+"))

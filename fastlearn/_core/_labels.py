@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from fastlearn._core._model_file import Section
 from fastlearn._core._parameters import check_number
-from fastlearn._data import is_missing
+from fastlearn._values import identity, is_missing, is_number, spelling
 from fastlearn.errors import DataError, DataWarning, ParameterError
 
 MAX_CLASSES = 1_000_000
+# Half stars up to 10 have ten fractions, and quarter stars up to 5 have fifteen.
+_MOST_FRACTIONS, _MOST_AMOUNTS = 20, 50
+ROUND_THEM = "Round them into a few classes."
 
 
-def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """The sorted classes in `y`, and each row's position among them."""
+def encode_labels(y: Any, n_rows: int, fractions: bool = False) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The sorted classes in `y`, and each row's position among them. Numbers must be whole, unless `fractions`."""
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, list) and len(y) == n_rows and set(map(type, y)) == {str}:
@@ -43,6 +46,9 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]
         if not np.isfinite(labels).all():
             raise DataError(f"Input y contains NaN or infinity, first at row {np.argmin(np.isfinite(labels))}.")
         if (labels != np.floor(labels)).any():
+            if fractions:
+                classes, positions = np.unique(labels, return_inverse=True)
+                return classes, positions.astype(np.int32)
             raise DataError("Unknown label type: continuous. y must hold classes, not measurements.")
     elif labels.dtype.kind not in "biuUO":
         raise DataError(f"Unknown label type: {labels.dtype}. Labels must be strings, whole numbers or booleans.")
@@ -84,6 +90,17 @@ def _distinct_strings(labels: list[str]) -> tuple[NDArray[Any], NDArray[np.int32
     positions = {label: n for n, label in enumerate(sorted(set(labels)))}
     check_class_count(len(positions))
     return np.array(list(positions), object), np.fromiter(map(positions.__getitem__, labels), np.int32, len(labels))
+
+
+def check_not_measured(classes: list[Any], start: str = "The", advice: str = "", are_amounts: bool = False) -> None:
+    """Refuse classes that are many fractions, or many numbers that `are_amounts` by their column's name."""
+    names = [spelling(label) for label in classes[:1000]]
+    numbers = [name for name in names if is_number(name)]
+    fractions = [name for name in numbers if "." in identity(name)]
+    are_many = len(fractions) > _MOST_FRACTIONS or (are_amounts and len(numbers) > _MOST_AMOUNTS)
+    if are_many and len(numbers) >= 0.9 * len(names):
+        example = (fractions or numbers)[0]
+        raise DataError(f"{start} labels are measurements such as {example}, not classes. {ROUND_THEM}{advice}")
 
 
 def check_class_count(count: int) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fastlearn._compile import compile_listeners
 from fastlearn._data import Progress
-from fastlearn.errors import DataWarning
+from fastlearn.errors import DataWarning, with_keywords
 
 MonitorT = TypeVar("MonitorT", bound="Monitor")
 
@@ -40,7 +40,7 @@ class Monitor:
 
     def warn(self, line: str) -> None:
         """The result is probably not what was meant. By default this is a `DataWarning`."""
-        warnings.warn(line, DataWarning, stacklevel=2)
+        warnings.warn(with_keywords(line), DataWarning, stacklevel=2)
 
     def reading(self, rows: int, fraction: float | None) -> None:
         """So many rows, and this share of the input if its size is known, have been read."""

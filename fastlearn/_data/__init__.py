@@ -21,5 +21,5 @@ from fastlearn._data._matrix import (
 from fastlearn._data._sample import RowSample
 from fastlearn._data._spool import KEY_BINS, Run, Spool, SpooledDataset, make_run, row_keys
 from fastlearn._data._stored import StoredDataset
-from fastlearn._data._table import MISSING, ROLES, Table, TableColumn, bounds_of, span_of, spans_of
+from fastlearn._data._table import ROLES, Table, TableColumn, bounds_of, span_of, spans_of
 from fastlearn._data._texts import Texts, as_texts, is_missing, texts_in_parts

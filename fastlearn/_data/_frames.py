@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._data._texts import is_missing
+from fastlearn._values import columns_of, is_missing
 from fastlearn.errors import DataError
 
 
 def is_frame(data: Any) -> bool:
-    """Whether this is a pandas or polars DataFrame, or an Arrow table."""
+    """Whether this is a pandas or polars DataFrame, a polars LazyFrame, or an Arrow table."""
     kind = type(data)
-    return (hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "iloc")) and len(getattr(data, "shape", ())) == 2
+    is_table = hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "iloc")
+    return len(getattr(data, "shape", ())) == 2 if is_table else kind.__name__ == "LazyFrame"
 
 
 def is_records(data: Any) -> bool:
@@ -30,23 +31,54 @@ def as_arrow(data: Any) -> Any:
         rows = [data] if isinstance(data, Mapping) else data
         if not all(isinstance(row, Mapping) for row in rows):
             raise DataError("Some of the rows are dicts, and some are not.")
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        columns = [[row.get(name) for row in rows] for name in names]
+        named = list(columns_of(rows).items())
     elif hasattr(type(data), "iloc"):
-        names, columns = list(data.columns), [data.iloc[:, k] for k in range(data.shape[1])]
+        named = list(data.items())
     else:
+        data = data.collect() if type(data).__name__ == "LazyFrame" else data
         return data.to_arrow() if hasattr(type(data), "to_arrow") else pa.table(data)
-    return pa.Table.from_arrays(list(map(_array, columns)), names=[str(name).strip() for name in names])
+    return pa.Table.from_arrays([_array(cells) for _, cells in named], names=[str(name).strip() for name, _ in named])
 
 
 def _array(column: Any) -> Any:
-    """A column of mixed or unknown types becomes the strings that a CSV file would have."""
+    """A column of several types becomes a union, in which each value keeps its own."""
+    import pyarrow as pa
+
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    if not isinstance(column, list) and column.dtype != object:
+        return _of_one_type(column)
+    values = list(column)
+    if set(map(type, values)) <= {str, type(None)}:
+        return _of_one_type(values)
+    values = [None if is_missing(value) else _without_tensor(value) for value in values]
+    kinds = {
+        kind: code for code, kind in enumerate(dict.fromkeys(type(value) for value in values if value is not None))
+    }
+    if len(kinds) < 2:
+        return _of_one_type(values)
+    children = [_of_one_type([value if type(value) is kind else None for value in values]) for kind in kinds]
+    return pa.UnionArray.from_sparse(pa.array([kinds.get(type(value), 0) for value in values], pa.int8()), children)
+
+
+def _without_tensor(value: Any) -> Any:
+    """An array or a tensor of any library and shape becomes a flat one of NumPy's."""
+    if not hasattr(value, "__array__") or isinstance(value, np.generic):
+        return value
+    array = (
+        value if isinstance(value, np.ndarray) else np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+    )
+    return array.ravel() if array.ndim else array.item()
+
+
+def _of_one_type(column: Any) -> Any:
+    """Values for which Arrow has no type become the strings that a CSV file would have."""
     import pyarrow as pa
 
     with contextlib.suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError):
         array = pa.array(column, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        if not isinstance(kind, pa.BaseExtensionType):  # such as pandas' periods and intervals
+        if not getattr(kind, "extension_name", "").startswith("pandas."):  # its periods and intervals
             return array
     cells = (value.tolist() if isinstance(value, np.ndarray) else value for value in column)
     return pa.array([None if is_missing(c) else str(c).encode(errors="replace") for c in cells], pa.large_string())

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from fastlearn._compile import Int, inlined
 from fastlearn._data._matrix import cut_spans
 from fastlearn._data._texts import Texts
+from fastlearn._values import LARGEST
 
 ROLES = ("text", "category", "number", "date", "vector")
 #: A span is a cell's start, shifted left by this, plus its length.
 _LENGTH_BITS = 20
 _LONGEST_CATEGORY = (1 << _LENGTH_BITS) - 1
-#: Cells that stand for a missing value in any column but a text. They are those that pandas takes so, and `\\N`.
-MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "NaT", "\\N")
 _PADDING = np.zeros(16, np.uint8)
 
 
@@ -47,7 +46,7 @@ class Table:
 
     columns: tuple[TableColumn, ...]
     texts: tuple[Texts, ...]
-    #: For each row: its numbers, its dates as seconds since 1970, and its vectors. NaN is missing.
+    #: Each row's numbers, dates as seconds since 1970, and vectors. NaN is missing, and ±`LARGEST` is infinite.
     numbers: NDArray[np.float64]
     #: For each row, where in `data` each of its categories is.
     spans: NDArray[np.int64]
@@ -134,6 +133,8 @@ class Table:
         value = self.numbers[row, place][0]
         if np.isnan(value):
             return ""
+        if abs(value) == LARGEST:
+            return str(value * np.inf)
         if role == "date":
             return str(np.datetime64(int(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
         return f"{value:.12g}" if role == "number" else f"[{value:.3g}, ...]"
@@ -152,6 +153,7 @@ class Table:
             values = self.numbers[:, place].ravel()
             if role == "date":
                 return pa.array(values.astype("datetime64[s]"))
+            values = np.where(np.abs(values) == LARGEST, np.copysign(np.inf, values), values)
             return pa.FixedSizeListArray.from_arrays(values, self.columns[column].size) if role == "vector" else values
 
         return pa.table({column.name: array(k) for k, column in enumerate(self.columns)})

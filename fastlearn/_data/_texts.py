@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import U8, I64In, U8In, kernel
 from fastlearn._data._matrix import cut_spans, starts_of
+from fastlearn._values import is_missing
 from fastlearn.errors import DataError
 
 
@@ -160,11 +161,6 @@ def _arrow_strings(column: Any) -> Any:
 
     column = column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.chunked_array(column)
     return column if column.type in (pa.string(), pa.large_string(), pa.string_view()) else None
-
-
-def is_missing(value: Any) -> bool:
-    """Whether the value is None, NaN or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
 
 
 def _encode(document: Any, position: int) -> bytes:

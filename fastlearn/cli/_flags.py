@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from fastlearn._reading import READING_OPTIONS
 from fastlearn.cli._memory import within_limit
 from fastlearn.errors import ParameterError
 
@@ -56,42 +57,19 @@ quiet = flag("--quiet -q", None, "Print only results, warnings and errors.")
 workers = flag("--workers", "N", "Start N local Dask workers.", int, section=_CLUSTER)
 scheduler = flag("--scheduler", "ADDRESS", "Use this Dask cluster.", section=_CLUSTER)
 
-_READING_FLAGS = {
-    "format": ("--format", "NAME", "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder."),
-    "label": ("--label", "COL[,COL]", "The label's column, by name or position from 1; or a 0/1 column for each."),
-    "text": ("--text", "COL[,COL]", "The text's columns."),
-    "features": ("--features", "auto|COL[,COL]", "Learn from every usable column, or from these."),
-    "categorical": ("--categorical", "COL[,COL]", "Columns to learn from as categories."),
-    "numeric": ("--numeric", "COL[,COL]", "Columns to learn from as numbers."),
-    "ignore": ("--ignore", "COL[,COL]", "Columns to leave out."),
-    "weight": ("--weight", "COL", "The column that says how much each row counts."),
-    "decimal": ("--decimal", "CHAR", "The decimal mark: a point or a comma."),
-    "day_first": ("--day-first/--month-first", None, "How to read a date such as 01/02/2024."),
-    "delimiter": ("--delimiter", "CHAR", "What separates columns: one character, or tab."),
-    "header": ("--header/--no-header", None, "Whether a row names the columns."),
-    "quotes": ("--quotes/--no-quotes", None, 'Whether " quotes a cell.'),
-    "quote_char": ("--quote-char", "CHAR", 'What quotes a cell, if not ".'),
-    "escapes": ("--escapes/--no-escapes", None, "Whether a backslash escapes the next character."),
-    "join_extra": ("--join-extra", None, "Keep a row's extra cells as part of its last column, the text."),
-    "sheet": ("--sheet", "NAME", "The sheet of a workbook."),
-    "encoding": ("--encoding", "NAME", "Such as utf-8, cp1252 or gbk."),
-    "multi_label": ("--multi-label/--single-label", None, "Whether a row may have several labels."),
-    "label_separator": ("--label-separator", "TEXT", "What separates a row's labels, if not a comma."),
-    "skip_bad_rows": ("--skip-bad-rows", None, "Skip and count broken rows, instead of stopping."),
-}
-
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the reading flags, which it receives as the dict `reading`, and its `data` as a list."""
 
     @functools.wraps(command)
     def with_flags(data: tuple[str, ...], **given: Any) -> None:
-        flags = {name: given.pop(name) for name in _READING_FLAGS}
+        flags = {name: given.pop(name) for name in READING_OPTIONS}
         command(**given, data=list(data), reading={name: value for name, value in flags.items() if value is not None})
 
     with_flags.__doc__ = f"{inspect.getdoc(command)}\n\nDATA is files, patterns or a folder, or - for standard input."
-    for declaration in reversed(_READING_FLAGS.values()):
-        flag(*declaration, section=_READING)(with_flags)
+    for name, option in reversed(READING_OPTIONS.items()):
+        names = "/".join(filter(None, ["--" + name.replace("_", "-"), option["off"]]))
+        flag(names, option["kind"], option["text"], section=_READING)(with_flags)
     return with_flags
 
 

@@ -42,9 +42,9 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(128 + 13)
     except ParameterError as error:
-        _fail(str(error), BAD_USAGE)
+        _fail(error.args[0], BAD_USAGE)
     except FastlearnError as error:
-        _fail(str(error), BAD_INPUT)
+        _fail(error.args[0], BAD_INPUT)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), BAD_INPUT)
     except MemoryError:

@@ -93,7 +93,8 @@ def _predict(predictor: Predictor, shard: Files, number: int, done: int, answers
 
 def _lines_from(predictor: Predictor, shard: Files, done: int, answers: Answers) -> tuple[Iterator[str], Messages]:
     with Messages() as messages:
-        parts = itertools.islice(predictor.parts(shard.open(worker_cache().threads), answers.top_k), done, None)
+        batches = predictor.watched(shard.open(worker_cache().threads))
+        parts = itertools.islice(predictor.parts(batches, answers.top_k), done, None)
     warn = functools.cache(messages.warn)
     return map_ahead(lambda part: answers.lines(predictor, part, warn), parts, worker_cache().threads), messages
 

@@ -10,9 +10,10 @@ from fastlearn._core import Section
 from fastlearn._data import Examples, Rows, RowSample, Table, TableColumn
 from fastlearn.features._encode import RARITIES, Encoding, encode
 from fastlearn.features._frequencies import Frequencies
-from fastlearn.features._keys import category_keys, count_fields, crossed, number_names, table_numbers
+from fastlearn.features._keys import category_keys, count_fields, crossed, missing_keys, number_names, table_numbers
 from fastlearn.features._label_statistics import BITS, LabelStatistics
 from fastlearn.features._scales import DEVIATIONS, Scales
+from fastlearn.features._usual import FEWEST_ROWS, Usual
 from fastlearn.features._vocabulary import Vocabulary
 
 #: What a learner wants: "scaled" values of either sign, "counts" of 1, or "raw" numbers for trees.
@@ -40,6 +41,8 @@ class CellFeatures:
         self.columns, self.style, self.pairs = columns, style, pairs
         self._numbers = number_names(columns)
         self.categories = [column.name for column in columns if column.role == "category"]
+        #: Whether true and 1 are one category, which they are not in a model of format 3.
+        self.truths_are_bits = True
         self.bits = bits if self.categories else 8
         #: The entries of an extracted row.
         self.size = len(self._numbers) + len(self.categories)
@@ -47,6 +50,7 @@ class CellFeatures:
         self._sample = RowSample(min(_SAMPLED_ROWS, max(_SAMPLED_CELLS // (self.size + 1), 1000)))
         #: These are settled by the first `select`.
         self.encoding: Encoding | None = None
+        self.usual: Usual | None = None
         self.text_factor = 1.0
         #: Which numbers are all whole.
         self.whole: Any = np.zeros(len(self._numbers), bool)
@@ -90,10 +94,13 @@ class CellFeatures:
             numbers + self._n_fields + self._n_statistics + (self.encoding.rarity_values.size if self.encoding else 0)
         )
 
+    def keys(self, table: Table) -> NDArray[np.uint32]:
+        return category_keys(table, self.truths_are_bits)
+
     def extract(self, table: Table) -> Rows:
         count, shape = len(self._numbers), (table.n_rows, self.size)
         columns, values = np.empty(shape, np.uint32), np.empty(shape, np.float32)
-        columns[:, :count], columns[:, count:] = np.arange(count), category_keys(table)
+        columns[:, :count], columns[:, count:] = np.arange(count), self.keys(table)
         values[:, :count], values[:, count:] = table_numbers(table) + np.float32(0), 1  # -0 becomes 0
         return Rows(np.arange(table.n_rows + 1) * self.size, columns.ravel(), values.ravel(), 1 << 31)
 
@@ -102,6 +109,12 @@ class CellFeatures:
 
     def _keys_of(self, rows: Rows) -> NDArray[np.uint32]:
         return rows.trimmed().columns.reshape(rows.n_rows, self.size)[:, len(self._numbers) :].copy()
+
+    def familiarity(self, rows: Rows) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.uint32]]:
+        """Each column's first number; and whether each category is missing, and how many training rows have it."""
+        firsts, keys = [k for k, (_, part) in enumerate(self._numbers) if part in ("", "0")], self._keys_of(rows)
+        frequencies = self.vocabulary.frequencies.table[keys >> np.uint32(32 - self.bits)]
+        return self.numbers_of(rows)[:, firsts], keys == missing_keys(self.columns), frequencies
 
     def _buckets_of(self, rows: Rows) -> Rows:
         buckets = crossed(self._keys_of(rows), self.has_pairs, self.bits)
@@ -123,6 +136,7 @@ class CellFeatures:
 
     def fresh(self, observed: bool) -> "CellFeatures":
         new = CellFeatures(self.columns, self.style, self.pairs, self.bits)
+        new.truths_are_bits = self.truths_are_bits
         if observed:
             new.vocabulary, new._sample = Vocabulary(self.vocabulary.frequencies), copy.copy(self._sample)
         return new
@@ -163,6 +177,9 @@ class CellFeatures:
         if self.encoding:
             return
         sample, documents = self.numbers_of(self._sample.rows), self.vocabulary.frequencies.documents
+        if len(sample) >= FEWEST_ROWS:
+            numbers, missing, frequencies = self.familiarity(self._sample.rows)
+            self.usual = Usual.measure(numbers, missing, frequencies < 2)
         self._sample, self.whole = RowSample(0), ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0)
         count, none = len(self._numbers), np.zeros(0, np.float32)
         if self.style != "scaled":
@@ -211,6 +228,11 @@ class CellFeatures:
         assert np.array_equal(slots[: self.fixed_slots], np.arange(self.fixed_slots))
         kept = copy.copy(self)
         kept.vocabulary = self.vocabulary.keeping(slots[self.fixed_slots :] - self.fixed_slots)
+        if self.usual:  # a value that is dropped seems new, whichever column it was in
+            before, after = self.vocabulary.frequencies, kept.vocabulary.frequencies
+            odd = self.usual.odd.copy()
+            odd[self.usual.low.size :] += (before.table.sum() - after.table.sum()) / max(before.documents, 1)
+            kept.usual = self.usual._replace(odd=odd)
         return kept
 
     def usual_values(self) -> NDArray[np.float32]:
@@ -241,6 +263,8 @@ class CellFeatures:
         statistics = self._statistics and {"classes": self.n_classes, "pairs": self._statistics_of_pairs}
         return own | {
             **self.encoding._asdict(),
+            "truths_are_bits": self.truths_are_bits,
+            "usual": self.usual and self.usual._asdict(),
             "scales": self.encoding.scales.dump(),
             "vocabulary": self.vocabulary.dump(),
             "statistics": self._statistics and statistics and statistics | self._statistics.dump(),
@@ -251,6 +275,9 @@ class CellFeatures:
         if (style := state.value("style", str)) not in STYLES:
             state.refuse("is of no known style")
         self = cls(columns, style, state.value("pairs", bool | None), state.integer("bits", 8, 24))
+        self.truths_are_bits = "truths_are_bits" in state and state.value("truths_are_bits", bool)
+        if "usual" in state:
+            self.usual = Usual.restore(state.section("usual"), sum(c.size > 0 for c in columns), len(self.categories))
         if "statistics" in state:
             saved = state.section("statistics")
             self.n_classes, self._statistics_of_pairs = saved.integer("classes", 2), saved.value("pairs", bool)

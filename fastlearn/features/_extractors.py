@@ -61,6 +61,10 @@ class FeatureExtractor(ABC):
     @abstractmethod
     def extract(self, inputs: Inputs) -> Rows: ...
 
+    def watch(self) -> Callable[[Any], Iterator[str]] | None:
+        """What is called with each batch of a later input, and gives warnings if it is unlike the training data."""
+        return None
+
     @property
     def added_entries(self) -> int:
         """About how many non-zeros `transform` adds to a row."""

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import U32, I64MatrixIn, Int, U8In, U32In, U32Matrix, U32MatrixIn, U64In, inlined, kernel
-from fastlearn._data import MISSING, Table, TableColumn, Texts, bounds_of, spans_of
+from fastlearn._data import Table, TableColumn, Texts, bounds_of, spans_of
+from fastlearn._values import MISSING, TRUTHS
 from fastlearn.features._bytes import read_words
 from fastlearn.features._tokens import absorb, bucket_of
 
@@ -16,12 +17,13 @@ DATE_PARTS = ("", "month", "day", "weekday", "hour")
 _SEED = np.uint64(0x9E3779B97F4A7C15)
 _BEYOND_ASCII = np.uint64(0x8080808080808080)
 _CROSS = np.uint32(0x9E3779B1)
-_SPELLINGS = dict.fromkeys(MISSING, "") | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
-_SPELLED, _MEANT = (
-    np.array([int.from_bytes(word.encode(), "little") for word in words], np.uint64)
-    for words in (_SPELLINGS, _SPELLINGS.values())
+_SPELLED = np.array([int.from_bytes(word.encode(), "little") for word in (*MISSING, *TRUTHS)], np.uint64)
+# What each is hashed as: for `identity`, and for a column's name or a model of format 3, where true is not 1.
+_AS_BITS, _AS_WORDS = (
+    np.array([0] * len(MISSING) + [int.from_bytes(word.encode(), "little") for word in words], np.uint64)
+    for words in (TRUTHS.values(), map(str.lower, TRUTHS))
 )
-_LONGEST_SPELLING = max(map(len, _SPELLINGS))
+_LONGEST_SPELLING = max(map(len, (*MISSING, *TRUTHS)))
 _SPACE, _MINUS, _POINT, _ZERO, _NINE = np.frombuffer(b" -.09", np.uint8)
 
 
@@ -55,22 +57,30 @@ def _date_parts(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
     return parts
 
 
-def category_keys(table: Table) -> NDArray[np.uint32]:
-    """A hash of each category with its column's name."""
+def category_keys(table: Table, truths_are_bits: bool = True) -> NDArray[np.uint32]:
+    """A hash of each category's `identity` with its column's name. The reader has written its numbers `plainly`."""
+    meant = _AS_BITS if truths_are_bits else _AS_WORDS
     keys, seeds = np.empty(table.spans.shape, np.uint32), _seeds(table.columns)
-    if keys.size and _hash_cells(table.data, table.spans, seeds, keys):
+    if keys.size and _hash_cells(table.data, table.spans, seeds, meant, keys):
         cells = table.categories(table.spans)
         if not unicodedata.is_normalized("NFC", cells.data.tobytes().decode(errors="replace")):
-            return _composed_keys(cells, seeds)
+            return _composed_keys(cells, seeds, meant)
     return keys
 
 
-def _composed_keys(cells: Iterable[str], seeds: NDArray[np.uint64]) -> NDArray[np.uint32]:
+@functools.lru_cache(8)
+def missing_keys(columns: tuple[TableColumn, ...]) -> NDArray[np.uint32]:
+    """The key of a missing value in each column of categories."""
+    seeds = _seeds(columns)
+    return _composed_keys([""] * len(seeds), seeds, _AS_BITS)[0] if len(seeds) else np.zeros(0, np.uint32)
+
+
+def _composed_keys(cells: Iterable[str], seeds: NDArray[np.uint64], meant: NDArray[np.uint64]) -> NDArray[np.uint32]:
     """The keys of rows with a cell for each seed, in NFC: it must not matter how an accent is encoded."""
     composed = Texts.from_bytes([unicodedata.normalize("NFC", cell).encode(errors="replace") for cell in cells])
     spans = spans_of(composed).reshape(-1, len(seeds))
     keys = np.empty(spans.shape, np.uint32)
-    _hash_cells(np.append(composed.data, np.zeros(16, np.uint8)), spans, seeds, keys)
+    _hash_cells(np.append(composed.data, np.zeros(16, np.uint8)), spans, seeds, meant, keys)
     return keys
 
 
@@ -78,7 +88,7 @@ def _composed_keys(cells: Iterable[str], seeds: NDArray[np.uint64]) -> NDArray[n
 def _seeds(columns: tuple[TableColumn, ...]) -> NDArray[np.uint64]:
     """The key that each name has as a cell."""
     names = [column.name for column in columns if column.role == "category"]
-    return _composed_keys(names, np.array([_SEED])).ravel().astype(np.uint64)
+    return _composed_keys(names, np.array([_SEED]), _AS_WORDS).ravel().astype(np.uint64)
 
 
 def crossed(keys: NDArray[np.uint32], pairs: bool, bits: int) -> NDArray[np.uint32]:
@@ -130,7 +140,7 @@ def _without_zeros(data: U8In, start: int, stop: int) -> tuple[Int, Int]:
 
 
 @kernel
-def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -> bool:
+def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, meant: U64In, keys: U32Matrix) -> bool:
     """Fill `keys`, absorbing a cell's bytes as a word's. Return whether any is beyond ASCII."""
     seen = np.uint64(0)
     for i in range(spans.shape[0]):
@@ -147,7 +157,7 @@ def _hash_cells(data: U8In, spans: I64MatrixIn, seeds: U64In, keys: U32Matrix) -
             low, high = read_words(data, start, stop - start)
             if 0 < stop - start <= _LONGEST_SPELLING and not _MINUS <= data[np.uint64(start)] <= _NINE:
                 for word in range(_SPELLED.size):
-                    low = _MEANT[word] if low == _SPELLED[word] else low
+                    low = meant[word] if low == _SPELLED[word] else low
             state, seen = absorb(absorb(seeds[k], low), high), seen | low | high
             for at in range(start + 16, stop, 8):
                 low = read_words(data, at, stop - at)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import ColumnIndex, Section
-from fastlearn._data import Inputs, Rows, any_in_row
+from fastlearn._data import Inputs, Rows, Table, any_in_row, check_matrix
 from fastlearn.errors import DataError
 from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
 
@@ -36,6 +36,8 @@ class NumericFeatures(FeatureExtractor):
         return self._columns.columns
 
     def extract(self, inputs: Inputs) -> Rows:
+        if isinstance(inputs, Table):  # the columns of a frame that a release of format 3 fitted as a matrix
+            return check_matrix(np.where(np.abs(inputs.numbers) < np.finfo(np.float32).max, inputs.numbers, np.nan))
         if not isinstance(inputs, Rows):
             raise DataError("This model was trained on numeric rows, but was given text.")
         return inputs

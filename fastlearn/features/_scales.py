@@ -12,7 +12,7 @@ from fastlearn._data import starts_of
 MOST_BINS = 32
 _TAIL = 0.002  # the share of the values at each end that cannot move the mean and the deviation
 DEVIATIONS = 4.0  # further from the mean, a value counts no more
-_LARGEST = np.finfo(np.float32).max
+_LARGEST = np.finfo(np.float32).max  # it stands for infinity
 
 
 class Scales(NamedTuple):
@@ -70,7 +70,8 @@ def count_edges(edges: F32In, x: Float) -> Int:
 
 
 def _moments(values: NDArray[np.float64]) -> tuple[float, float]:
-    """The mean and the deviation of sorted values."""
+    """The mean and the deviation of those of the sorted values that are finite."""
+    values = values[np.abs(values) < _LARGEST]
     if not values.size:
         return 0.0, 0.0
     tail = int(_TAIL * values.size)
@@ -79,6 +80,14 @@ def _moments(values: NDArray[np.float64]) -> tuple[float, float]:
 
 
 def _edges(values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """Either infinity gets a bin of its own, beyond the others."""
+    below = [np.nextafter(-_LARGEST, np.float32(0))] * bool((values == -_LARGEST).any())
+    above = [_LARGEST] * bool((values == _LARGEST).any())
+    inner = _finite_edges(values[np.abs(values) < _LARGEST], count)[: MOST_BINS - 1 - len(below + above)]
+    return np.concatenate([below, inner, above])
+
+
+def _finite_edges(values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """Each of a few values gets a bin. Otherwise the edges are round numbers near the sorted values' quantiles."""
     distinct = np.unique(values)
     if distinct.size <= min(MOST_BINS, max(count, values.size // 10)):

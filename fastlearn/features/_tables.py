@@ -18,6 +18,7 @@ from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn.features._parts import SharedSlots, apart, side_by_side
 from fastlearn.features._table_names import TableNames
 from fastlearn.features._text_features import TextFeatures, would_fill
+from fastlearn.features._watch import ColumnWatch
 
 _SMALL_TABLE = 64_000_000  # bytes; a larger one gets no character n-grams, however little of it is text
 _MOST_TEXTS = 200
@@ -83,6 +84,10 @@ class TableFeatures(FeatureExtractor):
         lengths = np.stack([np.diff(rows.starts) for rows in words], axis=1).astype(np.uint32).ravel()
         header = Rows(np.arange(inputs.n_rows + 1) * len(words), lengths, np.ones(lengths.size, np.float32), 0)
         return side_by_side([header, cells, *words], cells.width)
+
+    def watch(self) -> ColumnWatch | None:
+        usual = self._cells.usual
+        return ColumnWatch(self._cells, [part.frequencies for part in self._texts], usual) if usual else None
 
     def _apart(self, rows: Rows) -> list[Rows]:
         if not self._texts:

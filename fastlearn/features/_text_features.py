@@ -60,7 +60,7 @@ class TextFeatures(FeatureExtractor):
         return self._rules.bits
 
     @property
-    def _frequencies(self) -> Frequencies:
+    def frequencies(self) -> Frequencies:
         return self._vocabulary.frequencies
 
     def extract(self, inputs: Inputs) -> Rows:
@@ -72,24 +72,24 @@ class TextFeatures(FeatureExtractor):
 
     def observe(self, rows: Rows, counted: bool = False) -> None:
         if counted:
-            self._frequencies.count_unseen(rows)
+            self.frequencies.count_unseen(rows)
         else:
-            self._frequencies.count(rows)
+            self.frequencies.count(rows)
 
     def merge(self, other: "TextFeatures") -> None:
-        self._frequencies.add(slice(None), other._frequencies.table, other._frequencies.documents)
+        self.frequencies.add(slice(None), other.frequencies.table, other.frequencies.documents)
         if self.names and other.names:
             self.names.merge(other.names)
 
     def fresh(self, observed: bool) -> "TextFeatures":
-        frequencies = self._frequencies if observed else Frequencies(self._rules.bits)
+        frequencies = self.frequencies if observed else Frequencies(self._rules.bits)
         return TextFeatures(self._rules, self._weighting, Vocabulary(frequencies), copy.copy(self.names))
 
     def wanted_width(self, among: Rows | None) -> int:
-        return int(np.count_nonzero(self._frequencies.table)) if among is None else self.width + among.nnz // 2
+        return int(np.count_nonzero(self.frequencies.table)) if among is None else self.width + among.nnz // 2
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
-        few = self._frequencies.documents < _MANY_DOCUMENTS
+        few = self.frequencies.documents < _MANY_DOCUMENTS
         return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
 
     def newcomers(self, among: Rows | None) -> int:
@@ -116,16 +116,16 @@ class TextFeatures(FeatureExtractor):
 
     def pruning_guide(self) -> tuple[NDArray[Any], NDArray[Any]]:
         counts = self._vocabulary.slot_frequencies
-        squares = counts * self._frequencies.idf(self.ids) ** 2 if self._weighting.idf else counts
+        squares = counts * self.frequencies.idf(self.ids) ** 2 if self._weighting.idf else counts
         # A dropped feature gets the IDF of an unseen one, so a common one must stay, or rows would seem longer.
-        return squares, counts > 2 + _COMMON * self._frequencies.documents
+        return squares, counts > 2 + _COMMON * self.frequencies.documents
 
     def stretch(self, slots: NDArray[np.integer]) -> float:
         """The dropped features get the IDF of unseen ones, which makes each row longer before it is normalised."""
         if not (self._weighting.idf and self.normalised and self.width):
             return 1.0
-        counts, idf = self._vocabulary.slot_frequencies, self._frequencies.idf(self.ids)
-        after = np.full(len(idf), 1 + np.log(1 + self._frequencies.documents))
+        counts, idf = self._vocabulary.slot_frequencies, self.frequencies.idf(self.ids)
+        after = np.full(len(idf), 1 + np.log(1 + self.frequencies.documents))
         after[slots] = idf[slots]
         return float(np.sqrt(counts @ after**2 / max(counts @ idf**2, 1)))
 

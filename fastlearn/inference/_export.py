@@ -1,4 +1,4 @@
-"""A linear model as one Python file that needs only NumPy: the code in `standalone/`, then the model as data."""
+"""A linear model as one Python file that needs only NumPy: the code in `_values/` and `standalone/`, then its data."""
 
 import ast
 import base64
@@ -71,7 +71,9 @@ def exported(predictor: Predictor, name: str, version: str) -> bytes:
         "thresholds": {int(position): float(value) for position, value in decision.thresholds.items()},
         "abstain_below": None if decision.cutoff is None else float(decision.cutoff),
     }
-    imports, code = zip(*map(_source, ("_features", *kind.modules, "_classifier")), strict=True)
+    paths = [f"_values/{module}.py" for module in kind.values]
+    paths += [f"inference/standalone/{module}.py" for module in ("_features", *kind.modules, "_classifier")]
+    imports, code = zip(*map(_source, paths), strict=True)
     return _PAGE.format(
         version=version,
         inputs=kind.inputs,
@@ -104,14 +106,15 @@ def _linear(predictor: Predictor, name: str) -> tuple[Predictor, float | None]:
     return replace(predictor, features=features, learner=learner), presence[1]
 
 
-def _source(module: str) -> tuple[list[ast.Import | ast.ImportFrom], str]:
+def _source(path: str) -> tuple[list[ast.Import | ast.ImportFrom], str]:
     """A standalone file's imports of other libraries, and its code under its title."""
-    text = files("fastlearn.inference.standalone").joinpath(f"{module}.py").read_text("utf-8")
+    text = files("fastlearn").joinpath(path).read_text("utf-8")
     tree = ast.parse(text)
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     code = "\n".join(text.splitlines()[imports[-1].end_lineno :]).strip()
     outside = [node for node in imports if not ast.unparse(node).startswith("from fastlearn")]
-    return outside, f"# ---- {ast.get_docstring(tree)}\n\n\n{code}\n\n\n"
+    title = str(ast.get_docstring(tree)).splitlines()[0]
+    return outside, f"# ---- {title}\n\n\n{code}\n\n\n"
 
 
 def _merged(imports: tuple[list[ast.Import | ast.ImportFrom], ...]) -> Iterator[str]:

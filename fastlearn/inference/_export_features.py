@@ -55,11 +55,16 @@ def _describe_numeric(model: Predictor) -> Description:
 
 def _describe_table(model: Predictor) -> Description:
     saved = model.features.dump()
-    cells, notations = saved["cells"], {column["name"]: column["notation"] for column in model.layout["features"]}
+    cells, labels = saved["cells"], model.layout.get("label_columns") or [model.layout["label"]]
+    written = {
+        own["name"]: {"notation": own["notation"], "utc": bool(own.get("utc"))} for own in model.layout["features"]
+    }
     assert not cells["statistics"], "only trees have label statistics"
     scales = dict(cells["scales"])
     settings = {
-        "columns": [column | {"notation": column["size"] and notations[column["name"]]} for column in saved["columns"]],
+        "columns": [column | written[column["name"]] for column in saved["columns"]],
+        "order": [name for c, name in enumerate(model.layout["names"], 1) if c not in labels],
+        "truths_are_bits": bool(cells["truths_are_bits"]),
         "pairs": bool(cells["pairs"]),
         "idf": bool(cells["idf"]),
         "rows": int(cells["vocabulary"]["documents"]),
@@ -76,16 +81,23 @@ def _describe_table(model: Predictor) -> Description:
 
 
 class Kind(NamedTuple):
-    """What `predict` takes, the standalone class, its files, and what gives its settings and arrays."""
+    """What `predict` takes, the standalone class, its files in `_values/` and here, and what describes a model."""
 
     inputs: str
     extractor: str
+    values: tuple[str, ...]
     modules: tuple[str, ...]
     describe: Callable[[Predictor], Description]
 
 
 KINDS = {
-    "text": Kind("texts", "TextFeatures", ("_tokeniser", "_text"), _describe_text),
-    "numeric": Kind("rows", "NumericFeatures", ("_records", "_numeric"), _describe_numeric),
-    "table": Kind("rows", "TableFeatures", ("_tokeniser", "_text", "_records", "_values", "_table"), _describe_table),
+    "text": Kind("texts", "TextFeatures", ("_identity",), ("_tokeniser", "_text"), _describe_text),
+    "numeric": Kind("rows", "NumericFeatures", ("_identity",), ("_records", "_numeric"), _describe_numeric),
+    "table": Kind(
+        "rows",
+        "TableFeatures",
+        ("_identity", "_numbers", "_dates"),
+        ("_tokeniser", "_text", "_records", "_table"),
+        _describe_table,
+    ),
 }

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     Classifier,
+    LabelIndex,
     Learner,
     Section,
     Shortlist,
     Wanted,
+    current_monitor,
     dump_estimator,
     restore_estimator,
     shorten,
@@ -49,8 +51,8 @@ class Predictor:
     curve: list[tuple[int, float]] = field(default_factory=list)
     #: Whether training has said that the table is full. It is not saved.
     is_full: bool = False
-    #: The classes that `positions` last saw, and what it gave.
-    _positions: tuple[Any, dict[str, int]] = field(default=(None, {}), repr=False, compare=False)
+    #: The classes that `_index` last saw, and what it gave.
+    _indexed: tuple[Any, Any] = field(default=(None, None), repr=False, compare=False)
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Predictor":
@@ -71,17 +73,16 @@ class Predictor:
         return [spelling(label) for label in self.learner.classes.tolist()]
 
     @property
-    def positions(self) -> dict[str, int]:
-        """Where each of `names` is."""
-        if self._positions[0] is not self.learner.classes:
-            self._positions = self.learner.classes, {name: position for position, name in enumerate(self.names)}
-        return self._positions[1]
+    def _index(self) -> LabelIndex:
+        if self._indexed[0] is not self.learner.classes:
+            self._indexed = self.learner.classes, LabelIndex(self.learner.classes)
+        return self._indexed[1]
 
     def position_of(self, label: Any) -> int:
         """Where a class that the user has named is."""
-        if spelling(label) not in self.positions:
+        if (position := self._index.known([label])[0]) < 0:
             raise DataError(f"The model has no class {label!r}. It has {listed(map(repr, self.names), 10)}.")
-        return self.positions[spelling(label)]
+        return position
 
     def listing(self, position: int) -> "Predictor":
         """A predictor whose shortlists also have this class. It is not for deciding."""
@@ -154,8 +155,7 @@ class Predictor:
 
     def classes_of(self, labels: Labels) -> NDArray[np.intp]:
         """The position of each of the labels' codes, or -1 for a label that the model does not know."""
-        positions = self.positions
-        return np.array([positions.get(spelling(name), -1) for name in labels.names], np.intp)[labels.codes]
+        return np.array(self._index.known(labels.names), np.intp)[labels.codes]
 
     def _lean_to_priors(
         self, listed: Shortlist, rows: Rows, known: NDArray[np.float32], wanted: Wanted, best: int
@@ -171,19 +171,41 @@ class Predictor:
         return (part for batch in batches for part in batch.parts(self._most_rows(top_k or 1)))
 
     def assess(self, batches: Iterable[Batch], threads: int) -> Iterator[tuple[Batch, Shortlist]]:
-        """Parts of the batches with their shortlists, worked out on threads."""
-        return map_ahead(lambda part: (part, self.shortlist(part.inputs, part.labels)), self.parts(batches), threads)
+        """Parts of the batches with their shortlists, worked out on threads. Labels are spelled as the classes are."""
+        known = (replace(batch, labels=batch.labels and self._index.as_known(batch.labels)) for batch in batches)
+        parts = self.parts(self.watched(known))
+        return map_ahead(lambda part: (part, self.shortlist(part.inputs, part.labels)), parts, threads)
+
+    def watched(self, batches: Iterable[Batch]) -> Iterable[Batch]:
+        """The batches of one input, with a warning for each column that is not what it was in training."""
+        if not (watch := self.features.watch()):
+            return batches
+        warn = current_monitor().warn
+
+        def look_at(batch: Batch) -> Batch:
+            for warning in watch(batch.inputs):
+                warn(warning)
+            return batch
+
+        return map(look_at, batches)
 
     def labels(self, inputs: Inputs, threads: int) -> NDArray[Any]:
         none = Shortlist.of(np.zeros((0, len(self.learner.classes))))
-        parts = _in_parts(self.shortlist, inputs, self.most_rows, threads) if inputs.n_rows else [none]
+        parts = self._in_parts(self.shortlist, inputs, self.most_rows, threads) if inputs.n_rows else [none]
         return self.decision.labels(parts, self.learner.classes)
 
     def all_probabilities(self, inputs: Inputs, threads: int) -> NDArray[np.float64]:
         table, first = np.empty((inputs.n_rows, len(self.learner.classes))), 0
-        for part in _in_parts(self.probabilities, inputs, self._most_rows(None), threads) if inputs.n_rows else ():
+        parts = self._in_parts(self.probabilities, inputs, self._most_rows(None), threads) if inputs.n_rows else ()
+        for part in parts:
             table[first : first + len(part)], first = part, first + len(part)
         return table
+
+    def _in_parts(self, work: Callable[[Inputs], Result], inputs: Inputs, most: int, threads: int) -> Iterable[Result]:
+        if inputs.n_rows <= _FEW_ROWS:
+            return [work(inputs)]
+        parts = [part.inputs for batch in self.watched([Batch(inputs)]) for part in batch.parts(most)]
+        return map_ahead(work, parts, min(threads, len(parts)))
 
     def find_names(self) -> None:
         """Name the top features, if rows have come since that was last done."""
@@ -210,7 +232,7 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         self.find_names()
-        state = {name: value for name, value in self.__dict__.items() if name != "_positions"}
+        state = {name: value for name, value in self.__dict__.items() if name != "_indexed"}
         return state | {"features": self.features.for_saving()}
 
     def dump(self) -> dict[str, Any]:
@@ -246,10 +268,3 @@ class Predictor:
         layout, rows, total_weight = state.value("layout", dict), state.integer("rows"), state.number("total_weight", 0)
         curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
         return cls(features, learner, decision, layout, rows, total_weight, curve)
-
-
-def _in_parts(work: Callable[[Inputs], Result], inputs: Inputs, most_rows: int, threads: int) -> Iterable[Result]:
-    if inputs.n_rows <= _FEW_ROWS:
-        return [work(inputs)]
-    parts = [part.inputs for part in Batch(inputs).parts(most_rows)]
-    return map_ahead(work, parts, min(threads, len(parts)))

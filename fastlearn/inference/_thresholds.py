@@ -25,17 +25,13 @@ def threshold_search(predictor: Predictor, target: Any, abstain: bool, **goals: 
     goal = {name: value for name, value in goals.items() if value is not None}
     if not abstain:
         if "min_coverage" in goal:
-            raise ParameterError(
-                "A minimum coverage is a goal for abstaining. Add --abstain (in Python, abstain=True)."
-            )
+            raise ParameterError("A minimum coverage is a goal for abstaining. Add --abstain.")
         if target is None:
-            raise ParameterError("Name a class with --class (in Python, target=), or use --abstain for all classes.")
+            raise ParameterError("Name a class with --class, or use --abstain for all classes.")
         check_goal(**goal)
         return partial(_find_threshold, predictor, predictor.position_of(target), goal)
     if target is not None:
-        raise ParameterError(
-            "Abstaining sets one cut-off for all classes, so it takes no --class (in Python, target=)."
-        )
+        raise ParameterError("Abstaining sets one cut-off for all classes, so it takes no --class.")
     if goal.keys() - {"min_precision", "min_coverage"}:
         raise ParameterError("The goal for abstaining must be a minimum precision or a minimum coverage.")
     check_cutoff_goal(**goal)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastlearn._core import Classifier, PathOrFile, check_integer, check_number
+from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath
 from fastlearn.errors import ParameterError
 from fastlearn.model._comparison import summaries_of
@@ -38,7 +39,7 @@ def train(
     >>> model.predict(["a prize"]).tolist()
     ['spam']
     """
-    from fastlearn.read import READING_OPTIONS, Files, Unchanged
+    from fastlearn.read import Files, Unchanged
     from fastlearn.training import LARGE_INPUT, train_afresh, train_with_checkpoints
 
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}

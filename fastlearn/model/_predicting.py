@@ -54,6 +54,7 @@ def predicted_lines(
     if answers.format:
         columns, batches = reader.kept_columns()
         answers = replace(answers, columns=columns)
+    batches = predictor.watched(batches)
     if header := answers.header(warn):
         yield header
     for group in ([batch] for batch in batches) if files.has_pipe else [batches]:

@@ -1,8 +1,7 @@
 """Labelled files of every common format, streamed as batches."""
 
 from fastlearn.read._api import load_svmlight, read_batches
-from fastlearn.read._files import READING_OPTIONS, Files
-from fastlearn.read.detect import role_of
+from fastlearn.read._files import Files
 from fastlearn.read.stream import Source, Unchanged, check_output, stored
 
 __all__ = ["load_svmlight", "read_batches"]

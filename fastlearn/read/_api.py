@@ -1,52 +1,27 @@
 """The public readers: any labelled files as batches, and a whole svmlight file as one matrix."""
 
 import contextlib
-import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastlearn._core import check_flag, check_integer
+from fastlearn._core import Monitor, check_flag, check_integer
 from fastlearn._data import MAX_WIDTH, Rows, any_in_row, rebatch
+from fastlearn._reading import ReadOptions
 from fastlearn._system import core_count, map_ahead
-from fastlearn.errors import DataWarning, ParameterError
+from fastlearn._values import spelling
+from fastlearn.errors import ParameterError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
-from fastlearn.read._options import Column, ReadOptions
 from fastlearn.read._reader import Reader
 from fastlearn.read._row_checks import RowChecker
 from fastlearn.read.formats import ParsedBatch, TextInput, parse_svmlight
 from fastlearn.read.stream import ByteStream, LineBlock, expand_sources
 
 
-def read_batches(
-    data: Any,
-    batch_size: int = 10_000,
-    *,
-    format: str | None = None,
-    label: Column | Sequence[Column] | None = None,
-    text: Column | Sequence[Column] | None = None,
-    delimiter: str | None = None,
-    header: bool | None = None,
-    quotes: bool | None = None,
-    encoding: str | None = None,
-    multi_label: bool | None = None,
-    label_separator: str = ",",
-    skip_bad_rows: bool = False,
-    quote_char: str | None = None,
-    escapes: bool | None = None,
-    join_extra: bool | None = None,
-    sheet: str | None = None,
-    features: Column | Sequence[Column] | None = None,
-    categorical: Column | Sequence[Column] | None = None,
-    numeric: Column | Sequence[Column] | None = None,
-    ignore: Column | Sequence[Column] | None = None,
-    decimal: str | None = None,
-    day_first: bool | None = None,
-) -> Iterator[tuple[Any, Any]]:
+def read_batches(data: Any, batch_size: int = 10_000, **reading: Any) -> Iterator[tuple[Any, Any]]:
     r"""Stream labelled files as `(inputs, labels)`, with `batch_size` rows in each batch but the last.
 
     `data` is a path, a pattern, a folder, "-" for stdin, a binary file, a DataFrame, or a list of those. The other
@@ -65,17 +40,8 @@ def read_batches(
     ['superb'] ['pos']
     """
     check_integer("batch_size", batch_size, 1)
-    options = ReadOptions(
-        format, label, text, delimiter, header, quotes, encoding, multi_label, label_separator, skip_bad_rows
-    )
-    options = replace(options, quote_char=quote_char, escapes=escapes, join_extra=join_extra, sheet=sheet)
-    options = replace(options, features=features, categorical=categorical, numeric=numeric, ignore=ignore)
-    options = replace(options, decimal=decimal, day_first=day_first)
-    return _for_users(Reader(data, options, warn=_warn, live=True), int(batch_size))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=4)
+    options = ReadOptions.of(reading)
+    return _for_users(Reader(data, options, warn=Monitor().warn, live=True), int(batch_size))
 
 
 def _for_users(reader: Reader, size: int) -> Iterator[tuple[Any, Any]]:
@@ -83,9 +49,12 @@ def _for_users(reader: Reader, size: int) -> Iterator[tuple[Any, Any]]:
     for batch in rebatch(iter(reader), size):
         assert batch.labels is not None
         if not warned and (batch.row_weights != 1).any():
-            _warn("These rows have importances, which read_batches leaves out. fastlearn.train uses them.")
+            Monitor().warn("These rows have importances, which read_batches leaves out. fastlearn.train uses them.")
             warned = True
-        inputs, labels = batch.inputs.for_users(), np.array(batch.labels.names, object)[batch.labels.codes]
+        inputs, labels = (
+            batch.inputs.for_users(),
+            np.array(list(map(spelling, batch.labels.names)), object)[batch.labels.codes],
+        )
         if hasattr(inputs, "resize"):
             width = max(width, inputs.shape[1])
             inputs.resize(batch.n_rows, width)

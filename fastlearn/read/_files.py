@@ -1,15 +1,12 @@
 """The files that a user has named, with how to read them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from fastlearn._core import current_monitor
-from fastlearn.errors import ParameterError
-from fastlearn.read._options import Column, ReadOptions
+from fastlearn._reading import Column, ReadOptions
 from fastlearn.read._reader import Reader
 from fastlearn.read.stream import Source
-
-READING_OPTIONS = tuple(option.name for option in fields(ReadOptions))
 
 
 @dataclass(frozen=True)
@@ -28,9 +25,7 @@ class Files:
     def of(
         cls, data: Any, reading: dict[str, Any], like: dict[str, Any] | None = None, labelled: bool = True
     ) -> "Files":
-        for name in reading.keys() - READING_OPTIONS:
-            raise ParameterError(f"There is no option {name!r}. The reading options are {', '.join(READING_OPTIONS)}.")
-        options = ReadOptions(**{name: value for name, value in reading.items() if value is not None})
+        options = ReadOptions.of(reading)
         return cls(Reader(data, options, labelled=labelled, like=like).sources, options, like, labelled)
 
     @property

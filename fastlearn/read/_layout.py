@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fastlearn._data import ROLES, TableColumn
+from fastlearn._reading import FORMATS, Quoting, ReadOptions, is_delimiter, is_encoding
 from fastlearn._system import listed, printable
-from fastlearn.read._options import FORMATS, Quoting, ReadOptions, is_delimiter, is_encoding
 
 #: The keys and values of the `key=value` folders that a file is in.
 Partition = tuple[tuple[str, str | None], ...]
@@ -20,11 +20,13 @@ class Feature(NamedTuple):
 
     position: int
     column: TableColumn
-    #: How its numbers or dates are written.
+    #: How its numbers or dates are written. A category has "respelled" if its numbers are not all written `plainly`.
     notation: str
+    #: Whether its dates had zones in training, and so are taken to UTC. A model of format 3 does not know.
+    utc: bool | None = None
 
     def dump(self) -> dict[str, Any]:
-        return {"column": self.position + 1, **self.column._asdict(), "notation": self.notation}
+        return {"column": self.position + 1, **self.column._asdict(), "notation": self.notation, "utc": self.utc}
 
     @classmethod
     def restore(cls, saved: object, width: int) -> "Feature | None":
@@ -35,10 +37,16 @@ class Feature(NamedTuple):
                 "role": str(role),
                 "size": int(size),
                 "notation": str(notation),
+                **rest,
             }:
                 sizes = range(1, _LONGEST_VECTOR) if role == "vector" else [int(role in ("number", "date"))]
                 if 0 < at <= width and role in ROLES and size in sizes:
-                    return cls(at - 1, TableColumn(name, role, size), notation)
+                    return cls(
+                        at - 1,
+                        TableColumn(name, role, size),
+                        notation,
+                        None if rest.get("utc") is None else bool(rest["utc"]),
+                    )
         return None
 
 
@@ -101,6 +109,7 @@ class Layout(_SavedFields):
     label_trim: str = ""
     #: What the rows were unpacked from, such as "JSON array".
     container: str | None = None
+    sheet: str | None = None
     #: Columns whose cells are carried to the output.
     kept: tuple[int, ...] = ()
     weight: Feature | None = None
@@ -242,6 +251,9 @@ class TrainingSchema(_SavedFields):
         if not all(0 < column <= width for column in labels):
             labels, label_names = [], []
         features = [Feature.restore(feature, width) for feature in get_list("features", dict)]
+        if matrix := get_list("matrix_columns", str):  # a frame that a release of format 3 fitted as a matrix
+            features = [Feature(c, TableColumn(name, "number", 1), "plain") for c, name in enumerate(matrix)]
+            names, width = matrix, len(matrix)
         return cls(
             features=tuple(filter(None, features)) if all(features) else (),
             weight=get("weight", str) if get("weighted", bool) else None,
@@ -277,6 +289,8 @@ class ReadContext:
     partition: Partition = ()
     #: The name of the file inside an archive.
     member: str | None = None
+    #: Runs of lines from all over a large file. Without them, its columns are judged by its head.
+    windows: tuple[bytes, ...] = ()
 
     def layout(self, format: str, *, lists: bool = False, **fields: Any) -> Layout:
         """A layout with the label settings that apply. `lists` says that the file itself holds lists of labels."""

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from fastlearn._data import Batch, ExtentIndex
+from fastlearn._reading import NUMERIC_FORMATS, Column, ReadOptions
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext, TrainingSchema
-from fastlearn.read._options import NUMERIC_FORMATS, Column, ReadOptions
 from fastlearn.read._row_checks import RowChecker, check_first_labels
 from fastlearn.read.formats import Input, Keeper, open_input
 from fastlearn.read.stream import Source, Unchanged, expand_sources
@@ -155,7 +155,7 @@ class Reader:
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
             self._progress(self.rows, self.fraction)
-            yield replace(batch, kept=keeper(parsed)) if keeper else batch
+            yield opened.with_own_labels(replace(batch, kept=keeper(parsed)) if keeper else batch)
 
     def shards(self, target_bytes: int) -> list[Source]:
         """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.
@@ -188,7 +188,7 @@ class Reader:
     def _check_kind(self, source: Source, layout: Layout) -> None:
         schema = self._schema
         other_features = schema.format in NUMERIC_FORMATS and layout.format != schema.format
-        if other_features or schema.kind not in (None, layout.kind):
+        if other_features or (schema.kind not in (None, layout.kind) and not (schema.features and layout.features)):
             kind = {"text": "text", "table": "named columns"}.get(schema.kind or "", "numeric rows")
             expected = f"{schema.format} rows" if other_features else kind
             raise DataError(

@@ -9,19 +9,21 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._core import check_not_measured, class_key
 from fastlearn._data import Batch, Inputs, Labels, Table, Texts
+from fastlearn._reading import ReadOptions
 from fastlearn._system import printable
+from fastlearn._values import MISSING, fold, identity, is_number
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read._options import ReadOptions
-from fastlearn.read.detect import LABEL_NAMES, TEXT_NAMES, ColumnSample, fold, is_number
+from fastlearn.read.detect import LABEL_NAMES, TEXT_NAMES, ColumnSample, is_named_as_amount, is_named_as_id
 from fastlearn.read.formats import Input, ParsedBatch
 
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
 _MAX_NAMES = 20_000  # labels beyond these are not compared with one another
 _PUNCTUATION = "\"'.,;:!?|、。 \u200b\u200c\u200d\u200e\u2060\ufeff"
 _COLUMN_NAME = re.compile(r"\w+([ .-]\w+)?")
-_WHOLE_NUMBER = re.compile(r"[-+]?\d{1,15}(\.0*)?")
+_NULLS = set(MISSING) - {"NA", "N/A", "n/a", "None"}  # those may well be classes
 
 
 class RowChecker:
@@ -116,11 +118,13 @@ def _typed(text: str) -> str:
 
 
 def _refuse_measurements(context: ReadContext, layout: Layout, labels: Labels) -> None:
-    names = labels.names[:200]
-    fractions = [name for name in names if "." in name and is_number(name) and not _WHOLE_NUMBER.fullmatch(name)]
-    if len(fractions) >= max(_ENOUGH_ROWS, 0.8 * len(names)) and 2 * len(labels.names) > min(labels.codes.size, 2000):
-        advice = "Pass --label with the column of classes." if layout.inputs else "fastlearn does no regression."
-        raise DataError(f"{context.name}: the labels are measurements such as {fractions[0]}, not classes. {advice}")
+    """A column whose name or whose leading zeros show codes, such as 004.6, may have any number of them."""
+    name = layout.names[layout.label] if layout.names and layout.label is not None else "label"
+    are_codes = is_named_as_id(name) or any(re.match(r"0\d", label) for label in labels.names)
+    if context.options.multi_label is not False and not are_codes and not (layout.multi_label and layout.inputs):
+        column = " Pass --label if the classes are in another column." if layout.inputs else ""
+        advice = f"{column} If each of these is a class, pass --single-label."
+        check_not_measured(labels.names, f"{context.name}: the", advice, is_named_as_amount(name))
 
 
 def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, texts: Inputs) -> None:
@@ -162,8 +166,11 @@ def _joins_labels(separator: str, names: list[str]) -> bool:
     alone, parts = set(names), {part for own in lists for part in own}
     if 2 * sum(alone.issuperset(own) for own in lists) > len(lists):
         return True
-    # The words of a name keep their places, as in "credit card" and "debit card". Labels in a list do not.
-    moving = {own[0] for own in lists} & {part for own in lists for part in own[1:]}
+    # The words of a name keep their places, as in "credit card" and "sports/golf". Labels in a list do not.
+    later = {part for own in lists for part in own[1:]}
+    moving = later & {own[0] for own in lists}
+    if separator != " " and 2 * len(later & (moving | alone)) > len(later):
+        return True
     return len(lists) >= len(parts) and 3 * len(moving) >= len(parts) > 0
 
 
@@ -178,7 +185,7 @@ class LabelChecker:
         self._with_text = set(known)
         self._spellings = {_normalised(name): name for name in sorted(self._seen)}
         self._near_duplicates: list[tuple[str, str]] = []
-        self._has_new_null = False
+        self._null: str | None = None
         #: Where each class was first seen, for as long as none of its rows has had any text.
         self._without_text: dict[str, str] = {}
         #: The classes whose rows have all looked like a header so far, with the place of the first.
@@ -203,8 +210,8 @@ class LabelChecker:
     def observe_names(self, names: list[str]) -> None:
         for name in (name for name in names if name not in self._seen) if len(self._seen) < _MAX_NAMES else ():
             self._seen.add(name)
-            self._has_new_null |= name == "NULL"
-            if (other := self._spellings.setdefault(_normalised(name), name)) != name:
+            self._null = name if name in _NULLS else self._null
+            if class_key(other := self._spellings.setdefault(_normalised(name), name)) != class_key(name):
                 self._near_duplicates.append((other, name))
 
     def _find_headers(self, labels: Labels, texts: Texts, location: Callable[[int], str]) -> None:
@@ -230,8 +237,8 @@ class LabelChecker:
                 f"{location}: this row looks like a header, but is read as the class '{printable(name, 40)}'. If it is "
                 "one, move it to the top of the file."
             )
-        if self._has_new_null:
-            yield "'NULL' is read as a class. If it means that a row has no label, leave those rows out."
+        if self._null:
+            yield f"'{self._null}' is read as a class. If it means that a row has no label, leave those rows out."
         if self._near_duplicates:
             pairs = ", ".join(f"'{printable(a, 40)}' and '{printable(b, 40)}'" for a, b in self._near_duplicates[:3])
             yield (
@@ -251,4 +258,4 @@ class LabelChecker:
 def _normalised(name: str) -> str:
     """A label for comparing: without letter case and outer punctuation, and with numbers written one way."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return repr(float(name)) if is_number(name) and "," not in name and len(name) < 16 else name.strip(_PUNCTUATION)
+    return identity(name.removeprefix("+")) if is_number(name) else name.strip(_PUNCTUATION)

@@ -1,12 +1,13 @@
 """Dealing rows into stratified folds. Copies of a document, and the rows of a group, stay together as one *unit*."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import current_monitor
-from fastlearn._data import is_missing
+from fastlearn._values import identity, spelling
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.selection._input import Input
 from fastlearn.training import Corpus
@@ -39,13 +40,14 @@ def deal_folds(data: Input, corpus: Corpus, folds: int, group: Any = None, block
 def _first_of_group(data: Input, group: Any, n_rows: int) -> Numbers:
     """For each row, the first row of its group. A row with an empty or missing value is in no group."""
     if isinstance(group, str | int):
-        values = [cell.strip() for cell in data.column(group, "--group").values()]
+        values = list(data.column(group, "--group").values())
     else:
         values = group.to_pylist() if hasattr(group, "to_pylist") else list(group)
     if len(values) != n_rows:
         raise ParameterError(f"group has {len(values):,} values, but there are {n_rows:,} rows.")
-    firsts: dict[Any, int] = {}
-    return np.array([row if is_missing(v) or v == "" else firsts.setdefault(v, row) for row, v in enumerate(values)])
+    firsts: dict[str, int] = {}
+    keys = map(functools.cache(identity), map(spelling, values))
+    return np.array([row if not key else firsts.setdefault(key, row) for row, key in enumerate(keys)])
 
 
 def _joined(*links: Numbers) -> Numbers:

@@ -7,10 +7,11 @@ from typing import Any
 
 from fastlearn._core import Monitor, as_batch
 from fastlearn._data import Batch, is_frame
+from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath, printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.model import Model, first_inputs, new_model, settings_for, train
-from fastlearn.read import READING_OPTIONS, Files, Source, check_output, stored
+from fastlearn.read import Files, Source, check_output, stored
 from fastlearn.training import Corpus, Settings, prepare
 
 
@@ -105,7 +106,7 @@ class Input(contextlib.ExitStack):
             with Silence():
                 yield replace(files, options=options, like=like).open(self.settings.budget.threads)
         except (DataError, ParameterError) as error:
-            raise type(error)(str(error).replace("--text", flag)) from None
+            raise type(error)(error.args[0].replace("--text", flag)) from None
 
     def _with_columns(self, flag: str) -> Files:
         if not isinstance(self._rows, Files):

@@ -97,7 +97,7 @@ class CorpusStats:
         if (self.labels.several or self.labels.none) and not multi_label:
             raise DataError(
                 f"Some rows have {'several labels' if self.labels.several else 'no label'}, but this model gives each "
-                "row one. Train with --multi-label (multi_label=True)."
+                "row one. Train with --multi-label."
             )
 
 

@@ -101,7 +101,7 @@ def test_a_worker(text):
     pytest.importorskip("distributed")
     fl.warm_up("svm")  # workers do not say when they compile
     assert_within(600, *train(text, "--workers", "2", "--memory", "600MB", "--passes", "1"))
-    with pytest.raises(fl.ParameterError, match="--memory must be at least 500MB"):
+    with pytest.raises(fl.ParameterError, match="memory= must be at least 500MB"):
         fl.train(text, workers=2, memory="400MB")
 
 

@@ -103,7 +103,7 @@ def test_only_a_model_that_is_worse_beyond_chance_stops_a_script(topics, tsv, tm
     assert evaluate("poor.fl --against good.fl --fail-if-worse --metric log_loss").exit_code == 3
     assert evaluate("good.fl --against poor.fl --fail-if-worse --metric roc_auc").exit_code == 0
     assert evaluate("good.fl --against good.fl --fail-if-worse").exit_code == 0
-    with pytest.raises(ParameterError, match="needs --against"):
+    with pytest.raises(ParameterError, match="needs against="):
         evaluate("good.fl --fail-if-worse")
     tsv(["ham1", "ham2"], ["ham", "ham"])
     with pytest.raises(DataError, match="roc_auc is tested only"):

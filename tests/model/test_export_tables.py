@@ -12,8 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastlearn as fl
-from fastlearn._data import MISSING
-from fastlearn.inference.standalone._values import numbers_in
+from fastlearn._values import MISSING, values_in
 from fastlearn.read.values import parse_strings
 
 CITIES = ["Oslo", "東京", "Malmö", "a city with a name of over sixteen bytes", "7", "0.5", "true", None]
@@ -131,17 +130,16 @@ def test_a_typed_cell_gets_the_products_value_or_an_error(case):
     (cell, notation), (wanted,) = case, parse_strings(case[:1], case[1])
     is_number = notation in ("plain", "point", "comma")
     try:
-        value = numbers_in(cell, "number" if is_number else "date", 1, notation)[0]
+        value = values_in(cell, "number" if is_number else "date", 1, notation, True)[0]
     except ValueError:
         return
-    assert value == pytest.approx(wanted if is_number else wanted / 86400, rel=1e-12, nan_ok=True)
+    assert value == pytest.approx(wanted, rel=1e-12, nan_ok=True)
 
 
 def test_a_frame_of_plain_numbers_also_goes_by_name(tmp_path):
     frame, labels = shoppers(100)
     frame = frame[["price"]].assign(square=frame["price"] ** 2)
     model = fl.Model().fit(frame, labels).compact()
-    assert model.info()["input"] == "numeric"
     export = exported(model, tmp_path)
     for table in (frame.iloc[:, ::-1], frame.iloc[:, ::-1].to_dict("records"), frame.to_numpy()):
         np.testing.assert_allclose(export["predict_proba"](table), model.predict_proba(frame), atol=1e-5)

@@ -144,7 +144,7 @@ def test_without_words_no_text_is_in_the_file_or_the_pickle(topics, tmp_path):
     model.save(tmp_path / "m.fl")
     assert b"spam1" not in pickle.dumps(fl.load(tmp_path / "m.fl")) + pickle.dumps(model)
     assert model.explain("spam1")["words"][0]["word"] == "spam1"
-    with pytest.raises(fl.ParameterError, match="no-words"):
+    with pytest.raises(fl.ParameterError, match="words=False"):
         model.explain()
 
 
@@ -186,7 +186,7 @@ def test_an_update_without_old_classes_warns_and_a_failed_one_changes_nothing(to
     with pytest.raises(fl.DataError, match=":3"):
         model.update(io.BytesIO(b'label,text\nham,fine\nspam,"never closed\nham,x\n'))
     np.testing.assert_array_equal(model.predict_proba(texts), before)
-    with pytest.warns(fl.errors.DataWarning, match="'ham'.*--replay"):
+    with pytest.warns(fl.errors.DataWarning, match="'ham'.*replay="):
         model.update(tsv(*topics(100, ("promo", "spam"))))
     assert model.classes_.tolist() == list(THREE)
 

@@ -178,7 +178,7 @@ def test_a_class_gives_its_probability_whatever_is_predicted(model):
     assert predicted(model, ROWS, target="spam") == f"spam\t{chances[0]}\nham\t{chances[1]}\n"
     with pytest.raises(DataError, match="no class 'eggs'"):
         predicted(model, ROWS, target="eggs")
-    with pytest.raises(ParameterError, match="--top-k"):
+    with pytest.raises(ParameterError, match="top_k="):
         predicted(model, ROWS, target="spam", top_k=2)
 
 

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from fastlearn._data import Texts
+from fastlearn._reading import READING_OPTIONS, ReadOptions
 from fastlearn.cli._commands import app
-from fastlearn.read import READING_OPTIONS
-from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
 
 
@@ -80,7 +79,8 @@ def advised():
     """The reading options that the last `pass --flag ...` of a message stands for, as the command parses them."""
 
     def advised(message):
-        flags = re.findall(r"[Pp]ass (--.*?)\.(?: |$)", str(message).partition(" To leave such rows")[0], re.MULTILINE)
+        message = message if isinstance(message, str) else message.args[0]
+        flags = re.findall(r"[Pp]ass (--.*?)\.(?: |$)", message.partition(" To leave such rows")[0], re.MULTILINE)
         given = app.commands["train"].make_context("train", ["data", "-o", "model", *shlex.split(flags[-1])]).params
         return {name: given[name] for name in READING_OPTIONS if given[name] is not None}
 

@@ -40,7 +40,7 @@ def test_what_batches_leave_out_is_warned_of():
     [
         {"batch_size": 0},
         {"format": "xml"},
-        {"label": 0},
+        {"label": -1},
         {"label": True},
         {"text": []},
         {"text": [1.5]},

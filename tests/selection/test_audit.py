@@ -61,5 +61,5 @@ def test_the_command_shows_kept_columns_and_escapes_control_characters(command):
 
 def test_a_format_without_columns_has_none_to_keep(tmp_path):
     (tmp_path / "data").write_text("".join(f"__label__{text[0]} {text}\n" for text in TEXTS))
-    with pytest.raises(fl.ParameterError, match="--keep names a column"):
+    with pytest.raises(fl.ParameterError, match="keep= names a column"):
         fl.audit(tmp_path / "data", keep="id")

@@ -92,8 +92,8 @@ def test_a_group_column_is_read_from_a_pipe_in_step_with_skipped_rows():
     [
         ({"folds": 1}, "folds must be"),
         ({"folds": 50}, "50 folds need as many distinct rows"),
-        ({"group": "user"}, "no column 'user', which --group asks for"),
-        ({"group": "label"}, "--label and --group both name"),
+        ({"group": "user"}, "no column 'user', which group= asks for"),
+        ({"group": "label"}, "label= and group= both name"),
         ({"group": [1, 2]}, "group has 2 values"),
         ({"report": "data.tsv"}, "would be overwritten"),
         ({"pases": 2}, "Invalid parameter 'pases'"),

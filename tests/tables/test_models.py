@@ -91,13 +91,21 @@ def test_columns_go_by_name_and_a_missing_one_is_named(orders, model, tmp_path):
         model.predict(["a lovely thing"])
 
 
-def test_a_frame_of_quantities_is_fitted_as_a_matrix_whose_columns_go_by_name(orders):
-    table = orders(200)
-    X = table[["Age", "gift"]].assign(x=np.linspace(0, 1, 200))
-    named, plain = fl.Model().fit(X, table.kept), fl.Model().fit(X.to_numpy(float), table.kept)
-    assert np.array_equal(named.predict_proba(table.assign(x=X.x)), plain.predict_proba(X))
-    with pytest.raises(fl.DataError, match="missing here: 'x'"):
-        named.predict(table)
+def test_a_frame_that_format_3_fitted_as_a_matrix_still_goes_by_name(orders, tmp_path):
+    table = orders(200).assign(x=np.linspace(0, 1, 200))
+    X = table[["Age", "gift", "x"]]
+    plain = fl.Model().fit(X.to_numpy(float), table.kept)
+    expected = plain.predict_proba(X.to_numpy(float))
+    plain._state.layout["matrix_columns"] = list(X)
+    plain.save(tmp_path / "old.fl")
+    named = fl.load(tmp_path / "old.fl")
+    for rows in (table, X.iloc[:, ::-1], X.to_dict("records"), X.to_numpy(float)):
+        assert np.array_equal(named.predict_proba(rows), expected)
+    table.to_csv(tmp_path / "orders.csv")
+    assert named.evaluate(tmp_path / "orders.csv", label="kept")["accuracy"] == named.score(table, table.kept)
+    assert named.partial_fit(table, table.kept).info()["rows"] == 400
+    with pytest.raises(fl.DataError, match="trained with the column 'x' too"):
+        named.predict(table.drop(columns="x"))
 
 
 def test_spellings_of_one_category_are_one_and_others_are_not(orders, model):

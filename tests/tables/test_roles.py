@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fastlearn as fl
-from fastlearn.read import role_of
+from fastlearn.read.detect._roles import ColumnContent
 
 N = 3000
 random = np.random.default_rng(0)
@@ -23,7 +23,7 @@ COLUMNS = {
         "fnlwgt": random.integers(10_000, 900_000, N),
         "paid": random.integers(0, 500, N),
         "humid": random.integers(0, 100, N),
-        "created": random.integers(1_600_000_000, 1_700_000_000, N),
+        "views": random.integers(1_600_000_000, 1_700_000_000, N),
         "rare": np.where(np.arange(N) > 2000, random.normal(size=N), np.nan),
     },
     "category": {
@@ -43,7 +43,11 @@ COLUMNS = {
         "link": [f"https://{word}.org/p/{n}" for n, word in enumerate(WORDS[:N])],
         "tags": [list(map(str, row)) for row in random.choice(WORDS, (N, 3))],
     },
-    "date": {"when": pd.date_range("2020-01-01", periods=N, freq="7h").astype(str)},
+    "date": {
+        "when": pd.date_range("2020-01-01", periods=N, freq="7h").astype(str),
+        "created": random.integers(1_600_000_000, 1_700_000_000, N),
+        "signed": pd.date_range("2020-01-01", periods=N, freq="7h").strftime("%Y%m%d").astype(int),
+    },
     "vector": {"embedding": random.normal(size=(N, 3)).tolist()},
     "": {
         "PassengerId": random.permutation(N),
@@ -60,7 +64,7 @@ COLUMNS = {
 def test_a_role_is_found_from_the_name_and_the_content(role, name):
     values = COLUMNS[role][name]
     values = values if isinstance(values, list) else values.tolist()
-    assert role_of(name, lambda count: values[:count]) == role
+    assert ColumnContent(name, lambda count: values[:count]).role.name == role
 
 
 def roles(model):
@@ -142,13 +146,13 @@ def test_columns_that_are_numbered_or_have_no_names_go_by_position(header, tmp_p
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"ignore": "Aeg"}, "no column 'Aeg', which --ignore asks for"),
+        ({"ignore": "Aeg"}, "no column 'Aeg', which ignore= asks for"),
         ({"categorical": "Age", "numeric": "Age"}, "'Age' is given two roles"),
         ({"categorical": "kept"}, "'kept' cannot be a feature"),
         ({"numeric": "Department"}, "position 0: 'Department' holds"),
         ({"weight": "price"}, "the weight, 'price', must be a number of 0 or more"),
-        ({"features": "Age,gift", "pairs": True}, "--pairs crosses from 2 to 64 categories, and this table has 1"),
-        ({"features": None, "pairs": True}, "pass --features auto"),
+        ({"features": "Age,gift", "pairs": True}, "pairs=True crosses from 2 to 64 categories, and this table has 1"),
+        ({"features": None, "pairs": True}, "pass features='auto'"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(orders, train, options, message):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlearn as fl
+from fastlearn._values import LARGEST
 from fastlearn.read.values import parse_strings
 
 pytestmark = pytest.mark.kernels
@@ -20,7 +21,8 @@ BAD = np.inf
     [
         ("plain", {"12": 12, " -1.5 ": -1.5, "+.5": 0.5, "5.": 5, "1e-3": 0.001, "2E+2": 200, "12%": 0.12}),
         ("plain", {"$5": 5, "-$5": -5, "5 €": 5, "(12)": -12, "−3": -3, "1 234": 1234, "1'234'567": 1234567}),
-        ("plain", {"1,234": BAD, "1,5": BAD, "1.2.3": BAD, "12 kg": BAD, "inf": BAD, "1e99": BAD, "$": BAD}),
+        ("plain", {"1,234": BAD, "1,5": BAD, "1.2.3": BAD, "12 kg": BAD, "infant": BAD, "$": BAD}),
+        ("plain", {"inf": LARGEST, "-Infinity": -LARGEST, "1e99": LARGEST, "True": 1, "0 days 00:01:00.25": 60.25}),
         ("plain", {"1-2": BAD, "--1": BAD, "(1": BAD, "1 2": BAD, "5%%": BAD, "1e": BAD, "9" * 500: BAD}),
         ("plain", dict.fromkeys(["", " ", "N/A", "nan", "NULL", "?", "-", "#N/A"], np.nan)),
         ("point", {"1,234.50": 1234.5, "1,23,456": 123456, "1,5": BAD, "1,23": BAD, "0,123": BAD, "1234,567": BAD}),
@@ -47,10 +49,13 @@ def test_floats_come_back_as_they_were_printed(numbers):
         ("month first", "%m/%d/%Y %I:%M:%S %p"),
     ],
 )
-def test_dates_are_the_clock_time_that_is_written(notation, pattern):
+def test_dates_are_the_clock_time_that_is_written_or_its_instant(notation, pattern):
     seconds = np.random.default_rng(0).integers(0, 3_000_000_000, 500)
     moments = (datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=int(own)) for own in seconds)
-    assert parse_strings([moment.strftime(pattern) for moment in moments], notation).tolist() == seconds.tolist()
+    cells = [moment.strftime(pattern) for moment in moments]
+    assert parse_strings(cells, notation, utc=False).tolist() == seconds.tolist()
+    ahead = 19800 if "+05:30" in pattern else -7 * 3600 if "PDT" in pattern else 0
+    assert parse_strings(cells, notation, utc=True).tolist() == (seconds - ahead).tolist()
 
 
 def test_impossible_and_ambiguous_dates_are_bad():
@@ -91,11 +96,11 @@ def test_the_notation_comes_from_the_column_the_file_or_an_option(delimiter, col
 @pytest.mark.parametrize(
     ("delimiter", "cells", "message"),
     [
-        ("\t", ["1,234", "5,678"], "'x0' has numbers such as '1,234'.*--decimal"),
-        (";", ["1.234", "7"], "'x0' has numbers such as '1.234'.*--decimal"),
-        (",", ["01/02/2024", "03/04/2024"], "'x0' has dates such as '01/02/2024'.*--day-first"),
-        (";", [*map(str, range(0, 3000, 2)), "1,5"], ":1502: 'x0' holds '1,5'.*--decimal"),
-        (",", [*(f"{k}.5" for k in range(40)), "ten"], ":42: 'x0' holds 'ten', which is not a finite number"),
+        ("\t", ["1,234", "5,678"], "'x0' has numbers such as '1,234'.*decimal="),
+        (";", ["1.234", "7"], "'x0' has numbers such as '1.234'.*decimal="),
+        (",", ["01/02/2024", "03/04/2024"], "'x0' has dates such as '01/02/2024'.*day_first=True"),
+        (";", [*map(str, range(0, 24, 2)), "1,5", *map(str, range(0, 3000, 2))], ":14: 'x0' holds '1,5'.*decimal="),
+        (",", [*(f"{k}.5" for k in range(40)), "ten"], ":42: 'x0' holds 'ten', which is not a number"),
     ],
 )
 def test_a_cell_that_could_be_misread_is_refused_by_name(delimiter, cells, message):

@@ -85,7 +85,7 @@ def test_a_rare_word_that_decides_a_class_outlasts_commoner_noise():
 
 def test_a_model_with_a_slot_for_every_bucket_can_shrink():
     model = fl.Model("pegasos", char_ngrams=0, bits=12).partial_fit(["a", "b"], ["c0", "c1"])
-    model._state.features._vocabulary._take_all(model._state.features._frequencies.table)
+    model._state.features._vocabulary._take_all(model._state.features.frequencies.table)
     model._state.learner.columns.widen(1 << 12)
     model._state.learner.estimator._grow(np.arange(2))
     assert model.partial_fit(*NEW).info()["features"] <= MOST and model.score(*NEW_TEST) > 0.8

@@ -161,7 +161,7 @@ def test_a_sorted_file_is_learned_well_without_a_temporary_file_and_alike_on_any
 def test_every_row_is_counted_if_the_features_must_be_chosen(rows, tsv):
     settings = SMALL | {"bits": 22}
     found, exact = (
-        m._state.features._frequencies for m in (fl.train(tsv(*rows), **settings), fl.Model(**settings).fit(*rows))
+        m._state.features.frequencies for m in (fl.train(tsv(*rows), **settings), fl.Model(**settings).fit(*rows))
     )
     assert found.documents == ROWS and np.array_equal(found.table, exact.table)
 
@@ -169,7 +169,7 @@ def test_every_row_is_counted_if_the_features_must_be_chosen(rows, tsv):
 def test_only_a_sample_is_counted_if_every_bucket_has_a_slot(rows, tsv):
     model = fl.train(tsv(*rows), **SMALL)
     assert (model.info()["rows"], model.info()["features"]) == (ROWS, 1 << 12)
-    assert 0 < model._state.features._frequencies.documents < ROWS
+    assert 0 < model._state.features.frequencies.documents < ROWS
 
 
 def test_the_same_rows_are_held_out_as_from_a_spool(rows, tsv, monkeypatch):

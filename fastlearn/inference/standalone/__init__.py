@@ -1,4 +1,4 @@
-"""The code of an exported model. `export` joins these files, so they import no library but NumPy.
+"""The code of an exported model. `export` joins these files and `_values/`, so they import no library but NumPy.
 
 They ask Python nothing about Unicode, since each Python has its own version of it.
 """

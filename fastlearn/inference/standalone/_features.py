@@ -33,9 +33,3 @@ def items_of(inputs: Any, what: str) -> Any:
     if isinstance(inputs, str | bytes | Mapping) or not hasattr(inputs, "__iter__"):
         raise TypeError(f"Expected a list of {what}, got one {type(inputs).__name__}. Put it in a list.")
     return inputs
-
-
-def is_missing(value: Any) -> bool:
-    return (
-        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
-    )

@@ -1,23 +1,18 @@
 """The features of a table's row: its numbers and their bins, its hashed categories, and the n-grams of each text."""
 
 import datetime
-import decimal
 import itertools
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from fastlearn._values import MISSING, TRUTHS, identity, spelling, values_in, without_zeros
 from fastlearn.inference.standalone._features import Row, Slots
 from fastlearn.inference.standalone._records import cells_by_name
 from fastlearn.inference.standalone._text import Vocabulary, rounded
 from fastlearn.inference.standalone._tokeniser import Tokeniser, bucket_of, hash_word
-from fastlearn.inference.standalone._values import BLANKS, numbers_in
 
-NO_CATEGORY = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "NaT", "\\N")
-SPELLINGS = dict.fromkeys(NO_CATEGORY, "") | {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 RARITIES = 12
 
 
@@ -29,18 +24,21 @@ class TableFeatures:
         self.categories, self.tokeniser = Slots(arrays["steps"]), Tokeniser.of(arrays) if settings["texts"] else None
         self.counts = rounded(arrays["frequencies"] + 1)
         self.rarities = np.minimum(np.frexp(self.counts)[1] - 1, RARITIES - 1)
-        self.seeds = [key_of(column["name"]) for column in self.columns if column["role"] == "category"]
+        names = (column["name"] for column in self.columns if column["role"] == "category")
+        self.seeds = [key_of(by_spelling(name)) for name in names]
+        self.meaning = identity if settings["truths_are_bits"] else by_spelling
         self.vocabularies = [
             Vocabulary(own, arrays[f"steps_{k}"], arrays[f"frequencies_{k}"]) for k, own in enumerate(settings["texts"])
         ]
 
     def rows(self, table: Any) -> Iterator[Row]:
-        for number, cells in enumerate(cells_by_name(table, [column["name"] for column in self.columns])):
+        names = [column["name"] for column in self.columns]
+        for number, cells in enumerate(cells_by_name(table, names, self.settings["order"])):
             found: dict[str, list[Any]] = {"text": [], "category": [], "number": []}
             for column, cell in zip(self.columns, cells, strict=True):
                 try:
                     if column["size"]:
-                        found["number"] += numbers_in(cell, column["role"], column["size"], column["notation"])
+                        found["number"] += numbers_in(cell, column)
                     else:
                         found[column["role"]].append(spelled(cell))
                 except (TypeError, ValueError, OverflowError) as error:
@@ -67,7 +65,7 @@ class TableFeatures:
 
     def of_categories(self, cells: list[str]) -> Iterator[tuple[Any, Any, int]]:
         """Each category and any pairs of them: the log2 of its training rows, if the model has that, and itself."""
-        keys = list(map(key_of, cells, self.seeds))
+        keys = list(map(key_of, map(self.meaning, cells), self.seeds))
         if self.settings["pairs"]:
             keys += [(first * 0x9E3779B1 + second) % 2**32 for first, second in itertools.combinations(keys, 2)]
         slots, found = self.categories.find(np.array(keys, np.int64) >> (32 - self.settings["bits"]))
@@ -91,26 +89,29 @@ class TableFeatures:
             yield row.slots, row.values * self.settings["text_factor"], len(vocabulary.idf)
 
 
+def numbers_in(cell: Any, column: Mapping[str, Any]) -> list[float]:
+    """A number; a vector; or a date's days since 1970, month, day, weekday and hour. NaN is missing."""
+    values = values_in(cell, column["role"], column["size"], column["notation"], column["utc"])
+    if column["role"] != "date":
+        return values
+    if np.isnan(values[0]):
+        return 5 * values
+    moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=values[0])
+    return [values[0] / 86400, moment.month, moment.day, moment.isoweekday(), moment.hour]
+
+
 def spelled(cell: Any) -> str:
-    """A text or a category, as a CSV file has it."""
-    if isinstance(cell, list | tuple | np.ndarray):
-        return " ".join(map(spelled, cell))
-    if isinstance(cell, bool | np.bool_):
-        return str(cell).lower()
-    if isinstance(cell, float | np.floating):
-        return np.format_float_positional(cell + 0, trim="-")
-    if (
-        not isinstance(cell, str | bytes | int | np.integer | decimal.Decimal | None)
-        and type(cell) is not datetime.date
-    ):
+    """A text or a category. Each program has its own way to print a time or a record."""
+    if isinstance(cell, Mapping | datetime.datetime | datetime.time | datetime.timedelta | np.datetime64):
         raise TypeError("pass it as a string")
-    return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+    return spelling(cell)
 
 
-def key_of(cell: str, seed: int = 0x9E3779B97F4A7C15) -> int:
-    """A category's hash. Padding does not count, nor do zeros that a number does not need: 007 and 7.0 are 7."""
-    cell = unicodedata.normalize("NFC", cell).strip(BLANKS)
-    if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell):
-        cell = cell.rstrip("0").removesuffix(".") if "." in cell else cell
-        cell = re.sub(r"^0+(?=[0-9])", "", cell)
-    return bucket_of(hash_word(SPELLINGS.get(cell, cell).encode(errors="replace"), seed), 32)
+def by_spelling(cell: str) -> str:
+    """Stands in for `identity` in a column's name, and in the categories of a model of format 3."""
+    cell = without_zeros(cell)
+    return cell.lower() if cell in TRUTHS else cell
+
+
+def key_of(value: str, seed: int = 0x9E3779B97F4A7C15) -> int:
+    return bucket_of(hash_word(b"" if value in MISSING else value.encode(errors="replace"), seed), 32)

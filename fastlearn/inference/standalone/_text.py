@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn.inference.standalone._features import Row, Slots, is_missing, items_of
+from fastlearn._values import is_missing
+from fastlearn.inference.standalone._features import Row, Slots, items_of
 from fastlearn.inference.standalone._tokeniser import Tokeniser
 
 

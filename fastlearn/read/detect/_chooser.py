@@ -7,26 +7,27 @@ from typing import Any
 
 from fastlearn._core import as_bit
 from fastlearn._system import printable
-from fastlearn.errors import DataError, ParameterError
+from fastlearn._values import fold
+from fastlearn.errors import ParameterError
 from fastlearn.read._layout import ReadContext
-from fastlearn.read._options import Column
-from fastlearn.read.detect._columns import HEADING_NAMES, LABEL_NAMES, TEXT_NAMES, ColumnSample, fold
+from fastlearn.read._names import ColumnFinder, abridged
+from fastlearn.read.detect._columns import HEADING_NAMES, LABEL_NAMES, TEXT_NAMES, ColumnSample
 
 _WHOLE_FILE = 200  # a sample with fewer rows is all of its file
 _SECOND_TEXT = re.compile(r"(sentence|question|text)([12ab]|pair)|premise|hypothesis")
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
 _NOT_A_LABEL = re.compile(r"(?i)(.*[_ ])?(id|user|author|date|dt|year|month|day|hour|split|part|shard)")
 
 
-class ColumnChooser:
-    """Chooses the label and text columns from a table's first rows. `names` is empty if there is no header."""
+class ColumnChooser(ColumnFinder):
+    """Chooses the label and text columns from a sample of each."""
 
     def __init__(
-        self, context: ReadContext, names: Sequence[str], columns: Sequence[Sequence[str]], nested: Collection[int]
+        self, context: ReadContext, names: Sequence[str], samples: Sequence[ColumnSample], nested: Collection[int]
     ) -> None:
-        self._context, self._names, self._nested = context, names, nested
+        super().__init__(context.name, names, len(samples))
+        self._context, self._samples, self._nested = context, samples, nested
         self._folded = [fold(name) for name in names]
-        self._samples = [ColumnSample(values) for values in columns]
-        self._all = range(len(columns))
         #: The keys of the folders above the file. Each is a column too, if the file has none of that name.
         self._keys = {fold(key): key for key, _ in context.partition if fold(key) not in self._folded}
         self._warnings: list[str] = []
@@ -101,48 +102,18 @@ class ColumnChooser:
         plain = (n if n and "," not in n else str(c + 1) for c, n in zip(columns, names, strict=True))
         return printable(shlex.quote(",".join(plain)))
 
-    def _named(self, name: str) -> list[int]:
-        exact = [c for c, own in enumerate(self._names) if own == name]
-        return exact or [c for c, own in enumerate(self._folded) if own and own == fold(name)]
+    def _heading(self) -> tuple[str, Sequence[str]]:
+        if self._names:
+            return super()._heading()
+        return "There is no header; the columns start", [next(iter(sample.filled), "") for sample in self._samples]
 
-    def _error(self, problem: str) -> DataError:
-        names = self._names or [next(iter(sample.filled), "") for sample in self._samples]
-        shown = [f"{c + 1} '{printable(name, 30)}'" for c, name in enumerate(names[:20])]
-        if len(names) > 20:
-            shown.append("...")
-        columns = "The columns are" if self._names else "There is no header; the columns start"
-        return DataError(f"{self._context.name}: {problem} {columns}: {', '.join(shown)}.")
-
-    def _refuse_duplicates(self, columns: Sequence[int], flag: str | None) -> None:
-        for name in (self._names[column] for column in columns):
-            if list(self._names).count(name) > 1:
-                advice = f"Pass {flag} with a position." if flag else "Rename all but one."
-                raise self._error(f"several columns are named '{printable(name, 40)}'. {advice}")
-
-    def _find(self, column: Column, flag: str) -> int | None:
-        if isinstance(column, str) and (found := self._named(column)):
-            self._refuse_duplicates(found[:1], flag)
-            return found[0]
-        position = str(column).strip().removeprefix("column ")  # as messages name it
-        return int(position) - 1 if re.fullmatch(r"\d{1,9}", position) and int(position) - 1 in self._all else None
-
-    def _require(self, column: Column, flag: str) -> int:
-        if (found := self._find(column, flag)) is None:
-            raise self._error(f"there is no column '{printable(column, 40)}', which {flag} asks for.")
-        return found
-
-    def _listed(self, given: tuple[Column, ...]) -> list[Column]:
-        """The columns that were given, with "a,b" as two unless a column has that name."""
-        lists = (c.split(",") if isinstance(c, str) and not self._named(c) else [c] for c in given)
-        return [column for columns in lists for column in columns]
+    def _given(self, option: str, required: bool = True) -> tuple[int, ...]:
+        return self._given_as(self._context.options.columns(option), f"--{option}", required)
 
     def _from_options(self, key: str | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        options, labelled = self._context.options, self._context.labelled
-        find = self._require if labelled else self._find
-        wanted = self._listed(options.label_columns)
-        found = [] if key and len(wanted) == 1 else [find(column, "--label") for column in wanted]
-        labels = tuple(dict.fromkeys(column for column in found if column is not None))
-        text = tuple(dict.fromkeys(self._require(column, "--text") for column in self._listed(options.text_columns)))
+        labelled = self._context.labelled
+        labels = () if key and len(self._context.options.label_columns) == 1 else self._given("label", labelled)
+        text = self._given("text")
         if (both := set(labels) & set(text)) and labelled:
             raise ParameterError(f"--label and --text both name column {min(both) + 1} of {self._context.name}.")
         return () if both else labels, text
@@ -216,7 +187,7 @@ class ColumnChooser:
         samples = self._samples
         others = [c for c in self._all if c not in (*text, *self._set_aside)]
         others = [c for c in others if samples[c].filled or not samples[c].values]
-        others = [c for c in others if not samples[c].dates]
+        others = [c for c in others if not samples[c].dates and not self._is_index(c)]
         likely = [c for c in others if samples[c].repeats]
         keys = [key for key in self._keys.values() if not _NOT_A_LABEL.fullmatch(key)]
         if len(keys) == 1 and not likely:
@@ -231,12 +202,17 @@ class ColumnChooser:
             raise self._error(f"no column looks like the label. {advice}")
         likely = self._likeliest(likely)
         if len(likely) > 1:
-            problem = f"columns {', '.join(str(c + 1) for c in likely[:20])} could each be the label."
+            problem = f"columns {abridged([str(c + 1) for c in likely])} could each be the label."
             advice = "Pass --label with its name or position."
             if bits := self._indicators(others):
                 advice += f" If each 0/1 column is one label, pass --label {self._flag_value(bits)}."
             raise self._error(f"{problem} {advice}")
         return (likely[0],), None
+
+    def _is_index(self, column: int) -> bool:
+        """Whether pandas has written its index here. After `concat` or sampling it looks like any other number."""
+        name = self._names[column] if self._names else None
+        return name is not None and (bool(_INDEX.fullmatch(name)) or (column == 0 and not name))
 
     def _indicators(self, columns: list[int]) -> list[int]:
         """The columns of 0 and 1, if there are several."""
@@ -254,7 +230,7 @@ class ColumnChooser:
         if len(varied) == 1 and len(likely) > 1 and len(samples[0].values) >= _WHOLE_FILE:
             constant = self._flag_value([next(c for c in likely if c not in varied)])
             self._warnings.append(
-                f"column {constant} has one value in the first rows, and so is not taken for the label. If it is the "
+                f"column {constant} has one value in the sample, and so is not taken for the label. If it is the "
                 f"label, and the file is sorted by it, pass --label {constant}."
             )
         return varied

@@ -1,4 +1,4 @@
-"""What a table's columns look like: their familiar names, and the kind of their first values."""
+"""What a table's columns look like: their familiar names, and the kind of their values."""
 
 import re
 import unicodedata
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fastlearn._reading import COLUMN_OPTIONS
+from fastlearn._values import NO_VALUE, date_format, fold, is_number, spelling
 from fastlearn.read._layout import ReadContext
-from fastlearn.read._options import COLUMN_OPTIONS
 
 # Of several label names in one file, the earliest here wins.
 LABEL_NAMES = (
@@ -21,30 +22,14 @@ TEXT_NAMES = (
 )
 HEADING_NAMES = ("title", "subject", "headline")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff]")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
-_DATE = re.compile(
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?\b.*|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}\b.*"
-    r"|.{0,20}\d:\d\d(:\d\d.{0,14}| ?[ap]m)?"
-    r"|(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* (\d\d?, )?\d{4}",
-    re.I,
-)
 _PRINTED_VECTOR = re.compile(r"\[[01][01.,\s]*\]")
 _EMBEDDING = re.compile(r"\[[-+\d\s,]*\.[-+\d\s,.eE]{8,}\]?")
 _ID = re.compile(r"\d{7,}|[\da-f-]{16,}|(user|id)[-_]?\d+|\S+@\S+|https?://\S+", re.I)
 
 
-def fold(name: str) -> str:
-    """A column's name for comparing: case-folded, and without spaces, underscores and hyphens."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
-
-
 def as_name(label: object) -> str:
     """A label or a column's name as a string: without padding, with accents composed, and `1` for the number 1.0."""
-    if isinstance(label, bool):
-        return "true" if label else "false"
-    if isinstance(label, float):
-        return "" if label != label else str(int(label)) if label.is_integer() else repr(label)
-    name = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    name = spelling(label)
     if not name.isascii():
         name = unicodedata.normalize("NFC", name.encode(errors="replace").decode().lstrip("\ufeff"))
     return name.strip().strip("\0")
@@ -65,13 +50,9 @@ def as_cell(value: Any) -> str:
         if any(isinstance(item, float) and not item.is_integer() for item in value[:100]):  # an embedding
             return ""
         return ", ".join(as_name(item) for item in value[:100] if not isinstance(item, list | dict))
-    if value is None or isinstance(value, dict):
+    if isinstance(value, dict):
         return ""
     return as_name(value[:1000] if isinstance(value, str) else value)
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()))
 
 
 def certain_names(context: ReadContext) -> set[str]:
@@ -100,9 +81,9 @@ def count_known_names(context: ReadContext, row: Sequence[str]) -> int:
     return len(expected_names(context).intersection(map(fold, row)))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class ColumnSample:
-    """A column's first values, as strings."""
+    """Some of a column's values, as strings."""
 
     values: Sequence[str]
 
@@ -126,11 +107,13 @@ class ColumnSample:
 
     @cached_property
     def numeric(self) -> bool:
-        return bool(self.filled) and all(map(is_number, self.filled))
+        """Whether there are numbers, and nothing else but words for a missing one."""
+        cells = set(self.filled)
+        return all(is_number(cell) or cell.lower() in NO_VALUE for cell in cells) and any(map(is_number, cells))
 
     @property
     def dates(self) -> bool:
-        return bool(self.filled) and all(map(_DATE.fullmatch, self.filled))
+        return bool(self.filled) and all(date_format(cell, "date") and not is_number(cell) for cell in self.filled)
 
     @property
     def prose(self) -> bool:

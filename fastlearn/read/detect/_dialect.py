@@ -1,77 +1,97 @@
 """The layout of a CSV or TSV file, from its head: delimiter, quoting, title, header and columns."""
 
+import functools
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastlearn._values import fold, is_number
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect._columns import ColumnSample, as_name, count_known_names, fold, text_names
-from fastlearn.read.detect._header import SAMPLE_ROWS, TITLE_ROWS, find_header, most_common
+from fastlearn.read.detect._columns import ColumnSample, count_known_names, text_names
+from fastlearn.read.detect._header import TITLE_ROWS, Heading, most_common
 from fastlearn.read.detect._quoting import detect_quoting
+from fastlearn.read.detect._sample import SAMPLE_BYTES, SAMPLE_ROWS, spread
 from fastlearn.read.detect._table import table_layout
 from fastlearn.read.stream import Cells, split_cells
 
 _R_HEADER = re.compile(rb'"[^"\n]+"( "[^"\n]+")+\r?\n')
 _EXCEL_HINT = re.compile(rb'"?sep=([\t,;|])"?[\t,;|]*\r?\n')
+_DELIMITERS = "\t,;|"
+_FEWEST_ROWS = 50
 
 
 def detect_table(context: ReadContext, head: bytes) -> Layout:
-    options = context.options
     if hint := _EXCEL_HINT.match(head):
         head = b"\n" + head[hint.end() :]
-    delimiter = options.delimiter or (hint[1].decode() if hint else DelimiterSniffer(context).choose(head))
+    delimiter = context.options.delimiter or (hint[1].decode() if hint else DelimiterSniffer(context).choose(head))
     quotes, quoting = detect_quoting(context, head, delimiter)
     cells = split_cells(head, delimiter, bool(quotes), quoting)
-    valid = np.flatnonzero(cells.errors == 0)[:SAMPLE_ROWS].tolist()
-    rows = _name_the_row_names(context, [cells.strings(row) for row in valid])
-    header = find_header(context, rows)
-    names = tuple(map(as_name, rows[header])) if header is not None else ()
-    body = rows if header is None else rows[header + 1 :]
-    width = len(names) or most_common([len(row) for row in body]) or (2 if context.labelled else 1)
-    schema = context.schema
-    join_extra = (
-        schema.join_extra and delimiter == schema.delimiter if options.join_extra is None else options.join_extra
+    valid = np.flatnonzero(cells.errors == 0)
+    heading = Heading.of(context, [cells.strings(row) for row in valid[:SAMPLE_ROWS].tolist()])
+    width, joins = _width(context, heading, cells.widths[valid[heading.n_rows : SAMPLE_ROWS]].tolist(), delimiter)
+    layout = table_layout(
+        context,
+        "tsv" if delimiter == "\t" else "csv",
+        heading.names,
+        width,
+        _sample(context, cells, valid[heading.n_rows :], heading, width if joins else None),
+        delimiter=delimiter,
+        quotes=quotes,
+        quoting=quoting,
+        padded=width > 1 and _is_padded(cells),
+        first_line=2 if hint else 1,
     )
-    if join_extra:
-        least = min((len(row) for row in body if len(row) > 1), default=width)
-        width = len(names) or (min(least, schema.width) if schema.join_extra else least)
-        body = [[*row[: width - 1], delimiter.join(row[width - 1 :])] if len(row) > width else row for row in body]
-    if width < 2 and context.labelled and not context.partition:
+    layout = replace(layout, join_extra=joins and width - 1 in layout.text)
+    if not heading.names:
+        return layout
+    header = valid[heading.n_rows - 1]
+    start, stop = cells.locations[header], cells.stops[cells.rows[header + 1] - 1]
+    title_lines = sum(1 for line in head[:start].split(b"\n") if line.strip(b' \t\r"' + delimiter.encode()))
+    return heading.above(layout, title_lines, head.count(b"\n", 0, stop) + 2)
+
+
+def _width(context: ReadContext, heading: Heading, widths: list[int], delimiter: str) -> tuple[int, bool]:
+    """The number of columns, and whether cells beyond them are part of the last."""
+    schema, asked = context.schema, context.options.join_extra
+    joins = schema.join_extra and delimiter == schema.delimiter if asked is None else bool(asked)
+    width = most_common(widths) or (2 if context.labelled else 1)
+    if joins:
+        width = min([*(own for own in widths if own > 1), schema.width if schema.join_extra else width])
+    if (width := len(heading.names) or width) < 2 and context.labelled and not context.partition:
         raise DataError(
             f"{context.name}: no labels found: it is not JSON Lines, svmlight, fastText or Vowpal Wabbit, and has "
             "one column, where a table needs a label and a text. Pass --delimiter or --format if that is wrong."
         )
-    body = [row for row in body if len(row) == width] or body
-    columns = [[row[c] if c < len(row) else "" for row in body] for c in range(width)]
-    format = "tsv" if delimiter == "\t" else "csv"
+    return width, joins
 
-    def more(column: int, count: int) -> list[str]:
-        if count <= len(body) or len(valid) < SAMPLE_ROWS:
-            return columns[column][:count]
-        values, codes = cells.distinct(column)
-        return [values[code] for code in codes[0 if header is None else valid[header] + 1 :][:count].tolist()]
 
-    dialect: dict[str, Any] = {"delimiter": delimiter, "quotes": quotes, "quoting": quoting}
-    layout = table_layout(context, format, names, columns, more=more, **dialect)
-    layout = replace(
-        layout,
-        overflow=() if layout.features else _overflow(names, columns, layout.label, layout.text),
-        padded=width > 1 and _is_padded(cells),
-        join_extra=bool(join_extra) and width - 1 in layout.text,
-    )
-    if header is None:
-        return replace(layout, first_line=2 if hint else 1)
-    start, stop = cells.locations[valid[header]], cells.stops[cells.rows[valid[header] + 1] - 1]
-    title_lines = sum(1 for line in head[:start].split(b"\n") if line.strip(b' \t\r"' + delimiter.encode()))
-    first_line, warnings = head.count(b"\n", 0, stop) + 2, layout.warnings
-    full = [row for row in rows[:header] if len(row) == width > 1 and all(row)]
-    if any(not layout.text or ColumnSample([row[layout.text[0]]]).prose for row in full):
-        problem = f"line {first_line - 1} is taken as the header, and the {title_lines} line(s) above it are left out."
-        warnings += (f"{problem} If they are rows, move the header to the top.",)
-    return replace(layout, title_lines=title_lines, first_line=first_line, warnings=warnings)
+def _sample(
+    context: ReadContext, cells: Cells, body: NDArray[np.intp], heading: Heading, joined_at: int | None
+) -> Callable[[int, int], list[str]]:
+    """Rows of the usual width, from the windows or else from the `body` of the head."""
+    cells = cells.with_extra_joined(joined_at) if joined_at else cells
+    body = body[: max(np.count_nonzero(cells.locations[body] < SAMPLE_BYTES), _FEWEST_ROWS)]
+    width = most_common(cells.widths[body[:SAMPLE_ROWS]].tolist())
+
+    def split(data: bytes) -> Cells:
+        own = split_cells(data, cells.delimiter, cells.quotes, cells.quoting)
+        return own.with_extra_joined(joined_at) if joined_at else own
+
+    def after_bad_rows(window: bytes) -> bytes:
+        """A window may start inside a quoted cell, or end in one."""
+        own = split_cells(window, cells.delimiter, cells.quotes, cells.quoting, final=False)
+        bad = np.flatnonzero((own.errors != 0) | (own.widths < width) | ((own.widths > width) & (not joined_at)))
+        return window[np.append(own.locations, own.consumed)[bad.max(initial=-1) + 1] : own.consumed]
+
+    if context.windows and (spread_out := split(b"".join(map(after_bad_rows, context.windows)))).errors.size > 100:
+        cells, body = spread_out, np.arange(spread_out.errors.size)
+    rows = body[(cells.widths[body] == width) & ~cells.equal_to(heading.names)[body]]
+    picked = functools.cache(lambda count: np.array(spread(rows, count), np.intp))
+    return lambda column, count: cells.column_strings(column, picked(count))
 
 
 class DelimiterSniffer:
@@ -84,7 +104,7 @@ class DelimiterSniffer:
     def __init__(self, context: ReadContext) -> None:
         self._context = context
         self._default = "\t" if context.extension == "tsv" else ","
-        self._candidates = dict.fromkeys([context.schema.delimiter or self._default, self._default, *"\t,;|"])
+        self._candidates = dict.fromkeys([context.schema.delimiter or self._default, self._default, *_DELIMITERS])
 
     def finds_header(self, lines: list[str]) -> bool:
         """Whether one of the first lines holds two known column names."""
@@ -96,6 +116,10 @@ class DelimiterSniffer:
         """Whether lines that may be plain text are clearly a table."""
         return any(self._is_table(lines, delimiter) for delimiter in self._candidates)
 
+    def splits_evenly(self, lines: list[str]) -> bool:
+        """Whether some delimiter gives every line the same number of cells, and more than one."""
+        return any(len(counts := {line.count(own) for line in lines}) == 1 and 0 not in counts for own in _DELIMITERS)
+
     def choose(self, head: bytes) -> str:
         if self._context.options.format == "tsv":
             return "\t"
@@ -106,21 +130,25 @@ class DelimiterSniffer:
         return max((d for d in scores if any(scores[d][:2])), key=scores.__getitem__, default=self._default)
 
     def _score(self, head: bytes, delimiter: str) -> tuple[float, ...]:
-        """How well a delimiter fits, as a sort key with the strongest evidence first."""
+        """How well a delimiter fits the whole sample and its header, as a sort key: the best evidence first."""
         quotes, quoting = detect_quoting(self._context, head, delimiter)
         cells = split_cells(head, delimiter, bool(quotes), quoting)
         top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.errors.size))]
         known_names = max((count_known_names(self._context, row) for row in top), default=0)
         widths = cells.widths[:SAMPLE_ROWS].tolist()
         width = most_common(widths)
-        agreement = round(widths.count(width) / len(widths), 1) if width > 1 else 0
+        agreement = widths.count(width) / len(widths) if width > 1 else 0
         # Prose has commas and semicolons, mostly before a space, but no tabs.
         has_tabs = delimiter == "\t" and 2 * sum(w > 1 for w in widths) >= len(widths) > 0
         has_labels = any(ColumnSample([row[c] for row in top if len(row) == width]).repeats for c in (0, -1))
         has_quoted_cell = f"{delimiter}{quoting.char}".encode() in head and not cells.errors.any()
         spaced = f"{delimiter} ".encode() in head
         header_names = known_names if known_names > 1 else 0
-        return header_names, agreement + has_tabs, has_labels, has_quoted_cell, not spaced, -width
+        # The wrong delimiter leaves the right one inside the cells, as in `Lima;8` and `44;hi`.
+        inside = re.compile(f"[{_DELIMITERS.replace(delimiter, '')}](?! )")
+        whole = float(np.mean([not inside.search(cell) or is_number(cell) for row in top for cell in row] or [False]))
+        fit = round(agreement, 1) + has_tabs, round(whole, 1), agreement
+        return header_names, *fit, has_labels, has_quoted_cell, not spaced, -width
 
     def _is_table(self, lines: list[str], delimiter: str) -> bool:
         """Whether the lines have a header, a column of labels, or the training file's number of columns."""
@@ -163,24 +191,6 @@ class DelimiterSniffer:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip().strip('"') for cell in line.split(delimiter)]
-
-
-def _name_the_row_names(context: ReadContext, rows: list[list[str]]) -> list[list[str]]:
-    """The rows, with an empty first cell added to a header that lacks one for the row names, as R writes it."""
-    if len(rows) < 3 or {len(row) for row in rows[1:]} != {len(rows[0]) + 1} or len(rows[0]) < 2:
-        return rows
-    padded = [["", *rows[0]], *rows[1:]]
-    are_names = len({row[0] for row in rows[1:]}) == len(rows) - 1 and ColumnSample([r[0] for r in rows[1:]]).words < 3
-    return padded if are_names and find_header(context, padded) == 0 else rows
-
-
-def _overflow(
-    names: tuple[str, ...], columns: list[list[str]], label: int | None, text: tuple[int, ...]
-) -> tuple[int, ...]:
-    """The columns after the text, if they are unnamed and mostly empty, as when unquoted text runs into them."""
-    after = range(max(text) + 1, len(columns))
-    sparse = all(2 * len(ColumnSample(columns[c]).filled) <= len(columns[c]) for c in after)
-    return tuple(after) if sparse and label not in after and not any(names[after.start :]) else ()
 
 
 def _is_padded(cells: Cells) -> bool:

@@ -1,7 +1,6 @@
 """Choosing the columns that a model of a whole table learns from, and the role of each."""
 
-import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from fastlearn._data import TableColumn
@@ -9,7 +8,7 @@ from fastlearn._system import listed, printable
 from fastlearn.errors import ParameterError
 from fastlearn.read._layout import Feature, ReadContext
 from fastlearn.read.detect._chooser import ColumnChooser
-from fastlearn.read.detect._notation import notations
+from fastlearn.read.detect._notation import as_written
 from fastlearn.read.detect._roles import ColumnContent, Role
 
 _MOST_TEXTS = 100
@@ -19,27 +18,24 @@ _WIDE, _SENTENCE = 4, 6  # other columns, and words
 class FeatureChooser(ColumnChooser):
     """Chooses the columns of a table that has no text, or for which the options or the training file ask for more.
 
-    `values(column, count)` gives up to so many of a column's first values. The `categories` are such by their type.
+    The `categories` are such by their type.
     """
 
     def __init__(
         self,
         context: ReadContext,
         names: Sequence[str],
-        columns: Sequence[Sequence[str]],
+        contents: Sequence[ColumnContent],
         nested: Collection[int],
-        values: Callable[[int, int], Sequence[Any]],
         categories: Collection[int],
         delimiter: str | None,
     ) -> None:
-        super().__init__(context, names, columns, nested)
-        self._categories, self._delimiter = categories, delimiter
-        self._contents = [ColumnContent(self._title(c), functools.partial(values, c)) for c in self._all]
+        super().__init__(context, names, contents, nested)
+        self._contents, self._categories, self._delimiter = contents, categories, delimiter
         self._left_out: dict[int, str] = {}
 
     def _title(self, column: int) -> str:
-        """A column with no name goes by its position."""
-        return self._names[column] if self._names else f"column {column + 1}"
+        return self._contents[column].name
 
     def choose(self) -> dict[str, Any]:
         options, schema = self._context.options, self._context.schema
@@ -62,11 +58,6 @@ class FeatureChooser(ColumnChooser):
             (chosen["weight"],) = self._features({weight: TableColumn(self._title(weight), "number", 1)})
         return chosen
 
-    def _given(self, option: str, required: bool = True) -> tuple[int, ...]:
-        find = self._require if required else self._find
-        found = (find(column, f"--{option}") for column in self._listed(self._context.options.columns(option)))
-        return tuple(dict.fromkeys(column for column in found if column is not None))
-
     def _weight(self) -> int | None:
         if not self._context.labelled:
             return None
@@ -75,12 +66,12 @@ class FeatureChooser(ColumnChooser):
                 raise ParameterError("--weight takes one column.")
             return given[0]
         trained = self._context.schema.weight
-        found = None if trained is None else self._find(trained, "--weight")
-        if trained is not None and found is None:
+        found = self._given_as([trained] if trained else [], "--weight", required=False)
+        if trained and not found:
             self._warnings.append(
                 f"training weighed rows by '{printable(trained, 40)}', and these have no such column."
             )
-        return found
+        return found[0] if found else None
 
     def _refuse_new_roles(self) -> None:
         options = self._context.options
@@ -111,7 +102,7 @@ class FeatureChooser(ColumnChooser):
         return bool(self._samples[column].filled) and not self._samples[column].numeric
 
     def _role(self, column: int) -> Role:
-        role = self._contents[column].role
+        role = Role("", "an index") if self._is_index(column) else self._contents[column].role
         return Role("category") if column in self._categories and role.name in ("number", "date") else role
 
     def _hint(self, used: set[int]) -> str:
@@ -230,8 +221,5 @@ class FeatureChooser(ColumnChooser):
         return self._fields(labels, key, text, labels == self._context.schema.label_columns) | own
 
     def _features(self, columns: dict[int, TableColumn]) -> tuple[Feature, ...]:
-        found: dict[str, str] = {}
-        for role in ("number", "date"):
-            own = {column.name: self._contents[c] for c, column in columns.items() if column.role == role}
-            found |= notations(self._context, role, own, self._delimiter)
-        return tuple(Feature(c, column, found.get(column.name, "vector")) for c, column in columns.items())
+        contents = {c: self._contents[c] for c in columns}
+        return as_written(self._context, columns, contents, self._delimiter, self._warnings.append)

@@ -4,19 +4,23 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from fastlearn._reading import COLUMN_OPTIONS, FORMAT_BY_EXTENSION, FORMATS, NUMERIC_FORMATS
+from fastlearn._values import fold
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read._options import COLUMN_OPTIONS, FORMAT_BY_EXTENSION, FORMATS, NUMERIC_FORMATS
-from fastlearn.read.detect._columns import fold, text_names
+from fastlearn.read.detect._columns import text_names
 from fastlearn.read.detect._dialect import DelimiterSniffer
+from fastlearn.read.detect._sample import SAMPLE_BYTES
 from fastlearn.read.stream import LineBlock, looks_binary
 
-_HEAD_BYTES, _HEAD_LINES, _MAX_HEAD_BYTES = 1 << 20, 50, 1 << 25
+_HEAD_BYTES, _HEAD_LINES, _MAX_HEAD_BYTES = SAMPLE_BYTES, 50, 1 << 25
 _SNIFFED_LINES = 200
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LABELS = rf"{_NUMBER}(?:,{_NUMBER})*"
-_SVMLIGHT = re.compile(rf"\s*(?:{_NUMBER}(?:, ?{_NUMBER})*\s+)?(?:qid:\d+\s+)?-?\d+:\S+(?:\s+-?\d+:\S*)*\s*(?:#.*)?")
+_SVMLIGHT = re.compile(
+    rf"\s*(?:{_NUMBER}(?:, ?{_NUMBER})*\s+)?(?:qid:\d+\s+)?-?\d+:[^\s,;|:]+(?:\s+-?\d+:\S*)*\s*(?:#.*)?"
+)
 _VW = re.compile(rf" *(?:{_LABELS}(?: +{_NUMBER}){{0,2}} +(?:[^\s|]+ *)?\||{_NUMBER}\| |(?:'[^\s']* *)?\|)")
 _FASTTEXT = re.compile(r"(?<!\S)__label__[^\s,;|]+(?:,__label__\S+)?(?!\S)")
 _FASTTEXT_WITH_COMMA = re.compile(r"^__label__[^\s,;|]+[,;] |" + _FASTTEXT.pattern)
@@ -142,6 +146,8 @@ def _sniff(context: ReadContext, lines: list[str]) -> str:
     if _most((_FASTTEXT if as_csv else _FASTTEXT_WITH_COMMA).search, lines):
         return "fasttext"
     rows = [line for line in lines if not line.lstrip().startswith("#") and not re.fullmatch(rf"\s*{_LABELS}\s*", line)]
+    if context.extension in _TABLE_EXTENSIONS and DelimiterSniffer(context).splits_evenly(lines):
+        return FORMAT_BY_EXTENSION[context.extension]
     if context.extension not in _TABLE_EXTENSIONS and _most(_VW.match, rows):
         return "vw"
     if _most(_SVMLIGHT.fullmatch, rows):
@@ -158,7 +164,7 @@ def _sniff_unlabelled(context: ReadContext, lines: list[str]) -> str:
     if not lines:
         return "text"
     format = _sniff(context, lines)
-    if schema.kind == "table":
+    if schema.features:
         return format
     if schema.kind == "numeric":
         return format if format in NUMERIC_FORMATS or schema.format is None else schema.format

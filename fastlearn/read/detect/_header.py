@@ -2,20 +2,58 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
 
-from fastlearn._data import MISSING
-from fastlearn.read._layout import ReadContext
-from fastlearn.read.detect._columns import (
-    TEXT_NAMES,
-    ColumnSample,
-    as_cell,
-    certain_names,
-    expected_names,
-    fold,
-    is_number,
-)
+from fastlearn._values import MISSING, fold, is_number
+from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect._columns import TEXT_NAMES, ColumnSample, as_cell, as_name, certain_names, expected_names
 
-TITLE_ROWS, SAMPLE_ROWS = 20, 1000
+TITLE_ROWS = 20
+
+
+class Heading(NamedTuple):
+    """A table's title and header. Without a header, both are empty."""
+
+    title: list[list[str]]
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, context: ReadContext, rows: list[list[str]]) -> "Heading":
+        """From the first rows. A delimiter at the end of the header alone, or of the rows alone, is no column."""
+        width = most_common([len(row) for row in rows[1:] or rows])
+        even = [row[:width] if not "".join(row[width:]).strip() else row for row in rows]
+        if all(not row[-1].strip() for row in even if len(row) == width):
+            even = [[*row, ""] if len(row) == width - 1 > 1 else row for row in even]
+        elif _lacks_row_names(context, even, width):
+            even[0] = ["", *even[0]]
+        if (header := _find_header(context, even)) is None:
+            return cls([], ())
+        names = max(rows[header], even[header], key=len)
+        return cls(rows[:header], tuple(map(as_name, names)))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.title) + bool(self.names)
+
+    def above(self, layout: Layout, title_lines: int, first_line: int) -> Layout:
+        """The layout of rows that start on `first_line`, with a warning if the title looks like rows too."""
+        full, warnings = [row for row in self.title if len(row) == layout.width > 1 and all(row)], layout.warnings
+        if any(not layout.text or ColumnSample([row[layout.text[0]]]).prose for row in full):
+            problem = (
+                f"line {first_line - 1} is taken as the header, and the {title_lines} line(s) above it are left out."
+            )
+            warnings += (f"{problem} If they are rows, move the header to the top.",)
+        return replace(layout, title_lines=title_lines, first_line=first_line, warnings=warnings)
+
+
+def _lacks_row_names(context: ReadContext, rows: list[list[str]], width: int) -> bool:
+    """Whether the first row is a header with no cell for a first column of row names, as R writes it."""
+    if len(rows) < 3 or len(rows[0]) != width - 1 or width < 3 or any(len(row) != width for row in rows[1:]):
+        return False
+    firsts = ColumnSample([row[0] for row in rows[1:]])
+    are_names = len(set(firsts.values)) == len(rows) - 1 and firsts.words < 3
+    return are_names and _find_header(context, [["", *rows[0]], *rows[1:]]) == 0
 
 
 def most_common(widths: list[int]) -> int:
@@ -23,7 +61,7 @@ def most_common(widths: list[int]) -> int:
     return Counter(widths).most_common(1)[0][0] if widths else 0
 
 
-def find_header(context: ReadContext, rows: list[list[str]]) -> int | None:
+def _find_header(context: ReadContext, rows: list[list[str]]) -> int | None:
     if context.options.header is False or not rows:
         return None
     rows = [[as_cell(cell) if cell.startswith("[") else cell.strip() for cell in row] for row in rows]
@@ -34,7 +72,7 @@ def find_header(context: ReadContext, rows: list[list[str]]) -> int | None:
     if known[best] > 1 and (best == 0 or not _recurs(rows, 0)):
         return best
     numbered = [name for name in context.schema.names if name.isdigit()]
-    if len(numbered) > 3 and set(numbered) <= set(rows[0]):
+    if len(numbered) > 1 and set(numbered) <= set(rows[0]) and (len(numbered) > 3 or _is_apart(rows)):
         return 0
     # A title seldom fills the table's width. pandas leaves the first cell of its header empty.
     full = (i for i, row in enumerate(top) if len(row) >= width and (width == 1 or any(row[1:])))
@@ -54,12 +92,23 @@ def _recurs(rows: list[list[str]], i: int) -> bool:
     return any(cell and cell == other for row in below for cell, other in zip(rows[i], row, strict=True))
 
 
+def _is_apart(rows: list[list[str]]) -> bool:
+    """Whether the first row has a number that is unlike those below it: whole among fractions, or beyond them all."""
+    for cell, *below in zip(*(row for row in rows if len(row) == len(rows[0])), strict=True):
+        whole = [int(other) for other in below if other.isdecimal()]
+        if cell.isdecimal() and len(below) > 1 and (10 * len(whole) < len(below) or int(cell) > max(whole)):
+            return True
+    return False
+
+
 def _looks_like_header(context: ReadContext, rows: list[list[str]], i: int) -> bool:
     row = rows[i]
     below = [other for other in rows[i + 1 :] if len(other) == len(row)]
     named = [(cell, ColumnSample([other[c] for other in below])) for c, cell in enumerate(row) if cell]
     if len(named) > 1 and all(cell == str(c) for c, (cell, _) in enumerate(named)):  # pandas numbers its columns
-        return any(sample.filled and not sample.numeric for _, sample in named)
+        return any(sample.filled and not sample.numeric for _, sample in named) or (
+            len(named) > 2 and _is_apart(rows[i:])
+        )
     if _heads_a_wide_table(context, named):
         return True
     if not named or any(is_number(cell) or len(cell) > 40 or len(cell.split()) > 4 for cell in row):

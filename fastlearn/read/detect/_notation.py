@@ -1,55 +1,89 @@
-"""Which mark is the decimal one, and whether the day comes first. A cell that tells neither is never guessed at."""
+"""How each column is written: its decimal mark, whether the day comes first, and whether its times have zones.
 
-from collections.abc import Mapping
+A cell that can be read in two ways is never guessed at.
+"""
+
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from fastlearn._data import TableColumn
 from fastlearn._system import printable
+from fastlearn._values import OTHER_NOTATION, date_format
 from fastlearn.errors import DataError
-from fastlearn.read._layout import ReadContext
+from fastlearn.read._layout import Feature, ReadContext
 from fastlearn.read.detect._roles import ColumnContent
 
 _RIVALS = {"number": ("point", "comma"), "date": ("day first", "month first")}
 _UNTOLD = {"number": "plain", "date": "date"}
 
 
-def notations(
-    context: ReadContext, role: str, columns: Mapping[str, ColumnContent], delimiter: str | None
-) -> dict[str, str]:
-    """The notation of each column of numbers, or of dates.
+def as_written(
+    context: ReadContext,
+    columns: Mapping[int, TableColumn],
+    contents: Mapping[int, ColumnContent],
+    delimiter: str | None,
+    warn: Callable[[str], None],
+) -> tuple[Feature, ...]:
+    """A notation is that of the options, of the column's cells, of the file's other columns, or of training."""
+    options, schema = context.options, context.schema
+    trained = {feature.column.name: feature for feature in schema.features}
+    firsts = {"number": options.decimal and options.decimal == ".", "date": options.day_first}
+    shown = {c: _shown(contents[c], _RIVALS[role]) for c, (_, role, _) in columns.items() if role in _RIVALS}
+    of_file = {role: set(rivals).intersection(shown.values()) for role, rivals in _RIVALS.items()}
 
-    It is that of the options, of the column's cells, of the file's other columns, or of the column in training.
-    """
-    rivals, options, schema = _RIVALS[role], context.options, context.schema
-    given = options.day_first if role == "date" else options.decimal and options.decimal == "."
-    if given is not None:
-        return dict.fromkeys(columns, rivals[not given])
-    shown = {name: _shown(content, rivals) for name, content in columns.items()}
-    of_file = set(filter(None, shown.values()))
-    trained = {f.column.name: f.notation for f in schema.features if f.notation in rivals}
-    if role == "number" and delimiter != schema.delimiter:  # another program has written it
-        trained = {}
-    return {
-        name: shown[name]
-        or (min(of_file) if len(of_file) == 1 else trained.get(name))
-        or _customary(context, name, content, role, delimiter)
-        for name, content in columns.items()
-    }
+    def notation(c: int, role: str, old: str | None) -> str:
+        if role == "category":  # format 3 has "vector" here, and hashed every spelling apart
+            respelled = any(map(OTHER_NOTATION.fullmatch, contents[c].written))
+            return "vector" if old == "vector" else "respelled" * (respelled or old == "respelled")
+        if role not in _RIVALS:
+            return role
+        if role == "date" and contents[c].whole_dates:
+            return str(contents[c].whole_dates)
+        if firsts[role] is not None:
+            return _RIVALS[role][not firsts[role]]
+        if shown[c] or len(of_file[role]) == 1:
+            return shown[c] or min(of_file[role])
+        by_the_same_program = role == "date" or delimiter == schema.delimiter
+        return (
+            old if old in _RIVALS[role] and by_the_same_program else _customary(context, contents[c], role, delimiter)
+        )
+
+    def feature(c: int, column: TableColumn) -> Feature:
+        old = trained.get(column.name)
+        utc = _takes_utc(contents[c], old, warn) if column.role == "date" else None
+        return Feature(c, column, notation(c, column.role, old.notation if old else None), utc)
+
+    return tuple(feature(c, column) for c, column in columns.items())
+
+
+def _takes_utc(content: ColumnContent, trained: Feature | None, warn: Callable[[str], None]) -> bool | None:
+    formats = [
+        format for cell in content.cells[:: len(content.cells) // 50 + 1] if (format := date_format(cell, "date"))
+    ]
+    zoned = any(format.zone_sign for format in formats)
+    if trained is None:
+        return zoned or bool(content.whole_dates and content.whole_dates.endswith("seconds"))
+    if trained.utc not in (None, zoned) and any("hour" in format.runs for format in formats):
+        had, have, taken = ("no zone", "one", "their clocks show them") if zoned else ("a zone", "none", "UTC")
+        name = printable(content.name, 40)
+        warn(f"the times in '{name}' had {had} in training, and have {have} here. They are taken as {taken}.")
+    return trained.utc
 
 
 def _shown(content: ColumnContent, rivals: tuple[str, str]) -> str | None:
-    """The notation that more cells are in."""
-    first, second = (np.isfinite(content.parsed(notation)).sum() for notation in rivals)
+    """The notation that more cells are in. A typed value is in none."""
+    first, second = (np.isfinite(content.parsed(notation, written=True)).sum() for notation in rivals)
     return None if first == second else rivals[int(second > first)]
 
 
-def _customary(context: ReadContext, name: str, content: ColumnContent, role: str, delimiter: str | None) -> str:
+def _customary(context: ReadContext, content: ColumnContent, role: str, delimiter: str | None) -> str:
     """Where both fit, a point is decimal unless semicolons hint at another locale, and 1.2.2024 is in February."""
-    first, second = map(content.parsed, _RIVALS[role])
-    doubtful = [content.cells[k] for k in np.flatnonzero(np.isfinite(first) & (first != second)).tolist()]
-    if not doubtful:
+    first, second = (content.parsed(notation, written=True) for notation in _RIVALS[role])
+    doubtful = np.flatnonzero(np.isfinite(first) & (first != second))
+    if not doubtful.size:
         return _UNTOLD[role]
-    cell, has_whole = doubtful[0], any(cell.isdigit() for cell in content.cells)
+    cell, has_whole = content.written[doubtful[0]], any(cell.isdigit() for cell in content.written)
     if role == "date" and cell.split()[0].count(".") == 2:
         return "day first"
     if role == "number" and "," not in cell and not (delimiter == ";" and has_whole):
@@ -58,6 +92,6 @@ def _customary(context: ReadContext, name: str, content: ColumnContent, role: st
         return "point"
     advice = "--day-first or --month-first" if role == "date" else "--decimal '.' or --decimal ','"
     raise DataError(
-        f"{context.name}: the column '{printable(name, 40)}' has {role}s such as '{printable(cell, 40)}', which can be "
-        f"read in two ways, and none of its first rows tells which. Pass {advice}."
+        f"{context.name}: the column '{printable(content.name, 40)}' has {role}s such as '{printable(cell, 40)}', "
+        f"which can be read in two ways, and no row of the sample tells which. Pass {advice}."
     )

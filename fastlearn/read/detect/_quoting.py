@@ -5,9 +5,10 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._reading import Quoting
 from fastlearn.read._layout import ReadContext
-from fastlearn.read._options import Quoting
-from fastlearn.read.detect._header import SAMPLE_ROWS, most_common
+from fastlearn.read.detect._header import most_common
+from fastlearn.read.detect._sample import SAMPLE_ROWS
 from fastlearn.read.stream import QUOTE, Cells, split_cells
 
 

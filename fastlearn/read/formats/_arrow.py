@@ -1,21 +1,55 @@
 """Arrow columns, as JSON Lines and Parquet give them, turned into documents, tables and labels."""
 
-import contextlib
+import uuid
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastlearn._data import Batch, TableColumn, Texts, starts_of
-from fastlearn.read._layout import Layout
+from fastlearn._data import Batch, Texts, starts_of
+from fastlearn._values import EPOCHS, LARGEST, PACKED, seconds_by_number, spelling
+from fastlearn.read._layout import Feature, Layout
 from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.formats._columns import add_columns, no_inputs
 from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import LineBlock
 
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+_PLAINER = {
+    pa.null(): pa.string(),
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+    pa.float16(): pa.float32(),
+}
+_IN_A_SECOND = dict(zip(("s", "ms", "us", "ns"), EPOCHS.values(), strict=True))
+
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return isinstance(kind, _LISTS)
+
+
+def plain(column: Any) -> Any:
+    """The column as one array, of a type that every release of Arrow computes with. A tensor becomes a flat list."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return plain(column.storage)
+    if pa.types.is_dictionary(kind):
+        return plain(column.dictionary).take(column.indices)
+    if pa.types.is_run_end_encoded(kind):
+        import pyarrow.compute as pc
+
+        return plain(pc.run_end_decode(column))
+    if kind == pa.binary(16):
+        return pa.array([value and str(uuid.UUID(bytes=value)) for value in column.to_pylist()], pa.string())
+    if is_list(kind):
+        lengths, items = _integers(column.value_lengths().fill_null(0)), column.flatten()
+        while pa.types.is_fixed_size_list(items.type) and not items.null_count:
+            lengths, items = lengths * items.type.list_size, items.flatten()
+        starts = pa.Array.from_buffers(pa.int64(), len(column) + 1, [None, pa.py_buffer(starts_of(lengths))])
+        return pa.LargeListArray.from_arrays(starts, plain(items), mask=column.is_null())
+    return column.cast(_PLAINER[kind]) if kind in _PLAINER else column
 
 
 def flattened(table: Any) -> Any:
@@ -32,26 +66,34 @@ def parse_columns(table: Any, layout: Layout, labelled: bool, locations: Any, bl
     if not layout.features:
         text = _joined([_strings(table[layout.names[column]]) for column in layout.text])
         parsed.batch, parsed.missing_texts = Batch(Texts.from_arrow(text)), text.null_count
-    add_columns(parsed, layout, lambda feature: _cells(table[layout.names[feature.position]], feature.column))
+    add_columns(parsed, layout, lambda feature: _cells(table[layout.names[feature.position]], feature))
     if labelled:
         add_labels(parsed, layout, [_label_cells(table[layout.names[column]]) for column in layout.label_columns])
     return parsed
 
 
-def _cells(column: Any, wanted: TableColumn) -> Any:
-    """A matrix of the numbers or vectors that have such a type, and otherwise the cells as a CSV file has them."""
-    column = _one_array(column)
-    if wanted.role == "number" and _is_numeric(column.type):
-        return _floats(column)[:, None]
-    if wanted.role == "vector" and is_list(column.type) and _is_numeric(column.type.value_type):
+def _cells(column: Any, feature: Feature) -> Any:
+    """A matrix of the numbers, dates or vectors that have such a type; values of several types; or else strings."""
+    column, (_, role, size) = plain(column), feature.column
+    kind = column.type
+    if size and pa.types.is_union(kind):
+        return column.to_pylist()
+    if role == "number" and _is_numeric(kind):
+        return as_floats(column).clip(-LARGEST, LARGEST)[:, None]
+    if role == "date" and _is_numeric(kind) and feature.notation in (*EPOCHS, *PACKED):
+        return seconds_by_number(as_floats(column), feature.notation)[:, None]
+    if role == "date" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+        if getattr(kind, "tz", None) and not feature.utc:
+            import pyarrow.compute as pc
+
+            column = pc.local_timestamp(column)
+        return np.floor(as_floats(column.cast(pa.timestamp("s")) if pa.types.is_date(kind) else column))[:, None]
+    if role == "vector" and is_list(kind) and _is_numeric(kind.value_type):
         lengths = _integers(column.value_lengths().fill_null(0))
-        vectors, fits = np.full((len(column), wanted.size), np.nan), lengths == wanted.size
-        vectors[fits] = _floats(column.flatten())[np.repeat(fits, lengths)].reshape(-1, wanted.size)
+        vectors, fits = np.full((len(column), size), np.nan), lengths == size
+        vectors[fits] = as_floats(column.flatten())[np.repeat(fits, lengths)].reshape(-1, size).clip(-LARGEST, LARGEST)
         vectors[(lengths > 0) & ~fits] = np.inf
         return vectors
-    if pa.types.is_floating(column.type):
-        with contextlib.suppress(pa.ArrowInvalid):  # ids become floats where some are missing
-            column = pa.array(_floats(column), from_pandas=True).cast(pa.int64())
     return Texts.from_arrow(_strings(column))
 
 
@@ -60,19 +102,20 @@ def _is_numeric(kind: pa.DataType) -> bool:
     return any(check(kind) for check in checks)
 
 
-def _floats(column: Any) -> Any:
-    if pa.types.is_duration(column.type):
-        column = column.cast(pa.duration("s"), safe=False).cast(pa.int64())
-    column = column.cast(pa.float64(), safe=False)
-    return np.from_dlpack(column.fill_null(np.nan) if column.null_count else column)
+def as_floats(column: Any) -> Any:
+    """A duration or a timestamp is in seconds. A null is NaN."""
+    unit = getattr(column.type, "unit", None)
+    column = (column.cast(pa.int64()) if unit else column).cast(pa.float64(), safe=False)
+    values: Any = np.from_dlpack(column.fill_null(np.nan) if column.null_count else column)
+    return values / _IN_A_SECOND[unit] if unit else values
 
 
 def _label_cells(column: Any) -> LabelCells:
-    column, starts = _one_array(column), None
+    column, starts = plain(column), None
+    if pa.types.is_union(column.type) or (is_list(column.type) and column.null_count):
+        return LabelCells(column.to_pylist(), np.arange(len(column)))
     if is_list(column.type):
-        if column.null_count:
-            return LabelCells(column.to_pylist(), np.arange(len(column)))
-        starts, column = starts_of(_integers(column.value_lengths())), _one_array(column.flatten())
+        starts, column = starts_of(_integers(column.value_lengths())), column.flatten()
     encoded = column.dictionary_encode(null_encoding="encode")
     values = ["" if value is None and starts is not None else value for value in encoded.dictionary.to_pylist()]
     return LabelCells(values, _integers(encoded.indices), starts)
@@ -82,17 +125,13 @@ def _integers(array: Any) -> Any:
     return np.from_dlpack(array)  # `to_numpy` would import pandas
 
 
-def _one_array(column: Any) -> Any:
-    """The column as one array, not chunked and not dictionary-encoded."""
-    if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if pa.types.is_null(column.type):
-        return column.cast(pa.string())
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-
-
 def _strings(column: Any) -> Any:
-    column = _one_array(column)
+    column = plain(column)
+    if pa.types.is_union(column.type):
+        return pa.array([None if value is None else spelling(value) for value in column.to_pylist()], pa.large_string())
+    if pa.types.is_floating(column.type):
+        encoded = column.dictionary_encode()
+        return pa.array(list(map(spelling, encoded.dictionary.to_pylist())), pa.large_string()).take(encoded.indices)
     if is_list(column.type):  # a list of words
         import pyarrow.compute as pc
 

@@ -36,7 +36,7 @@ class ParsedBatch:
     layout: Layout | None = None
     #: Where in `block` the rows end, if another starts there.
     end: int | None = None
-    #: The `Cells` or the Arrow table that the rows were taken from, for a `Keeper`.
+    #: The `Cells`, the Arrow table or the lists of values that the rows were taken from, for a `Keeper`.
     cells: Any = None
 
     def flag(self, bad: NDArray[np.bool_], cause: str, explain: Callable[[int], str] | str | None) -> None:
@@ -63,6 +63,10 @@ class Input:
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         """The rows of an input that has a layout."""
         raise NotImplementedError
+
+    def with_own_labels(self, batch: Batch) -> Batch:
+        """A checked batch's labels are strings. Those of a frame get their column's type back."""
+        return batch
 
     def locate(self, parsed: ParsedBatch, row: int) -> str:
         """Where a row is, such as `train.csv:812`, for the start of a message."""

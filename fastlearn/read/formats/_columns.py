@@ -1,6 +1,6 @@
 """A layout's feature columns as a `Table`, and its column of weights, whatever the format."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from fastlearn._data import Table, Texts
 from fastlearn._system import printable
+from fastlearn._values import LARGEST, plainly, spelling
 from fastlearn.read._layout import Feature, Layout
 from fastlearn.read.formats._base import ParsedBatch
-from fastlearn.read.values import Grid, read_values
+from fastlearn.read.stream import scan
+from fastlearn.read.values import Grid, read_cell, read_values
 
-#: Gives a column's cells, or its numbers where the format has typed them.
+#: Gives a column's cells: as `Texts`, as a list of values of any type, or as a matrix of its numbers.
 Column = Callable[[Feature], Any]
 
 _AS_WRITTEN = {
@@ -34,22 +36,45 @@ def add_columns(parsed: ParsedBatch, layout: Layout, column: Column, whole: Grid
     if not (layout.features or layout.weight):
         return
     n_rows, weights = parsed.batch.n_rows, [layout.weight] if layout.weight else []
-    texts = [column(f) for f in layout.features if f.column.role == "text"]
+    texts = [_as_cells(column(f), f) for f in layout.features if f.column.role == "text"]
     categories = [f for f in layout.features if f.column.role == "category"]
     numeric = [f for f in layout.features if f.column.size] + weights
-    given = {} if whole else {f: column(f) for f in (*categories, *numeric)}
+    whole = None if any(f.notation == "respelled" for f in categories) else whole
+    found = {} if whole else {f: column(f) for f in (*categories, *numeric)}
+    given = {f: _as_cells(cells, f) for f, cells in found.items()}
     spelled = [f for f, cells in given.items() if isinstance(cells, Texts)]
     grid = whole or Grid.of([given[f] for f in spelled], n_rows)
     places = {f: f.position for f in (*categories, *numeric)} if whole else {f: k for k, f in enumerate(spelled)}
     numbers = _numbers(grid, places, numeric, given)
-    _flag_numbers(parsed, layout, numeric, numbers, lambda row, f: grid.cell(row, places[f]) if f in places else "")
+
+    def written(row: int, f: Feature) -> str:
+        return grid.cell(row, places[f]) if f in places else spelling(found[f][row]) * isinstance(found[f], list)
+
+    _flag_numbers(parsed, layout, numeric, numbers, written)
     if layout.weight:
         message = f"the weight, {layout.column(layout.weight.position)}, must be a number of 0 or more."
-        parsed.flag(~(numbers[:, -1] >= 0), "a bad weight", message)
+        parsed.flag(~((numbers[:, -1] >= 0) & (numbers[:, -1] < LARGEST)), "a bad weight", message)
         parsed.batch, numbers = replace(parsed.batch, weights=numbers[:, -1].copy()), numbers[:, :-1].copy()
     if layout.features:
         columns, spans = tuple(f.column for f in layout.features), grid.spans([places[f] for f in categories])
         parsed.batch = replace(parsed.batch, inputs=Table.of(columns, texts, numbers, spans, grid.data))
+
+
+def as_texts(values: Iterable[Any]) -> Texts:
+    return Texts.from_bytes([spelling(value).encode(errors="replace") for value in values])
+
+
+def _as_cells(cells: Any, feature: Feature) -> Any:
+    """`Texts`, or a matrix of numbers. A typed value never goes through its spelling."""
+    if isinstance(cells, list):
+        if feature.column.size and not set(map(type, cells)) <= {str, type(None)}:
+            return np.array([read_cell(cell, feature) for cell in cells]).reshape(len(cells), feature.column.size)
+        cells = as_texts(cells)
+    if feature.notation != "respelled":
+        return cells
+    edges = cells.offsets.astype(np.int32)
+    distinct, codes = scan.distinct_spans(cells.data.tobytes(), edges[:-1], edges[1:])
+    return as_texts(plainly(cell.strip()) for cell in distinct).take(codes)
 
 
 def no_inputs(n_rows: int) -> Texts:
@@ -62,13 +87,11 @@ def _numbers(
 ) -> NDArray[np.float64]:
     spelled = [f for f in numeric if f in places]
     sizes = [f.column.size for f in spelled]
-    numbers = read_values(grid, [places[f] for f in spelled], [f.notation for f in spelled], sizes)
+    numbers = read_values(grid, [places[f] for f in spelled], spelled)
     if len(spelled) == len(numeric):
         return numbers
     parts = dict(zip(spelled, np.hsplit(numbers, np.cumsum(sizes, dtype=int)), strict=False))
-    numbers = np.hstack([parts.get(f, given[f]) for f in numeric], dtype=np.float64)
-    numbers[np.abs(numbers) > np.finfo(np.float32).max] = np.inf
-    return np.ascontiguousarray(numbers)
+    return np.ascontiguousarray(np.hstack([parts.get(f, given[f]) for f in numeric], dtype=np.float64))
 
 
 def _flag_numbers(
@@ -88,11 +111,15 @@ def _flag_numbers(
         shown = f"'{printable(written, 40)}'" if written else "a value"
         problem = f"{layout.column(feature.position)} holds {shown}, which is not a"
         if role == "vector":
-            return f"{problem} list of {size:,} finite numbers."
-        advice = _AS_WRITTEN[feature.notation] if any(map(str.isdigit, written)) else "."
+            return f"{problem} list of {size:,} numbers."
+        advice = (
+            _AS_WRITTEN.get(feature.notation, f" in {feature.notation}.") if any(map(str.isdigit, written)) else "."
+        )
         if feature.notation == "plain":
             advice = f".{advice}" if "," in written else "."
         other = " If the column is a category, train with it in --categorical." if layout.features and written else ""
-        return f"{problem} {'finite number' if role == 'number' else role}{advice}{other}"
+        if role == "date" and written.isdigit():
+            other = " If the column is a quantity, train with it in --numeric."
+        return f"{problem} {role}{advice}{other}"
 
     parsed.flag(bad.any(axis=1), "a bad number or date", explain)

@@ -1,9 +1,6 @@
-"""Zip archives, workbooks and JSON arrays, each unpacked into a format that has a parser."""
+"""Zip archives and JSON arrays, each unpacked into a format that has a parser."""
 
-import bisect
 import contextlib
-import csv
-import io
 import json
 import re
 import tempfile
@@ -11,11 +8,10 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from fastlearn._reading import FORMAT_BY_EXTENSION
 from fastlearn._system import listed, printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import extension
-from fastlearn.read._options import FORMAT_BY_EXTENSION
-from fastlearn.read.detect import as_name
 from fastlearn.read.stream import CHUNK_BYTES, MAX_ROW_BYTES, ByteStream, LineBlock, Source, data_files
 
 ZIP, OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -65,47 +61,6 @@ def unzip(name: str, file: Any, stream: ByteStream) -> str | None:
         )
     stream.unpack("zip", chunks(members[0]))
     return members[0]
-
-
-class Sheet:
-    """One sheet of a workbook, as CSV: the one that is `wanted`, or else the first that has cells."""
-
-    def __init__(self, name: str, file: Any, wanted: str | None) -> None:
-        try:
-            import python_calamine as calamine
-        except ImportError:
-            raise DataError(
-                f"{name}: this is a workbook. Install fastlearn with its `excel` extra, or save the sheet as CSV."
-            ) from None
-        file.seek(0)
-        try:
-            book = calamine.CalamineWorkbook.from_filelike(file)
-            visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-            titles = visible if wanted is None else [s for s in book.sheet_names if s.casefold() == wanted.casefold()]
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, titles) if sheet.start is not None]
-        except calamine.CalamineError as error:
-            raise DataError(f"{name}: this is no workbook that can be read ({error}). Save it as CSV.") from None
-        if not sheets:
-            which = "" if wanted is None else f" '{printable(wanted)}'"
-            raise DataError(f"{name}: no sheet{which} has cells. The sheets are: {listed(book.sheet_names, 10)}.")
-        self._sheet, self._last_lines = sheets[0], [0]
-        self.title = f"sheet '{printable(self._sheet.name)}'"
-        others = listed((f"'{printable(sheet.name)}'" for sheet in sheets[1:]), 5)
-        self.warning = f"only {self.title} is read, not {others}. For another, pass --sheet." if sheets[1:] else None
-
-    def chunks(self) -> Iterator[bytes]:
-        out = io.StringIO()
-        writer = csv.writer(out)
-        margin = (self._sheet.start or (0, 0))[1]
-        for row in self._sheet.to_python(skip_empty_area=False):
-            cells = [cell if isinstance(cell, str) else as_name(cell) for cell in row[margin:]]
-            writer.writerow(cells)
-            self._last_lines.append(self._last_lines[-1] + 1 + sum(cell.count("\n") for cell in cells))
-        yield out.getvalue().encode(errors="replace")
-
-    def place(self, line: int) -> str:
-        """Where in the sheet a line of the CSV is."""
-        return f", row {bisect.bisect_left(self._last_lines, line)}"
 
 
 def array_as_lines(name: str, blocks: Iterator[LineBlock]) -> Iterator[LineBlock]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlearn._data import Batch
 from fastlearn._system import map_ahead, printable
 from fastlearn.read._layout import Layout
-from fastlearn.read.detect import as_name, choose_quotes
+from fastlearn.read.detect import choose_quotes
 from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.formats._columns import add_columns, no_inputs
 from fastlearn.read.formats._labels import LabelCells, add_labels
@@ -76,8 +75,7 @@ def _parse(block: LineBlock, cells: Cells, layout: Layout, labelled: bool) -> Pa
         nulls = (stops - starts == 2) & (cells.array[starts] == ord("\\")) & (cells.array[stops - 1] == ord("N"))
         parsed.missing_texts = int(np.count_nonzero(nulls))
     _flag_quotes(parsed, cells)
-    if layout.names:
-        parsed.flag(_repeats_header(cells, layout), "a repeat of the header", None)
+    parsed.flag(cells.equal_to(layout.names), "a repeat of the header", None)
     _flag_widths(parsed, cells, layout, labelled)
     is_bare = not (layout.quoting.escapes or (cells.quotes and cells.quoting.char.encode() in cells.data))
     grid = Grid(cells.array, cells.starts, cells.stops, cells.rows) if is_bare else None
@@ -138,20 +136,3 @@ def _flag_widths(parsed: ParsedBatch, cells: Cells, layout: Layout, labelled: bo
         )
 
     parsed.flag(bad, "the wrong number of columns", explain)
-
-
-def _repeats_header(cells: Cells, layout: Layout) -> NDArray[np.bool_]:
-    """The rows that are the header again, as in files joined by `cat`."""
-    repeats = np.zeros(cells.errors.size, bool)
-    if layout.width < 2:  # a document may well be the word "text"
-        return repeats
-    column = layout.inputs[0] or max(layout.label or 1, 1)  # not the first cell, which may follow a byte-order mark
-    starts, stops = cells.column(column)
-    name, data = layout.names[column].encode(), cells.array
-    quoted = cells.quotes & (data[starts] == ord(cells.quoting.char))
-    starts, rows = starts + quoted, np.flatnonzero(stops - starts - 2 * quoted == len(name))
-    for k, byte in enumerate(name):
-        rows = rows[data[starts[rows] + k] == byte]
-    for row in rows.tolist():
-        repeats[row] = tuple(as_name(cell).strip('"') for cell in cells.strings(row)) == layout.names
-    return repeats

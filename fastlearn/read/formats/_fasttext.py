@@ -26,7 +26,8 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     parsed = ParsedBatch(Batch(texts, labels), locations[:count], block)
     if labels is not None:
         message = "this line has no __label__ token. A document must be on one line, with its labels."
-        parsed.flag(np.diff(labels.starts) == 0, "no label", message)
+        advice = "If a row may have no label, pass --multi-label."
+        parsed.flag((np.diff(labels.starts) == 0) & (not layout.multi_label), "no label", f"{message} {advice}")
         run_on = np.array(["__label__" in name or len(name.split()) > 4 for name in labels.names], bool)
         message = "a label runs on into what follows it. Put an ordinary space after each label."
         parsed.flag(any_in_row(run_on[labels.codes], labels.starts), "a label that runs on", message)
@@ -34,11 +35,17 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
 
 
 @inlined
+def _separates(byte: int) -> bool:
+    """As in fastText: a space, a control character from the tab to the carriage return, or NUL."""
+    return (byte == 32) | (9 <= byte <= 13) | (byte == 0)
+
+
+@inlined
 def _is_label(data: U8In, at: int, line_start: int) -> bool:
     matched = 0
     while matched < _PREFIX.size and byte_at(data, at + matched) == _PREFIX[matched]:
         matched += 1
-    return matched == _PREFIX.size and (at == line_start or is_blank(byte_at(data, at - 1)))
+    return matched == _PREFIX.size and (at == line_start or _separates(byte_at(data, at - 1)))
 
 
 @kernel
@@ -57,10 +64,11 @@ def _split(data: U8In, text: U8, offsets: I64, locations: I32, label_starts: I64
             if ends:
                 break
             starts[n_labels] = at + _PREFIX.size
-            while not is_blank(byte_at(data, at)) and byte_at(data, at) != NEWLINE:
+            while not _separates(byte_at(data, at)):
                 at += 1
             stops[n_labels] = at
-            at = skip_blanks(data, at)
+            while _separates(byte_at(data, at)) and byte_at(data, at) != NEWLINE:
+                at += 1
             n_labels, copied = n_labels + 1, at
         if at > line_start:
             while size > offsets[row] and is_blank(byte_at(text, size - 1)):

@@ -13,6 +13,8 @@ from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read.formats._base import Input, ParsedBatch, make_labels
 from fastlearn.read.stream import BLOCK_BYTES, MAX_ROW_BYTES, ByteStream, Decoder, Source, looks_binary
 
+_FEW_FILES, _MANY_LINES = 5, 50  # in a class, and in a file
+
 
 class FolderInput(Input):
     layout: Layout
@@ -28,6 +30,21 @@ class FolderInput(Input):
             )
         if context.labelled and os.sep not in self._documents[0]:
             raise DataError(f"{source.name}: there are no subfolders. Put each class's documents in one of its name.")
+        if context.labelled and not (context.options.format or context.schema.kind):
+            self._refuse_long_files(source.name)
+
+    def _refuse_long_files(self, name: str) -> None:
+        """A class of a few long files has a document on each line, more likely than in each file."""
+        if len(self._documents) >= _FEW_FILES * len({path.partition(os.sep)[0] for path in self._documents}):
+            return
+        lines = sorted(self._read(path)[0].count(b"\n") for path in self._documents[:: len(self._documents) // 5 + 1])
+        self.consumed = 0
+        if (usual := lines[len(lines) // 2]) >= _MANY_LINES:
+            raise DataError(
+                f"{name}: each file in a class's folder is one document, and there are only {len(self._documents):,}, "
+                f"of about {usual:,} lines. If each line is a document, make one file of them, with the label and a "
+                "tab before each line. If each file is one, pass --format folder."
+            )
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         held: list[tuple[str, bytes, str]] = []

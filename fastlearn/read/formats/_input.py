@@ -10,12 +10,20 @@ from fastlearn._data import ExtentIndex, Extents
 from fastlearn._system import run_ahead
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import detect_format, layout_without_columns, refuse_binary, take_head
+from fastlearn.read.detect import (
+    SAMPLE_BYTES,
+    detect_format,
+    layout_without_columns,
+    read_windows,
+    refuse_binary,
+    take_head,
+)
 from fastlearn.read.formats._base import Input, ParsedBatch
-from fastlearn.read.formats._containers import JSON_ARRAY, OFFICE, ZIP, Sheet, array_as_lines, seekable, unzip
+from fastlearn.read.formats._containers import JSON_ARRAY, OFFICE, ZIP, array_as_lines, seekable, unzip
 from fastlearn.read.formats._extents import text_extents
 from fastlearn.read.formats._folder import FolderInput
 from fastlearn.read.formats._parsers import PARSERS, parse_blocks
+from fastlearn.read.formats._workbook import WorkbookInput
 from fastlearn.read.stream import CHUNK_BYTES, ByteStream, Decoder, LineBlock, Source
 
 _ARRAY = "JSON array"
@@ -41,28 +49,13 @@ def open_input(source: Source, context: ReadContext, live: bool, stack: contextl
         if limit is None and stream.start.startswith((ZIP, OFFICE)):
             file = seekable(source, stream, stack)
             if not (member := stream.start.startswith(ZIP) and unzip(source.name, file, stream)):
-                return _open_sheet(source, stream, context, Sheet(source.name, file, context.options.sheet), stack)
+                return WorkbookInput(source, file, context)
             context = replace(context, member=member)
     if format == "parquet" or (format is None and stream.start.startswith((b"PAR1\x15", b"PAR1\0"))):
         from fastlearn.read.formats._parquet import ParquetInput
 
         return ParquetInput(source, stream, context, stack)
     return TextInput(source, stream, context, live, stack)
-
-
-def _open_sheet(
-    source: Source, stream: ByteStream, context: ReadContext, sheet: Sheet, stack: contextlib.ExitStack
-) -> Input:
-    stream.unpack(sheet.title, sheet.chunks())
-    as_csv = replace(
-        context.options, format="csv", delimiter=",", quotes=True, quote_char='"', escapes=False, encoding="utf-8"
-    )
-    opened = TextInput(source, stream, replace(context, options=as_csv), False, stack)
-    if opened.layout and not source.layout:
-        warnings = tuple(filter(None, (sheet.warning, *opened.layout.warnings)))
-        opened.layout = replace(opened.layout, container="workbook", warnings=warnings)
-    opened.place = sheet.place
-    return opened
 
 
 class TextInput(Input):
@@ -78,7 +71,7 @@ class TextInput(Input):
             refuse_binary(source.name, stream.start)
         self._blocks = self._decoder.blocks(b"" if self._offset else stream.start, stream.chunks)
         #: What follows the file's name in a message about one of its lines.
-        self.place: Callable[[int], str] = ":{}".format
+        self._place: Callable[[int], str] = ":{}".format
         self.layout = source.layout or self._detect_from_head()
         if source.layout and source.layout.container == _ARRAY:
             self._unpack_array()
@@ -98,11 +91,22 @@ class TextInput(Input):
         return None
 
     def _unpack_array(self) -> None:
-        self._blocks, self.place = array_as_lines(self._source.name, self._blocks), ", item {}".format
+        self._blocks, self._place = array_as_lines(self._source.name, self._blocks), ", item {}".format
 
     def _detect(self, head: bytes, format: str) -> Layout:
-        detect = PARSERS[format].detect if format in PARSERS else None
-        return detect(self._context, head) if detect else layout_without_columns(self._context, head, format)
+        source, context = self._source, self._context
+        if not (detect := PARSERS[format].detect):
+            return layout_without_columns(context, head, format)
+        is_first = not context.schema.kind and not JSON_ARRAY.match(self._stream.start)
+        if is_first and self._is_raw and source.path and (size := source.size or 0) > SAMPLE_BYTES:
+            with source.open() as file:
+                context = replace(context, windows=tuple(read_windows(file, size, self.encoding or "utf-8")))
+        return detect(context, head)
+
+    @property
+    def _is_raw(self) -> bool:
+        """Whether the lines lie on disk as they are read."""
+        return not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)
 
     @property
     def consumed(self) -> int:  # type: ignore[override]
@@ -146,17 +150,16 @@ class TextInput(Input):
         return text_extents(place, parsed.layout or self.layout, parsed, index.extent_bytes)
 
     def cut(self, source: Source, target: int) -> list[Source]:
-        is_raw = not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)
         layout = self.layout
         # In these, a line feed on disk may not end a row.
-        if not is_raw or layout is None or layout.quotes or layout.quoting.escapes or layout.container:
+        if not self._is_raw or layout is None or layout.quotes or layout.quoting.escapes or layout.container:
             return [source]
         edges = itertools.pairwise(_line_starts(source, target))
         return [replace(source, span=range(a, b), size=b - a, encoding=self.encoding) for a, b in edges]
 
     def locate(self, parsed: ParsedBatch, row: int) -> str:
         assert parsed.block is not None
-        return self._source.name + self.place(self._lines_before + parsed.block.line_at(int(parsed.locations[row])))
+        return self._source.name + self._place(self._lines_before + parsed.block.line_at(int(parsed.locations[row])))
 
     @functools.cached_property
     def _lines_before(self) -> int:

@@ -5,22 +5,22 @@ import functools
 import io
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from fastlearn._data import Batch, Texts, starts_of
+from fastlearn._data import Batch, starts_of
+from fastlearn._reading import COLUMN_OPTIONS
+from fastlearn._values import columns_named, columns_of, fold
 from fastlearn.errors import DataError
-from fastlearn.read._layout import Feature, Layout, ReadContext
-from fastlearn.read._options import COLUMN_OPTIONS
-from fastlearn.read.detect import as_name, as_spelled, fold, table_layout
+from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect import SAMPLE_BYTES, SAMPLE_ROWS, spread, table_layout
 from fastlearn.read.formats._base import ParsedBatch
-from fastlearn.read.formats._columns import add_columns
-from fastlearn.read.formats._labels import LabelCells, add_labels
+from fastlearn.read.formats._columns import no_inputs
+from fastlearn.read.formats._records import add_values
 from fastlearn.read.stream import LineBlock
 
-_SAMPLE_ROWS = 1000
 _MAX_KEYS, _MAX_DEPTH = 1000, 8
 _AN_OBJECT_A_ROW = (
     "Write an object for each row: in pandas with `to_json(orient='records')`, or with `jq -c .`, or from a list "
@@ -43,20 +43,22 @@ def _record(line: bytes) -> dict[str, Any] | str:
     return record if isinstance(record, dict) else "this is JSON, but not an object in { }."
 
 
-def _first_records(data: bytes, count: int) -> list[dict[str, Any]]:
-    records = map(_record, itertools.islice(filter(bytes.strip, io.BytesIO(data)), count))
-    return [record for record in records if isinstance(record, dict)]
+def _records(lines: Iterable[bytes]) -> list[dict[str, Any]]:
+    return [record for record in map(_record, lines) if isinstance(record, dict)]
 
 
 def detect_keys(context: ReadContext, head: bytes) -> Layout:
     start = head.lstrip()
     location = f"{context.name}:{head[: len(head) - len(start)].count(10) + 1}"
-    records = _first_records(head, _SAMPLE_ROWS)
+    lines = b"".join(context.windows) or head[: head.find(b"\n", SAMPLE_BYTES) + 1 or None]
+    sample = functools.cache(lambda count: _records(spread(list(filter(bytes.strip, io.BytesIO(lines))), count)))
+    records = _records([start[: start.find(10)]] if context.windows else []) + sample(SAMPLE_ROWS)
     if not records and start.split(b"\n", 1)[0].strip() == b"{":
         raise DataError(f"{location}: this JSON object spans lines. {_AN_OBJECT_A_ROW}")
     if not records:
         raise DataError(f"{location}: {_record(start[: start.find(10)])} If this is another format, pass --format.")
-    names = list(dict.fromkeys(key for record in records for key in record))[:_MAX_KEYS]
+    keys = set(itertools.islice(dict.fromkeys(key for record in records for key in record), _MAX_KEYS))
+    names = list(columns_of([{key: None for key in record if key in keys} for record in records]))
     names += _later_keys(context, head, names)
     if len(records) == 1 and context.labelled:
         _refuse_table_in_one_object(location, records[0])
@@ -64,17 +66,13 @@ def detect_keys(context: ReadContext, head: bytes) -> Layout:
     paths = {name: (name,) for name in names} | {
         ".".join(p): p for p in dict.fromkeys(inner) if ".".join(p) not in names
     }
-    kept: list[KeyPath] = list(paths.values())[: len(names) + _MAX_KEYS]
-    columns = [[_value(record, path) for record in records] for path in kept]
+    kept = tuple(paths.values())[: len(names) + _MAX_KEYS]
+
+    def values(column: int, count: int) -> list[Any]:
+        return _column(sample(count), kept, column)
+
     nested = range(len(names), len(kept))
-    first = functools.cache(lambda count: records[:count] if count <= _SAMPLE_ROWS else _first_records(head, count))
-
-    def more(column: int, count: int) -> list[Any]:
-        return [_value(record, kept[column]) for record in first(count)]
-
-    return table_layout(
-        context, "jsonl", list(paths)[: len(kept)], columns, nested=nested, more=more, paths=tuple(kept)
-    )
+    return table_layout(context, "jsonl", list(paths)[: len(kept)], len(kept), values, nested=nested, paths=kept)
 
 
 def _refuse_table_in_one_object(location: str, record: dict[str, Any]) -> None:
@@ -98,6 +96,15 @@ def _value(record: Any, path: KeyPath) -> Any:
     for key in path:
         record = record.get(key) if isinstance(record, dict) else None
     return record
+
+
+def _column(records: list[Any], paths: tuple[KeyPath, ...], column: int) -> list[Any]:
+    """A record that lacks the key may have it in another letter case, unless that is another column's."""
+    first, *inner = paths[column]
+    keys = list({key for record in records if isinstance(record, dict) and first not in record for key in record})
+    others = [keys[k] for k in columns_named(keys, first) if (keys[k],) not in paths]
+    spellings = (next((key for key in others if key in record), first) for record in records)
+    return [_value(record, (key, *inner)) for record, key in zip(records, spellings, strict=True)]
 
 
 def _later_keys(context: ReadContext, head: bytes, names: list[str]) -> list[str]:
@@ -142,7 +149,7 @@ def _parse_with_arrow(block: LineBlock, layout: Layout, labelled: bool, starts: 
     kinds = {layout.paths[column]: pa.string() for column in layout.text}
     typed = [*(layout.label_columns if labelled else ()), *(c for c in layout.inputs if c not in layout.text)]
     measured = [f.position for f in (*layout.features, layout.weight) if f and f.column.size]
-    records = _first_records(block.data, 20) if typed else []
+    records = _records(itertools.islice(io.BytesIO(block.data), 20)) if typed else []
     for column, path in ((column, layout.paths[column]) for column in typed):
         values = [_value(record, path) for record in records]
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
@@ -155,49 +162,35 @@ def _parse_with_arrow(block: LineBlock, layout: Layout, labelled: bool, starts: 
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
             pyarrow.json.ParseOptions(explicit_schema=pa.schema(fields(kinds)), unexpected_field_behavior="ignore"),
         )
-        if table.num_rows == starts.size:
+        if table.num_rows == starts.size and not any(_has_twin(block.data, table, key) for key in table.column_names):
             return parse_columns(table, layout, labelled, starts, block)
     return None
+
+
+def _has_twin(data: bytes, table: Any, key: str) -> bool:
+    """Whether rows that lack this key may have it in another letter case."""
+    if not table[key].null_count or data.count(quoted := f'"{key}"'.encode()) >= table.num_rows:
+        return False
+    return data.lower().translate(None, b" _-").count(quoted.lower().translate(None, b" _-")) > data.count(quoted)
 
 
 def _parse_lines(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     lines = block.data.split(b"\n")
     locations = starts_of(np.fromiter(map(len, lines), np.int64) + 1)[:-1][[bool(line.strip()) for line in lines]]
-    label_columns = layout.label_columns if labelled else ()
-    records = [_record(line) for line in lines if line.strip()]
-    rows = [_row(record, layout, label_columns) for record in records]
-    documents = Texts.from_bytes([(text or "").encode(errors="replace") for text, _, _ in rows])
-    missing = sum(text is None and not problem for text, _, problem in rows)
-    parsed = ParsedBatch(Batch(documents), locations, block, missing_texts=0 if layout.features else missing)
-    parsed.flag(np.array([bool(row[2]) for row in rows], bool), "JSON that does not fit", lambda row: rows[row][2])
+    found = [_record(line) for line in lines if line.strip()]
+    parsed = ParsedBatch(Batch(no_inputs(len(found))), locations, block)
+    broken = np.array([isinstance(record, str) for record in found], bool)
+    parsed.flag(broken, "JSON that does not fit", lambda row: str(found[row]))
+    records = [record if isinstance(record, dict) else {} for record in found]
 
-    def cells(feature: Feature) -> Texts:
-        values = (_value(record, layout.paths[feature.position]) for record in records)
-        if feature.notation == "comma":  # only strings have it
-            values = (repr(value).replace(".", ",") if isinstance(value, float) else value for value in values)
-        return Texts.from_bytes([as_spelled(value).encode(errors="replace") for value in values])
+    def column(position: int) -> list[Any]:
+        values = _column(records, layout.paths, position)
+        items = (value if isinstance(value, list) else [value] for value in values)
+        nested = np.array([any(isinstance(item, list | dict) for item in own) for own in items], bool)
+        advice = "A field of a record has a dotted name, such as review.body."
+        message = f"{layout.column(position)} is nested, and so is no text or label. {advice}"
+        parsed.flag(nested, "JSON that does not fit", message)
+        return ["" if is_bad else value for value, is_bad in zip(values, (nested | broken).tolist(), strict=True)]
 
-    add_columns(parsed, layout, cells)
-    if labelled:
-        columns = [[labels[k] for _, labels, _ in rows] for k in range(len(label_columns))]
-        add_labels(parsed, layout, [LabelCells(values, np.arange(len(rows))) for values in columns])
+    add_values(parsed, layout, labelled, column)
     return parsed
-
-
-def _row(record: dict[str, Any] | str, layout: Layout, labels: tuple[int, ...]) -> tuple[str | None, list[Any], str]:
-    """A record's document, or None if it is missing, its label cells, and what is wrong with it, if anything."""
-    if isinstance(record, str):
-        return None, [None] * len(labels), record
-    values = {column: _value(record, layout.paths[column]) for column in (*layout.text, *labels)}
-    items = {column: value if isinstance(value, list) else [value] for column, value in values.items()}
-    for column, own in items.items():
-        if any(isinstance(item, list | dict) for item in own):
-            advice = "A field of a record has a dotted name, such as review.body."
-            return (
-                None,
-                [None] * len(labels),
-                f"{layout.column(column)} is nested, and so is no text or label. {advice}",
-            )
-    parts = [" ".join(v if isinstance(v, str) else as_name(v) for v in items[c] if v is not None) for c in layout.text]
-    text = None if all(values[column] is None for column in layout.text) else "\n".join(filter(None, parts))
-    return text, [values[column] for column in labels], ""

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import Kept, Texts
-from fastlearn._system import listed, printable
-from fastlearn.errors import DataError
+from fastlearn._reading import Column
 from fastlearn.read._layout import Layout
-from fastlearn.read._options import Column
-from fastlearn.read.detect import fold
+from fastlearn.read._names import ColumnFinder
 from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._columns import as_texts
 from fastlearn.read.formats._json_members import Members
 from fastlearn.read.stream import NEWLINE, RETURN, Cells
 
@@ -27,45 +26,21 @@ _FIELDS = {
 _DOCUMENTS = {"text": ("text",), "folder": ("file", "text")}
 
 
-class Keeper:
-    """Picks the `wanted` columns, by name or position from 1, or "all", from the rows of the input called `name`."""
+class Keeper(ColumnFinder):
+    """Picks the `wanted` columns, or "all", from the rows of the input called `name`."""
 
     def __init__(self, wanted: Sequence[Column], layout: Layout, name: str) -> None:
-        self._layout, self._name, self._all = layout, name, tuple(wanted) == ("all",)
-        if layout.format in _FIELDS:
-            self._names = tuple(re.compile(_FIELDS[layout.format]).groupindex)
-        else:
-            numbered = tuple(f"column_{position + 1}" for position in range(layout.width))
-            self._names = _DOCUMENTS.get(layout.format) or layout.names or numbered
-        lists = (c.split(",") if isinstance(c, str) and not self._named(c) else [c] for c in wanted)
-        found = self._outermost() if self._all else (self._find(column) for columns in lists for column in columns)
+        names = _DOCUMENTS.get(layout.format) or layout.names or [f"column_{c + 1}" for c in range(layout.width)]
+        names = tuple(re.compile(_FIELDS[layout.format]).groupindex) if layout.format in _FIELDS else names
+        super().__init__(name, names, len(names))
+        self._layout, self._keeps_all = layout, tuple(wanted) == ("all",)
+        outermost = (c for c in self._all if not layout.paths or len(layout.paths[c]) == 1)  # a record has its fields
         #: The positions of the kept columns, from 0.
-        self.columns = tuple(dict.fromkeys(found))
-        self.names = tuple(self._names[column] for column in self.columns)
+        self.columns = tuple(outermost) if self._keeps_all else self._given_as(wanted, "--keep")
+        self.names = tuple(names[column] for column in self.columns)
 
-    def _outermost(self) -> list[int]:
-        """Every column but the fields of records, which are kept with their records."""
-        if self._layout.paths:
-            return [column for column, path in enumerate(self._layout.paths) if len(path) == 1]
-        return list(range(len(self._names)))
-
-    def _named(self, name: str) -> list[int]:
-        exact = [c for c, own in enumerate(self._names) if own == name]
-        return exact or [c for c, own in enumerate(self._names) if own and fold(own) == fold(name)]
-
-    def _find(self, column: Column) -> int:
-        found, shown = self._named(column) if isinstance(column, str) else [], printable(column, 40)
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise DataError(f"{self._name}: several columns are named '{shown}'. Pass --keep with a position.")
-        if re.fullmatch(r"\d{1,9}", str(column).strip()) and 1 <= int(column) <= len(self._names):
-            return int(column) - 1
-        names = listed((f"{c + 1} '{printable(name, 30)}'" for c, name in enumerate(self._names)), 20)
-        raise DataError(
-            f"{self._name}: there is no column '{shown}', which --keep asks for. This is read as "
-            f"{self._layout.title}, and the columns are: {names}."
-        )
+    def _heading(self) -> tuple[str, Sequence[str]]:
+        return f"This is read as {self._layout.title}, and the columns are", self._names
 
     def __call__(self, parsed: ParsedBatch) -> Kept:
         """The cells of the rows that are not bad."""
@@ -77,11 +52,13 @@ class Keeper:
             return self._from_cells(parsed.cells, rows)
         if self._layout.format == "jsonl":
             return self._from_json(_lines(parsed, rows))
-        if parsed.cells is not None:
+        if isinstance(parsed.cells, list):
+            columns = [as_texts(parsed.cells[row][column] for row in rows) for column in self.columns]
+        elif parsed.cells is not None:
             from fastlearn.read.formats._kept_arrow import from_table
 
-            return from_table(parsed.cells, None if self._all else self.names).take(rows)
-        if self._layout.format in _FIELDS:
+            return from_table(parsed.cells, None if self._keeps_all else self.names).take(rows)
+        elif self._layout.format in _FIELDS:
             from fastlearn.read.formats._kept_arrow import split_lines
 
             columns = split_lines(_lines(parsed, rows), _FIELDS[self._layout.format], self.names)
@@ -100,7 +77,7 @@ class Keeper:
         """With "all", the keys are those of these rows, since any row may bring a new one."""
         members, columns = Members(lines), []
         paths = [self._layout.paths[column] for column in self.columns]
-        if self._all:
+        if self._keeps_all:
             paths = list(dict.fromkeys([*paths, *((key,) for key in members.keys)]))
         for first, *inner in paths:
             values = members.values(first)

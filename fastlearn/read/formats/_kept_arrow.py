@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastlearn._data import Kept, Texts
-from fastlearn.read.formats._arrow import flattened
+from fastlearn.read.formats._arrow import flattened, plain
 
 
 def from_table(table: Any, names: Sequence[str] | None) -> Kept:
     """The named columns, which may be fields of records, or else all the columns."""
     columns = table.columns if names is None else [_column(table, name) for name in names]
-    cells, is_json = zip(*(_cells(column.combine_chunks()) for column in columns), strict=True)
+    cells, is_json = zip(*(_cells(plain(column)) for column in columns), strict=True)
     return Kept.of(table.column_names if names is None else names, cells, np.stack(is_json, axis=1))
 
 
@@ -27,10 +27,9 @@ def _column(table: Any, name: str) -> Any:
 
 def _cells(column: Any) -> tuple[Texts, NDArray[np.bool_]]:
     """A column's cells, and which are JSON. Dates are text, as are NaN and infinity, which JSON lacks."""
-    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     kind = column.type
     with contextlib.suppress(pa.ArrowException):
-        if not isinstance(kind, pa.BaseExtensionType) and not pa.types.is_nested(kind):
+        if not pa.types.is_nested(kind):
             cells, is_json = column.cast(pa.large_string()), column.is_null()
             if pa.types.is_floating(kind):
                 is_json = pc.is_finite(column).fill_null(True)

@@ -71,6 +71,7 @@ def _flag_missing(parsed: ParsedBatch, layout: Layout, missing: NDArray[np.bool_
         what = "null or -1, which means that the row has no label"
     else:
         what = "empty or null" if layout.delimiter else "missing, null or empty"
+        what += ", or among numbers a word such as NA" * bool(layout.renamed)
     parsed.flag(missing, "no label", f"the label, {layout.label_title}, is {what}.")
 
 

@@ -1,6 +1,7 @@
 """Parquet, a few megabytes of the chosen columns at a time."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -14,11 +15,14 @@ from fastlearn._data import Batch, ExtentIndex, Extents, Ranges
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
+from fastlearn.read.detect import SAMPLE_BYTES, SAMPLE_ROWS
 from fastlearn.read.formats._arrow import parse_columns
 from fastlearn.read.formats._arrow_layout import arrow_layout, used_columns
 from fastlearn.read.formats._base import Input, ParsedBatch
 from fastlearn.read.formats._containers import seekable
 from fastlearn.read.stream import BLOCK_BYTES, ByteStream, Source
+
+_SAMPLED_GROUPS = 10
 
 
 class ParquetInput(Input):
@@ -37,6 +41,8 @@ class ParquetInput(Input):
     def _reporting(self) -> Iterator[None]:
         try:
             yield
+        except pa.ArrowNotImplementedError as error:
+            raise DataError(f"{self._source.name}: a column's type cannot be read: {printable(error, 200)}") from None
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise DataError(
                 f"{self._source.name}: cannot be read as Parquet, and may be truncated or damaged: "
@@ -44,12 +50,21 @@ class ParquetInput(Input):
             ) from None
 
     def _detect(self, context: ReadContext) -> Layout:
-        def head(count: int, names: list[str] | None) -> Any:
-            if (batch := next(self._file.iter_batches(count, columns=names, use_threads=False), None)) is None:
-                raise OSError("its rows are missing")
-            return pa.Table.from_batches([batch])
-
-        return arrow_layout(context, self._file.schema_arrow, head)
+        """From the heads of row groups all over the file, since a group can be entered only at its start."""
+        filled = [group for group, (rows, _) in enumerate(self._groups) if rows]
+        groups = sorted({filled[k] for k in np.linspace(0, len(filled) - 1, _SAMPLED_GROUPS, dtype=int).tolist()})
+        groups, batches = groups[:1] if context.schema.kind else groups, []
+        for group in groups:
+            size = 0
+            for batch in self._file.iter_batches(SAMPLE_ROWS // len(groups), [group], use_threads=False):
+                batches.append(batch)
+                if (size := size + batch.get_total_buffer_size()) > SAMPLE_BYTES // len(groups):
+                    break
+        if not batches:
+            raise OSError("its rows are missing")
+        rows, whole = pa.Table.from_batches(batches), functools.cache(lambda name: self._file.read([name]))
+        is_head = rows.num_rows < self._file.metadata.num_rows and len(filled) < 4 and not context.schema.kind
+        return arrow_layout(context, rows, whole if is_head else None)
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         if (layout := self.layout) is None:
@@ -75,7 +90,7 @@ class ParquetInput(Input):
             step = max(1, min(4096, BLOCK_BYTES * rows // max(stored, 1)))
             for batch in self._file.iter_batches(step, [group], names, use_threads=False):
                 held.append(batch)
-                size += batch.nbytes
+                size += batch.get_total_buffer_size()
                 if size >= 0.75 * BLOCK_BYTES:
                     yield pa.Table.from_batches(held)
                     held, size = [], 0

@@ -17,15 +17,8 @@ BLOCK_BYTES = 4_000_000
 MAX_ROW_BYTES = 1 << 28
 _KERNEL_BYTES = 1 << 25  # Python checks this many bytes in the time that loading a kernel takes
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _CONTEXT_BYTES = 1000  # the text before the first byte beyond ASCII also tells the language
-_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_WIDE = ("utf-16", "utf-32", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # Given every encoding that it knows, chardet takes ordinary Western text for DOS or Macintosh code pages.
 _CODE_PAGES = (*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))), "gb18030", "big5")
 # What cannot be decoded becomes a lone surrogate, and so invalid UTF-8, which is then reported with its line.
@@ -84,10 +77,10 @@ class Decoder:
 
     def __init__(self, name: str, encoding: str | None, trained: str | None = None) -> None:
         self._name = name
-        self._trained = trained if trained and "\n".encode(trained) == b"\n" and not _names_utf8(trained) else None
+        self._trained = trained if _codec(trained) not in ("utf-8", *_WIDE) else None
         self._position, self._line, self._size = 0, 1, block_size(BLOCK_BYTES)
         #: None for as long as every byte has been ASCII.
-        self.encoding = "utf-8" if encoding and _names_utf8(encoding) else encoding
+        self.encoding = _codec(encoding)
         #: Whether `encoding` is a code page that was guessed.
         self.guessed = False
         #: Whether a carriage return alone ends a line. None until the first line has ended.
@@ -134,16 +127,16 @@ class Decoder:
         return block if block.data.isascii() else self._in_utf8(block)
 
     def _ascii_compatible(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        """Drop a byte-order mark, and transcode a file whose encoding is known from the outset."""
-        mark, marked = next(((m, name) for m, name in _BYTE_ORDER_MARKS if start.startswith(m)), (b"", None))
-        self.encoding = marked or self.encoding
-        if self.encoding is None and b"\0" in start and (guess := _guess(start)) in _WIDE:
+        """Drop UTF-8's byte-order mark, and transcode a file whose encoding is known from the outset."""
+        skip = self._position = len(start) - len(start.removeprefix(codecs.BOM_UTF8))
+        if skip:
+            self.encoding = "utf-8"
+        elif (b"\0" in start or start.startswith((codecs.BOM_LE, codecs.BOM_BE))) and (guess := _guess(start)) in _WIDE:
             self.encoding = guess
-        if self.encoding and codecs.lookup(self.encoding).name in ("utf-16", "utf-32"):  # these insist on a mark
-            self.encoding = codecs.lookup(self.encoding).name + ("-be" if start[:1] == b"\0" else "-le")
+        elif self.encoding in _WIDE[:2]:  # these codecs insist on a mark
+            self.encoding += "-le"
         self.transcoded = self.encoding not in (None, "utf-8")
         decode = codecs.getincrementaldecoder(self.encoding or "utf-8")(_MARK).decode
-        skip = self._position = len(mark)
         for chunk in chunks:
             data, skip = chunk[skip:], 0
             if self.transcoded:
@@ -191,7 +184,7 @@ def _guess(sample: bytes) -> str:
     import chardet
 
     found = chardet.detect(sample, include_encodings=("utf-8", *_WIDE, *_CODE_PAGES))
-    return codecs.lookup(found["encoding"] or "utf-8").name
+    return _codec(found["encoding"]) or "utf-8"
 
 
 def _has_lone_returns(chunk: bytes) -> bool:
@@ -200,8 +193,8 @@ def _has_lone_returns(chunk: bytes) -> bool:
     return first < 0 or (b"\r" in chunk[:first].rstrip(b"\r") and b"\r" in chunk[last:])
 
 
-def _names_utf8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+def _codec(encoding: str | None) -> str | None:
+    return encoding and codecs.lookup(encoding).name.removesuffix("-sig")
 
 
 def _is_damaged_utf8(data: bytes) -> bool:

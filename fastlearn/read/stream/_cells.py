@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import I32, I64, U8, I32In, U8In, inlined, kernel
 from fastlearn._data import Texts
-from fastlearn.read._options import Quoting
+from fastlearn._reading import Quoting
 from fastlearn.read.stream._scan import NEWLINE, RETURN, append, byte_at, byte_values, distinct_spans, find, is_blank
 
 OK, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
@@ -88,9 +88,32 @@ class Cells:
     def strings(self, row: int) -> list[str]:
         """One row's cells, for detection and messages: long ones are cut, unless they may be lists of labels."""
         cells = slice(self.rows[row], self.rows[row + 1])
-        spans = zip(self.starts[cells].tolist(), self.stops[cells].tolist(), strict=True)
+        return self._strings(self.starts[cells], self.stops[cells])
+
+    def column_strings(self, position: int, rows: NDArray[np.intp]) -> list[str]:
+        """Like `strings`, for some rows of a column."""
+        return self._strings(*(edges[rows] for edges in self.column(position)))
+
+    def _strings(self, starts: NDArray[np.int32], stops: NDArray[np.int32]) -> list[str]:
+        spans = zip(starts.tolist(), stops.tolist(), strict=True)
         cut = ((a, min(b, a + (1 << 20 if b"[" in self.data[a : a + 2] else 1000))) for a, b in spans)
         return [self._unquote(self.data[a:b].decode(errors="replace")) for a, b in cut]
+
+    def equal_to(self, names: tuple[str, ...]) -> NDArray[np.bool_]:
+        """The rows that are the header again, as in files joined by `cat`."""
+        equal = np.zeros(self.errors.size, bool)
+        # A document may well be the word "text". The first cell may follow a byte-order mark.
+        if (column := max(range(1, len(names)), key=lambda c: len(names[c]), default=None)) is None:
+            return equal
+        (starts, stops), name, data = self.column(column), names[column].encode(), self.array
+        quoted = self.quotes & (data[starts] == ord(self.quoting.char))
+        starts, rows = starts + quoted, np.flatnonzero(stops - starts - 2 * quoted == len(name))
+        for k, byte in enumerate(name):
+            rows = rows[data[starts[rows] + k] == byte]
+        for row in rows.tolist():
+            cells = [cell.lstrip("\ufeff").strip().strip('"') for cell in self.strings(row)]
+            equal[row] = list(filter(None, cells)) == list(filter(None, names))
+        return equal
 
     def with_extra_joined(self, width: int) -> "Cells":
         """The rows with the cells beyond `width` as part of the last one, unless one of those is in quotes."""

@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from fastlearn._reading import FORMAT_BY_EXTENSION
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Partition, extension
-from fastlearn.read._options import FORMAT_BY_EXTENSION
+from fastlearn.read.stream._compression import ByteStream
 
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|citation|changelog)(\.(md|txt|rst|cff))?|(dataset_infos?|dataset_dict|state)\.json", re.I
 )
+# Spark's and Hive's names for a part, and what each line of one has equally often.
+_PART = re.compile(r"part-(\w-)?\d+|\d{6}_\d+")
+_MARKS_OF_A_ROW = (rb"\t", rb"\x01", rb",(?! )", rb";(?! )", rb"\|", rb'^\s*\{\s*"', rb"^__label__", rb"^\S+ \d+:")
 _TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.I)
 _HELD_OUT = re.compile(r"(?<![a-z])(test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])", re.I)
 # These keep files whose rows have been deleted or replaced, and only their logs say which.
@@ -39,8 +43,9 @@ def list_folder(folder: str, documents: bool | None) -> Listing:
         _refuse_versioned(folder, files)
     data = data_files(files)
     if guessed := documents is None:
-        are_tables = data and all(extension(name) in FORMAT_BY_EXTENSION for name in data if os.sep in name)
-        documents = bool(nested) and not are_tables
+        unnamed = [name for name in data if os.sep in name and extension(name) not in FORMAT_BY_EXTENSION]
+        are_parts = all(partition_of(name) or _PART.match(os.path.basename(name)) for name in unnamed)
+        documents = bool(nested) and not (data and are_parts and _hold_rows(folder, unnamed))
     if not (chosen := (nested or files) if documents else data):
         raise DataError(f"{printable(folder)}: this folder has no files to read.")
     if not documents:
@@ -49,6 +54,19 @@ def list_folder(folder: str, documents: bool | None) -> Listing:
         _refuse_splits(folder, nested)
     strays = len(files) - len(chosen)
     return Listing(chosen, True, f"{strays:,} file(s) outside the class folders are left out." if strays else None)
+
+
+def _hold_rows(folder: str, files: list[str]) -> bool:
+    """Whether some of these files that are not empty all start as Parquet, or with lines that are alike as rows are."""
+    paths = [path for name in files if os.path.isfile(path := os.path.join(folder, name)) and os.path.getsize(path)]
+    for path in paths[:: len(paths) // 5 + 1]:
+        with open(path, "rb") as file:
+            start = next(ByteStream(file, printable(path)).chunks, b"")
+        lines = [line for line in re.sub(rb'"[^"]*"', b'""', start).split(b"\n")[:-1][:20] if line.strip()] or [start]
+        counts = ({len(re.findall(mark, line)) for line in lines} for mark in _MARKS_OF_A_ROW)
+        if not (start.startswith(b"PAR1") or any(len(own) == 1 and 0 not in own for own in counts)):
+            return False
+    return True
 
 
 def data_files(files: list[str]) -> list[str]:

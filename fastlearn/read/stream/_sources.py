@@ -127,7 +127,10 @@ def _expand(item: Any, documents: bool | None) -> list[Source]:
     if isinstance(item, Source):
         return [item]
     if is_frame(item):
-        return [Source("DataFrame", frame=(table := as_arrow(item)), size=table.nbytes)]
+        size = (table := as_arrow(item)).get_total_buffer_size()
+        with contextlib.suppress(TypeError):  # pyarrow 18 cannot tell how much of a view's buffers a slice uses
+            size = table.nbytes
+        return [Source("DataFrame", frame=table, size=size)]
     if isinstance(item, str) and item == "-":
         if sys.stdin is None:
             raise DataError("stdin: it is closed. Name a file to read.")

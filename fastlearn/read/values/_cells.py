@@ -1,23 +1,34 @@
-"""Columns of cells as numbers."""
+"""Columns of cells as numbers. A kernel reads the plain ones, and the grammar in `_values` the rest, shape by shape."""
 
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F64, I64, U8, F64Matrix, I32In, I64In, I64Matrix, Int, U8In, inlined, kernel
-from fastlearn._data import MISSING, Texts, span_of, starts_of
+from fastlearn._data import TableColumn, Texts, span_of, starts_of
+from fastlearn._values import (
+    EPOCHS,
+    LARGEST,
+    LONGEST_NUMBER,
+    PACKED,
+    date_format,
+    number_format,
+    seconds_by_format,
+    seconds_by_number,
+    values_in,
+)
+from fastlearn.read._layout import Feature
 from fastlearn.read.stream import SPACE, byte_at, scan
-from fastlearn.read.values._dates import typed_date
-from fastlearn.read.values._numbers import LONGEST_NUMBER, is_digit, typed_number
+from fastlearn.read.values._numbers import is_digit, read_number
 
-#: How cells are written. "plain" numbers have a decimal point and no commas. A "date" needs no order to be told.
-NOTATIONS = ("date", "day first", "month first", "plain", "point", "comma", "vector")
-_PLAIN, _WITH_POINT, _WITH_COMMA, _VECTOR = range(3, 7)
-_NO_NUMBER = {*(word.casefold() for word in MISSING), "?", "-", "--", ".", "\u2013", "\u2014", "n.a.", "missing", "[]"}
+_WITH_POINT, _WITH_COMMA, _VECTOR, _DATE = range(4)
+_KINDS = {"comma": _WITH_COMMA, "vector": _VECTOR, "date": _DATE, "day first": _DATE, "month first": _DATE}
 _POINT, _COMMA, _ZERO, _OPEN, _CLOSE, _OPEN_SET, _CLOSE_SET = scan.byte_values(b".,0[]{}")
-_LARGEST = float(np.finfo(np.float32).max)
+_LARGEST = LARGEST  # kernels take their constants from files that hold kernels
+_MOST_RUNS = 9  # of digits, in a date with a fraction of a second and a zone
 
 
 class Grid(NamedTuple):
@@ -48,28 +59,76 @@ class Grid(NamedTuple):
         return spans
 
 
-def read_values(
-    grid: Grid, columns: Sequence[int], notations: Sequence[str], sizes: Sequence[int]
-) -> NDArray[np.float64]:
-    """So many numbers from each of these columns. NaN is missing. A bad cell starts with infinity."""
-    places, at = starts_of(np.array(sizes, np.int64)), np.array(columns, np.int64)
-    values, kinds = (
-        np.empty((grid.rows.size - 1, places[-1])),
-        np.array(list(map(NOTATIONS.index, notations)), np.int64),
-    )
-    if _read(grid, at, kinds, places, values, np.empty(LONGEST_NUMBER, np.uint8), np.empty(6, np.int64)):
-        rows, own = np.nonzero(np.isinf(values[:, places[:-1]]))
-        cells = grid.rows[rows] + at[own]
-        words, codes = scan.distinct_spans(grid.data.tobytes(), grid.starts[cells], grid.stops[cells])
-        missing = np.array([word.strip().casefold() in _NO_NUMBER for word in words])[codes]
-        values[rows[missing], places[own[missing]]] = np.nan
+def read_values(grid: Grid, columns: Sequence[int], features: Sequence[Feature]) -> NDArray[np.float64]:
+    """Each feature's numbers, from its column of the grid. NaN is missing. A bad cell starts with infinity."""
+    places = starts_of(np.array([feature.column.size for feature in features], np.int64))
+    kinds = np.array([_KINDS.get(feature.notation, _WITH_POINT) for feature in features], np.int64)
+    values, unread = np.empty((grid.rows.size - 1, places[-1])), np.zeros(len(features), np.int64)
+    _read_plain(grid, np.array(columns, np.int64), kinds, places, values, unread, np.empty(LONGEST_NUMBER, np.uint8))
+    for k, feature in enumerate(features):
+        own = values[:, places[k] : places[k + 1]]
+        rows = np.flatnonzero(own[:, 0] == np.inf) if unread[k] else ()
+        if feature.notation in (*EPOCHS, *PACKED):
+            own[:, 0] = seconds_by_number(own[:, 0], feature.notation)
+        if len(rows):
+            own[rows] = _by_shape(grid, np.asarray(rows), columns[k], feature)
     return values
 
 
-def parse_strings(cells: Sequence[str], notation: str, size: int = 1) -> NDArray[np.float64]:
+def parse_strings(cells: Sequence[str], notation: str, size: int = 1, utc: bool = True) -> NDArray[np.float64]:
     """What `read_values` gives for one column's cells; of a vector, only the first number."""
+    role = {_VECTOR: "vector", _DATE: "date"}.get(_KINDS.get(notation, _WITH_POINT), "number")
     grid = Grid.of([Texts.from_bytes([cell.encode(errors="replace") for cell in cells])], len(cells))
-    return read_values(grid, [0], [notation], [size])[:, 0]
+    return read_values(grid, [0], [Feature(0, TableColumn("", role, size), notation, utc)])[:, 0]
+
+
+def read_cell(cell: Any, feature: Feature) -> list[float]:
+    """What `read_values` gives, for one cell of any type."""
+    try:
+        return values_in(cell, feature.column.role, feature.column.size, feature.notation, bool(feature.utc))
+    except (ValueError, TypeError, OverflowError):
+        return [np.inf] * feature.column.size
+
+
+def _by_shape(grid: Grid, rows: NDArray[np.intp], column: int, feature: Feature) -> NDArray[np.float64]:
+    """Cells that differ only in their digits have one format, so the grammar looks at the first of each shape."""
+    shapes, digits, runs = (
+        np.empty(rows.size, np.int64),
+        np.empty(rows.size),
+        np.empty((_MOST_RUNS, rows.size), np.int64),
+    )
+    _find_shapes(grid, grid.rows[rows] + np.int32(column), shapes, digits, runs)
+    groups: list[Any] = [slice(None)]
+    if (shapes != shapes[0]).any():
+        order = np.argsort(shapes)
+        groups = np.split(order, np.flatnonzero(np.diff(shapes[order])) + 1)
+    values, read = np.empty((rows.size, feature.column.size)), functools.cache(lambda cell: read_cell(cell, feature))
+    for group in groups:
+        first, role = grid.cell(rows[group][0], column), feature.column.role
+        if role == "date" and (date := date_format(first, feature.notation)):
+            values[group, 0] = seconds_by_format(date, runs[:, group], bool(feature.utc))
+        elif role == "number" and (number := number_format(first, feature.notation)) and not number[2]:
+            values[group, 0] = (digits[group] / number[0]).clip(-LARGEST, LARGEST)
+        else:
+            has_digits = any(map(str.isdigit, first))
+            values[group] = [read(grid.cell(row, column)) for row in rows[group]] if has_digits else read(first)
+    return values
+
+
+@kernel
+def _find_shapes(grid: Grid, cells: I32In, shapes: I64, digits: F64, runs: I64Matrix) -> None:
+    """Fill in a hash of each cell's shape and of whether it starts with 0, all its digits as a number, and each run."""
+    for i in range(cells.size):
+        digest, number, run, count = scan.FNV_START, 0.0, 0, 0
+        was_digit = False
+        for at in range(grid.starts[cells[i]], grid.stops[cells[i]]):
+            byte = byte_at(grid.data, at)
+            if is_digit(byte):
+                run, count = run * 10 * was_digit + byte - _ZERO, count + (not was_digit)
+                number, runs[min(count, _MOST_RUNS) - 1, i] = number * 10 + (byte - _ZERO), run
+                byte = _ZERO + (number > 0)
+            digest, was_digit = (digest ^ np.uint64(byte)) * scan.FNV_PRIME, is_digit(byte)
+        shapes[i], digits[i] = digest, number
 
 
 @kernel
@@ -92,16 +151,28 @@ def _whole_number(data: U8In, start: int, stop: int) -> int:
 
 
 @inlined
-def _vector(data: U8In, at: int, stop: int, values: F64, plain: U8) -> bool:
-    """Fill `values` from a list in brackets, unless it is none or has another length."""
+def _plain_number(data: U8In, start: int, stop: int, point: int, room: U8) -> float:
+    """A number with no more than a sign, a decimal mark and an exponent; or infinity. `room` is overwritten."""
+    size = min(stop - start, room.size - 1)
+    for k in range(size):
+        byte = byte_at(data, start + k)
+        room[k] = _POINT if byte == point else 0 if byte == _POINT else byte
+    room[size] = 0
+    value, end = read_number(room[: size + 1], 0)
+    return value if end == stop - start and abs(value) <= _LARGEST else np.inf
+
+
+@inlined
+def _vector(data: U8In, at: int, stop: int, values: F64, room: U8) -> bool:
+    """Fill `values` from a list of plain numbers in brackets, unless it is none or has another length."""
     if byte_at(data, at) not in (_OPEN, _OPEN_SET) or byte_at(data, stop - 1) not in (_CLOSE, _CLOSE_SET):
         return False
     count, start = 0, at + 1
     for end in range(at + 1, stop):
         if end == stop - 1 or byte_at(data, end) <= SPACE or byte_at(data, end) == _COMMA:
             if start < end:
-                value = typed_number(data, start, end, _POINT, -1, plain)
-                if count == values.size or not abs(value) <= _LARGEST:
+                value = _plain_number(data, start, end, _POINT, room)
+                if count == values.size or value == np.inf:
                     return False
                 values[count], count = value, count + 1
             start = end + 1
@@ -109,9 +180,11 @@ def _vector(data: U8In, at: int, stop: int, values: F64, plain: U8) -> bool:
 
 
 @kernel
-def _read(grid: Grid, columns: I64In, kinds: I64In, places: I64In, values: F64Matrix, plain: U8, fields: I64) -> int:
-    """Fill `values`, and return how many cells are bad."""
-    data, bad = grid.data, 0
+def _read_plain(
+    grid: Grid, columns: I64In, kinds: I64In, places: I64In, values: F64Matrix, unread: I64, room: U8
+) -> None:
+    """Fill `values`, with infinity for each cell that is not plain, and count those of each column in `unread`."""
+    data = grid.data
     for i in range(values.shape[0]):
         row = values[i]
         for k in range(columns.size):
@@ -120,7 +193,7 @@ def _read(grid: Grid, columns: I64In, kinds: I64In, places: I64In, values: F64Ma
             stop: Int = 0
             if cell < np.uint64(grid.rows[i + 1]):
                 start, stop = np.int64(grid.starts[cell]), np.int64(grid.stops[cell])
-            whole = _whole_number(data, start, stop) if start < stop and _PLAIN <= kind < _VECTOR else -1
+            whole = _whole_number(data, start, stop) if start < stop and kind < _VECTOR else -1
             if whole >= 0:
                 row[np.uint64(places[k])] = whole
                 continue
@@ -131,17 +204,12 @@ def _read(grid: Grid, columns: I64In, kinds: I64In, places: I64In, values: F64Ma
             own = row[places[k] : places[k + 1]]
             if start == stop:
                 value = np.nan
-            elif kind < _PLAIN:
-                value = typed_date(data, start, stop, kind, fields)
             elif kind < _VECTOR:
-                decimal, thousands = (_COMMA, _POINT) if kind == _WITH_COMMA else (_POINT, _COMMA)
-                value = typed_number(data, start, stop, decimal, -1 if kind == _PLAIN else thousands, plain)
-            elif _vector(data, start, stop, own, plain):
+                value = _plain_number(data, start, stop, _COMMA if kind == _WITH_COMMA else _POINT, room)
+            elif kind == _VECTOR and _vector(data, start, stop, own, room):
                 continue
             else:
                 value = np.inf
             for place in range(own.size):
-                own[place] = np.nan
-            own[0] = np.inf if abs(value) > _LARGEST else value
-            bad += abs(value) > _LARGEST
-    return bad
+                own[place] = value
+            unread[k] += value == np.inf

@@ -116,7 +116,7 @@ def test_constants_dates_ids_and_scores_are_not_offered_as_the_label(read, rows,
     assert read(frame.to_csv(index=False, header=header)).pairs == rows
 
 
-def test_a_label_that_is_constant_only_at_the_top_is_pointed_out(read, advised, rows):
-    rows = sorted(rows * 100)
+def test_a_constant_column_is_pointed_out_since_the_label_may_be_sorted(read, advised, rows):
+    rows = [("neg", text) for _, text in rows * 100]
     data = written([(label, ("en", "fr")[i % 2], text) for i, (label, text) in enumerate(rows)])
     assert read(data, **advised(read(data).said)).pairs == rows

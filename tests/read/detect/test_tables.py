@@ -125,8 +125,8 @@ def test_text_that_spills_into_unnamed_columns_is_kept(read):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('pos,"never closed\n', r"data:4: a quote opens here and never closes\. .*--no-quotes"),
-        ('pos,"closed" early\n', r"data:4: a quote opens here .*--no-quotes"),
+        ('pos,"never closed\n', r"data:4: a quote opens here and never closes\. .*quotes=False"),
+        ('pos,"closed" early\n', r"data:4: a quote opens here .*quotes=False"),
         ("pos,an unquoted, comma\n", r"data:4: .*has 3 column\(s\), not 2.*delimiter ','"),
         ("a stray line\n", r"data:4: .*has 1 column\(s\), not 2"),
         (",no label\n", r"data:4: the label, 'label', is empty"),
@@ -134,7 +134,7 @@ def test_text_that_spills_into_unnamed_columns_is_kept(read):
 )
 def test_a_broken_row_is_named_by_its_true_line_or_skipped_on_request(read, line, message):
     data = 'label,text\nneg,"two\nlines"\n' + line + "pos,next\nneg,last\n"
-    with pytest.raises(DataError, match=message + ".*--skip-bad-rows"):
+    with pytest.raises(DataError, match=message + ".*skip_bad_rows=True"):
         read(data)
     result = read(data, skip_bad_rows=True)
     assert result.inputs == ["two\nlines", "next", "last"]
@@ -178,14 +178,14 @@ def test_a_file_sorted_by_label_is_read_as_any_other(read, rows):
 
 
 def test_two_likely_label_columns_are_not_guessed_between(read, rows):
-    with pytest.raises(DataError, match=r"columns 1, 2 could each be the label\. Pass --label"):
+    with pytest.raises(DataError, match=r"columns 1, 2 could each be the label\. Pass label="):
         read(written([(label, i % 5, text) for i, (label, text) in enumerate(rows)]))
 
 
 @pytest.mark.parametrize(("label", "kind"), [("note", "free text"), ("id", "an id"), ("price", "measurements")])
 def test_a_column_that_holds_no_classes_is_refused_as_the_label(read, rows, label, kind):
     table = [("id", "note", "price", "text"), *((i, text, i + 0.25, text) for i, (_, text) in enumerate(rows))]
-    with pytest.raises(DataError, match=f"{kind}.*Pass --label"):
+    with pytest.raises(DataError, match=f"{kind}.*Pass label="):
         read(written(table), label=label)
 
 
@@ -194,7 +194,7 @@ def test_a_column_named_label_may_have_a_class_for_each_row(read):
 
 
 def test_columns_that_cannot_be_found_are_refused_with_those_that_exist(read):
-    with pytest.raises(DataError, match=r"no column 'kind', which --label asks for.*1 'label', 2 'text'"):
+    with pytest.raises(DataError, match=r"no column 'kind', which label= asks for.*1 'label', 2 'text'"):
         read("label,text\na,b\n", label="kind")
     with pytest.raises(DataError, match="several columns are named 'text'"):
         read("label,text,text\na,b,c\n")

@@ -103,7 +103,7 @@ def test_no_quotes_carries_over_only_to_files_that_need_it(read):
 
 def test_a_label_spelled_otherwise_than_in_training_is_pointed_out(read):
     like = read("label,text\n1,a\n0,b\n").reader.layout
-    assert "'1' and '1.0' differ only" in read("label,text\n1.0,a\n", like=like).said
+    assert "'1' and '01' differ only" in read("label,text\n01,a\n", like=like).said
 
 
 def test_numeric_rows_for_prediction_need_no_labels(read):

@@ -125,7 +125,7 @@ def test_what_else_clings_to_a_fasttext_label_is_pointed_out(read, end, warning)
 
 def test_a_table_with_bars_is_not_taken_for_vw_nor_the_reverse(read):
     assert read("1|a fine film\n0|a dull one\n").pairs == [("1", "a fine film"), ("0", "a dull one")]
-    with pytest.raises(DataError, match=r"data:1: .*--delimiter '\|'"):
+    with pytest.raises(DataError, match=r"data:1: .*delimiter='\|'"):
         read("1| a\n0| b\n")
 
 

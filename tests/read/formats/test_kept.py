@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fastlearn._reading import ReadOptions
 from fastlearn.errors import DataError
-from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
 
 

@@ -173,7 +173,7 @@ def test_numbered_classes_are_read_as_a_model_without_their_names_knows_them(rea
     "data", [hugging_face([0, -1, 1], ["a", "b"]), "0\tone\n\\N\ttwo\n1\tthree\n"], ids=["-1", "N"]
 )
 def test_a_marker_for_no_label_is_no_class(read, data):
-    with pytest.raises(DataError, match=r"data(, row |:)2: the label.*null.*--skip-bad-rows"):
+    with pytest.raises(DataError, match=r"data(, row |:)2: the label.*null.*skip_bad_rows=True"):
         read(data)
     assert read(data, skip_bad_rows=True).labels == [["0"], ["1"]]
 
@@ -181,7 +181,7 @@ def test_a_marker_for_no_label_is_no_class(read, data):
 def test_skipping_is_not_advised_when_most_rows_are_bad(read):
     with pytest.raises(DataError, match="Most rows are bad") as refusal:
         read(hugging_face([-1, -1, 0], ["a", "b"]))
-    assert "--skip-bad-rows" not in str(refusal.value)
+    assert "skip_bad_rows=True" not in str(refusal.value)
 
 
 FRAME = pd.DataFrame(BITS, columns=NAMES)

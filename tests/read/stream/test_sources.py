@@ -14,9 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from fastlearn._reading import ReadOptions
 from fastlearn.errors import DataError, DataWarning, ParameterError
 from fastlearn.read import read_batches
-from fastlearn.read._options import ReadOptions
 from fastlearn.read._reader import Reader
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)]
@@ -60,7 +60,7 @@ def test_a_first_accent_late_in_the_file_still_settles_the_encoding(read, small_
 
 def test_one_bad_byte_does_not_turn_a_utf8_file_into_latin1(read, rows, small_blocks):
     data = tsv(rows).encode() + b"pos\tcut \xc3\n"
-    with pytest.raises(DataError, match=r"data:42: .*not utf-8.*--encoding"):
+    with pytest.raises(DataError, match=r"data:42: .*not utf-8.*encoding="):
         read(data)
     assert read(data, skip_bad_rows=True).pairs == rows
 
@@ -79,7 +79,7 @@ SENTENCES = {
 @pytest.mark.parametrize("encoding", SENTENCES)
 def test_a_code_page_is_guessed_and_python_is_warned(encoding):
     file = io.BytesIO(tsv([("a", "plain"), ("b", SENTENCES[encoding])]).encode(encoding))
-    with pytest.warns(DataWarning, match=r"is read as \w+, which is a guess.*--encoding"):
+    with pytest.warns(DataWarning, match=r"is read as \w+, which is a guess.*encoding="):
         ((texts, _),) = read_batches(file)
     assert texts[1] == SENTENCES[encoding]
 
@@ -93,13 +93,13 @@ def test_an_encoding_that_is_given_is_not_guessed_and_is_remembered(read):
 
 
 def test_a_stray_byte_before_utf8_text_is_an_error(read, rows):
-    with pytest.raises(DataError, match=r"data:2: .*not utf-8.*--encoding"):
+    with pytest.raises(DataError, match=r"data:2: .*not utf-8.*encoding="):
         read(b"label\ttext\npos\tstray \xe9\n" + tsv(rows, "").encode())
 
 
 def test_a_byte_that_the_guessed_code_page_lacks_is_an_error(read, small_blocks):
     data = tsv([("a", SENTENCES["cp1252"])] * 50).encode("cp1252") + b"b\tstray \x81\n"
-    with pytest.raises(DataError, match=r"data:52: .*not cp1252.*--encoding"):
+    with pytest.raises(DataError, match=r"data:52: .*not cp1252.*encoding="):
         read(data)
     assert read(data, encoding="latin-1").inputs[-1] == "stray \x81"
 

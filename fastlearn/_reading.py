@@ -1,10 +1,10 @@
 """The file formats, and the options that override detection. Nothing here imports NumPy or Numba."""
 
 import io
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastlearn.errors import ParameterError
 
@@ -32,8 +32,7 @@ NUMERIC_FORMATS = [name for name, format in FORMATS.items() if format.kind == "n
 FORMAT_BY_EXTENSION = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
 
 Column = str | int
-#: The options that name columns.
-COLUMN_OPTIONS = ("label", "text", "features", "categorical", "numeric", "ignore", "weight")
+Columns = Column | Sequence[Column] | None
 
 
 class Quoting(NamedTuple):
@@ -44,32 +43,42 @@ class Quoting(NamedTuple):
     escapes: str = ""
 
 
-@dataclass(frozen=True)
+def _option(kind: str, text: str, *, off: str = "", in_fit: bool = False, default: Any = None) -> Any:
+    """An option, and its flag's help. `kind` shows its value, or is "" for a switch, whose opposite is `off`."""
+    return field(default=default, metadata={"kind": kind, "text": text, "off": off, "in_fit": in_fit})
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read a file. Whatever is None is detected. A column is given by its name or its position from 1."""
 
-    format: str | None = None
-    label: Column | Sequence[Column] | None = None
-    text: Column | Sequence[Column] | None = None
-    delimiter: str | None = None
-    header: bool | None = None
-    quotes: bool | None = None
-    encoding: str | None = None
-    multi_label: bool | None = None
-    label_separator: str = ","
-    skip_bad_rows: bool = False
-    quote_char: str | None = None
-    escapes: bool | None = None
-    join_extra: bool | None = None
-    sheet: str | None = None
-    #: "auto", or the columns to learn from.
-    features: Column | Sequence[Column] | None = None
-    categorical: Column | Sequence[Column] | None = None
-    numeric: Column | Sequence[Column] | None = None
-    ignore: Column | Sequence[Column] | None = None
-    weight: Column | None = None
-    decimal: str | None = None
-    day_first: bool | None = None
+    format: str | None = _option("NAME", "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder.")
+    label: Columns = _option("COL[,COL]", "The label's column, by name or position from 1; or a 0/1 column for each.")
+    text: Columns = _option("COL[,COL]", "The text's columns.", in_fit=True)
+    features: Columns = _option("auto|COL[,COL]", "Learn from every usable column, or from these.", in_fit=True)
+    categorical: Columns = _option("COL[,COL]", "Columns to learn from as categories.", in_fit=True)
+    numeric: Columns = _option("COL[,COL]", "Columns to learn from as numbers.", in_fit=True)
+    ignore: Columns = _option("COL[,COL]", "Columns to leave out.", in_fit=True)
+    weight: Column | None = _option("COL", "The column that says how much each row counts.")
+    decimal: str | None = _option("CHAR", "The decimal mark: a point or a comma.", in_fit=True)
+    day_first: bool | None = _option("", "How to read a date such as 01/02/2024.", off="--month-first", in_fit=True)
+    delimiter: str | None = _option("CHAR", "What separates columns: one character, or tab.")
+    header: bool | None = _option("", "Whether a row names the columns.", off="--no-header")
+    quotes: bool | None = _option("", 'Whether " quotes a cell.', off="--no-quotes")
+    quote_char: str | None = _option("CHAR", 'What quotes a cell, if not ".')
+    escapes: bool | None = _option("", "Whether a backslash escapes the next character.", off="--no-escapes")
+    join_extra: bool | None = _option("", "Keep a row's extra cells as part of its last column, the text.")
+    sheet: str | None = _option("NAME", "The sheet of a workbook.")
+    encoding: str | None = _option("NAME", "Such as utf-8, cp1252 or gbk.")
+    multi_label: bool | None = _option("", "Whether a row may have several labels.", off="--single-label")
+    label_separator: str = _option("TEXT", "What separates a row's labels, if not a comma.", default=",")
+    skip_bad_rows: bool = _option("", "Skip and count broken rows, instead of stopping.", default=False)
+
+    @classmethod
+    def of(cls, reading: Mapping[str, Any]) -> "ReadOptions":
+        for name in reading.keys() - READING_OPTIONS:
+            raise ParameterError(f"There is no option {name!r}. The reading options are {', '.join(READING_OPTIONS)}.")
+        return cls(**{name: value for name, value in reading.items() if value is not None})
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -87,7 +96,7 @@ class ReadOptions:
             raise ParameterError(f"decimal must be '.' or ','; got {self.decimal!r}.")
         if not isinstance(self.sheet, str | None):
             raise ParameterError(f"sheet must be a sheet's name; got {self.sheet!r}.")
-        for name in ("header", "quotes", "multi_label", "skip_bad_rows", "escapes", "join_extra", "day_first"):
+        for name in (name for name, option in READING_OPTIONS.items() if not option["kind"]):
             if getattr(self, name) not in (None, True, False):
                 raise ParameterError(f"{name} must be True or False; got {getattr(self, name)!r}.")
         if self.delimiter in ("\\t", "tab"):  # a real tab is hard to type in a shell
@@ -107,17 +116,19 @@ class ReadOptions:
         return () if given is None else given if isinstance(given, tuple) else (given,)
 
     @property
-    def text_columns(self) -> tuple[Column, ...]:
-        return self.columns("text")
-
-    @property
     def label_columns(self) -> tuple[Column, ...]:
         return self.columns("label")
 
 
+READING_OPTIONS = {option.name: option.metadata for option in fields(ReadOptions)}
+#: Those that name columns, and those that `Model.fit` takes for a DataFrame.
+COLUMN_OPTIONS = tuple(name for name, option in READING_OPTIONS.items() if "COL" in option["kind"])
+FRAME_OPTIONS = tuple(name for name, option in READING_OPTIONS.items() if option["in_fit"])
+
+
 def _check_column(name: str, value: object) -> None:
-    is_position = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
-    if not is_position and not (isinstance(value, str) and value.strip()):
+    is_number = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0  # a name may be 0
+    if not is_number and not (isinstance(value, str) and value.strip()):
         raise ParameterError(f"{name} must be a column's name or its position from 1; got {value!r}.")
 
 
