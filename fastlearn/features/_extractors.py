@@ -38,8 +38,6 @@ class FeatureExtractor(ABC):
     tabular = False
     #: Whether `extract` costs more than reading, so that it pays to observe only a sample of a large input.
     costly = False
-    #: The share of the usual variance that compacting may remove.
-    prunable = 1.0
     #: The names of hashed features, where they are kept.
     names: FeatureNames | None = None
     names_type: ClassVar[type[FeatureNames]] = FeatureNames

@@ -33,7 +33,6 @@ class TableFeatures(FeatureExtractor):
     kind = "table"
     costly = True
     names_type = TableNames
-    prunable = 0.03  # a few strong columns make nearly all the variance, and the weak ones must not go for that
     names: TableNames | None
 
     def __init__(self, cells: CellFeatures, texts: list[TextFeatures], names: TableNames | None) -> None:

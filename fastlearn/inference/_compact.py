@@ -1,4 +1,4 @@
-"""A linear model for serving only: no optimiser's state, no weights that hardly matter, and one byte for the rest."""
+"""A linear model for serving only: no optimiser's state, no weights that hardly matter, and the rest rounded."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,8 +22,11 @@ from fastlearn._data import Dataset, DataStats, Rows, starts_of, take_spans
 from fastlearn.errors import ParameterError
 from fastlearn.features import FeatureExtractor
 
-LOST_VARIANCE = 0.002  # the share of the scores' variance, over the training rows, that pruning may remove
-_LEVELS = 127
+# The share of the scores' variance, over the training rows, that pruning may remove. Where a score is only noise, an
+# error of this share turns its sign in sqrt(share) / pi of the rows, which is 0.2%.
+LOST_VARIANCE = 5e-5
+COARSENING = 8  # so many levels become one where a level must fit a byte
+_LEVELS = 127 * COARSENING
 _BLOCK = 1 << 22  # weights handled at a time
 _MOST_FILLED = 0.125  # an emptier table is kept as a sparse matrix
 
@@ -32,7 +35,7 @@ Pattern = tuple[NDArray[np.int64], NDArray[np.uint32]]
 
 
 class CompactLinear(Classifier):
-    """Log-odds that are linear in the features. An int8 level `q` stands for the weight `q |q| unit`.
+    """Log-odds that are linear in the features. A whole-number level `q` stands for the weight `q |q| unit`.
 
     The square keeps small weights apart, which most are. Numeric features keep float32 weights, since their values
     may be large enough to blow up any rounding.
@@ -52,10 +55,9 @@ class CompactLinear(Classifier):
         self._levels, self._unit, self._bend, self._fitted = levels, unit, link.unscaled(), True
         weights: NDArray[Any] = levels.astype(np.float32 if pattern else np.float64)
         bias = np.ascontiguousarray(bias, np.float64)
-        if levels.dtype == np.int8:
-            signed = np.arange(256).astype(np.int8).astype(np.float64)
-            table = (signed * np.abs(signed) * unit).astype(weights.dtype)
-            np.take(table, levels.view(np.uint8), out=weights, mode="wrap")
+        if unit:
+            weights *= np.abs(levels)
+            weights *= unit
         self._form = (
             SparseForm(Rows(*pattern, weights, len(bias)), bias, backoff) if pattern else LinearForm(weights, bias)
         )
@@ -118,7 +120,8 @@ class CompactLinear(Classifier):
         unit = state.number("unit", 0)
         pattern = restore_pattern(state.section("lists"), self._columns.size, outputs) if "lists" in state else None
         shape = pattern[1].shape if pattern else (self._columns.size, outputs)
-        levels = state.array("levels", np.int8 if unit else np.float32, shape)
+        whole = np.int8 if state.value("levels", np.ndarray).itemsize == 1 else np.int16
+        levels = state.array("levels", whole if unit else np.float32, shape)
         backoff = Backoff.restore(state.section("backoff"), self._columns.size, outputs) if "backoff" in state else None
         self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), Link.restore(state), backoff)
         return self
@@ -137,7 +140,7 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
         weights -= weights.mean(axis=1, keepdims=True)  # it changes no probability, and leaves less to round
     if guide := features.pruning_guide():
         squares, needed = (column[: len(weights)] for column in guide)
-        levels, unit = _quantised(weights, squares, features.prunable)
+        levels, unit = _quantised(weights, squares)
         slots = np.flatnonzero(levels.any(axis=1) | needed)
     else:
         levels, unit, slots = weights, 0.0, np.flatnonzero(weights.any(axis=1))
@@ -160,7 +163,7 @@ def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseFo
     levels: NDArray[Any] = weights.values
     unit, needed = 0.0, np.zeros(weights.n_rows, bool)
     if guide := features.pruning_guide():
-        column, unit = _quantised(weights.values[:, None], guide[0].astype(np.float32)[owners], features.prunable)
+        column, unit = _quantised(weights.values[:, None], guide[0].astype(np.float32)[owners])
         levels, needed = column[:, 0], guide[1][: weights.n_rows]
     kept = levels != 0
     lengths = np.bincount(owners[kept], minlength=weights.n_rows)
@@ -172,14 +175,14 @@ def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseFo
     return features.subset(slots), Learner(estimator)
 
 
-def _quantised(weights: NDArray[np.float32], squares: NDArray[Any], prunable: float) -> tuple[NDArray[Any], float]:
+def _quantised(weights: NDArray[np.float32], squares: NDArray[Any]) -> tuple[NDArray[Any], float]:
     """What a weight adds to the variance of a score is its square times its feature's `squares`."""
     stride = weights.size // _BLOCK + 1
     sample = np.sort((weights[::stride] ** 2 * squares[::stride, None]).ravel())
     lost = np.cumsum(sample)
-    least = sample[np.searchsorted(lost, prunable * LOST_VARIANCE * lost[-1])] if sample.size else 0
+    least = sample[np.searchsorted(lost, LOST_VARIANCE * lost[-1])] if sample.size else 0
     unit = float(max(weights.max(initial=0), -weights.min(initial=0), 1e-30)) / _LEVELS**2
-    levels, step = np.empty(weights.shape, np.int8), _BLOCK // weights.shape[1] + 1
+    levels, step = np.empty(weights.shape, np.int16), _BLOCK // weights.shape[1] + 1
     for part in (slice(start, start + step) for start in range(0, len(weights), step)):
         kept = weights[part] * (weights[part] ** 2 * squares[part, None] >= least)
         levels[part] = np.copysign(np.rint(np.sqrt(np.abs(kept) / unit)), kept)

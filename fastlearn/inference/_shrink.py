@@ -11,7 +11,7 @@ from fastlearn._core import Learner, SparseForm
 from fastlearn._data import starts_of
 from fastlearn._system import format_size
 from fastlearn.errors import DataError
-from fastlearn.inference._compact import LOST_VARIANCE, CompactLinear
+from fastlearn.inference._compact import COARSENING, LOST_VARIANCE, CompactLinear
 from fastlearn.inference._predictor import Predictor
 
 _NEAR_ENOUGH = 0.98  # of the size
@@ -22,7 +22,7 @@ _FEWEST_WEIGHTLESS, _WEIGHTLESS = 50, 0.1
 
 
 class _Ranked:
-    """A compact model's weights, the strongest first.
+    """A compact model's weights, the strongest first, and rounded to a byte each.
 
     A weight adds its square times its feature's `squares` to the variance of a score. The ranking takes the root of
     the `squares`, since a large weight of a rare word settles more rows than a small one of a common word.
@@ -38,8 +38,11 @@ class _Ranked:
             self._slots, self._outputs = levels.nonzero()
             levels = levels[self._slots, self._outputs]
         squared, uses = levels.astype(np.float64) ** 4, squares[self._slots]
-        self._levels, self._order = levels, np.argsort(-squared * np.sqrt(uses), kind="stable")
-        variances = squared * uses
+        step = 1 if levels.dtype == np.int8 else COARSENING
+        self._levels, self._unit = np.rint(levels / step).astype(np.int8), self._state["unit"] * step**2
+        order = np.argsort(-squared * np.sqrt(uses), kind="stable")
+        self._order = order[self._levels[order] != 0]
+        self.n_weights, variances = len(levels), squared * uses
         #: The share of the variance that each number of weights carries.
         self.shares = np.append(0, np.cumsum(variances[self._order])) / max(variances.sum(), 1e-300)
         self._needed = np.flatnonzero(needed)[np.argsort(-squares[needed], kind="stable")]
@@ -62,7 +65,7 @@ class _Ranked:
         else:
             levels = np.zeros((len(slots), len(bias)), np.int8)
             levels[owners, self._outputs[kept]] = self._levels[kept]
-        unit = self._state["unit"] * stretch
+        unit = self._unit * stretch
         estimator = CompactLinear.like(self._small.learner, levels, pattern, unit, bias, backoff)
         return replace(self._small, features=self._small.features.subset(slots), learner=Learner(estimator))
 
@@ -86,18 +89,18 @@ def shrink(
         if dropped_words := most - (without := measure(nameless)) > _FOR_WORDS * size:
             small, most = nameless, without
     ranked = _Ranked(full, small, *guide)
-    count = len(ranked.shares) - 1
+    count, share = ranked.n_weights, 1.0
     if most > size:
-        count = _most_that_fit(lambda count: measure(ranked.best(count)), count, size)
-        small = ranked.best(count)
-    share = float(ranked.shares[count]) * (1 if full.is_compact else 1 - full.features.prunable * LOST_VARIANCE)
+        count = _most_that_fit(lambda count: measure(ranked.best(count)), len(ranked.shares) - 1, size)
+        small, share = ranked.best(count), float(ranked.shares[count])
+    share *= 1 if full.is_compact else 1 - LOST_VARIANCE
     return small, {"weights": count, "variance": share, "dropped_words": dropped_words}
 
 
 def _most_that_fit(measure: Callable[[int], int], count: int, size: int) -> int:
     """How many of `count` weights fit. It interpolates, since the bytes are nearly linear in the weights."""
     low, high = (1, measure(1)), (count, measure(count))
-    if high[1] <= size:  # leaving out features that have no weight is enough
+    if high[1] <= size:  # the coarser rounding is enough
         return count
     if low[1] > size:
         raise DataError(

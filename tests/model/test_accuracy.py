@@ -128,6 +128,12 @@ def test_compact_is_ten_times_smaller_and_nearly_as_accurate(trained, data_file,
     assert small["accuracy"] >= scores["accuracy"] - 0.002
 
 
+def test_compacting_a_model_of_many_languages_changes_few_answers(corpus):
+    model = fl.Model().fit(*(part[:30_000] for part in corpus("langid75", "train")))
+    texts = corpus("langid75", "test")[0][:10_000]
+    assert np.mean(model.compact().predict(texts) != model.predict(texts)) <= 0.005
+
+
 def test_the_top_spam_words_are_spam_words(trained):
     words = {entry["word"] for entry in trained("sms_spam")[0].explain(top=15)["classes"]["spam"]}
     assert (

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 import fastlearn as fl
 from fastlearn.cli._commands import app
 from fastlearn.errors import DataError, ParameterError
+from fastlearn.inference._compact import LOST_VARIANCE
 
 
 def products(rows, classes, seed):
@@ -27,7 +28,7 @@ def test_the_file_comes_just_under_the_size_and_keeps_the_telling_words(tmp_path
     for source in (model, whole):
         cost = source.compact(size=size, output=tmp_path / "half.fl").compaction_
         assert 0.95 * size < (tmp_path / "half.fl").stat().st_size <= size
-        assert 0.5 < cost["variance"] < 0.998
+        assert 0.5 < cost["variance"] < 1 - LOST_VARIANCE
         assert fl.load(tmp_path / "half.fl").score(*test) > model.score(*test) - 0.03
 
 
@@ -61,3 +62,14 @@ def test_the_command_says_what_the_size_costs(topics, tsv, tmp_path, monkeypatch
     assert "Paired test of s.fl against m.fl" in compact("data.tsv -o s.fl").stdout
     with pytest.raises(ParameterError, match="one of the inputs"):
         compact("data.tsv -o data.tsv")
+
+
+@pytest.mark.parametrize(("learner", "classes"), [("svm", 2), ("logistic", 10), ("svm", 100), ("nb", 100)])
+def test_with_no_size_hardly_an_answer_changes_even_if_all_are_close_calls(learner, classes):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in random.zipf(1.2, 12) % 5000) for _ in range(8000)]
+    labels = random.integers(classes, size=3000).tolist()
+    # A tenth of the rows name their class, so that the model trusts its scores. The test rows do not.
+    taught = [f"{text} c{k}x" if n % 10 == 0 else text for n, (text, k) in enumerate(zip(texts, labels, strict=False))]
+    model = fl.Model(learner, char_ngrams=0, words=False).fit(taught, labels)
+    assert np.mean(model.compact().predict(texts[3000:]) != model.predict(texts[3000:])) <= 0.005
