@@ -116,6 +116,12 @@ class ReadOptions:
         return () if given is None else given if isinstance(given, tuple) else (given,)
 
     @property
+    def names(self) -> list[str]:
+        """All that may be the name of a column in these options."""
+        given = [c for option in COLUMN_OPTIONS for c in self.columns(option) if isinstance(c, str) and c != "auto"]
+        return [*given, *(part for name in given for part in name.split(","))]
+
+    @property
     def label_columns(self) -> tuple[Column, ...]:
         return self.columns("label")
 

@@ -15,7 +15,14 @@ from fastlearn._core._estimator import (
 )
 from fastlearn._core._growing import Growing, capacity_for, keep_rows
 from fastlearn._core._inputs import as_batch, as_inputs
-from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
+from fastlearn._core._label_forms import (
+    are_printed_lists,
+    as_bit,
+    indicated_labels,
+    parse_list,
+    unsplit_separator,
+    vector_length,
+)
 from fastlearn._core._label_index import LabelIndex, class_key, spelling
 from fastlearn._core._labels import (
     check_class_count,

@@ -79,6 +79,35 @@ def _is_interval(items: list[str]) -> bool:
     return low < high
 
 
+def unsplit_separator(names: list[str], usual: str, are_split: bool) -> str | None:
+    """The separator by which some of these labels seem to be lists. They may be split at the `usual` one."""
+    for separator in () if are_split else dict.fromkeys([usual, *",;|"]):
+        lists = [[part.strip() for part in name.split(separator)] for name in names]
+        uses = Counter(part for parts in lists for part in parts)
+        joined = [parts for parts in lists if len(parts) > 1]
+        shared = any(all(uses[part] > 1 for part in parts) for parts in joined)
+        short = sum(len(part.split()) <= 3 for part in uses) >= 0.9 * len(uses)
+        if joined and short and (shared or separator == usual):
+            return separator
+    runs = Counter(run.strip() or " " for name in names for run in re.findall(r"[^\w.()'-]+", name))
+    others = (own for own, _ in runs.most_common(3) if not (are_split and own == usual))
+    return next((separator for separator in others if _joins_labels(separator, names)), None)
+
+
+def _joins_labels(separator: str, names: list[str]) -> bool:
+    """Whether a separator that is also common inside names, such as a space or a slash, joins labels."""
+    lists = [[part.strip() for part in name.split(separator)] for name in names if separator in name]
+    alone, parts = set(names), {part for own in lists for part in own}
+    if 2 * sum(alone.issuperset(own) for own in lists) > len(lists):
+        return True
+    # The words of a name keep their places, as in "credit card" and "sports/golf". Labels in a list do not.
+    later = {part for own in lists for part in own[1:]}
+    moving = later & {own[0] for own in lists}
+    if separator != " " and 2 * len(later & (moving | alone)) > len(later):
+        return True
+    return len(lists) >= len(parts) and 3 * len(moving) >= len(parts) > 0
+
+
 def as_bit(value: object) -> int:
     """1 or 0 for a value that says yes or no, and otherwise -1."""
     return _BITS.get(str(value).strip().lower(), -1)

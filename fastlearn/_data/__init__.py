@@ -8,6 +8,7 @@ from fastlearn._data._kept import Kept
 from fastlearn._data._matrix import (
     MAX_WIDTH,
     Rows,
+    RowsBuilder,
     any_in_row,
     check_matrix,
     cut_spans,

@@ -52,9 +52,8 @@ def _array(column: Any) -> Any:
     if set(map(type, values)) <= {str, type(None)}:
         return _of_one_type(values)
     values = [None if is_missing(value) else _without_tensor(value) for value in values]
-    kinds = {
-        kind: code for code, kind in enumerate(dict.fromkeys(type(value) for value in values if value is not None))
-    }
+    types = dict.fromkeys(type(value) for value in values if value is not None)
+    kinds = {kind: code for code, kind in enumerate(types)}
     if len(kinds) < 2:
         return _of_one_type(values)
     children = [_of_one_type([value if type(value) is kind else None for value in values]) for kind in kinds]
@@ -65,9 +64,7 @@ def _without_tensor(value: Any) -> Any:
     """An array or a tensor of any library and shape becomes a flat one of NumPy's."""
     if not hasattr(value, "__array__") or isinstance(value, np.generic):
         return value
-    array = (
-        value if isinstance(value, np.ndarray) else np.asarray(value.tolist() if hasattr(value, "tolist") else value)
-    )
+    array = np.asarray(value.tolist() if hasattr(value, "tolist") and not isinstance(value, np.ndarray) else value)
     return array.ravel() if array.ndim else array.item()
 
 

@@ -127,6 +127,33 @@ def stack_rows(parts: Sequence[Rows]) -> Rows:
     )
 
 
+class RowsBuilder:
+    """Copies rows into one growing matrix as they come, so that each block's memory can be reused for the next."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._columns, self._values = np.empty(0, np.uint32), np.empty(0, dtype)
+        self._starts = [np.zeros(1, np.int64)]
+        self._size, self._width = 0, 1
+
+    def reserve(self, entries: int) -> None:
+        if self._size + entries > self._columns.size:
+            room, old = 2 * self._size + entries, (self._columns[: self._size], self._values[: self._size])
+            self._columns, self._values = (np.empty(room, array.dtype) for array in old)
+            self._columns[: self._size], self._values[: self._size] = old
+
+    def add(self, rows: Any) -> None:
+        self.reserve(rows.nnz)
+        stop = self._size + rows.nnz
+        self._columns[self._size : stop], self._values[self._size : stop] = rows.columns, rows.values
+        self._starts.append(rows.starts[1:] + self._size)
+        self._size, self._width = stop, max(self._width, rows.width)
+
+    def finish(self, width: int | None) -> Rows:
+        for array in (self._columns, self._values):
+            array.resize(self._size, refcheck=False)  # in place; nothing else points into it
+        return Rows(np.concatenate(self._starts), self._columns, self._values, width or self._width)
+
+
 def is_sparse(X: Any) -> bool:
     """Whether `X` is `Rows` or a scipy sparse matrix, without importing scipy to find out."""
     scipy_sparse = sys.modules.get("scipy.sparse")

@@ -1,9 +1,10 @@
 """Writing a file so that a kill or a full disk leaves the previous one whole."""
 
 import contextlib
+import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,12 +13,22 @@ from fastlearn.errors import ParameterError
 FilePath = str | os.PathLike[str]
 
 
-def check_file_name(path: FilePath) -> str:
-    """The path as a string, unless it names a folder or nothing."""
+def check_writable(path: FilePath, inputs: Iterable[FilePath | int]) -> None:
+    """Raise unless `path` can be written, and is none of the `inputs`, which are paths or descriptors."""
     name = os.fspath(path)
     if name == "-" or not os.path.basename(name) or os.path.isdir(name):
         raise ParameterError(f"{name!r} is not the name of a file. Name the file to write.")
-    return name
+    if os.path.exists(name) and not os.path.isfile(name):  # a device or a pipe
+        return
+    folder = os.path.dirname(os.path.realpath(name))
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", name)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(errno.EACCES, "its folder cannot be written to", name)
+    for file in inputs if os.path.exists(name) else ():
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(file), os.stat(name)):
+                raise ParameterError(f"{name} is one of the inputs, and would be overwritten. Name another file.")
 
 
 @contextlib.contextmanager

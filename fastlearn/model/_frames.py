@@ -75,9 +75,8 @@ def _in_order(predictor: Predictor, table: Any) -> Any:
     layout = predictor.layout
     labels = layout.get("label_columns") or [layout.get("label")]
     names = layout.get("names") or []
-    fitting = (
-        own for own in (names, [n for c, n in enumerate(names, 1) if c not in labels]) if len(own) == table.num_columns
-    )
+    unlabelled = [name for c, name in enumerate(names, 1) if c not in labels]
+    fitting = (own for own in (names, unlabelled) if len(own) == table.num_columns)
     return table.rename_columns(next(fitting, table.column_names)) if predictor.features.kind == "table" else table
 
 

@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastlearn._core import Monitor, check_flag, check_integer
-from fastlearn._data import MAX_WIDTH, Rows, any_in_row, rebatch
+from fastlearn._core import check_flag, check_integer, current_monitor
+from fastlearn._data import MAX_WIDTH, Rows, RowsBuilder, any_in_row, rebatch
 from fastlearn._reading import ReadOptions
 from fastlearn._system import core_count, map_ahead
 from fastlearn._values import spelling
@@ -40,8 +40,7 @@ def read_batches(data: Any, batch_size: int = 10_000, **reading: Any) -> Iterato
     ['superb'] ['pos']
     """
     check_integer("batch_size", batch_size, 1)
-    options = ReadOptions.of(reading)
-    return _for_users(Reader(data, options, warn=Monitor().warn, live=True), int(batch_size))
+    return _for_users(Reader(data, ReadOptions.of(reading), live=True), int(batch_size))
 
 
 def _for_users(reader: Reader, size: int) -> Iterator[tuple[Any, Any]]:
@@ -49,12 +48,10 @@ def _for_users(reader: Reader, size: int) -> Iterator[tuple[Any, Any]]:
     for batch in rebatch(iter(reader), size):
         assert batch.labels is not None
         if not warned and (batch.row_weights != 1).any():
-            Monitor().warn("These rows have importances, which read_batches leaves out. fastlearn.train uses them.")
+            current_monitor().warn("These rows have importances, which are left out here. fastlearn.train uses them.")
             warned = True
-        inputs, labels = (
-            batch.inputs.for_users(),
-            np.array(list(map(spelling, batch.labels.names)), object)[batch.labels.codes],
-        )
+        inputs = batch.inputs.for_users()
+        labels = np.array(list(map(spelling, batch.labels.names)), object)[batch.labels.codes]
         if hasattr(inputs, "resize"):
             width = max(width, inputs.shape[1])
             inputs.resize(batch.n_rows, width)
@@ -97,7 +94,7 @@ def load_svmlight(
         parsed.flag(np.diff(out.label_starts) > 1, "", "this row has several labels. Pass multilabel=True.")
         return parsed, out.labels.copy()
 
-    matrix, labels = _MatrixBuilder(dtype), []
+    matrix, labels = RowsBuilder(dtype), []
     for source in expand_sources(path, False):
         with contextlib.ExitStack() as stack:
             file = stack.enter_context(source.open())
@@ -111,30 +108,3 @@ def load_svmlight(
                 labels.append(y)
     y = [row for part in labels for row in part] if multilabel else np.concatenate([np.empty(0), *labels])
     return matrix.finish(n_features).to_scipy(), y
-
-
-class _MatrixBuilder:
-    """Copies rows into one growing matrix as they come, so that each block's memory can be reused for the next."""
-
-    def __init__(self, dtype: np.dtype[Any]) -> None:
-        self._columns, self._values = np.empty(0, np.uint32), np.empty(0, dtype)
-        self._starts = [np.zeros(1, np.int64)]
-        self._size, self._width = 0, 1
-
-    def reserve(self, entries: int) -> None:
-        if self._size + entries > self._columns.size:
-            room, old = 2 * self._size + entries, (self._columns[: self._size], self._values[: self._size])
-            self._columns, self._values = (np.empty(room, array.dtype) for array in old)
-            self._columns[: self._size], self._values[: self._size] = old
-
-    def add(self, rows: Any) -> None:
-        self.reserve(rows.nnz)
-        stop = self._size + rows.nnz
-        self._columns[self._size : stop], self._values[self._size : stop] = rows.columns, rows.values
-        self._starts.append(rows.starts[1:] + self._size)
-        self._size, self._width = stop, max(self._width, rows.width)
-
-    def finish(self, width: int | None) -> Rows:
-        for array in (self._columns, self._values):
-            array.resize(self._size, refcheck=False)  # in place; nothing else points into it
-        return Rows(np.concatenate(self._starts), self._columns, self._values, width or self._width)

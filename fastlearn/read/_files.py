@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastlearn._core import current_monitor
 from fastlearn._reading import Column, ReadOptions
 from fastlearn.read._reader import Reader
 from fastlearn.read.stream import Source
@@ -39,16 +38,4 @@ class Files:
 
     def open(self, threads: int, live: bool = False) -> Reader:
         """A reader that reports to the current monitor."""
-        monitor = current_monitor()
-        return Reader(
-            self.sources,
-            self.options,
-            labelled=self.labelled,
-            like=self.like,
-            notify=monitor.notify,
-            warn=monitor.warn,
-            progress=monitor.reading,
-            threads=threads,
-            live=live,
-            keep=self.keep,
-        )
+        return Reader(self.sources, self.options, self.labelled, self.like, threads, live, self.keep)

@@ -29,24 +29,13 @@ class Feature(NamedTuple):
         return {"column": self.position + 1, **self.column._asdict(), "notation": self.notation, "utc": self.utc}
 
     @classmethod
-    def restore(cls, saved: object, width: int) -> "Feature | None":
+    def restore(cls, saved: dict[str, Any], width: int) -> "Feature | None":
         match saved:
-            case {
-                "column": int(at),
-                "name": str(name),
-                "role": str(role),
-                "size": int(size),
-                "notation": str(notation),
-                **rest,
-            }:
+            case {"column": int(at), "name": str(name), "role": str(role), "size": int(size), "notation": str(way)}:
                 sizes = range(1, _LONGEST_VECTOR) if role == "vector" else [int(role in ("number", "date"))]
                 if 0 < at <= width and role in ROLES and size in sizes:
-                    return cls(
-                        at - 1,
-                        TableColumn(name, role, size),
-                        notation,
-                        None if rest.get("utc") is None else bool(rest["utc"]),
-                    )
+                    utc = saved.get("utc")
+                    return cls(at - 1, TableColumn(name, role, size), way, None if utc is None else bool(utc))
         return None
 
 
@@ -133,10 +122,6 @@ class Layout(_SavedFields):
     @property
     def title(self) -> str:
         return self.container or FORMATS[self.format].title
-
-    @property
-    def split_labels_at(self) -> str | None:
-        return self.label_separator if self.multi_label else None
 
     @property
     def label_title(self) -> str:

@@ -2,10 +2,11 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
+from fastlearn._core import current_monitor
 from fastlearn._data import Batch, ExtentIndex
 from fastlearn._reading import NUMERIC_FORMATS, Column, ReadOptions
 from fastlearn.errors import DataError
@@ -22,28 +23,23 @@ class Reader:
 
     `sources` is one or a list of: a path, a pattern, a folder, "-", a binary file, a shard. `like` is the `layout`
     of an earlier reader, which decides where these files are ambiguous. Without `labelled`, labels are neither needed
-    nor parsed. A pipe's rows are yielded as they arrive if `live` or not `labelled`. `notify` is told what was
-    detected, and `warn`, or else `notify`, what was skipped or is doubtful. `progress` gets `rows` and `fraction`.
+    nor parsed. A pipe's rows are yielded as they arrive if `live` or not `labelled`. What was detected, skipped
+    or doubtful goes to the monitor that is current when the reader is made.
     """
 
     def __init__(
         self,
         sources: Any,
         options: ReadOptions | None = None,
-        *,
         labelled: bool = True,
         like: object = None,
-        notify: Callable[[str], None] | None = None,
-        warn: Callable[[str], None] | None = None,
-        progress: Callable[[int, float | None], None] = lambda rows, fraction: None,
         threads: int = 1,
         live: bool = False,
         keep: tuple[Column, ...] = (),
     ) -> None:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
-        self._notify = notify or (lambda line: None)
-        self._warn, self._progress = warn or self._notify, progress
+        self._monitor = current_monitor()
         as_trained = True if TrainingSchema.restore(like).format == "folder" and not labelled else None
         self.sources = expand_sources(sources, options.format == "folder" if options.format else as_trained)
         sizes = [source.size for source in self.sources]
@@ -113,7 +109,7 @@ class Reader:
             warnings.append(f"{len(empty):,} file(s) have no rows, such as {empty[0]}.")
         for finding in warnings:
             if finding not in self._findings:
-                self._warn(finding)
+                self._monitor.warn(finding)
         self._findings.update(warnings)
 
     def _context(self, source: Source) -> ReadContext:
@@ -154,7 +150,7 @@ class Reader:
             checked = True
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
-            self._progress(self.rows, self.fraction)
+            self._monitor.reading(self.rows, self.fraction)
             yield opened.with_own_labels(replace(batch, kept=keeper(parsed)) if keeper else batch)
 
     def shards(self, target_bytes: int) -> list[Source]:
@@ -178,12 +174,12 @@ class Reader:
         if line not in self._notes and len(self._notes) < _MAX_NOTES:
             first_of = f" (first of {len(self.sources):,} inputs)" if len(self.sources) > 1 and not self._notes else ""
             self._notes.add(line)
-            self._notify(f"{source.name}{first_of}: {line}")
+            self._monitor.notify(f"{source.name}{first_of}: {line}")
 
     def _warn_once(self, source: Source, line: str) -> None:
         if line not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
             self._warnings.add(line)
-            self._warn(f"{source.name}: {line}")
+            self._monitor.warn(f"{source.name}: {line}")
 
     def _check_kind(self, source: Source, layout: Layout) -> None:
         schema = self._schema

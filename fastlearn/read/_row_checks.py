@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_not_measured, class_key
+from fastlearn._core import check_not_measured, class_key, unsplit_separator
 from fastlearn._data import Batch, Inputs, Labels, Table, Texts
 from fastlearn._reading import ReadOptions
 from fastlearn._system import printable
@@ -104,17 +104,14 @@ def check_first_labels(context: ReadContext, layout: Layout, batch: Batch) -> st
         return f"the label {run_on!a:.60} holds an unusual space. Only an ordinary space or a tab ends a label."
     if layout.label is None or layout.label_names:  # only a table can have the wrong column as its label
         return None
-    separator = _unsplit_separator(layout, labels.names) if context.options.multi_label is not False else None
-    if separator is None:
+    separator = unsplit_separator(labels.names, layout.label_separator, layout.multi_label)
+    if separator is None or context.options.multi_label is False:
         _refuse_free_text(context, layout, labels, batch.inputs)
         return None
     example = printable(next(name for name in labels.names if separator in name), 60)
-    flags = "--multi-label" if separator == "," else f"--multi-label --label-separator {printable(_typed(separator))}"
+    typed = shlex.quote(separator) if "'" in separator else f"'{separator}'"
+    flags = "--multi-label" if separator == "," else f"--multi-label --label-separator {printable(typed)}"
     return f"labels such as '{example}' are each read as one class. If they are lists of labels, pass {flags}."
-
-
-def _typed(text: str) -> str:
-    return shlex.quote(text) if "'" in text else f"'{text}'"
 
 
 def _refuse_measurements(context: ReadContext, layout: Layout, labels: Labels) -> None:
@@ -143,35 +140,6 @@ def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, text
             f"{'free text' if is_prose or words >= 3 else 'an id'}: it has {len(names):,} different values in "
             f"{texts.n_rows:,} rows, such as '{printable(names[0], 40)}'. Pass --label with the column of classes."
         )
-
-
-def _unsplit_separator(layout: Layout, names: list[str]) -> str | None:
-    """The separator by which some of these labels seem to be lists of short labels."""
-    for separator in () if layout.multi_label else dict.fromkeys([layout.label_separator, *",;|"]):
-        lists = [[part.strip() for part in name.split(separator)] for name in names]
-        uses = Counter(part for parts in lists for part in parts)
-        joined = [parts for parts in lists if len(parts) > 1]
-        shared = any(all(uses[part] > 1 for part in parts) for parts in joined)
-        short = sum(len(part.split()) <= 3 for part in uses) >= 0.9 * len(uses)
-        if joined and short and (shared or separator == layout.label_separator):
-            return separator
-    runs = Counter(run.strip() or " " for name in names for run in re.findall(r"[^\w.()'-]+", name))
-    others = (separator for separator, _ in runs.most_common(3) if separator != layout.split_labels_at)
-    return next((separator for separator in others if _joins_labels(separator, names)), None)
-
-
-def _joins_labels(separator: str, names: list[str]) -> bool:
-    """Whether a separator that is also common inside names, such as a space or a slash, joins labels."""
-    lists = [[part.strip() for part in name.split(separator)] for name in names if separator in name]
-    alone, parts = set(names), {part for own in lists for part in own}
-    if 2 * sum(alone.issuperset(own) for own in lists) > len(lists):
-        return True
-    # The words of a name keep their places, as in "credit card" and "sports/golf". Labels in a list do not.
-    later = {part for own in lists for part in own[1:]}
-    moving = later & {own[0] for own in lists}
-    if separator != " " and 2 * len(later & (moving | alone)) > len(later):
-        return True
-    return len(lists) >= len(parts) and 3 * len(moving) >= len(parts) > 0
 
 
 class LabelChecker:

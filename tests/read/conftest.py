@@ -8,10 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
+from fastlearn import Monitor
 from fastlearn._data import Texts
 from fastlearn._reading import READING_OPTIONS, ReadOptions
 from fastlearn.cli._commands import app
 from fastlearn.read._reader import Reader
+
+
+class Lines(Monitor, list):
+    notify = warn = list.append
 
 
 @dataclass
@@ -22,7 +27,7 @@ class Result:
     #: For each row, the list of its labels.
     labels: list = field(default_factory=list)
     weights: list = field(default_factory=list)
-    notes: list = field(default_factory=list)
+    notes: Lines = field(default_factory=Lines)
 
     @property
     def pairs(self):
@@ -63,9 +68,8 @@ def read():
             data = io.BytesIO(data.encode() if isinstance(data, str) else data)
             data.name = name
         result = Result()
-        result.reader = Reader(
-            data, ReadOptions(**options), labelled=labelled, like=like, notify=result.notes.append, threads=threads
-        )
+        with result.notes:
+            result.reader = Reader(data, ReadOptions(**options), labelled, like, threads)
         for batch in result.reader:
             result.add(batch)
         assert result.reader.rows == len(result.inputs)

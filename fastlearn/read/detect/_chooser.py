@@ -11,7 +11,8 @@ from fastlearn._values import fold
 from fastlearn.errors import ParameterError
 from fastlearn.read._layout import ReadContext
 from fastlearn.read._names import ColumnFinder, abridged
-from fastlearn.read.detect._columns import HEADING_NAMES, LABEL_NAMES, TEXT_NAMES, ColumnSample
+from fastlearn.read.detect._columns import HEADING_NAMES, LABEL_NAMES, TEXT_NAMES
+from fastlearn.read.detect._roles import ColumnContent
 
 _WHOLE_FILE = 200  # a sample with fewer rows is all of its file
 _SECOND_TEXT = re.compile(r"(sentence|question|text)([12ab]|pair)|premise|hypothesis")
@@ -23,10 +24,11 @@ class ColumnChooser(ColumnFinder):
     """Chooses the label and text columns from a sample of each."""
 
     def __init__(
-        self, context: ReadContext, names: Sequence[str], samples: Sequence[ColumnSample], nested: Collection[int]
+        self, context: ReadContext, names: Sequence[str], samples: Sequence[ColumnContent], delimiter: str | None
     ) -> None:
         super().__init__(context.name, names, len(samples))
-        self._context, self._samples, self._nested = context, samples, nested
+        self._context, self._samples, self._delimiter = context, samples, delimiter
+        self._nested = [c for c in self._all if samples[c].is_nested]
         self._folded = [fold(name) for name in names]
         #: The keys of the folders above the file. Each is a column too, if the file has none of that name.
         self._keys = {fold(key): key for key, _ in context.partition if fold(key) not in self._folded}
@@ -90,10 +92,8 @@ class ColumnChooser(ColumnFinder):
     def _key_by_name(self) -> str | None:
         """The folders' key that is the label, if the options, the training file or its name say so."""
         schema, given = self._context.schema, self._context.options.label_columns
-        trained = [
-            schema.label_key or (schema.names[schema.label or 0] if schema.names and schema.label_columns else "")
-        ]
-        wanted = (fold(str(name)) for name in given or (*filter(None, trained), *LABEL_NAMES))
+        trained = schema.label_key or (schema.names[schema.label or 0] if schema.names and schema.label_columns else "")
+        wanted = (fold(str(name)) for name in given or (trained, *LABEL_NAMES) if name != "")
         return self._keys.get(next((name for name in wanted if name in self._keys or name in self._folded), ""))
 
     def _flag_value(self, columns: Sequence[int]) -> str:
@@ -162,9 +162,8 @@ class ColumnChooser(ColumnFinder):
         records = {self._names[c].partition(".")[0] for c in self._nested}
         usable = [c for c in usable if not self._samples[c].numeric and self._names[c] not in records]
         bodies = [c for c in usable if self._folded[c] in TEXT_NAMES]
-        bodies = [
-            c for c in bodies if self._samples[c].distinct > 1 or not self._has_prose(usable) or self._samples[c].prose
-        ]
+        if bodies and self._has_prose(usable):
+            bodies = [c for c in bodies if self._samples[c].distinct > 1 or self._samples[c].prose]
         body = max(bodies, key=lambda c: self._samples[c].length, default=None)
         headings = [c for c in usable if self._folded[c] in HEADING_NAMES and not self._samples[c].repeats]
         return () if body is None else (*headings[:1], body)

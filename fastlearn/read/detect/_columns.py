@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from fastlearn._reading import COLUMN_OPTIONS
 from fastlearn._values import NO_VALUE, date_format, fold, is_number, spelling
 from fastlearn.read._layout import ReadContext
 
@@ -57,9 +56,7 @@ def as_cell(value: Any) -> str:
 
 def certain_names(context: ReadContext) -> set[str]:
     """Folded column names so telling that a row with just one of them is a header."""
-    given = [c for option in COLUMN_OPTIONS for c in context.options.columns(option) if isinstance(c, str)]
-    given = [name for name in given if name != "auto"]
-    names = [*given, *(part for name in given for part in name.split(",")), *context.schema.names]
+    names = [*context.options.names, *context.schema.names]
     return {"label", "labels", "text", *(fold(name) for name in names if not name.strip().isdigit())} - {""}
 
 

@@ -27,7 +27,7 @@ _FEWEST_ROWS = 50
 def detect_table(context: ReadContext, head: bytes) -> Layout:
     if hint := _EXCEL_HINT.match(head):
         head = b"\n" + head[hint.end() :]
-    delimiter = context.options.delimiter or (hint[1].decode() if hint else DelimiterSniffer(context).choose(head))
+    delimiter = context.options.delimiter or (hint[1].decode() if hint else _choose_delimiter(context, head))
     quotes, quoting = detect_quoting(context, head, delimiter)
     cells = split_cells(head, delimiter, bool(quotes), quoting)
     valid = np.flatnonzero(cells.errors == 0)
@@ -94,99 +94,99 @@ def _sample(
     return lambda column, count: cells.column_strings(column, picked(count))
 
 
-class DelimiterSniffer:
-    """Tries each likely delimiter on the head of a file.
+def _candidates(context: ReadContext) -> dict[str, None]:
+    usual = "\t" if context.extension == "tsv" else ","
+    return dict.fromkeys([context.schema.delimiter or usual, usual, *_DELIMITERS])
 
-    `finds_header` and `finds_table` tell whether it is a table at all. Plain text passes through them, so they ignore
-    quoting, which takes a kernel. `choose` then picks a table's delimiter, with quoting.
-    """
 
-    def __init__(self, context: ReadContext) -> None:
-        self._context = context
-        self._default = "\t" if context.extension == "tsv" else ","
-        self._candidates = dict.fromkeys([context.schema.delimiter or self._default, self._default, *_DELIMITERS])
+def finds_header(context: ReadContext, lines: list[str]) -> bool:
+    """Whether one of the first lines holds two known column names. Like `finds_table`, it needs no kernel."""
+    short = [line for line in lines[:TITLE_ROWS] if len(line) < 1000]
+    rows = (_cells(line, delimiter) for line in short for delimiter in _candidates(context))
+    return any(count_known_names(context, row) > 1 for row in rows)
 
-    def finds_header(self, lines: list[str]) -> bool:
-        """Whether one of the first lines holds two known column names."""
-        short = [line for line in lines[:TITLE_ROWS] if len(line) < 1000]
-        rows = (_cells(line, delimiter) for line in short for delimiter in self._candidates)
-        return any(count_known_names(self._context, row) > 1 for row in rows)
 
-    def finds_table(self, lines: list[str]) -> bool:
-        """Whether lines that may be plain text are clearly a table."""
-        return any(self._is_table(lines, delimiter) for delimiter in self._candidates)
+def finds_table(context: ReadContext, lines: list[str]) -> bool:
+    """Whether lines that may be plain text are clearly a table."""
+    return any(_is_table(context, lines, delimiter) for delimiter in _candidates(context))
 
-    def splits_evenly(self, lines: list[str]) -> bool:
-        """Whether some delimiter gives every line the same number of cells, and more than one."""
-        return any(len(counts := {line.count(own) for line in lines}) == 1 and 0 not in counts for own in _DELIMITERS)
 
-    def choose(self, head: bytes) -> str:
-        if self._context.options.format == "tsv":
-            return "\t"
-        if _R_HEADER.match(head):
-            return " "
-        head = head[: head.find(b"\n", 1 << 18) + 1 or len(head)]
-        scores = {d: self._score(head, d) for d in self._candidates if d.encode() in head}
-        return max((d for d in scores if any(scores[d][:2])), key=scores.__getitem__, default=self._default)
+def splits_evenly(lines: list[str]) -> bool:
+    """Whether some delimiter gives every line the same number of cells, and more than one."""
+    return any(len(counts := {line.count(own) for line in lines}) == 1 and 0 not in counts for own in _DELIMITERS)
 
-    def _score(self, head: bytes, delimiter: str) -> tuple[float, ...]:
-        """How well a delimiter fits the whole sample and its header, as a sort key: the best evidence first."""
-        quotes, quoting = detect_quoting(self._context, head, delimiter)
-        cells = split_cells(head, delimiter, bool(quotes), quoting)
-        top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.errors.size))]
-        known_names = max((count_known_names(self._context, row) for row in top), default=0)
-        widths = cells.widths[:SAMPLE_ROWS].tolist()
-        width = most_common(widths)
-        agreement = widths.count(width) / len(widths) if width > 1 else 0
-        # Prose has commas and semicolons, mostly before a space, but no tabs.
-        has_tabs = delimiter == "\t" and 2 * sum(w > 1 for w in widths) >= len(widths) > 0
-        has_labels = any(ColumnSample([row[c] for row in top if len(row) == width]).repeats for c in (0, -1))
-        has_quoted_cell = f"{delimiter}{quoting.char}".encode() in head and not cells.errors.any()
-        spaced = f"{delimiter} ".encode() in head
-        header_names = known_names if known_names > 1 else 0
-        # The wrong delimiter leaves the right one inside the cells, as in `Lima;8` and `44;hi`.
-        inside = re.compile(f"[{_DELIMITERS.replace(delimiter, '')}](?! )")
-        whole = float(np.mean([not inside.search(cell) or is_number(cell) for row in top for cell in row] or [False]))
-        fit = round(agreement, 1) + has_tabs, round(whole, 1), agreement
-        return header_names, *fit, has_labels, has_quoted_cell, not spaced, -width
 
-    def _is_table(self, lines: list[str], delimiter: str) -> bool:
-        """Whether the lines have a header, a column of labels, or the training file's number of columns."""
-        schema = self._context.schema
-        rows = [_cells(line, delimiter) for line in lines]
-        wide = [row for row in rows if len(row) > 1]
-        # "Text, call or write" is a document: prose puts a space after its commas, and tables seldom do.
-        spaced = [line.partition(delimiter)[2][:1] == line.rpartition(delimiter)[2][:1] == " " for line in lines]
-        is_prose = delimiter != "\t" and 2 * sum(spaced) > len(wide)
-        if self._names_the_text(rows, is_prose):
-            return True
-        if len(wide) < 0.8 * len(rows) or (is_prose and len(rows) < 10):
-            return False
-        for column in {0, -1, schema.label or 0}:
-            cells = ColumnSample([row[column] for row in wide if column < len(row)])
-            if 2 * sum(cell in schema.some_labels for cell in cells.values) > len(rows):
-                return True
-            # A model knows only the labels at the head of its training file, which may have been sorted.
-            usual = delimiter in ("\t", schema.delimiter) or not schema.some_labels
-            recurring = cells.repeats and cells.words < 2 and cells.distinct < len(set(lines))
-            if usual and recurring and len(rows) >= 10 and not is_prose:
-                return True
-        # The training file's columns, with or without its label.
-        widths = {len(row) for row in wide}
-        tabs_as_in_training = delimiter == schema.delimiter == "\t" and schema.width > 2
-        return tabs_as_in_training and widths in ({schema.width}, {schema.width - 1})
+def _choose_delimiter(context: ReadContext, head: bytes) -> str:
+    if context.options.format == "tsv":
+        return "\t"
+    if _R_HEADER.match(head):
+        return " "
+    head = head[: head.find(b"\n", 1 << 18) + 1 or len(head)]
+    usual = "\t" if context.extension == "tsv" else ","
+    scores = {d: _score(context, head, d) for d in _candidates(context) if d.encode() in head}
+    return max((d for d in scores if any(scores[d][:2])), key=scores.__getitem__, default=usual)
 
-    def _names_the_text(self, rows: list[list[str]], is_prose: bool) -> bool:
-        """Whether one of the first rows is a header with a text column."""
-        for i, row in enumerate(rows[:TITLE_ROWS]):
-            known, below = count_known_names(self._context, row), rows[i + 1 :]
-            if len(row) < 2 or not known or not text_names(self._context).intersection(map(fold, row)):
-                continue
-            if i == 0 and not is_prose and (known > 1 or 2 * sum(len(other) > 1 for other in below) >= len(below) > 0):
-                return True
-            if known > 1 and 2 * sum(len(other) == len(row) for other in below) > len(below):
-                return True
+
+def _score(context: ReadContext, head: bytes, delimiter: str) -> tuple[float, ...]:
+    """How well a delimiter fits the whole sample and its header, as a sort key: the best evidence first."""
+    quotes, quoting = detect_quoting(context, head, delimiter)
+    cells = split_cells(head, delimiter, bool(quotes), quoting)
+    top = [cells.strings(row) for row in range(min(TITLE_ROWS, cells.errors.size))]
+    known_names = max((count_known_names(context, row) for row in top), default=0)
+    widths = cells.widths[:SAMPLE_ROWS].tolist()
+    width = most_common(widths)
+    agreement = widths.count(width) / len(widths) if width > 1 else 0
+    # Prose has commas and semicolons, mostly before a space, but no tabs.
+    has_tabs = delimiter == "\t" and 2 * sum(w > 1 for w in widths) >= len(widths) > 0
+    has_labels = any(ColumnSample([row[c] for row in top if len(row) == width]).repeats for c in (0, -1))
+    has_quoted_cell = f"{delimiter}{quoting.char}".encode() in head and not cells.errors.any()
+    spaced = f"{delimiter} ".encode() in head
+    header_names = known_names if known_names > 1 else 0
+    # The wrong delimiter leaves the right one inside the cells, as in `Lima;8` and `44;hi`.
+    inside = re.compile(f"[{_DELIMITERS.replace(delimiter, '')}](?! )")
+    whole = float(np.mean([not inside.search(cell) or is_number(cell) for row in top for cell in row] or [False]))
+    fit = round(agreement, 1) + has_tabs, round(whole, 1), agreement
+    return header_names, *fit, has_labels, has_quoted_cell, not spaced, -width
+
+
+def _is_table(context: ReadContext, lines: list[str], delimiter: str) -> bool:
+    """Whether the lines have a header, a column of labels, or the training file's number of columns."""
+    schema = context.schema
+    rows = [_cells(line, delimiter) for line in lines]
+    wide = [row for row in rows if len(row) > 1]
+    # "Text, call or write" is a document: prose puts a space after its commas, and tables seldom do.
+    spaced = [line.partition(delimiter)[2][:1] == line.rpartition(delimiter)[2][:1] == " " for line in lines]
+    is_prose = delimiter != "\t" and 2 * sum(spaced) > len(wide)
+    if _names_the_text(context, rows, is_prose):
+        return True
+    if len(wide) < 0.8 * len(rows) or (is_prose and len(rows) < 10):
         return False
+    for column in {0, -1, schema.label or 0}:
+        cells = ColumnSample([row[column] for row in wide if column < len(row)])
+        if 2 * sum(cell in schema.some_labels for cell in cells.values) > len(rows):
+            return True
+        # A model knows only the labels at the head of its training file, which may have been sorted.
+        usual = delimiter in ("\t", schema.delimiter) or not schema.some_labels
+        recurring = cells.repeats and cells.words < 2 and cells.distinct < len(set(lines))
+        if usual and recurring and len(rows) >= 10 and not is_prose:
+            return True
+    # The training file's columns, with or without its label.
+    widths = {len(row) for row in wide}
+    tabs_as_in_training = delimiter == schema.delimiter == "\t" and schema.width > 2
+    return tabs_as_in_training and widths in ({schema.width}, {schema.width - 1})
+
+
+def _names_the_text(context: ReadContext, rows: list[list[str]], is_prose: bool) -> bool:
+    """Whether one of the first rows is a header with a text column."""
+    for i, row in enumerate(rows[:TITLE_ROWS]):
+        known, below = count_known_names(context, row), rows[i + 1 :]
+        if len(row) < 2 or not known or not text_names(context).intersection(map(fold, row)):
+            continue
+        if i == 0 and not is_prose and (known > 1 or 2 * sum(len(other) > 1 for other in below) >= len(below) > 0):
+            return True
+        if known > 1 and 2 * sum(len(other) == len(row) for other in below) > len(below):
+            return True
+    return False
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -1,61 +1,43 @@
 """Choosing the columns that a model of a whole table learns from, and the role of each."""
 
-from collections.abc import Collection, Sequence
 from typing import Any
 
 from fastlearn._data import TableColumn
 from fastlearn._system import listed, printable
 from fastlearn.errors import ParameterError
-from fastlearn.read._layout import Feature, ReadContext
+from fastlearn.read._layout import Feature
 from fastlearn.read.detect._chooser import ColumnChooser
 from fastlearn.read.detect._notation import as_written
-from fastlearn.read.detect._roles import ColumnContent, Role
+from fastlearn.read.detect._roles import Role
 
 _MOST_TEXTS = 100
 _WIDE, _SENTENCE = 4, 6  # other columns, and words
 
 
 class FeatureChooser(ColumnChooser):
-    """Chooses the columns of a table that has no text, or for which the options or the training file ask for more.
-
-    The `categories` are such by their type.
-    """
-
-    def __init__(
-        self,
-        context: ReadContext,
-        names: Sequence[str],
-        contents: Sequence[ColumnContent],
-        nested: Collection[int],
-        categories: Collection[int],
-        delimiter: str | None,
-    ) -> None:
-        super().__init__(context, names, contents, nested)
-        self._contents, self._categories, self._delimiter = contents, categories, delimiter
-        self._left_out: dict[int, str] = {}
+    """Chooses the columns of a table that has no text, or for which the options or the training file ask for more."""
 
     def _title(self, column: int) -> str:
-        return self._contents[column].name
+        return self._samples[column].name
 
     def choose(self) -> dict[str, Any]:
         options, schema = self._context.options, self._context.schema
-        weight = self._weight()
+        weight, has_roles = self._weight(), options.features or options.categorical or options.numeric
         ignored = self._given("ignore", required=schema.kind is None)
         self._set_aside = {*ignored, *(() if weight is None else [weight])}
         if schema.features:
             chosen = self._as_trained()
-        elif schema.kind is None and (
-            options.features or options.categorical or options.numeric or self._has_no_text()
-        ):
+        elif schema.kind is None and (has_roles or self._has_no_text()):
             chosen = self._afresh()
+        elif has_roles:
+            raise ParameterError("This model reads text alone, and only a new model can take other columns.")
         else:
-            self._refuse_new_roles()
             chosen = super().choose()
             chosen["hint"] = self._hint({*chosen["label_columns"], *chosen["text"]})
         if weight is not None and weight in chosen["label_columns"]:
             raise ParameterError(f"--label and --weight both name column {weight + 1} of {self._context.name}.")
         if weight is not None:
-            (chosen["weight"],) = self._features({weight: TableColumn(self._title(weight), "number", 1)})
+            (chosen["weight"],) = self._features({weight: self._column(weight, "number")})
         return chosen
 
     def _weight(self) -> int | None:
@@ -73,11 +55,6 @@ class FeatureChooser(ColumnChooser):
             )
         return found[0] if found else None
 
-    def _refuse_new_roles(self) -> None:
-        options = self._context.options
-        if options.features or options.categorical or options.numeric:
-            raise ParameterError("This model reads text alone, and only a new model can take other columns.")
-
     def _has_no_text(self) -> bool:
         """Whether the column that looks most like a text is none, and is not all there is."""
         if self._context.options.text is not None or not self._context.labelled:
@@ -93,7 +70,7 @@ class FeatureChooser(ColumnChooser):
         roles = [role for c in free if (role := self._role(c).name)]
         if prose and len(roles) - len(prose) < _WIDE:
             return False
-        if not roles or any(self._contents[c].may_be_text for c in free):
+        if not roles or any(self._samples[c].may_be_text for c in free):
             return False
         has_words = any(self._role(c).name in ("category", "") and self._has_words(c) for c in free)
         return len(roles) > has_words + (not (labels or key))  # a label that is not yet known is among them
@@ -102,8 +79,7 @@ class FeatureChooser(ColumnChooser):
         return bool(self._samples[column].filled) and not self._samples[column].numeric
 
     def _role(self, column: int) -> Role:
-        role = Role("", "an index") if self._is_index(column) else self._contents[column].role
-        return Role("category") if column in self._categories and role.name in ("number", "date") else role
+        return Role("", "an index") if self._is_index(column) else self._samples[column].role
 
     def _hint(self, used: set[int]) -> str:
         if self._context.schema.kind or not self._context.labelled:
@@ -128,20 +104,21 @@ class FeatureChooser(ColumnChooser):
             name = printable(self._title(min(both)), 40)
             raise ParameterError(f"The column '{name}' cannot be a feature, since it is the label, weight or ignored.")
         if not (options.features or is_auto or options.text):
-            roles |= dict.fromkeys(
-                self._text_by_name((*labels, *roles)) or self._longest_text((*labels, *roles)), "text"
-            )
+            used = (*labels, *roles)
+            roles |= dict.fromkeys(self._text_by_name(used) or self._longest_text(used), "text")
         for c in named:
             roles.setdefault(c, self._role(c).name or "category")
         records = {self._names[c].rpartition(".")[0] for c in self._nested}
+        left_out = []
         for c in (c for c in self._all if is_auto and c not in (*labels, *roles, *self._set_aside)):
             if (role := self._role(c)).name:
                 roles[c] = role.name
             elif self._title(c) not in records:
-                self._left_out[c] = role.reason
+                left_out.append((c, role.reason))
         self._check(roles)
         chosen = self._chosen(labels, key, {c: self._column(c, roles[c]) for c in sorted(roles)})
-        return chosen | {"hint": "" if options.features or is_auto else self._hint({*labels, *roles})}
+        hint = "" if options.features or is_auto else self._hint({*labels, *roles})
+        return chosen | {"hint": hint, "left_out": tuple(left_out)}
 
     def _longest_text(self, used: tuple[int, ...]) -> list[int]:
         texts = [c for c in self._all if c not in (*used, *self._set_aside) and self._role(c).name == "text"]
@@ -153,7 +130,7 @@ class FeatureChooser(ColumnChooser):
             for c in self._given(option):
                 if c in roles:
                     raise ParameterError(f"The column '{printable(self._title(c), 40)}' is given two roles.")
-                roles[c] = role or self._contents[c].numeric_role or "number"
+                roles[c] = role or self._samples[c].numeric_role or "number"
         return roles
 
     def _check(self, roles: dict[int, str]) -> None:
@@ -166,14 +143,14 @@ class FeatureChooser(ColumnChooser):
         if self._names:
             self._refuse_duplicates(list(roles), None)
         stated = self._stated_roles()
-        for c in (c for c in roles if c not in stated and self._contents[c].unit):
+        for c in (c for c in roles if c not in stated and self._samples[c].unit):
             self._warnings.append(
                 f"'{printable(self._title(c), 40)}' has numbers with a unit, such as "
-                f"'{printable(self._contents[c].cells[0], 20)}', and so is read as {roles[c]}. Remove the unit."
+                f"'{printable(self._samples[c].cells[0], 20)}', and so is read as {roles[c]}. Remove the unit."
             )
 
     def _column(self, position: int, role: str) -> TableColumn:
-        size = self._contents[position].vector_size if role == "vector" else int(role in ("number", "date"))
+        size = self._samples[position].vector_size if role == "vector" else int(role in ("number", "date"))
         return TableColumn(self._title(position), role, size)
 
     def _as_trained(self) -> dict[str, Any]:
@@ -217,9 +194,8 @@ class FeatureChooser(ColumnChooser):
 
     def _chosen(self, labels: tuple[int, ...], key: str | None, columns: dict[int, TableColumn]) -> dict[str, Any]:
         text = tuple(c for c, column in columns.items() if column.role == "text")
-        own = {"features": self._features(columns), "left_out": tuple(self._left_out.items())}
-        return self._fields(labels, key, text, labels == self._context.schema.label_columns) | own
+        features, as_trained = self._features(columns), labels == self._context.schema.label_columns
+        return self._fields(labels, key, text, as_trained) | {"features": features}
 
     def _features(self, columns: dict[int, TableColumn]) -> tuple[Feature, ...]:
-        contents = {c: self._contents[c] for c in columns}
-        return as_written(self._context, columns, contents, self._delimiter, self._warnings.append)
+        return as_written(self._context, columns, self._samples, self._delimiter, self._warnings.append)

@@ -9,7 +9,7 @@ from fastlearn._values import fold
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read.detect._columns import text_names
-from fastlearn.read.detect._dialect import DelimiterSniffer
+from fastlearn.read.detect._dialect import finds_header, finds_table, splits_evenly
 from fastlearn.read.detect._sample import SAMPLE_BYTES
 from fastlearn.read.stream import LineBlock, looks_binary
 
@@ -139,14 +139,14 @@ def _sniff(context: ReadContext, lines: list[str]) -> str:
         return "csv"
     if _most(re.compile(r'\s*\{\s*"').match, lines) or re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
         return "jsonl"
-    if DelimiterSniffer(context).finds_header(lines):
+    if finds_header(context, lines):
         return "csv"
     # A model that has learned the prefix as part of its classes has read such lines as CSV.
     as_csv = any(label.startswith("__label__") for label in context.schema.some_labels)
     if _most((_FASTTEXT if as_csv else _FASTTEXT_WITH_COMMA).search, lines):
         return "fasttext"
     rows = [line for line in lines if not line.lstrip().startswith("#") and not re.fullmatch(rf"\s*{_LABELS}\s*", line)]
-    if context.extension in _TABLE_EXTENSIONS and DelimiterSniffer(context).splits_evenly(lines):
+    if context.extension in _TABLE_EXTENSIONS and splits_evenly(lines):
         return FORMAT_BY_EXTENSION[context.extension]
     if context.extension not in _TABLE_EXTENSIONS and _most(_VW.match, rows):
         return "vw"
@@ -177,4 +177,4 @@ def _sniff_unlabelled(context: ReadContext, lines: list[str]) -> str:
     given = (options.delimiter, options.header, options.quotes, options.text, options.label)
     if any(option is not None for option in given) or context.extension in _TABLE_EXTENSIONS:
         return "csv"
-    return "csv" if DelimiterSniffer(context).finds_table(lines) else "text"
+    return "csv" if finds_table(context, lines) else "text"

@@ -40,10 +40,8 @@ class Heading(NamedTuple):
         """The layout of rows that start on `first_line`, with a warning if the title looks like rows too."""
         full, warnings = [row for row in self.title if len(row) == layout.width > 1 and all(row)], layout.warnings
         if any(not layout.text or ColumnSample([row[layout.text[0]]]).prose for row in full):
-            problem = (
-                f"line {first_line - 1} is taken as the header, and the {title_lines} line(s) above it are left out."
-            )
-            warnings += (f"{problem} If they are rows, move the header to the top.",)
+            problem = f"line {first_line - 1} is taken as the header, and the {title_lines} line(s) above it"
+            warnings += (f"{problem} are left out. If they are rows, move the header to the top.",)
         return replace(layout, title_lines=title_lines, first_line=first_line, warnings=warnings)
 
 
@@ -106,9 +104,8 @@ def _looks_like_header(context: ReadContext, rows: list[list[str]], i: int) -> b
     below = [other for other in rows[i + 1 :] if len(other) == len(row)]
     named = [(cell, ColumnSample([other[c] for other in below])) for c, cell in enumerate(row) if cell]
     if len(named) > 1 and all(cell == str(c) for c, (cell, _) in enumerate(named)):  # pandas numbers its columns
-        return any(sample.filled and not sample.numeric for _, sample in named) or (
-            len(named) > 2 and _is_apart(rows[i:])
-        )
+        has_words = any(sample.filled and not sample.numeric for _, sample in named)
+        return has_words or (len(named) > 2 and _is_apart(rows[i:]))
     if _heads_a_wide_table(context, named):
         return True
     if not named or any(is_number(cell) or len(cell) > 40 or len(cell.split()) > 4 for cell in row):

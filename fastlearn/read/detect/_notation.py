@@ -3,7 +3,7 @@
 A cell that can be read in two ways is never guessed at.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _UNTOLD = {"number": "plain", "date": "date"}
 def as_written(
     context: ReadContext,
     columns: Mapping[int, TableColumn],
-    contents: Mapping[int, ColumnContent],
+    contents: Sequence[ColumnContent],
     delimiter: str | None,
     warn: Callable[[str], None],
 ) -> tuple[Feature, ...]:
@@ -44,10 +44,9 @@ def as_written(
             return _RIVALS[role][not firsts[role]]
         if shown[c] or len(of_file[role]) == 1:
             return shown[c] or min(of_file[role])
-        by_the_same_program = role == "date" or delimiter == schema.delimiter
-        return (
-            old if old in _RIVALS[role] and by_the_same_program else _customary(context, contents[c], role, delimiter)
-        )
+        if old in _RIVALS[role] and (role == "date" or delimiter == schema.delimiter):  # the same program wrote it
+            return str(old)
+        return _customary(context, contents[c], role, delimiter)
 
     def feature(c: int, column: TableColumn) -> Feature:
         old = trained.get(column.name)
@@ -58,9 +57,8 @@ def as_written(
 
 
 def _takes_utc(content: ColumnContent, trained: Feature | None, warn: Callable[[str], None]) -> bool | None:
-    formats = [
-        format for cell in content.cells[:: len(content.cells) // 50 + 1] if (format := date_format(cell, "date"))
-    ]
+    some = content.cells[:: len(content.cells) // 50 + 1]
+    formats = [format for cell in some if (format := date_format(cell, "date"))]
     zoned = any(format.zone_sign for format in formats)
     if trained is None:
         return zoned or bool(content.whole_dates and content.whole_dates.endswith("seconds"))

@@ -72,10 +72,11 @@ def is_named_as_amount(name: str) -> bool:
 
 
 class ColumnContent(ColumnSample):
-    """A column's sample, which is taken only once it is needed."""
+    """A column's sample, which is taken only once it is needed. A field of a record `is_nested`."""
 
-    def __init__(self, name: str, typed: Values) -> None:
-        self.name, self.typed = name, functools.cache(typed)
+    def __init__(self, name: str, typed: Values, is_nested: bool = False, is_categorical: bool = False) -> None:
+        self.name, self.typed, self.is_nested = name, functools.cache(typed), is_nested
+        self._is_categorical = is_categorical  # by its type
         self.parsed = functools.cache(self._parse)
 
     @cached_property
@@ -150,6 +151,8 @@ class ColumnContent(ColumnSample):
     def role(self) -> Role:
         if not self.cells:
             return Role("", "nothing usable in the sample")
+        if self._is_categorical and self.numeric_role in ("number", "date"):
+            return Role("category")
         if self.numeric_role == "number":
             return self._number_role()
         return Role(self.numeric_role) if self.numeric_role else self._string_role()
@@ -219,27 +222,17 @@ def _are_codes(values: NDArray[np.float64]) -> bool:
     An amount may also recur where it is round or the rows are sorted by it, or be mostly 0.
     """
     distinct, counts = np.unique(values, return_counts=True)
-    if (
-        distinct.size <= _FEW_VALUES
-        or np.mean(values <= 0) > 0.3
-        or min(np.mean(np.diff(values) > 0), np.mean(np.diff(values) < 0)) == 0
-    ):
+    steps = np.diff(values)
+    if distinct.size <= _FEW_VALUES or np.mean(values <= 0) > 0.3 or steps.min() >= 0 or steps.max() <= 0:
         return False
     commonest = counts.argmax()  # it may be a cap, or stand for "unknown"
     distinct, counts = np.delete(distinct, commonest), np.delete(counts, commonest)
-    endings = distinct[counts > 1] % 10
-    if not endings.size or np.isin(endings, (0, 5, 9)).mean() > 0.7:
+    recurring = distinct[counts > 1]
+    if not recurring.size or np.isin(recurring % 10, (0, 5, 9)).mean() > 0.7:
         return False
-    for step in (2, 3, 5, 7):  # such as quarters and weeks
-        rounded = np.count_nonzero(distinct[counts > 1] % step == 0)
-        if (
-            rounded > 0.6 * endings.size
-            and rounded - endings.size / step > 3 * (endings.size * (step - 1)) ** 0.5 / step
-        ):
+    for step in (2, 3, 5, 7):  # such as quarters and weeks: far more are multiples than by chance
+        if np.mean(recurring % step == 0) > max(0.6, (1 + 3 * ((step - 1) / recurring.size) ** 0.5) / step):
             return False
-    steps = np.diff(distinct)
-    same, near = (
-        (counts * (counts - 1)).sum(),
-        (counts[1:] * counts[:-1])[steps <= np.gcd.reduce(steps.astype(np.int64))],
-    )
-    return bool(same > _SPIKY * (near.sum() + 5) and counts[counts > 1].sum() > 0.1 * values.size)
+    gaps = np.diff(distinct).astype(np.int64)
+    same, near = (counts * (counts - 1)).sum(), (counts[1:] * counts[:-1])[gaps <= np.gcd.reduce(gaps)].sum()
+    return bool(same > _SPIKY * (near + 5) and counts[counts > 1].sum() > 0.1 * values.size)

@@ -1,9 +1,9 @@
 """The layout of a table of any format: its columns, and the form in which its labels are written."""
 
-import functools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fastlearn._core import are_printed_lists, parse_list, vector_length
@@ -36,14 +36,13 @@ def table_layout(
     The `categories` are such by their type.
     """
     titles = names or [f"column {c + 1}" for c in range(width)]
-    contents = [ColumnContent(title, functools.partial(sample, c)) for c, title in enumerate(titles)]
-    chosen = FeatureChooser(context, names, contents, nested, categories, fields.get("delimiter")).choose()
+    contents = [ColumnContent(t, partial(sample, c), c in nested, c in categories) for c, t in enumerate(titles)]
+    chosen = FeatureChooser(context, names, contents, fields.get("delimiter")).choose()
     if fields.get("delimiter") and "features" not in chosen:
         chosen["overflow"] = _overflow(names, contents, chosen["label_columns"], chosen["text"])
     labels: tuple[int, ...] = chosen["label_columns"]
-    values = (
-        [value for value in contents[labels[0]].typed(SAMPLE_ROWS) if value is not None] if len(labels) == 1 else []
-    )
+    cells = contents[labels[0]].typed(SAMPLE_ROWS) if len(labels) == 1 else ()
+    values = [value for value in cells if value is not None]
     printed = _has_printed_lists(context, values)
     lists = printed or len(labels) > 1 or any(isinstance(value, list) for value in values)
     layout = context.layout(

@@ -79,9 +79,8 @@ def _values(column: Any) -> list[Any]:
 def _categorical(schema: Any) -> Iterator[str]:
     """Parquet keeps no dictionary type for numbers, but pandas notes which columns were `Categorical`."""
     with contextlib.suppress(*_NO_METADATA):
-        yield from (
-            own["field_name"] for own in schema.pandas_metadata["columns"] if own["pandas_type"] == "categorical"
-        )
+        columns = schema.pandas_metadata["columns"]
+        yield from (own["field_name"] for own in columns if own["pandas_type"] == "categorical")
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:

@@ -49,6 +49,7 @@ class ParsedBatch:
 class Input:
     """What the reader needs of a text file, a Parquet file or a folder."""
 
+    _source: Source
     #: None if there are no rows.
     layout: Layout | None = None
     #: Bytes on disk that have been read.
@@ -70,11 +71,11 @@ class Input:
 
     def locate(self, parsed: ParsedBatch, row: int) -> str:
         """Where a row is, such as `train.csv:812`, for the start of a message."""
-        raise NotImplementedError
+        return f"{self._source.name}, row {parsed.locations[row]}"
 
     def cut(self, source: Source, target: int) -> list[Source]:
         """`source`, which is this input, as shards of about `target` bytes."""
-        raise NotImplementedError
+        return [source]
 
     def extents(self, parsed: ParsedBatch, index: ExtentIndex) -> Extents | None:
         """Where the good rows lie, for the `index`. None if they cannot be read again by seeking."""

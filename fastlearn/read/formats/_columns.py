@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Table, Texts
+from fastlearn._data import Batch, Table, Texts
 from fastlearn._system import printable
 from fastlearn._values import LARGEST, plainly, spelling
 from fastlearn.read._layout import Feature, Layout
 from fastlearn.read.formats._base import ParsedBatch
+from fastlearn.read.formats._labels import LabelCells, add_labels
 from fastlearn.read.stream import scan
 from fastlearn.read.values import Grid, read_cell, read_values
 
@@ -19,7 +20,7 @@ from fastlearn.read.values import Grid, read_cell, read_values
 Column = Callable[[Feature], Any]
 
 _AS_WRITTEN = {
-    "plain": " If it has a decimal comma, pass --decimal ','. If commas separate thousands, pass --decimal '.'.",
+    "plain": ". If it has a decimal comma, pass --decimal ','. If commas separate thousands, pass --decimal '.'.",
     "point": " with a decimal point.",
     "comma": " with a decimal comma.",
     "date": ". If its year comes last, pass --day-first or --month-first.",
@@ -58,6 +59,18 @@ def add_columns(parsed: ParsedBatch, layout: Layout, column: Column, whole: Grid
     if layout.features:
         columns, spans = tuple(f.column for f in layout.features), grid.spans([places[f] for f in categories])
         parsed.batch = replace(parsed.batch, inputs=Table.of(columns, texts, numbers, spans, grid.data))
+
+
+def add_values(parsed: ParsedBatch, layout: Layout, labelled: bool, column: Callable[[int], list[Any]]) -> None:
+    """Give rows of Python values their inputs and labels. `column` gives those at a position, with None for a null."""
+    if not layout.features:
+        rows = list(zip(*map(column, (*layout.text, *layout.overflow)), strict=True))
+        parsed.batch = Batch(as_texts("\n".join(filter(None, map(spelling, row))) for row in rows))
+        parsed.missing_texts = sum(all(value is None for value in row) for row in rows)
+    add_columns(parsed, layout, lambda feature: column(feature.position))
+    if labelled:
+        codes = np.arange(parsed.batch.n_rows)
+        add_labels(parsed, layout, [LabelCells(column(position), codes) for position in layout.label_columns])
 
 
 def as_texts(values: Iterable[Any]) -> Texts:
@@ -112,11 +125,8 @@ def _flag_numbers(
         problem = f"{layout.column(feature.position)} holds {shown}, which is not a"
         if role == "vector":
             return f"{problem} list of {size:,} numbers."
-        advice = (
-            _AS_WRITTEN.get(feature.notation, f" in {feature.notation}.") if any(map(str.isdigit, written)) else "."
-        )
-        if feature.notation == "plain":
-            advice = f".{advice}" if "," in written else "."
+        may_be_misread = "," in written if feature.notation == "plain" else any(map(str.isdigit, written))
+        advice = _AS_WRITTEN.get(feature.notation, f" in {feature.notation}.") if may_be_misread else "."
         other = " If the column is a category, train with it in --categorical." if layout.features and written else ""
         if role == "date" and written.isdigit():
             other = " If the column is a quantity, train with it in --numeric."

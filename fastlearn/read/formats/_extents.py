@@ -1,9 +1,9 @@
 """Finding the extents of a text file, and reading some of them again."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -25,9 +25,9 @@ class _TextParser(NamedTuple):
         data, at = bytearray(size), 0
         room = memoryview(data)
         for place, starts, stops in ranges:
-            with _opened(place) as read_into:
+            with open(place, "rb", buffering=0) if isinstance(place, str) else contextlib.nullcontext(place) as file:
                 for start, stop in zip(starts, stops, strict=True):
-                    got, length = read_into(room[at : at + stop - start], start), stop - start + _GAP
+                    got, length = _read_into(file, room[at : at + stop - start], start), stop - start + _GAP
                     if got < stop - start - 1:  # only the line feed at a file's end may be missing
                         return None
                     room[at + got : at + length], at = b"\n" * (length - got), at + length
@@ -35,18 +35,11 @@ class _TextParser(NamedTuple):
         return None if parsed.bad_rows else parsed.batch
 
 
-@contextlib.contextmanager
-def _opened(place: str | ScratchFile) -> Iterator[Callable[[memoryview, int], int]]:
-    if isinstance(place, ScratchFile):
-        yield place.read_into
-        return
-    with open(place, "rb", buffering=0) as file:
-
-        def read_into(room: memoryview, position: int) -> int:
-            file.seek(position)
-            return file.readinto(room)
-
-        yield read_into
+def _read_into(file: Any, room: memoryview, position: int) -> int:
+    if isinstance(file, ScratchFile):
+        return file.read_into(room, position)
+    file.seek(position)
+    return int(file.readinto(room))
 
 
 def text_extents(place: str | ScratchFile, layout: Layout, parsed: ParsedBatch, target: int) -> Extents | None:

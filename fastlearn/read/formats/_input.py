@@ -13,6 +13,7 @@ from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read.detect import (
     SAMPLE_BYTES,
     detect_format,
+    detect_table,
     layout_without_columns,
     read_windows,
     refuse_binary,
@@ -22,7 +23,8 @@ from fastlearn.read.formats._base import Input, ParsedBatch
 from fastlearn.read.formats._containers import JSON_ARRAY, OFFICE, ZIP, array_as_lines, seekable, unzip
 from fastlearn.read.formats._extents import text_extents
 from fastlearn.read.formats._folder import FolderInput
-from fastlearn.read.formats._parsers import PARSERS, parse_blocks
+from fastlearn.read.formats._jsonl import detect_keys
+from fastlearn.read.formats._parsers import parse_blocks
 from fastlearn.read.formats._workbook import WorkbookInput
 from fastlearn.read.stream import CHUNK_BYTES, ByteStream, Decoder, LineBlock, Source
 
@@ -95,13 +97,13 @@ class TextInput(Input):
 
     def _detect(self, head: bytes, format: str) -> Layout:
         source, context = self._source, self._context
-        if not (detect := PARSERS[format].detect):
+        if format not in ("csv", "tsv", "jsonl"):
             return layout_without_columns(context, head, format)
         is_first = not context.schema.kind and not JSON_ARRAY.match(self._stream.start)
         if is_first and self._is_raw and source.path and (size := source.size or 0) > SAMPLE_BYTES:
             with source.open() as file:
                 context = replace(context, windows=tuple(read_windows(file, size, self.encoding or "utf-8")))
-        return detect(context, head)
+        return detect_keys(context, head) if format == "jsonl" else detect_table(context, head)
 
     @property
     def _is_raw(self) -> bool:

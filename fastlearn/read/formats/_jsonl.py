@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 
 from fastlearn._data import Batch, starts_of
-from fastlearn._reading import COLUMN_OPTIONS
 from fastlearn._values import columns_named, columns_of, fold
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read.detect import SAMPLE_BYTES, SAMPLE_ROWS, spread, table_layout
 from fastlearn.read.formats._base import ParsedBatch
-from fastlearn.read.formats._columns import no_inputs
-from fastlearn.read.formats._records import add_values
+from fastlearn.read.formats._columns import add_values, no_inputs
 from fastlearn.read.stream import LineBlock
 
 _MAX_KEYS, _MAX_DEPTH = 1000, 8
@@ -63,9 +61,8 @@ def detect_keys(context: ReadContext, head: bytes) -> Layout:
     if len(records) == 1 and context.labelled:
         _refuse_table_in_one_object(location, records[0])
     inner = (path for record in records for path in _nested_paths(record, ()))
-    paths = {name: (name,) for name in names} | {
-        ".".join(p): p for p in dict.fromkeys(inner) if ".".join(p) not in names
-    }
+    paths: dict[str, KeyPath] = {name: (name,) for name in names}
+    paths |= {".".join(path): path for path in dict.fromkeys(inner) if ".".join(path) not in names}
     kept = tuple(paths.values())[: len(names) + _MAX_KEYS]
 
     def values(column: int, count: int) -> list[Any]:
@@ -110,11 +107,8 @@ def _column(records: list[Any], paths: tuple[KeyPath, ...], column: int) -> list
 def _later_keys(context: ReadContext, head: bytes, names: list[str]) -> list[str]:
     """The keys that the options or the training file ask for, but that the first records happen to lack."""
     schema, known = context.schema, set(map(fold, names))
-    given = [
-        column for option in COLUMN_OPTIONS for column in context.options.columns(option) if isinstance(column, str)
-    ]
-    given += [feature.column.name for feature in schema.features]
-    keys = [key for column in given for key in column.split(",") if json.dumps(key).encode() + b":" in head]
+    given = [*context.options.names, *(feature.column.name for feature in schema.features)]
+    keys = [key for key in given if json.dumps(key).encode() + b":" in head]
     trained = [schema.names[column] for column in schema.text] if schema.names and schema.format == "jsonl" else []
     if known.intersection(map(fold, trained)):
         keys += [key for key in trained if "." not in key]

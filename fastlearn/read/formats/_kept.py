@@ -63,7 +63,9 @@ class Keeper(ColumnFinder):
 
             columns = split_lines(_lines(parsed, rows), _FIELDS[self._layout.format], self.names)
         else:
-            columns = [_document_column(parsed, name).take(rows) for name in self.names]
+            files = (str(path).encode(errors="backslashreplace") for path in parsed.locations)
+            own: Any = parsed.batch.inputs
+            columns = [(Texts.from_bytes(list(files)) if name == "file" else own).take(rows) for name in self.names]
         return Kept.of(self.names, columns, np.zeros((rows.size, len(columns)), bool))
 
     def _from_cells(self, cells: Cells, rows: NDArray[np.intp]) -> Kept:
@@ -95,9 +97,3 @@ def _lines(parsed: ParsedBatch, rows: NDArray[np.intp]) -> Texts:
     stops = np.minimum(ends[np.searchsorted(ends, starts)], np.append(starts[1:] - 1, data.size))
     stops -= (stops > starts) & (data[stops - 1] == RETURN)
     return Texts.from_spans(data, starts[rows], stops[rows])
-
-
-def _document_column(parsed: ParsedBatch, name: str) -> Any:
-    if name == "file":
-        return Texts.from_bytes([path.encode(errors="backslashreplace") for path in parsed.locations])
-    return parsed.batch.inputs.documents

@@ -97,9 +97,6 @@ class ParquetInput(Input):
         if held:
             yield pa.Table.from_batches(held)
 
-    def locate(self, parsed: ParsedBatch, row: int) -> str:
-        return f"{self._source.name}, row {parsed.locations[row]}"
-
     def cut(self, source: Source, target: int) -> list[Source]:
         size, sizes = source.size or 0, [stored for _, stored in self._groups]
         edges = pairwise(_group_starts(sizes, target))

@@ -13,8 +13,7 @@ from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
 from fastlearn.read.detect import SAMPLE_ROWS, TITLE_ROWS, Heading, as_name, count_known_names, spread, table_layout
 from fastlearn.read.formats._base import Input, ParsedBatch
-from fastlearn.read.formats._columns import no_inputs
-from fastlearn.read.formats._records import add_values
+from fastlearn.read.formats._columns import add_values, no_inputs
 from fastlearn.read.stream import Source
 
 _CELLS_IN_A_BATCH = 200_000
@@ -52,9 +51,8 @@ class WorkbookInput(Input):
             return [row[column] for row in spread(body, count)]
 
         layout = table_layout(context, "csv", heading.names, len(rows[0]), sample, delimiter=",", container="workbook")
-        return heading.above(
-            layout, len(heading.title), numbers[heading.n_rows - 1] + 1 if heading.names else numbers[0]
-        )
+        first_line = numbers[heading.n_rows - 1] + 1 if heading.names else numbers[0]
+        return heading.above(layout, len(heading.title), first_line)
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         layout, last = self.layout, max(self._sheet)
@@ -68,12 +66,6 @@ class WorkbookInput(Input):
             add_values(parsed, layout, self._labelled, list(map(list, zip(*rows, strict=True))).__getitem__)
             self.consumed = (self._source.size or 0) * own[-1] // last
             yield parsed
-
-    def locate(self, parsed: ParsedBatch, row: int) -> str:
-        return f"{self._source.name}, row {parsed.locations[row]}"
-
-    def cut(self, source: Source, target: int) -> list[Source]:
-        return [source]
 
 
 def _repeats(row: list[Any], names: tuple[str, ...]) -> bool:

@@ -61,9 +61,8 @@ class LineBlock(NamedTuple):
 
     def followed_by(self, other: "LineBlock") -> "LineBlock":
         invalid_at = self.invalid_at + tuple(len(self.data) + at for at in other.invalid_at)
-        return LineBlock(
-            self.data + other.data, self.line, invalid_at, None if other.position is None else self.position
-        )
+        position = None if other.position is None else self.position
+        return LineBlock(self.data + other.data, self.line, invalid_at, position)
 
 
 def looks_binary(data: bytes) -> bool:

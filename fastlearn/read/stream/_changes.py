@@ -1,15 +1,15 @@
 """Noticing that a file is written to while it is in use."""
 
+import contextlib
 import os
 from collections.abc import Iterable
-from types import TracebackType
 
 from fastlearn._data import changed_while_read
 from fastlearn.errors import DataError
 from fastlearn.read.stream._sources import Source
 
 
-class Unchanged:
+class Unchanged(contextlib.AbstractContextManager["Unchanged"]):
     """A block that fails if one of these files changes between now and its end.
 
     A change may first show as a bad row, so it also takes the place of any `DataError` in the block.
@@ -24,18 +24,14 @@ class Unchanged:
             if _stamp(path) != stamp:
                 raise changed_while_read([name]) from None
 
-    def __enter__(self) -> "Unchanged":
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
         if error is None or isinstance(error, DataError | OSError):
             self.check()
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
     """A copying tool can put the time of modification back, but not that of the last change of status."""
-    try:
+    with contextlib.suppress(OSError):
         status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None

@@ -1,9 +1,9 @@
 """From what a user names (paths, patterns, folders, stdin, open files) to the inputs that are read one by one."""
 
 import contextlib
-import errno
 import glob
 import io
+import itertools
 import os
 import shutil
 import stat
@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fastlearn._data import as_arrow, is_frame
-from fastlearn._system import FilePath, check_file_name, printable
+from fastlearn._system import FilePath, check_writable, printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.read._layout import Layout, Partition
 from fastlearn.read.stream._folders import list_folder, partition_of
@@ -93,23 +93,7 @@ def stored(sources: list[Source]) -> Iterator[list[Source]]:
 
 def check_output(path: FilePath, sources: Iterable[Source] = (), others: Iterable[FilePath] = ()) -> None:
     """Raise unless `path` can be written, and is none of the reader's `sources` and none of the `others`."""
-    name = check_file_name(path)
-    if os.path.exists(name) and not os.path.isfile(name):  # a device or a pipe
-        return
-    folder = os.path.dirname(os.path.realpath(name))
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", name)
-    if not os.access(folder, os.W_OK):
-        raise PermissionError(errno.EACCES, "its folder cannot be written to", name)
-    if os.path.exists(name):
-        target = os.stat(name)
-        for file in (*others, *(file for source in sources for file in _files_of(source))):
-            with contextlib.suppress(OSError):
-                if os.path.samestat(os.stat(file), target):
-                    break
-        else:
-            return
-        raise ParameterError(f"{name} is one of the inputs, and would be overwritten. Name another file.")
+    check_writable(path, itertools.chain(others, *map(_files_of, sources)))
 
 
 def _files_of(source: Source) -> Iterator[str | int]:

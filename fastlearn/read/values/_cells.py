@@ -92,11 +92,8 @@ def read_cell(cell: Any, feature: Feature) -> list[float]:
 
 def _by_shape(grid: Grid, rows: NDArray[np.intp], column: int, feature: Feature) -> NDArray[np.float64]:
     """Cells that differ only in their digits have one format, so the grammar looks at the first of each shape."""
-    shapes, digits, runs = (
-        np.empty(rows.size, np.int64),
-        np.empty(rows.size),
-        np.empty((_MOST_RUNS, rows.size), np.int64),
-    )
+    shapes, digits = np.empty(rows.size, np.int64), np.empty(rows.size)
+    runs = np.empty((_MOST_RUNS, rows.size), np.int64)
     _find_shapes(grid, grid.rows[rows] + np.int32(column), shapes, digits, runs)
     groups: list[Any] = [slice(None)]
     if (shapes != shapes[0]).any():

@@ -124,13 +124,12 @@ def test_several_files_may_differ_in_format_and_order_of_columns(read, rows, tmp
     assert read(tmp_path).pairs == 3 * rows
 
 
-def test_many_files_alike_are_described_once_and_progress_reaches_one(tmp_path):
+def test_many_files_alike_are_described_once_and_progress_reaches_one(read, tmp_path):
     for i in range(20):
         (tmp_path / f"{i}.csv").write_text("label,text\na,b\n")
-    notes = []
-    reader = Reader(tmp_path, ReadOptions(), notify=notes.append)
+    reader = Reader(tmp_path)
     assert [reader.fraction for _ in reader] == pytest.approx([i / 20 for i in range(1, 21)])
-    assert len(notes) == 1
+    assert len(read(tmp_path).notes) == 1
 
 
 def test_files_whose_features_mean_different_things_are_not_mixed(read, tmp_path):
