@@ -27,7 +27,7 @@ Future = Any
 _CONNECT_SECONDS = 4
 _SECONDS_WITHOUT_WORKERS = 30
 _SECONDS_PAUSED = 10
-_TICK = 0.5
+_TICK, _POLL = 0.5, 0.002
 _MOST_WARNINGS = 10
 
 
@@ -151,8 +151,6 @@ class WorkerPool:
 
     def wait(self, futures: list[Future], size: int = 0) -> list[Future]:
         """The futures, when all are done. The first to fail raises without waiting for the rest."""
-        import distributed
-
         while True:
             for future in futures:
                 if future.status in ("error", "cancelled"):
@@ -160,8 +158,10 @@ class WorkerPool:
             self._reassign()
             if not (pending := [future for future in futures if future.status != "finished"]):
                 return futures
-            with contextlib.suppress(distributed.TimeoutError, CancelledError):
-                pending[0].exception(_TICK)
+            # Dask's own wait times out with an error whose cycle holds our futures, and so their results on workers.
+            until = time.monotonic() + _TICK
+            while not pending[0].done() and time.monotonic() < until:
+                time.sleep(_POLL)
             if pending[0].done():
                 self._paused_since = None
                 continue

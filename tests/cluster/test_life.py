@@ -1,5 +1,6 @@
 """Starting, losing and leaving a cluster."""
 
+import gc
 import io
 import os
 import socket
@@ -196,3 +197,18 @@ def test_a_worker_ends_when_its_parent_does(start_cluster):
         process.stdin.close()
         process.stdin = None
         assert process.wait(60) == 0
+
+
+def test_workers_let_go_of_a_result_that_was_long_waited_for(client, monkeypatch):
+    monkeypatch.setattr("fastlearn.cluster._pool._TICK", 0.01)
+    gc.disable()  # a client that makes few objects may not collect for a whole job
+    try:
+        with Cluster(client=client).connect() as pool:
+            key = pool.run(0, time.sleep, 0.2).key
+            for _ in range(200):
+                if not (is_held := key in client.who_has()):
+                    break
+                time.sleep(0.05)
+            assert not is_held
+    finally:
+        gc.enable()
