@@ -15,12 +15,13 @@ LEAST_LIMIT = 300_000_000
 _PROCESS = 200_000_000  # Python, the libraries and the kernels
 _HASH_TABLES = 35_000_000  # document frequencies and slots, with the usual bits
 _WORKER = 200_000_000  # more: Dask, and the hash tables of its own rows, of all rows and of the model
-_COPIES_IN_A_MERGE = 7  # of the weights on a worker, where one machine has room for 2
+_COPIES_IN_A_MERGE = 5  # of the weights on a worker, with two that Dask is slow to free; one machine has room for 2
 _USUAL = 1_000_000_000
 _LEAST = 1_000_000
 _BYTES_A_THREAD = 30_000_000  # the batches that a thread has in hand
 _BLOCKS = 400  # with tiny rows, the batches in hand take a quarter as many times a block of the file
 _BYTES_A_SLOT = 24  # beside its weights: its bucket, its scale, and what counting and saving add
+_BYTES_AN_ENTRY = 16  # in the spool of all the rows, in that of a fold, and as the learner keeps it
 _FEWEST_FEATURES = 200_000  # unless memory is limited on purpose, so many classes never leave fewer
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
@@ -85,6 +86,12 @@ class Budget(NamedTuple):
         if self.stated:
             return self.table // (bytes_each + _BYTES_A_SLOT)
         return max(self.table // bytes_each, min(_FEWEST_FEATURES, memory_size() // 5 // bytes_each))
+
+    def fits_at_once(self, table: int, entries: int) -> int:
+        """How many fits have room beside a finished model, if each wants a `table` of so many bytes."""
+        table, rows = min(table, self.table), min(_BYTES_AN_ENTRY * entries, 2 * self.spool + self.kept)
+        room = 0 if self.stated else _default_size() - _PROCESS - table
+        return max(room // (table + rows + 2 * _HASH_TABLES), 1)
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The search space. Each point in it is reached from the default settings by some *moves*."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ _PENALTIES = {"l1", "l2", "C"}
 _RATES = {"LinearSVM": 0.35, "NBSVM": 0.35, "LogisticRegression": 1.0}  # about the default ones
 _USUAL_ACCUMULATOR = 0.1
 _MOST_PASSES = 100
+_ALWAYS_DENSE, _BYTES_A_WEIGHT = ("pegasos", "nbsvm"), 8
 _IMBALANCED = 1.5  # the largest class over the smallest
 
 
@@ -49,6 +51,7 @@ class Space:
         self._imbalanced = not self._multi_label and totals.max() > _IMBALANCED * totals.min()
         self._passes = getattr(estimator, "n_iter_", 1)
         self._accumulator = getattr(estimator, "initial_accumulator", None) or _USUAL_ACCUMULATOR
+        self._may_be_dense = _has_room_for_dense(given, default)
         moves = (move for move in dict.fromkeys(self._moves()) if move.setting not in self._fixed)
         #: Those that gain most, and most often, come first, since time may run out.
         self.moves = sorted(moves, key=lambda move: move != _FIRST_FOR.get(metric))
@@ -81,11 +84,12 @@ class Space:
         if self._imbalanced:
             yield _BALANCED
         if self._features and not self._multi_label:
-            yield from (_NBSVM, _BAYES)
+            yield from (_NBSVM, _BAYES) if self._may_be_dense else (_BAYES,)
         if characters:
             yield from (Move("char_ngrams", ((1, 4), (1, 3))), Move("char_ngrams", (0,)))
         yield Move("loss", ("hinge",))
-        yield Move("C", (10.0, 3.0, 1.0, 0.3))
+        if self._may_be_dense:
+            yield Move("C", (10.0, 3.0, 1.0, 0.3))
         yield Move("alpha", (3.0,))
 
     def moved(self, point: Point, move: Move) -> Point | None:
@@ -127,6 +131,21 @@ class Space:
     def effort(self, point: Point) -> float:
         """About how many times as long as the default's its training takes. Half of that goes on the passes."""
         return float(1 + self.changes(point).get("passes", self._passes) / max(self._passes, 1)) / 2
+
+
+def outputs_of(predictor: Predictor) -> int:
+    """The weights that a dense table has for each feature."""
+    classes = len(predictor.learner.classes)
+    return classes if classes > 2 or predictor.decision.multi_label else 1
+
+
+def _has_room_for_dense(given: Mapping[str, Any], default: Predictor) -> bool:
+    """`nbsvm` and a penalty need a weight for each feature and class, which with many classes outgrows the budget."""
+    if given.get("model") in _ALWAYS_DENSE:
+        return True
+    budget, bytes_each = settings_for(given).budget, _BYTES_A_WEIGHT * outputs_of(default)
+    width = default.features.width if default.features.kind == "numeric" else math.inf  # other moves add features
+    return min(width, budget.most_features(bytes_each) or 0) * bytes_each <= budget.table
 
 
 def _rounded(value: float) -> float:

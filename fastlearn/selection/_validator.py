@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlearn._data import Batch
-from fastlearn._system import memory_size
+from fastlearn._system import return_free_memory
 from fastlearn.features import FeatureSettings
 from fastlearn.inference import Predictor, spelled
 from fastlearn.model import settings_for
@@ -20,12 +20,13 @@ from fastlearn.selection._folds import deal_folds
 from fastlearn.selection._input import Input
 from fastlearn.selection._out_of_fold import Predicted, fit_on, predict_rows
 from fastlearn.selection._scoring import BLOCKS, FoldScore, score_fold
-from fastlearn.selection._space import Changes, Space
+from fastlearn.selection._space import Changes, Space, outputs_of
 from fastlearn.training import Corpus, Settings
 
 _FOLDS = 5
 _ENOUGH_ROWS = 30_000  # to validate on
-_MOST_AT_ONCE, _MEMORY_A_TRIAL = 4, 3 << 30
+_MOST_AT_ONCE = 4
+_GROWTH = 2  # a trial with more n-grams has about so many times the default's features
 
 
 class Scored(NamedTuple):
@@ -50,9 +51,8 @@ class Validator:
         #: How many of the folds are worth scoring.
         self.n_folds = 1
         budget, is_linear = source.settings.budget, source.settings.recipe.weight_bytes
-        room = memory_size() // _MEMORY_A_TRIAL if is_linear and not budget.stated else 1
-        #: How many settings may be scored side by side.
-        self.at_once = max(min(budget.threads, room, _MOST_AT_ONCE), 1)
+        #: How many settings may be scored side by side. The size of the default's model may lower it.
+        self.at_once = min(budget.threads, _MOST_AT_ONCE) if is_linear and not budget.stated else 1
         self._kept_features: FeatureSettings | None = None
         self._kept: tuple[Corpus, float] | None = None
         self._reading = threading.Lock()
@@ -74,6 +74,7 @@ class Validator:
         """What scores these settings on a fold."""
         settings = self._settings(changes)
         with contextlib.ExitStack() as stack:
+            stack.callback(return_free_memory)
             if settings.features == self._kept_features:
                 corpus, seconds = self._kept or self._read(settings)
             else:
@@ -91,6 +92,8 @@ class Validator:
         chose_passes = predictor.learner.validates and estimator.get_params().get("passes", 1) is None
         if not hasattr(self, "space"):
             self.space = Space(self._source.given, predictor, self.metric)
+            table = settings.recipe.weight_bytes * predictor.features.width * outputs_of(predictor)
+            self.at_once = min(self.at_once, settings.budget.fits_at_once(_GROWTH * table, _GROWTH * corpus.stats.nnz))
         parts = (
             self._predict_validation(predictor, threads)
             if self._validation

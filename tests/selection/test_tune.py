@@ -12,6 +12,8 @@ import pytest
 import fastlearn as fl
 from fastlearn.cli._selection import _quoted
 from fastlearn.selection._scoring import METRICS, FoldScore, lead
+from fastlearn.selection._space import Space
+from fastlearn.selection._stopping import Stopwatch
 
 SMALL = {"bits": 14, "char_ngrams": 0}
 ONLY_NGRAMS = {**SMALL, "model": "nb", "alpha": 0.1}
@@ -159,3 +161,20 @@ def test_bad_arguments_are_refused(options, message, tsv, topics, tmp_path, monk
     tsv(*topics(40), name="other.tsv")
     with pytest.raises(fl.ParameterError, match=message):
         fl.tune(tsv(*topics(60, ("a", "b", "c"))), **options)
+
+
+@pytest.mark.parametrize(("classes", "dense"), [(3, True), (200, False)])
+def test_a_dense_table_is_tried_only_if_it_fits_in_the_budget(classes, dense):
+    labels = np.arange(3 * classes) % classes
+    default = fl.Model(passes=1, **SMALL).fit([f"w{label} r{n}" for n, label in enumerate(labels)], labels)._state
+    moves = Space({}, default, "accuracy").moves
+    assert any(move.setting == "C" for move in moves) == any("nbsvm" in move.values for move in moves) == dense
+
+
+def test_trials_run_side_by_side_only_if_they_fit_in_the_budget(topics, monkeypatch):
+    widths, run_each = [], Stopwatch.run_each
+    monkeypatch.setattr(Stopwatch, "run_each", lambda *given: widths.append(given[3]) or run_each(*given))
+    for size in (10**9, 3 * 10**8):
+        monkeypatch.setattr("fastlearn._system._budget._USUAL", size)
+        fl.tune(*topics(100), trials=2, threads=2, **SMALL)
+    assert (widths[0], widths[-1]) == (2, 1)
