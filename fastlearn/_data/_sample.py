@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._data._spool import row_keys
 
-_MOST_PARTS = 1024
+_MOST_PARTS, _SLACK = 1024, 1.5
 
 
 def _one_each(rows: Any) -> NDArray[np.int64]:
@@ -49,21 +49,29 @@ class RowSample:
     def rows(self) -> Any:
         """The sample, in random order. It must not be empty."""
         self._trim()
-        return self._parts[0][1]
+        keys, rows = self._parts[0]
+        return rows.take(np.argsort(keys, kind="stable"))
 
     def _offer(self, keys: NDArray[np.uint32], rows: Any) -> None:
         if (chosen := np.flatnonzero(keys.astype(np.int64) < self._bar)).size:
             self._parts.append((keys[chosen], rows.take(chosen)))
             self._held += int(self._sizes(self._parts[-1][1]).sum())
-        if self._held > 2 * self._size or len(self._parts) > _MOST_PARTS:
+        if self._held > _SLACK * self._size or len(self._parts) > _MOST_PARTS:
             self._trim()
 
     def _trim(self) -> None:
+        """Leave one part. Rows are dropped before the parts are joined, so that only those kept are ever copied."""
         keys = np.concatenate([keys for keys, _ in self._parts])
-        first, *others = (rows for _, rows in self._parts)
-        rows, order = first.joined(others), np.argsort(keys, kind="stable")
-        totals = np.cumsum(self._sizes(rows)[order])
+        order = np.argsort(keys, kind="stable")
+        totals = np.cumsum(np.concatenate([self._sizes(rows) for _, rows in self._parts])[order])
         count = max(int(totals.searchsorted(self._size, "right")), 1)
-        self._parts, self._held = [(keys[order[:count]], rows.take(order[:count]))], int(totals[count - 1])
+        is_kept, first = np.ones(keys.size, bool), 0
+        is_kept[order[count:]] = False
+        for k, (own, rows) in enumerate(self._parts):
+            if not (mask := is_kept[first : first + own.size]).all():
+                self._parts[k] = own[mask], rows.take(np.flatnonzero(mask))
+            first += own.size
+        rows, *others = (rows for own, rows in self._parts if own.size)
+        self._parts, self._held = [(keys[is_kept], rows.joined(others))], int(totals[count - 1])
         if count < order.size:
             self._bar = int(keys[order[count]])

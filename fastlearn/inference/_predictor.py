@@ -21,7 +21,7 @@ from fastlearn._core import (
     spelling,
 )
 from fastlearn._data import Batch, Inputs, Labels, Rows
-from fastlearn._system import listed, map_ahead
+from fastlearn._system import block_size, listed, map_ahead
 from fastlearn.errors import DataError, NotFittedError
 from fastlearn.features import EXTRACTORS, LEAST_ROWS, FeatureExtractor, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
@@ -29,7 +29,8 @@ from fastlearn.inference._decision import Decision
 from fastlearn.inference._top_features import top_features
 
 ENOUGH_KNOWN = 0.1  # a document of which less than this share is known leans towards the classes' priors
-_MOST_PROBABILITIES = 1 << 21  # in one batch
+_MOST_PROBABILITIES = 1 << 21  # in one batch, unless memory is short
+_A_LABEL_SHOWN = 16  # with its rank and its text, it takes the memory of so many probabilities
 _FEW_ROWS = 16
 _USUAL_BEST = 24  # the classes that a shortlist has, besides those asked for
 _MOST_BEST = 256  # a longer ranking is found faster in a table
@@ -110,8 +111,11 @@ class Predictor:
 
     def _most_rows(self, top_k: int | None) -> int:
         """`top_k` is None for a whole table."""
-        in_a_table = _MOST_PROBABILITIES // len(self.learner.classes) + 1
-        return max(in_a_table, _SHORTLISTED_ROWS) if top_k and self._shortlists(top_k) else in_a_table
+        room = block_size(_MOST_PROBABILITIES)
+        rows = room // len(self.learner.classes) + 1
+        if top_k and self._shortlists(top_k):
+            rows = max(rows, _SHORTLISTED_ROWS)
+        return min(rows, room // (_A_LABEL_SHOWN * top_k) + 1) if top_k else rows
 
     def _shortlists(self, top_k: int) -> bool:
         return self.learner.shortlists and top_k + len(self.decision.thresholds) <= _MOST_BEST

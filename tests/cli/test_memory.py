@@ -83,6 +83,19 @@ def test_thousands_of_classes(tmp_path):
     assert_within(300, *train(path, "--memory", "300MB", "--passes", "1"))
 
 
+def test_hundreds_of_labels_shown_for_each_row(tsv):
+    path = tsv([f"w{n % 300} v{n % 77}" for n in range(15_000)], [f"class {n % 300}" for n in range(15_000)])
+    fl.train(path, output=path.with_suffix(".fl"), passes=1, char_ngrams=0)
+    assert_within(300, *run("predict", path.with_suffix(".fl"), path, "--top-k", "300", "--memory", "300MB"))
+
+
+def test_thousands_of_columns(tmp_path):
+    cells = np.random.default_rng(0).choice(list("pqrstu"), (2500, 2000)).tolist()
+    lines = [["label", *(f"c{n}" for n in range(2000))], *(["ab"[n % 2], *row] for n, row in enumerate(cells))]
+    (path := tmp_path / "wide.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    assert_within(300, *train(path, "--memory", "300MB", "--passes", "1"))
+
+
 def test_tiny_rows(tmp_path):
     rows = "".join(f"{word % 2}\tw{word}\n" for word in np.random.default_rng(0).integers(0, 500, 100_000))
     (path := tmp_path / "tiny.tsv").write_text("label\ttext\n" + rows * 20)
