@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastlearn._data import Table, TableColumn
 from fastlearn.features._cells import CellFeatures
 from fastlearn.features._encode import RARITIES
-from fastlearn.features._keys import category_keys, crossed, number_names
+from fastlearn.features._keys import crossed, number_names
 from fastlearn.features._naming import LEAST_ROWS, commonest, masked
 from fastlearn.features._scales import Scales
 
@@ -31,7 +31,7 @@ def bucket_names(cells: CellFeatures, table: Table, wanted: NDArray[np.uint32], 
     names = cells.categories
     fields = _fields(list(range(len(names))), cells.has_pairs)
     table = table.slice(0, min(table.n_rows, _MOST_FIELDS // (len(fields) + 1) + LEAST_ROWS))
-    values, keys = table.categories(table.spans), crossed(category_keys(table), cells.has_pairs, 32).T.ravel()
+    values, keys = table.categories(table.spans), crossed(cells.keys(table), cells.has_pairs, 32).T.ravel()
     buckets = keys >> np.uint32(32 - cells.bits)
     found = np.flatnonzero(np.isin(buckets, wanted, kind="table")) if wanted.size else np.zeros(0, np.intp)
     rests = keys[found].astype(np.uint64) << np.uint64(32 + cells.bits)
