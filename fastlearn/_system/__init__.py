@@ -1,6 +1,6 @@
 """The machine and the process: cores, memory, files, signals and the terminal. Nothing here imports NumPy or Numba."""
 
-from fastlearn._system._budget import LEAST_LIMIT, Budget, block_size, parse_size, require_memory
+from fastlearn._system._budget import LEAST_LIMIT, Budget, block_size, parse_size, require_memory, sampled_rows
 from fastlearn._system._files import FilePath, check_writable, write_atomically
 from fastlearn._system._interrupts import check_interrupts, keep_interrupts
 from fastlearn._system._machine import (

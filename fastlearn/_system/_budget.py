@@ -22,6 +22,7 @@ _BYTES_A_THREAD = 30_000_000  # the batches that a thread has in hand
 _BLOCKS = 400  # with tiny rows, the batches in hand take a quarter as many times a block of the file
 _BYTES_A_SLOT = 24  # beside its weights: its bucket, its scale, and what counting and saving add
 _BYTES_AN_ENTRY = 16  # in the spool of all the rows, in that of a fold, and as the learner keeps it
+_BYTES_A_SAMPLED_CELL, _FEWEST_SAMPLED = 300, 100  # several samples are held at once, some as Python strings
 _FEWEST_FEATURES = 200_000  # unless memory is limited on purpose, so many classes never leave fewer
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
@@ -95,7 +96,7 @@ class Budget(NamedTuple):
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
-        """Meanwhile, on this thread, `block_size` and `require_memory` keep to this budget."""
+        """Meanwhile, on this thread, `block_size`, `sampled_rows` and `require_memory` keep to this budget."""
         token = _applied.set(self)
         try:
             yield
@@ -109,6 +110,11 @@ _applied: ContextVar[Budget] = ContextVar("budget", default=Budget(None, 1))  # 
 def block_size(usual: int) -> int:
     """How many bytes of a file to work on at a time."""
     return min(usual, _applied.get()._room // _BLOCKS)
+
+
+def sampled_rows(usual: int, width: int) -> int:
+    """How many rows of so many cells a sample may have."""
+    return min(usual, max(_applied.get()._room // _BYTES_A_SAMPLED_CELL // max(width, 1), _FEWEST_SAMPLED))
 
 
 def require_memory(size: float, what: str, advice: str) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import Section
 from fastlearn._data import Examples, Rows, RowSample, Table, TableColumn
+from fastlearn._system import sampled_rows
 from fastlearn.features._encode import RARITIES, Encoding, encode
 from fastlearn.features._frequencies import Frequencies
 from fastlearn.features._keys import category_keys, count_fields, crossed, missing_keys, number_names, table_numbers
@@ -47,7 +48,8 @@ class CellFeatures:
         #: The entries of an extracted row.
         self.size = len(self._numbers) + len(self.categories)
         self.vocabulary = Vocabulary(Frequencies(self.bits))
-        self._sample = RowSample(min(_SAMPLED_ROWS, max(_SAMPLED_CELLS // (self.size + 1), 1000)))
+        rows = min(_SAMPLED_ROWS, max(_SAMPLED_CELLS // (self.size + 1), 1000))
+        self._sample = RowSample(sampled_rows(rows, self.size))
         #: These are settled by the first `select`.
         self.encoding: Encoding | None = None
         self.usual: Usual | None = None

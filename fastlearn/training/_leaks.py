@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import current_monitor
 from fastlearn._data import Batch, RowSample, Table
-from fastlearn._system import block_size, listed, printable
+from fastlearn._system import listed, printable, sampled_rows
 from fastlearn.features import category_keys
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 4000, 1_000_000, 30
@@ -28,7 +28,8 @@ class LeakFinder:
         if isinstance(table := batch.inputs, Table):
             if self._sample is None:
                 cells = table.numbers.shape[1] + table.spans.shape[1]
-                self._sample = RowSample(min(_MOST_ROWS, block_size(_MOST_CELLS) // (cells + 1) + _FEWEST_ROWS))
+                rows = min(_MOST_ROWS, _MOST_CELLS // (cells + 1) + _FEWEST_ROWS)
+                self._sample = RowSample(sampled_rows(rows, cells))
             self._sample.add(Batch(replace(table, texts=()), batch.labels))
 
     def warn(self) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._system import sampled_rows
 from fastlearn._values import fold, is_number
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
@@ -31,7 +32,8 @@ def detect_table(context: ReadContext, head: bytes) -> Layout:
     quotes, quoting = detect_quoting(context, head, delimiter)
     cells = split_cells(head, delimiter, bool(quotes), quoting)
     valid = np.flatnonzero(cells.errors == 0)
-    heading = Heading.of(context, [cells.strings(row) for row in valid[:SAMPLE_ROWS].tolist()])
+    top = valid[: sampled_rows(SAMPLE_ROWS, int(cells.widths.max(initial=0)))]
+    heading = Heading.of(context, [cells.strings(row) for row in top.tolist()])
     width, joins = _width(context, heading, cells.widths[valid[heading.n_rows : SAMPLE_ROWS]].tolist(), delimiter)
     layout = table_layout(
         context,
@@ -91,7 +93,8 @@ def _sample(
         cells, body = spread_out, np.arange(spread_out.errors.size)
     rows = body[(cells.widths[body] == width) & ~cells.equal_to(heading.names)[body]]
     picked = functools.cache(lambda count: np.array(spread(rows, count), np.intp))
-    return lambda column, count: cells.column_strings(column, picked(count))
+    usual = sampled_rows(SAMPLE_ROWS, width)  # a column that is nearly empty still asks for more
+    return lambda column, count: cells.column_strings(column, picked(usual if count == SAMPLE_ROWS else count))
 
 
 def _candidates(context: ReadContext) -> dict[str, None]:
