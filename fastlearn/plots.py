@@ -97,16 +97,13 @@ def lift(
     >>> lift([0, 1, 1, 0], [0.5, 0.4, 0.9, 0.1], against=[0.3, 0.9, 0.2, 0.1], steps=4).get_ylabel()
     'Lift over the other model'
     """
-
-    def counts(scores: Any) -> metrics.ThresholdCounts:
-        return metrics.threshold_counts(*metrics.read_ranking(y_true, scores, pos_label, sample_weight, labels))
-
-    other = None if against is None else counts(against)
+    other = None if against is None else metrics.read_ranking(y_true, against, pos_label, sample_weight, labels)[1]
     title = "Lift over chance" if other is None else "Lift over the other model"
     ax = _axes(ax, xlabel="Fraction taken, from the top", ylabel=title, xlim=_ZERO_TO_ONE)
     ax.axhline(1, **_GUIDE)
     for model, scores in _models(y_score, name):
-        ax.plot(*metrics.lift_of(counts(scores), other, steps), label=_entry(model))
+        rows = metrics.read_ranking(y_true, scores, pos_label, sample_weight, labels)
+        ax.plot(*metrics.lift_curve(*rows[:2], steps=steps, against=other, sample_weight=rows[2]), label=_entry(model))
     return _legend(ax, "upper right")
 
 
@@ -153,14 +150,20 @@ def calibration(
     >>> calibration([1, 1, 0, 0], [0.75, 0.75, 0.75, 0.75]).get_legend().get_texts()[0].get_text()
     'error 0.250'
     """
+
+    def bins(scores: Any) -> Any:
+        if pos_label is None:
+            return metrics.top_class_bins(y_true, scores, n_bins, labels, sample_weight)
+        return metrics.one_class_bins(y_true, scores, n_bins, pos_label, labels, sample_weight)
+
+    return draw_calibration(ax, [(model, bins(scores)) for model, scores in _models(y_proba, name)])
+
+
+def draw_calibration(ax: "Axes | None", models: list[tuple[Any, Any]]) -> "Axes":
+    """The plot of `calibration`, from each model's name and the sums of its bins."""
     ax = _axes(ax, xlabel="Probability given", ylabel="Share that is right", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
     ax.plot([0, 1], [0, 1], **_GUIDE)
-    for model, scores in _models(y_proba, name):
-        if pos_label is None:
-            right, confidence, weights = metrics.read_top_class(y_true, scores, labels, sample_weight)
-        else:
-            right, confidence, weights = metrics.read_one_class(y_true, scores, pos_label, labels, sample_weight)
-        sums = metrics.calibration_sums(confidence, right, weights, metrics.even_edges(n_bins))
+    for model, sums in models:
         size, x, y = sums[:, sums[0] > 0]
         joined = size >= size.max() / 200  # a line through nearly empty bins would draw the eye to noise
         label = _entry(model, f"error {metrics.calibration_gap(sums):.3f}")

@@ -6,7 +6,6 @@ from fastlearn._elsewhere import refusal
 from fastlearn.metrics._curves import (
     interpolated_precision,
     lift_curve,
-    lift_of,
     precision_at_recall_levels,
     precision_recall_curve,
     roc_curve,
@@ -22,15 +21,14 @@ from fastlearn.metrics._decisions import (
     weighted_loss,
 )
 from fastlearn.metrics._details import ScoreHistogram, excerpt
-from fastlearn.metrics._evaluation import EDGES, HITS, PREDICTED, SUPPORT, Evaluation
+from fastlearn.metrics._evaluation import HITS, PREDICTED, SUPPORT, Evaluation
 from fastlearn.metrics._inputs import check_sample_weight, check_scores
 from fastlearn.metrics._probabilities import (
     calibration_curve,
     calibration_error,
-    even_edges,
     log_loss,
-    read_one_class,
-    read_top_class,
+    one_class_bins,
+    top_class_bins,
 )
 from fastlearn.metrics._ranking import (
     auc,
@@ -41,11 +39,10 @@ from fastlearn.metrics._ranking import (
     roc_area,
     roc_auc_score,
 )
-from fastlearn.metrics._ratios import calibration_gap, calibration_sums, ratio
+from fastlearn.metrics._ratios import calibration_gap, ratio
 from fastlearn.metrics._report import balanced_accuracy_score, classification_report, matthews_corrcoef
 from fastlearn.metrics._targets import Target, read_pair, read_ranking
 from fastlearn.metrics._threshold import check_cutoff_goal, check_goal, choose_cutoff, choose_threshold
-from fastlearn.metrics._threshold_counts import ThresholdCounts, threshold_counts
 from fastlearn.metrics._top import CUTS, top_columns
 
 __all__ = [

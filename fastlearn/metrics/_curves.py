@@ -102,10 +102,7 @@ def lift_curve(
     [[0.25, 0.5, 0.75, 1.0], [2.0, 1.0, 1.3333333333333333, 1.0]]
     """
     other = None if against is None else threshold_counts(*read_ranking(y_true, against, pos_label, sample_weight))
-    return lift_of(threshold_counts(*read_ranking(y_true, y_score, pos_label, sample_weight)), other, steps)
-
-
-def lift_of(counts: ThresholdCounts, other: ThresholdCounts | None, steps: int) -> tuple[Floats, Floats]:
+    counts = threshold_counts(*read_ranking(y_true, y_score, pos_label, sample_weight))
     check_integer("steps", steps, 1, 10**7)
     fractions = np.arange(1, steps + 1) / steps
     if not counts.tps[-1]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlearn._core import check_choice, check_integer
 from fastlearn.errors import ParameterError
@@ -60,9 +59,7 @@ def calibration_curve(
     [[0.0, 0.6666666666666666], [0.25, 0.75]]
     """
     check_choice("strategy", strategy, ("uniform", "quantile"))
-    positive, probabilities, weights = read_one_class(y_true, y_prob, pos_label, None, sample_weight)
-    edges = even_edges(n_bins) if strategy == "uniform" else np.percentile(probabilities, 100 * even_edges(n_bins))
-    sums = calibration_sums(probabilities, positive, weights, edges)
+    sums = one_class_bins(y_true, y_prob, n_bins, pos_label, None, sample_weight, quantiles=strategy == "quantile")
     weight, confidence, right = sums[:, sums[0] > 0]
     return right / weight, confidence / weight
 
@@ -78,31 +75,29 @@ def calibration_error(
     >>> calibration_error([1, 1, 0, 0], [0.75, 0.75, 0.75, 0.75])
     0.25
     """
-    right, confidence, weights = read_top_class(y_true, y_proba, labels, sample_weight)
-    return calibration_gap(calibration_sums(confidence, right, weights, even_edges(n_bins)))
+    return calibration_gap(top_class_bins(y_true, y_proba, n_bins, labels, sample_weight))
 
 
-def even_edges(n_bins: int) -> Floats:
-    check_integer("n_bins", n_bins, 1, 10**7)
-    return np.linspace(0, 1, n_bins + 1)
-
-
-def read_top_class(
-    y_true: Any, y_proba: Any, labels: Any, sample_weight: Any
-) -> tuple[NDArray[np.bool_], Floats, Floats]:
-    """Whether each row's likeliest class is right, that class's probability, and the row's weight."""
+def top_class_bins(y_true: Any, y_proba: Any, n_bins: int, labels: Any, sample_weight: Any) -> Floats:
+    """The `calibration_sums` of each row's likeliest class."""
     true, probabilities, weights = _read(y_true, y_proba, labels, sample_weight)
     top = np.arange(true.n_rows), probabilities.argmax(axis=1)
-    return as_table(true)[top], probabilities[top], weights
+    return calibration_sums(probabilities[top], as_table(true)[top], weights, _even_edges(n_bins))
 
 
-def read_one_class(
-    y_true: Any, y_proba: Any, pos_label: Any, labels: Any, sample_weight: Any
-) -> tuple[NDArray[np.bool_], Floats, Floats]:
-    """Whether each row is positive, the probability of that, and the row's weight."""
+def one_class_bins(
+    y_true: Any, y_proba: Any, n_bins: int, pos_label: Any, labels: Any, sample_weight: Any, quantiles: bool = False
+) -> Floats:
+    """The `calibration_sums` of the positive class."""
     positive, scores, weights = read_ranking(y_true, y_proba, pos_label, sample_weight, labels)
     probabilities = check_probabilities(scores, len(scores), "The probabilities")
-    return positive, probabilities, np.ones(len(scores)) if weights is None else weights
+    edges = np.percentile(probabilities, 100 * _even_edges(n_bins)) if quantiles else _even_edges(n_bins)
+    return calibration_sums(probabilities, positive, np.ones(len(scores)) if weights is None else weights, edges)
+
+
+def _even_edges(n_bins: int) -> Floats:
+    check_integer("n_bins", n_bins, 1, 10**7)
+    return np.linspace(0, 1, n_bins + 1)
 
 
 def _read(y_true: Any, y_proba: Any, labels: Any, sample_weight: Any) -> tuple[Target, Floats, Floats]:

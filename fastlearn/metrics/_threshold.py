@@ -49,11 +49,7 @@ def choose_threshold(
     Choice(threshold=0.5, precision=1.0, recall=0.6666666666666666)
     """
     check_goal(min_precision=min_precision, min_recall=min_recall, f_beta=f_beta, costs=costs)
-    positive = np.asarray(is_positive)
-    if positive.ndim != 1 or not np.isin(positive, (0, 1)).all():
-        raise DataError("is_positive must hold True or False for each row.")
-    scores = check_probabilities(probabilities, len(positive), "probabilities", dimensions=(1,))
-    counts = threshold_counts(positive.astype(bool), scores, check_sample_weight(weights, len(scores)))
+    counts = _counts(probabilities, is_positive, weights)
     total = counts.tps[-1]
     if not total:
         raise DataError("No row has this class, so no threshold can be chosen for it.")
@@ -108,8 +104,7 @@ def choose_cutoff(
     Cutoff(threshold=0.5, precision=1.0, coverage=0.5)
     """
     check_cutoff_goal(min_precision=min_precision, min_coverage=min_coverage)
-    scores = check_probabilities(probabilities, len(is_right), "probabilities", dimensions=(1,))
-    counts = threshold_counts(np.asarray(is_right, bool), scores, check_sample_weight(weights, len(scores)))
+    counts = _counts(probabilities, is_right, weights)
     if not counts.tps[-1]:
         raise DataError(
             "The model gets no row of this data right, so no cut-off can be chosen. Are the labels its own?"
@@ -123,8 +118,7 @@ def choose_cutoff(
         found = at(_last_best(np.where(coverage >= min_coverage, precision, -1)))
         return found._replace(threshold=0.0) if min_coverage == 1 else found
     if precision.max() < min_precision:
-        best = at(_last_best(precision))
-        raise _out_of_reach(min_precision, *best, share_name="coverage")
+        raise _out_of_reach(min_precision, *at(_last_best(precision)), share_name="coverage")
     return at(_last_best(precision >= min_precision))
 
 
@@ -133,6 +127,11 @@ def check_cutoff_goal(*, min_precision: Any = None, min_coverage: Any = None) ->
         raise ParameterError("Give exactly one goal for abstaining: a minimum precision or a minimum coverage.")
     check_number("min_precision", min_precision, 0, 1, above=True, optional=True)
     check_number("min_coverage", min_coverage, 0, 1, above=True, optional=True)
+
+
+def _counts(probabilities: Any, is_positive: Any, weights: Any) -> ThresholdCounts:
+    scores = check_probabilities(probabilities, len(is_positive), "probabilities", dimensions=(1,))
+    return threshold_counts(np.asarray(is_positive, bool), scores, check_sample_weight(weights, len(scores)))
 
 
 def _last_best(values: Any) -> int:

@@ -14,7 +14,7 @@ from rich.cells import cell_len
 
 from fastlearn import plots
 from fastlearn._system import printable
-from fastlearn.metrics import EDGES, HITS, PREDICTED, SUPPORT, Evaluation, ScoreHistogram
+from fastlearn.metrics import HITS, PREDICTED, SUPPORT, Evaluation, ScoreHistogram
 from fastlearn.report._scores import COLOURS, short_name
 
 MAX_CONFUSED = 20
@@ -81,19 +81,8 @@ def curve_plots(evaluations: dict[str, Evaluation]) -> list[Plot]:
 
 def calibration_plot(evaluations: dict[str, Evaluation]) -> Plot:
     with _canvas("Calibration", _SMALL) as ax:
-        for name, evaluation in evaluations.items():
-            # Two weighted rows stand for each bin: its right rows and its wrong ones, at its mean confidence.
-            used = evaluation.calibration[0] > 0
-            weight, confidence, right = evaluation.calibration[:, used]
-            mean = np.clip(confidence / weight, np.nextafter(EDGES[:-1][used], 1), EDGES[1:][used])
-            plots.calibration(
-                np.repeat([True, False], len(mean)),
-                np.tile(mean, 2),
-                ax=ax,
-                name=_legend_name(name, evaluations),
-                pos_label=True,
-                sample_weight=np.append(right, np.maximum(weight - right, 0)),
-            )
+        bins = [(_legend_name(name, evaluations), evaluation.calibration) for name, evaluation in evaluations.items()]
+        plots.draw_calibration(ax, bins)
         return Plot("Calibration", "Of the likeliest class. Larger dots hold more rows.", _svg(ax))
 
 
