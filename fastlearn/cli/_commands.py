@@ -253,10 +253,7 @@ def threshold(
     with _display(quiet):
         loaded = _load(model, threads=threads, memory=memory)
         found = loaded.threshold(data, abstain=bool(abstain), costs=pair, output=output, **goal, **reading)
-    if abstain:
-        show.cutoff(found)
-    else:
-        show.threshold(goal["target"], found)
+    show.threshold(goal["target"], found)
 
 
 @app.command()

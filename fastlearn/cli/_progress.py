@@ -25,10 +25,8 @@ class Display(Monitor):
 
     def __enter__(self) -> "Display":
         check_interrupts()
-        self._show_warning, warnings.showwarning = (
-            warnings.showwarning,
-            lambda message, *_, **__: self.warn(str(message)),
-        )
+        self._show_warning = warnings.showwarning
+        warnings.showwarning = lambda message, *_, **__: self.warn(str(message))
         return super().__enter__()
 
     def __exit__(self, *exception: object) -> None:

@@ -1,6 +1,5 @@
 """The commands that train many models: cv, tune and audit."""
 
-import json as json_module
 import os
 import shlex
 import time
@@ -103,7 +102,7 @@ def audit(json: bool, verbatim: bool | None, **options: Any) -> None:
     """List the rows whose labels are probably wrong, the worst first."""
     rows = _call(fastlearn.audit, **options)
     if json:
-        print(json_module.dumps(rows, indent=2))
+        show.as_json(rows)
         return
     names = ["label", "label_probability", "prediction", "probability", "conflicts"]
     table = [["row", *(rows[0].get("columns", ()) if rows else ()), *names, "text"]]

@@ -14,7 +14,7 @@ _SHOWN_CLASSES = 20
 _BAR = 20
 
 
-def as_json(result: dict[str, Any]) -> None:
+def as_json(result: Any) -> None:
     print(json.dumps(result, indent=2, default=repr))
 
 
@@ -54,17 +54,12 @@ def cost_of_size(cost: dict[str, Any]) -> str:
     return line if "scores" in cost else f"{line} To see what that costs in accuracy, add labelled DATA."
 
 
-def threshold(target: str, found: dict[str, float]) -> None:
+def threshold(target: str | None, found: dict[str, float]) -> None:
+    """With no `target`, it is the cut-off for any answer."""
+    what, share = ("A row is answered", "coverage") if target is None else (f"{printable(target)} is given", "recall")
     print(
-        f"{printable(target)} is given at a probability of {found['threshold']:.6g} or more: "
-        f"precision {found['precision']:.2%}, recall {found['recall']:.2%} on this data."
-    )
-
-
-def cutoff(found: dict[str, float]) -> None:
-    print(
-        f"A row is answered at a probability of {found['threshold']:.6g} or more: "
-        f"precision {found['precision']:.2%}, coverage {found['coverage']:.2%} on this data."
+        f"{what} at a probability of {found['threshold']:.6g} or more: "
+        f"precision {found['precision']:.2%}, {share} {found[share]:.2%} on this data."
     )
 
 

@@ -3,9 +3,7 @@
 import re
 from importlib.resources import files
 
-from fastlearn import plots
 from fastlearn._system import FilePath, printable, write_atomically
-from fastlearn.errors import ParameterError
 from fastlearn.metrics import PREDICTED, SUPPORT, Evaluation
 from fastlearn.report import _scores as wording
 from fastlearn.report._html import Content, Markup, render, table, tag
@@ -41,9 +39,6 @@ def write_report(
     `columns` has how much each of a table's columns matters to it.
     `learning_curves` hold, for each model that has one, rows learned and the accuracy then.
     """
-    plots.require_matplotlib()
-    if not evaluations or not all(evaluation.detailed for evaluation in evaluations.values()):
-        raise ParameterError("A report needs at least one evaluation, each made with detailed=True.")
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
     words = {str(label): found for label, found in (top_words or {}).items() if found}
     as_cards = len(words) <= _MAX_WORD_CARDS

@@ -61,8 +61,10 @@ def score_fold(metric: str, predictor: Predictor, parts: Iterable[Predicted], bl
 def _score_ranking(
     metric: str, predictor: Predictor, parts: Iterable[Predicted], blocks: NDArray[np.intp]
 ) -> FoldScore:
-    """How well the rows of the rarer class, or of the second if they are as many, are ranked above the others."""
-    rare, columns = predictor.names.index(positive_class(predictor)), []
+    """How well one class's rows are ranked on top: the first's if it is clearly the rarer, and else the second's."""
+    first, second = predictor.learner.class_totals
+    rare = 0 if first < 0.9 * second else 1
+    columns = []
     for numbers, truth, weights, probabilities in parts:
         positive = (np.array(truth.names, object) == predictor.names[rare])[truth.codes]
         columns.append((positive, probabilities.value_of(rare), weights, blocks[numbers]))
@@ -75,12 +77,6 @@ def _score_ranking(
         return float(_RANKINGS[metric](positive[rows], scores[rows], sample_weight=weights[rows]))
 
     return FoldScore(score(own >= 0), np.array([score(own == block) for block in range(BLOCKS)]))
-
-
-def positive_class(predictor: Predictor) -> str:
-    """The first class if it is clearly the rarer, and otherwise the second."""
-    first, second = predictor.learner.class_totals
-    return predictor.names[0 if first < 0.9 * second else 1]
 
 
 def mean_score(folds: Sequence[FoldScore]) -> float:
