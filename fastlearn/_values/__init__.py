@@ -4,8 +4,10 @@ The reader, the features and an exported model all run this code.
 """
 
 from fastlearn._values._dates import (
+    AS_NUMBERS,
     EPOCHS,
     PACKED,
+    SERIAL,
     date_format,
     notation_of_numbers,
     seconds_by_format,

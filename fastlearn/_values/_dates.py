@@ -14,9 +14,11 @@ import numpy as np
 from fastlearn._values._identity import BLANKS, plainly
 from fastlearn._values._numbers import NO_VALUE, number_in, vector_in
 
-#: The notations of dates that are whole numbers: how many make a second since 1970, or how many digits they have.
+#: The notations of dates that are numbers: how many make a second since 1970, or how many digits they have.
 EPOCHS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 PACKED = {"yyyymm": 6, "yyyymmdd": 8, "yyyymmddhhmmss": 14}
+SERIAL = "a spreadsheet's days"
+AS_NUMBERS = (*EPOCHS, *PACKED, SERIAL)
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAY = re.compile(r"\b(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\b")
 #: Hours ahead of UTC. The American names are those of RFC 5322.
@@ -118,8 +120,8 @@ def seconds_by_calendar(year: Any, month: Any, day: Any, hour: Any, minute: Any,
 
 def seconds_by_number(numbers: Any, notation: str) -> Any:
     """Seconds since 1970 of dates that are numbers, or infinity. NaN stays, and a packed date of 0 is missing too."""
-    if notation in EPOCHS:
-        seconds = np.floor(numbers / EPOCHS[notation])
+    if notation not in PACKED:
+        seconds = np.round((numbers - 25569) * 86400) if notation == SERIAL else np.floor(numbers / EPOCHS[notation])
         return np.where(np.abs(seconds) > 1e10, np.inf, seconds)
     digits = PACKED[notation]
     fits = (numbers >= 10 ** (digits - 1)) & (numbers < 10**digits) & (numbers == np.floor(numbers))
@@ -137,6 +139,8 @@ def notation_of_numbers(numbers: Any) -> str | None:
         seconds = seconds_by_number(numbers, notation)
         if ((seconds > -3.8e9) & (seconds < 4.2e9)).all():
             return notation
+    if ((numbers > 10_000) & (numbers < 73_000)).all():  # from 1927 to 2099
+        return SERIAL
     size = np.median(np.abs(numbers))
     return next((notation for notation, unit in EPOCHS.items() if 1e8 <= size / unit < 5e9), None)
 
@@ -156,7 +160,7 @@ def date_in(cell: Any, notation: str, utc: bool) -> float:
         (seconds,) = seconds_by_format(format, [int(run[:9]) for run in re.findall("[0-9]+", text)], utc)
     else:
         number = np.array([number_in(cell if text is None else plainly(text), "point")])
-        own = notation if notation in EPOCHS or notation in PACKED else notation_of_numbers(number)
+        own = notation if notation in AS_NUMBERS else notation_of_numbers(number)
         (seconds,) = seconds_by_number(number, own) if own else (np.inf,)
     if seconds == np.inf:
         raise ValueError("there is no such date, or nothing has shown whether the day comes first")

@@ -4,6 +4,7 @@ An export holds this file's code, so it imports no library but NumPy. The rules 
 """
 
 import decimal
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -33,8 +34,8 @@ def spelling(value: Any) -> str:
     """
     if isinstance(value, str):
         return value
-    if type(value) is int:  # the usual label, which a stream spells for every batch
-        return str(value)
+    if type(value) is int or (type(value) is float and value.is_integer()):  # a stream spells such labels often
+        return str(int(value))
     if is_missing(value):
         return ""
     if isinstance(value, bool | np.bool_):
@@ -74,6 +75,7 @@ def identity(value: Any) -> str:
     return TRUTHS.get(cell, cell)
 
 
+@functools.lru_cache(4096)
 def fold(name: str) -> str:
     """A column's name for comparing: case-folded, and without spaces, underscores and hyphens."""
     return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()

@@ -32,7 +32,8 @@ def number_pattern(notation: str) -> re.Pattern[str]:
     point, comma = MARKS[notation]
     whole = rf"[1-9]\d{{0,2}}(?P<gap>[ '{comma}])(?:\d{{2,3}}(?P=gap))*\d{{3}}|\d*"
     number = rf"(?=[{point}]?\d)(?P<whole>{whole})(?:[{point}](?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)?"
-    return re.compile(rf"[$ ]*(?:(?P<sign>[-+(])[$ ]*)?{number}[$ ]*(?P<percent>%[$ ]*)?(?P<close>\)[$ ]*)?", re.ASCII)
+    after = r"[$ ]*(?P<percent>%[$ ]*)?(?:(?P<close>[-)])[$ ]*)?"
+    return re.compile(rf"[$ ]*(?:(?P<sign>[-+(])[$ ]*)?{number}{after}", re.ASCII)
 
 
 def is_number(cell: str) -> bool:
@@ -44,16 +45,16 @@ def is_number(cell: str) -> bool:
 
 
 def number_format(cell: str, notation: str) -> tuple[float, str, str] | None:
-    """For a number such as `-1,234.50`, `$ 5`, `(12)` or `12%`: what to divide its digits by, these, and its exponent.
+    """For a number such as `-1,234.50`, `$ 5`, `(12)`, `3-` or `12%`: its divisor, its digits, and its exponent.
 
     >>> number_format("(1.234,50 €)", "comma")
     (-100.0, '123450', '')
     """
     found = number_pattern(notation).fullmatch(cell.translate(PLAINER)) if len(cell) < LONGEST_NUMBER else None
-    if not found or (found["sign"] == "(") != bool(found["close"]):
+    if not found or (signs := (found["sign"] or "") + (found["close"] or "")) not in ("", "+", "-", "()"):
         return None
     fraction = found["fraction"] or ""
-    divisor = float(f"1e{len(fraction) + 2 * bool(found['percent'])}") * (-1 if found["sign"] in ("-", "(") else 1)
+    divisor = float(f"1e{len(fraction) + 2 * bool(found['percent'])}") * (-1 if signs in ("-", "()") else 1)
     return divisor, re.sub(r"\D", "", found["whole"]) + fraction, found["exponent"] or ""
 
 

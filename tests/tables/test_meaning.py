@@ -242,6 +242,7 @@ class TestDates:
         [
             ("ordered", lambda days: days.strftime("%Y%m%d").astype(int)),
             ("created_at", lambda days: days.as_unit("s").astype("int64")),
+            ("Order Date", lambda days: (days - pd.Timestamp("1899-12-30")).days),
             ("timestamp", lambda days: days.as_unit("ms").astype("int64")),
         ],
     )

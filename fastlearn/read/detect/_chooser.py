@@ -160,12 +160,13 @@ class ColumnChooser(ColumnFinder):
             self._refuse_duplicates(found[:1], "--text")
             return (found[0],)
         records = {self._names[c].partition(".")[0] for c in self._nested}
-        usable = [c for c in usable if not self._samples[c].numeric and self._names[c] not in records]
-        bodies = [c for c in usable if self._folded[c] in TEXT_NAMES]
+        usable = [c for c in usable if self._names[c] not in records]
+        named = [c for c in usable if self._folded[c] in (*TEXT_NAMES, *HEADING_NAMES) and not self._samples[c].numeric]
+        bodies = [c for c in named if self._folded[c] in TEXT_NAMES]
         if bodies and self._has_prose(usable):
             bodies = [c for c in bodies if self._samples[c].distinct > 1 or self._samples[c].prose]
         body = max(bodies, key=lambda c: self._samples[c].length, default=None)
-        headings = [c for c in usable if self._folded[c] in HEADING_NAMES and not self._samples[c].repeats]
+        headings = [c for c in named if self._folded[c] in HEADING_NAMES and not self._samples[c].repeats]
         return () if body is None else (*headings[:1], body)
 
     def _text_by_content(self, labels: tuple[int, ...]) -> tuple[int, ...]:

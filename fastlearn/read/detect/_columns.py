@@ -39,9 +39,11 @@ def as_cell(value: Any) -> str:
 
     A 0/1 vector, however long, becomes one short word.
     """
+    if isinstance(value, str) and value[:1] != "[":
+        return as_name(value[:1000])
     if isinstance(value, str) and len(value) > 6 and _PRINTED_VECTOR.fullmatch(value):
         value = list(map(int, re.findall("[01]", value.replace(".0", ""))))
-    if isinstance(value, str) and value[:1] == "[" and _EMBEDDING.fullmatch(value[:200]):
+    if isinstance(value, str) and _EMBEDDING.fullmatch(value[:200]):
         return ""
     if isinstance(value, list):
         if len(value) > 2 and all(item in (0, 1) for item in value):
@@ -49,9 +51,7 @@ def as_cell(value: Any) -> str:
         if any(isinstance(item, float) and not item.is_integer() for item in value[:100]):  # an embedding
             return ""
         return ", ".join(as_name(item) for item in value[:100] if not isinstance(item, list | dict))
-    if isinstance(value, dict):
-        return ""
-    return as_name(value[:1000] if isinstance(value, str) else value)
+    return "" if isinstance(value, dict) else as_name(value[:1000] if isinstance(value, str) else value)
 
 
 def certain_names(context: ReadContext) -> set[str]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._values import MISSING, NO_VALUE, PACKED, fold, notation_of_numbers, spelling
+from fastlearn._values import MISSING, NO_VALUE, PACKED, SERIAL, fold, notation_of_numbers, spelling
 from fastlearn.read.detect._columns import HEADING_NAMES, TEXT_NAMES, ColumnSample, as_cell
 from fastlearn.read.detect._sample import SAMPLE_ROWS
 from fastlearn.read.values import parse_strings
@@ -50,6 +50,8 @@ class Role(NamedTuple):
 
 def _as_spelled(value: Any) -> str:
     """A typed value as a CSV file would have it, for judging its role. A record is empty."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, list) and value and all(type(item) in (int, float) for item in value):
         return "" if all(item != item for item in value) else str(value)
     if isinstance(value, datetime.timedelta):
@@ -77,13 +79,13 @@ class ColumnContent(ColumnSample):
     def __init__(self, name: str, typed: Values, is_nested: bool = False, is_categorical: bool = False) -> None:
         self.name, self.typed, self.is_nested = name, functools.cache(typed), is_nested
         self._is_categorical = is_categorical  # by its type
-        self.parsed = functools.cache(self._parse)
+        self.parsed, self._filled = functools.cache(self._parse), functools.cache(self._not_missing)
 
     @cached_property
     def values(self) -> list[str]:  # type: ignore[override]
         return list(map(as_cell, self.typed(SAMPLE_ROWS)))
 
-    def _filled(self, rows: int) -> list[str]:
+    def _not_missing(self, rows: int) -> list[str]:
         return [cell for cell in map(_as_spelled, self.typed(rows)) if cell and cell not in MISSING]
 
     @cached_property
@@ -194,9 +196,9 @@ class ColumnContent(ColumnSample):
         return self._id_role() if values.min() >= 1e14 or _are_codes(values) else Role("number")
 
     def _are_dates(self) -> bool:
-        """Packed digits tell by themselves, since few numbers are days. A count of seconds needs the name to tell."""
-        if _TIME_WORDS.intersection(_words_of(self.name)):
-            return self.whole_dates is not None
+        """Packed digits tell by themselves, since few numbers are days. A count needs the name to tell."""
+        if words := _TIME_WORDS.intersection(_words_of(self.name)):
+            return self.whole_dates is not None and (self.whole_dates != SERIAL or "date" in words)
         are_packed = len(self.cells[0]) >= 8 and PACKED.get(self.whole_dates or "", 0) >= 8
         return are_packed and len(set(self.cells)) > _FEW_VALUES
 

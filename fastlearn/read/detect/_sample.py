@@ -10,7 +10,7 @@ import numpy as np
 
 #: The rows that columns are judged by, and the bytes of a file's head that they are taken from.
 SAMPLE_ROWS, SAMPLE_BYTES = 1000, 3_500_000
-_RUN, _WINDOWS, _WINDOW_BYTES = 10, 100, 1 << 15
+_RUN, _WINDOWS, _WINDOW_BYTES = 10, 100, 1 << 14
 
 Row = TypeVar("Row")
 

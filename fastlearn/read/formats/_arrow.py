@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastlearn._data import Batch, Texts, starts_of
-from fastlearn._values import EPOCHS, LARGEST, PACKED, seconds_by_number, spelling
+from fastlearn._values import AS_NUMBERS, EPOCHS, LARGEST, seconds_by_number, spelling
 from fastlearn.read._layout import Feature, Layout
 from fastlearn.read.formats._base import ParsedBatch
 from fastlearn.read.formats._columns import add_columns, no_inputs
@@ -80,7 +80,7 @@ def _cells(column: Any, feature: Feature) -> Any:
         return column.to_pylist()
     if role == "number" and _is_numeric(kind):
         return as_floats(column).clip(-LARGEST, LARGEST)[:, None]
-    if role == "date" and _is_numeric(kind) and feature.notation in (*EPOCHS, *PACKED):
+    if role == "date" and _is_numeric(kind) and feature.notation in AS_NUMBERS:
         return seconds_by_number(as_floats(column), feature.notation)[:, None]
     if role == "date" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         if getattr(kind, "tz", None) and not feature.utc:

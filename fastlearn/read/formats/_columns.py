@@ -80,7 +80,10 @@ def as_texts(values: Iterable[Any]) -> Texts:
 def _as_cells(cells: Any, feature: Feature) -> Any:
     """`Texts`, or a matrix of numbers. A typed value never goes through its spelling."""
     if isinstance(cells, list):
-        if feature.column.size and not set(map(type, cells)) <= {str, type(None)}:
+        kinds = set(map(type, cells))
+        if feature.column.role == "number" and kinds == {float}:
+            return np.array(cells).clip(-LARGEST, LARGEST)[:, None]
+        if feature.column.size and not kinds <= {str, type(None)}:
             return np.array([read_cell(cell, feature) for cell in cells]).reshape(len(cells), feature.column.size)
         cells = as_texts(cells)
     if feature.notation != "respelled":

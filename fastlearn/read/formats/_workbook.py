@@ -11,7 +11,7 @@ from fastlearn._system import listed, printable
 from fastlearn._values import spelling
 from fastlearn.errors import DataError
 from fastlearn.read._layout import Layout, ReadContext
-from fastlearn.read.detect import SAMPLE_ROWS, TITLE_ROWS, Heading, as_name, count_known_names, spread, table_layout
+from fastlearn.read.detect import SAMPLE_ROWS, TITLE_ROWS, Heading, count_known_names, spread, table_layout
 from fastlearn.read.formats._base import Input, ParsedBatch
 from fastlearn.read.formats._columns import add_values, no_inputs
 from fastlearn.read.stream import Source
@@ -45,7 +45,8 @@ class WorkbookInput(Input):
         if len(rows[0]) < 2 and context.labelled and not context.partition:
             raise DataError(f"{context.name}: {self.storage} has one column, where a table needs a label and a text.")
         heading = Heading.of(context, [list(map(spelling, row)) for row in rows[:SAMPLE_ROWS]])
-        body = [row for row in rows[heading.n_rows :] if not _repeats(row, heading.names)]
+        header = rows[heading.n_rows - 1] if heading.names else None
+        body = [row for row in rows[heading.n_rows :] if row != header]
 
         def sample(column: int, count: int) -> list[Any]:
             return [row[column] for row in spread(body, count)]
@@ -56,20 +57,17 @@ class WorkbookInput(Input):
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         layout, last = self.layout, max(self._sheet)
+        header = self._sheet[layout.first_line - 1] if layout.names and layout.width > 1 else None
         # Each row gets a prediction, an empty one too.
         numbers = [n for n in range(layout.first_line, last + 1) if n in self._sheet or not self._labelled]
         step = _CELLS_IN_A_BATCH // layout.width + 1
         for own in (numbers[first : first + step] for first in range(0, len(numbers), step)):
             rows = [self._sheet.get(number) or [""] * layout.width for number in own]
             parsed = ParsedBatch(Batch(no_inputs(len(rows))), own, cells=rows)
-            parsed.flag(np.array([_repeats(row, layout.names) for row in rows]), "a repeat of the header", None)
+            parsed.flag(np.array([row == header for row in rows]), "a repeat of the header", None)
             add_values(parsed, layout, self._labelled, list(map(list, zip(*rows, strict=True))).__getitem__)
             self.consumed = (self._source.size or 0) * own[-1] // last
             yield parsed
-
-
-def _repeats(row: list[Any], names: tuple[str, ...]) -> bool:
-    return len(names) > 1 and all(as_name(cell) == name for cell, name in zip(row, names, strict=True))
 
 
 def _likeness_to_table(context: ReadContext, sheet: Sheet) -> tuple[bool, bool, bool]:

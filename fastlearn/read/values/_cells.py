@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from fastlearn._compile import F64, I64, U8, F64Matrix, I32In, I64In, I64Matrix, Int, U8In, inlined, kernel
 from fastlearn._data import TableColumn, Texts, span_of, starts_of
 from fastlearn._values import (
-    EPOCHS,
+    AS_NUMBERS,
     LARGEST,
     LONGEST_NUMBER,
-    PACKED,
     date_format,
     number_format,
     seconds_by_format,
@@ -68,7 +67,7 @@ def read_values(grid: Grid, columns: Sequence[int], features: Sequence[Feature])
     for k, feature in enumerate(features):
         own = values[:, places[k] : places[k + 1]]
         rows = np.flatnonzero(own[:, 0] == np.inf) if unread[k] else ()
-        if feature.notation in (*EPOCHS, *PACKED):
+        if feature.notation in AS_NUMBERS:
             own[:, 0] = seconds_by_number(own[:, 0], feature.notation)
         if len(rows):
             own[rows] = _by_shape(grid, np.asarray(rows), columns[k], feature)
@@ -107,8 +106,8 @@ def _by_shape(grid: Grid, rows: NDArray[np.intp], column: int, feature: Feature)
         elif role == "number" and (number := number_format(first, feature.notation)) and not number[2]:
             values[group, 0] = (digits[group] / number[0]).clip(-LARGEST, LARGEST)
         else:
-            has_digits = any(map(str.isdigit, first))
-            values[group] = [read(grid.cell(row, column)) for row in rows[group]] if has_digits else read(first)
+            are_alike = not any(map(str.isdigit, first)) or (role == "number" and read(first) == [np.inf])
+            values[group] = read(first) if are_alike else [read(grid.cell(row, column)) for row in rows[group]]
     return values
 
 
