@@ -145,6 +145,14 @@ class TestCategories:
         assert_same_answers(model, members, floats, pl.from_pandas(floats))
         assert list(model.predict_lines(csv(floats, float_format="%.9e"))) == list(model.predict_lines(csv(members)))
 
+    def test_a_model_of_format_3_knows_a_long_id_as_arrow_prints_it(self, members):
+        floats = members[["age", "label"]].assign(shop_id=12345678901.0 + members.member)
+        printed = floats.assign(shop_id=pa.array(floats.shop_id).cast(pa.string()).to_pylist())
+        model = train(floats)
+        model._state.layout["features"][-1]["notation"] = "vector"
+        model.partial_fit(printed, printed.label)
+        assert_same_answers(model, printed, floats)
+
     def test_a_float32_category_is_the_same_in_an_export(self, members, tmp_path):
         frame = members[["age", "label"]].assign(dose=np.where(members.member, 0.1, 0.7).astype(np.float32))
         model = train(frame, categorical="dose", features="auto")

@@ -33,9 +33,10 @@ def as_written(
     of_file = {role: set(rivals).intersection(shown.values()) for role, rivals in _RIVALS.items()}
 
     def notation(c: int, role: str, old: str | None) -> str:
-        if role == "category":  # format 3 has "vector" here, and hashed every spelling apart
-            respelled = any(map(OTHER_NOTATION.fullmatch, contents[c].written))
-            return "vector" if old == "vector" else "respelled" * (respelled or old == "respelled")
+        if role == "category" and old == "vector":  # so format 3 marks one, and it hashed every spelling apart
+            return "as Arrow prints" * (schema.format == "parquet")
+        if role == "category":
+            return "respelled" * (old == "respelled" or any(map(OTHER_NOTATION.fullmatch, contents[c].written)))
         if role not in _RIVALS:
             return role
         if role == "date" and contents[c].whole_dates:

@@ -94,7 +94,8 @@ def _cells(column: Any, feature: Feature) -> Any:
         vectors[fits] = as_floats(column.flatten())[np.repeat(fits, lengths)].reshape(-1, size).clip(-LARGEST, LARGEST)
         vectors[(lengths > 0) & ~fits] = np.inf
         return vectors
-    return Texts.from_arrow(_strings(column))
+    as_printed = feature.notation == "as Arrow prints" and pa.types.is_floating(kind)
+    return Texts.from_arrow(_strings(column.cast(pa.string()) if as_printed else column))
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

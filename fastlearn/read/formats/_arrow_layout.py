@@ -71,6 +71,8 @@ def _values(column: Any) -> list[Any]:
     column = plain(column)
     if pa.types.is_duration(column.type):
         return [f"PT{abs(seconds):f}S" if seconds == seconds else None for seconds in as_floats(column).tolist()]
+    if getattr(column.type, "tz", None):  # pyarrow 18 cannot print a zone such as -05:00
+        return [cell and f"{cell}Z" for cell in _values(column.cast(pa.timestamp(column.type.unit)))]
     if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
         return column.cast(pa.string()).to_pylist()
     return column.to_pylist()
