@@ -36,7 +36,10 @@ def as_arrow(data: Any) -> Any:
         named = list(data.items())
     else:
         data = data.collect() if type(data).__name__ == "LazyFrame" else data
-        return data.to_arrow() if hasattr(type(data), "to_arrow") else pa.table(data)
+        try:
+            return data.to_arrow() if hasattr(type(data), "to_arrow") else pa.table(data)
+        except pa.ArrowException as error:  # such as polars' Int128
+            raise DataError(f"A column has a type that Arrow lacks ({error}). Cast it to another.") from None
     return pa.Table.from_arrays([_array(cells) for _, cells in named], names=[str(name).strip() for name, _ in named])
 
 

@@ -206,9 +206,11 @@ class Predictor:
         return table
 
     def _in_parts(self, work: Callable[[Inputs], Result], inputs: Inputs, most: int, threads: int) -> Iterable[Result]:
+        if inputs.n_rows > 1:
+            list(self.watched([Batch(inputs)]))
         if inputs.n_rows <= _FEW_ROWS:
             return [work(inputs)]
-        parts = [part.inputs for batch in self.watched([Batch(inputs)]) for part in batch.parts(most)]
+        parts = [part.inputs for part in Batch(inputs).parts(most)]
         return map_ahead(work, parts, min(threads, len(parts)))
 
     def find_names(self) -> None:

@@ -211,7 +211,7 @@ class LabelChecker:
             pairs = ", ".join(f"'{printable(a, 40)}' and '{printable(b, 40)}'" for a, b in self._near_duplicates[:3])
             yield (
                 f"The labels {pairs} differ only in letter case, width, punctuation or how a number is written, and "
-                "are kept as separate classes. If they are one, spell them alike."
+                "training keeps them as separate classes. If they are one, spell them alike."
             )
         if self._without_text and not self._with_text:
             yield "Every document is empty. If the text is in another column, pass --text."

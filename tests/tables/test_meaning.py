@@ -250,6 +250,7 @@ class TestDates:
         [
             ("ordered", lambda days: days.strftime("%Y%m%d").astype(int)),
             ("created_at", lambda days: days.as_unit("s").astype("int64")),
+            ("DateKey", lambda days: days.strftime("%Y%m%d").astype(int)),
             ("Order Date", lambda days: (days - pd.Timestamp("1899-12-30")).days),
             ("timestamp", lambda days: days.as_unit("ms").astype("int64")),
         ],
@@ -296,6 +297,11 @@ class TestPandasAndArrow:
         expected = [list(map(str, ids)), ["x", "y"] * 20, [n / 4 for n in range(40)], vectors.reshape(40, 4).tolist()]
         assert list(read.to_pydict().values()) == expected
         assert column(parquet(table.drop_columns("view")), "tensor") == expected[-1]
+
+    def test_a_type_that_cannot_be_read_is_refused_by_name(self, members):
+        table = pa.table(members).append_column("gap", pa.array([(1, 2, 3)] * N, pa.month_day_nano_interval()))
+        with pytest.raises(fl.DataError, match="'gap' holds month_day_nano_interval"):
+            train(table)
 
     def test_polars_categoricals_and_lazy_frames_are_read(self, members):
         frame = pl.from_pandas(members).cast({"plan": pl.Categorical})

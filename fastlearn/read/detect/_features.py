@@ -72,11 +72,9 @@ class FeatureChooser(ColumnChooser):
             return False
         if not roles or any(self._samples[c].may_be_text for c in free):
             return False
-        has_words = any(self._role(c).name in ("category", "") and self._has_words(c) for c in free)
+        others = (self._samples[c] for c in free if self._role(c).name in ("category", ""))
+        has_words = any(sample.filled and not sample.numeric for sample in others)
         return len(roles) > has_words + (not (labels or key))  # a label that is not yet known is among them
-
-    def _has_words(self, column: int) -> bool:
-        return bool(self._samples[column].filled) and not self._samples[column].numeric
 
     def _role(self, column: int) -> Role:
         return Role("", "an index") if self._is_index(column) else self._samples[column].role

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._values import MISSING, NO_VALUE, PACKED, SERIAL, fold, notation_of_numbers, spelling
+from fastlearn._values import EPOCHS, MISSING, NO_VALUE, PACKED, SERIAL, fold, notation_of_numbers, spelling
 from fastlearn.read.detect._columns import HEADING_NAMES, TEXT_NAMES, ColumnSample, as_cell
 from fastlearn.read.detect._sample import SAMPLE_ROWS
 from fastlearn.read.values import parse_strings
@@ -178,7 +178,7 @@ class ColumnContent(ColumnSample):
         cells = self.cells
         if self._fits("point", "comma") < 1 and len(set(cells)) <= _FEW_VALUES:  # such as 0, 1, 2 and 3+
             return Role("category")
-        if not is_named_as_id(self.name) and self._are_dates():
+        if self._are_dates():
             return Role("date")
         whole = [cell for cell in cells if re.fullmatch(r"-?\d+([.,]0)?", cell)]
         if len(whole) < _NEARLY_ALL * np.count_nonzero(~np.isnan(self.parsed("point"))):
@@ -198,9 +198,10 @@ class ColumnContent(ColumnSample):
     def _are_dates(self) -> bool:
         """Packed digits tell by themselves, since few numbers are days. A count needs the name to tell."""
         if words := _TIME_WORDS.intersection(_words_of(self.name)):
-            return self.whole_dates is not None and (self.whole_dates != SERIAL or "date" in words)
+            counts = () if is_named_as_id(self.name) else (*EPOCHS, SERIAL) if "date" in words else EPOCHS
+            return self.whole_dates in (*PACKED, *counts)
         are_packed = len(self.cells[0]) >= 8 and PACKED.get(self.whole_dates or "", 0) >= 8
-        return are_packed and len(set(self.cells)) > _FEW_VALUES
+        return are_packed and not is_named_as_id(self.name) and len(set(self.cells)) > _FEW_VALUES
 
     def _string_role(self) -> Role:
         sample = ColumnSample([cell[:1000] for cell in self.cells])

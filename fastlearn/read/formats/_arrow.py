@@ -1,5 +1,7 @@
 """Arrow columns, as JSON Lines and Parquet give them, turned into documents, tables and labels."""
 
+import functools
+import importlib
 import uuid
 from typing import Any
 
@@ -22,6 +24,7 @@ _PLAINER = {
     pa.float16(): pa.float32(),
 }
 _IN_A_SECOND = dict(zip(("s", "ms", "us", "ns"), EPOCHS.values(), strict=True))
+_compute = functools.partial(importlib.import_module, "pyarrow.compute")  # it is slow to import, and seldom needed
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -38,9 +41,7 @@ def plain(column: Any) -> Any:
     if pa.types.is_dictionary(kind):
         return plain(column.dictionary).take(column.indices)
     if pa.types.is_run_end_encoded(kind):
-        import pyarrow.compute as pc
-
-        return plain(pc.run_end_decode(column))
+        return plain(_compute().run_end_decode(column))
     if kind == pa.binary(16):
         return pa.array([value and str(uuid.UUID(bytes=value)) for value in column.to_pylist()], pa.string())
     if is_list(kind):
@@ -84,9 +85,7 @@ def _cells(column: Any, feature: Feature) -> Any:
         return seconds_by_number(as_floats(column), feature.notation)[:, None]
     if role == "date" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         if getattr(kind, "tz", None) and not feature.utc:
-            import pyarrow.compute as pc
-
-            column = pc.local_timestamp(column)
+            column = _compute().local_timestamp(column)
         return np.floor(as_floats(column.cast(pa.timestamp("s")) if pa.types.is_date(kind) else column))[:, None]
     if role == "vector" and is_list(kind) and _is_numeric(kind.value_type):
         lengths = _integers(column.value_lengths().fill_null(0))
@@ -95,7 +94,10 @@ def _cells(column: Any, feature: Feature) -> Any:
         vectors[(lengths > 0) & ~fits] = np.inf
         return vectors
     as_printed = feature.notation == "as Arrow prints" and pa.types.is_floating(kind)
-    return Texts.from_arrow(_strings(column.cast(pa.string()) if as_printed else column))
+    try:
+        return Texts.from_arrow(_strings(column.cast(pa.string()) if as_printed else column))
+    except pa.ArrowException as error:
+        raise type(error)(f"'{feature.column.name}' holds {kind}, which is no {role} ({error})") from None
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
@@ -134,9 +136,7 @@ def _strings(column: Any) -> Any:
         encoded = column.dictionary_encode()
         return pa.array(list(map(spelling, encoded.dictionary.to_pylist())), pa.large_string()).take(encoded.indices)
     if is_list(column.type):  # a list of words
-        import pyarrow.compute as pc
-
-        return pc.binary_join(column.cast(pa.list_(pa.string())), " ")
+        return _compute().binary_join(column.cast(pa.list_(pa.string())), " ")
     column = column if column.type in (pa.string(), pa.large_string()) else column.cast(pa.large_string())
     column.validate(full=True)  # neither reader checks that its strings are UTF-8
     return column
@@ -146,8 +146,7 @@ def _joined(columns: list[Any]) -> Any:
     """Each row's texts that are not empty, with a line feed between them; null if all are null."""
     if len(columns) == 1:
         return columns[0]
-    import pyarrow.compute as pc
-
+    pc = _compute()
     text, *others = (column.cast(pa.large_string()) for column in columns)
     for other in others:
         both = pc.binary_join_element_wise(text, other, pa.scalar("\n", pa.large_string()))

@@ -16,13 +16,10 @@ from fastlearn.read.formats._arrow import flattened, plain
 
 def from_table(table: Any, names: Sequence[str] | None) -> Kept:
     """The named columns, which may be fields of records, or else all the columns."""
-    columns = table.columns if names is None else [_column(table, name) for name in names]
+    named = ((table if name in table.column_names else flattened(table))[name] for name in names or ())
+    columns = table.columns if names is None else named
     cells, is_json = zip(*(_cells(plain(column)) for column in columns), strict=True)
     return Kept.of(table.column_names if names is None else names, cells, np.stack(is_json, axis=1))
-
-
-def _column(table: Any, name: str) -> Any:
-    return (table if name in table.column_names else flattened(table))[name]
 
 
 def _cells(column: Any) -> tuple[Texts, NDArray[np.bool_]]:
