@@ -12,6 +12,10 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastlearn._compile import Kernel
+
+Kernel.may_trust = False
+
 DATA = Path(os.environ.get("FASTLEARN_DATA") or Path(__file__).parents[2] / "shared")
 
 # A job that a script starts in the background ignores SIGINT, and so would every process that a test starts.

@@ -1,11 +1,14 @@
 """What every public estimator promises: scikit-learn's protocol, saving, and the same treatment of matrices."""
 
+import inspect
 import pickle
 import re
 import subprocess
 import sys
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -21,6 +24,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils import estimator_checks
 
 import fastlearn as fl
+from fastlearn import _catalog
 from fastlearn._core import Classifier
 
 KINDS = [kind for name in fl.__all__ if isinstance(kind := getattr(fl, name), type) and issubclass(kind, Classifier)]
@@ -33,6 +37,15 @@ VARIANTS = [
     fl.BernoulliNB(alpha="auto"),
     fl.GaussianNB(variance="shared", prior_rows=1),
 ]
+
+
+def documented_learner():
+    """The example of the architecture page, as if it were a module of the package that the catalogue lists."""
+    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
+    module = sys.modules["fastlearn._example"] = types.ModuleType("fastlearn._example")
+    exec(page.split("```python\n")[1].split("```")[0], vars(module))
+    _catalog._MODULE_OF["NearestCentroid"] = "_example"
+    return module.NearestCentroid()
 
 
 def quick(model):
@@ -61,7 +74,8 @@ def each(models):
     return pytest.mark.parametrize("model", models, ids=repr, indirect=True)
 
 
-MODELS = [quick(model) for model in (*(kind() for kind in KINDS), *VARIANTS)]
+INSTALLED = [quick(model) for model in (*(kind() for kind in KINDS), *VARIANTS)]  # other processes have these
+MODELS = [*INSTALLED, documented_learner()]
 STREAMING = [model for model in MODELS if hasattr(model, "partial_fit") and not is_exact(model)]
 
 
@@ -83,6 +97,13 @@ def widened(X, width):
 
 def test_every_family_is_covered():
     assert {kind.__module__.split(".")[1] for kind in KINDS} == {"bayes", "ensemble", "linear", "trees"}
+
+
+def test_an_estimator_has_few_private_methods():
+    """scikit-learn's `SGDClassifier` has 24."""
+    for kind in KINDS:
+        members = {name: getattr(kind, name, None) for name in dir(kind) if re.match("_[a-z]", name)}
+        assert sum(inspect.isroutine(member) or isinstance(member, property) for member in members.values()) <= 26, kind
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -137,13 +158,13 @@ def test_it_works_in_a_pipeline_and_a_calibrator(model):
 
 def test_a_grid_search_on_two_processes_scores_as_one_process_does():
     pipeline = make_pipeline(MaxAbsScaler(), fl.MultinomialNB())
-    grid = [{"multinomialnb": MODELS}, {"multinomialnb__alpha": [0.1, "auto"]}]
+    grid = [{"multinomialnb": INSTALLED}, {"multinomialnb__alpha": [0.1, "auto"]}]
     one, two = (GridSearchCV(pipeline, grid, cv=2, n_jobs=n, error_score="raise").fit(*counts()) for n in (1, 2))
     assert_array_equal(one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"])
 
 
 def test_scikit_learn_is_not_needed_to_run(tmp_path):
-    (tmp_path / "work.pickle").write_bytes(pickle.dumps((MODELS, *counts())))
+    (tmp_path / "work.pickle").write_bytes(pickle.dumps((INSTALLED, *counts())))
     script = """if True:
         import pathlib, pickle, sys
         sys.modules["sklearn"] = None
@@ -156,7 +177,7 @@ def test_scikit_learn_is_not_needed_to_run(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert [float(score) > 0.8 for score in done.stdout.split()] == [True] * len(MODELS)
+    assert [float(score) > 0.8 for score in done.stdout.split()] == [True] * len(INSTALLED)
 
 
 def layouts(X, folder):
@@ -367,7 +388,7 @@ def test_a_later_batch_may_bring_new_classes_and_columns(model):
     assert model.score(X, names[y]) > 0.8
 
 
-@each([model for model in STREAMING if not isinstance(model, fl.ComplementNB)])  # its scores have no prior
+@each([model for model in STREAMING[:-1] if not isinstance(model, fl.ComplementNB)])  # those two have no prior
 def test_balanced_class_weights_work_while_streaming(model):
     generator = np.random.default_rng(0)
     y = (generator.random(6000) < 0.1).astype(int)

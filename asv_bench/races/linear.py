@@ -15,7 +15,7 @@ from asv_bench._data import matrix
 from asv_bench._measure import Run, Trial, call, fits, in_turns
 from asv_bench._race import Row, Rows, race
 from asv_bench.suites._inputs import ROOT, Split, sized
-from asv_bench.suites.convergence import L2, curve, held_out_loss, one_pass
+from asv_bench.suites.convergence import L2, curve, hinge_loss, log_loss, one_pass
 
 SECTION = "Linear learners"
 NOTE = (
@@ -61,11 +61,12 @@ def twenty_classes() -> Rows:
     return [_beside_one_epoch(learner, data, ", 20 classes", tries=3) for learner in ("adagrad", "svm")]
 
 
-def _until_within_margin(learner: str, data: Split, converged: float) -> Trial:
+def _until_within_margin(learner: str, data: Split, loss: str, converged: float) -> Trial:
     def trial() -> Run:
         points = [point for _, point in curve(learner, data, PERCENTS)]
-        seconds = next((point.seconds for point in points if point.loss <= converged * (1 + MARGIN)), math.nan)
-        return Run(seconds, score=points[-1].loss, result=[point.loss for point in points])
+        losses = [getattr(point, loss) for point in points]
+        within = (point for point, own in zip(points, losses, strict=True) if own <= converged * (1 + MARGIN))
+        return Run(next((point.seconds for point in within), math.nan), score=losses[-1], result=losses)
 
     return trial
 
@@ -80,12 +81,12 @@ def _until_within_margin(learner: str, data: Split, converged: float) -> Trial:
 def convergence() -> Rows:
     data, figure = matrix(), Figure(figsize=(9, 3.4), dpi=100, layout="constrained")
     problems = [
-        ("log loss", LogisticRegression(solver="liblinear", random_state=0), ("AdaGrad", "SGD")),
-        ("hinge loss", LinearSVC(loss="hinge", C=1 / (L2 * len(data.y)), random_state=0), ("Pegasos",)),
+        (log_loss, LogisticRegression(solver="liblinear", random_state=0), ("AdaGrad", "SGD")),
+        (hinge_loss, LinearSVC(loss="hinge", C=1 / (L2 * len(data.y)), random_state=0), ("Pegasos",)),
     ]
-    for ax, (loss, exact, names) in zip(figure.subplots(1, 2), problems, strict=True):
-        converged = held_out_loss(exact.fit(data.X, data.y), data)
-        trials = [_until_within_margin(name.lower(), data, converged) for name in names]
+    for ax, (measure, exact, names) in zip(figure.subplots(1, 2), problems, strict=True):
+        loss, converged = measure.__name__.replace("_", " "), measure(exact.fit(data.X, data.y), data)
+        trials = [_until_within_margin(name.lower(), data, measure.__name__, converged) for name in names]
         *runs, solving = in_turns(*trials, call(exact.fit, data.X, data.y), tries=3)
         for name, run in zip(names, runs, strict=True):
             ax.plot(PERCENTS, run.result, ".-", label=name)

@@ -24,7 +24,8 @@ PERCENTS = (1, 2, 5, 10, 20, 50, 100)
 class Point(NamedTuple):
     """A model's held-out figures, and the time that it has spent learning."""
 
-    loss: float
+    log_loss: float
+    hinge_loss: float
     error_rate: float
     seconds: float
 
@@ -37,10 +38,11 @@ def one_pass(learner: str) -> Any:
     return getattr(fl, name)(passes=1, random_state=0, **settings)
 
 
-def held_out_loss(model: Any, data: Split) -> float:
-    """Log loss for logistic regression, and hinge loss for an SVM."""
-    if type(model).__name__ == "LogisticRegression":
-        return -np.log(model.predict_proba(data.X_test)[np.arange(len(data.y_test)), data.y_test]).mean().item()
+def log_loss(model: Any, data: Split) -> float:
+    return -np.log(model.predict_proba(data.X_test)[np.arange(len(data.y_test)), data.y_test]).mean().item()
+
+
+def hinge_loss(model: Any, data: Split) -> float:
     return np.maximum(0, 1 - (2 * data.y_test - 1) * model.decision_function(data.X_test)).mean().item()
 
 
@@ -52,7 +54,10 @@ def curve(learner: str, data: Split, percents: tuple[int, ...] = PERCENTS) -> It
         X, y, start = data.X[first:stop], data.y[first:stop], time.perf_counter()
         model.partial_fit(X, y)
         first, seconds = stop, seconds + time.perf_counter() - start
-        yield percent, Point(held_out_loss(model, data), 1 - model.score(data.X_test, data.y_test), seconds)
+        yield (
+            percent,
+            Point(log_loss(model, data), hinge_loss(model, data), 1 - model.score(data.X_test, data.y_test), seconds),
+        )
 
 
 class _SinglePass:
@@ -64,11 +69,19 @@ class _SinglePass:
         return {learner: dict(curve(learner, data)) for learner in LEARNERS}
 
 
-class Loss(_SinglePass):
-    unit = "held-out loss"
+class LogLoss(_SinglePass):
+    unit = "log loss"
 
-    def track_loss(self, curves: Curves, learner: str, percent: int) -> float:
-        return curves[learner][percent].loss
+    def track_log_loss(self, curves: Curves, learner: str, percent: int) -> float:
+        return curves[learner][percent].log_loss
+
+
+class HingeLoss(_SinglePass):
+    params = (("svm", "pegasos"), PERCENTS)  # type: ignore[assignment]
+    unit = "hinge loss"
+
+    def track_hinge_loss(self, curves: Curves, learner: str, percent: int) -> float:
+        return curves[learner][percent].hinge_loss
 
 
 class Errors(_SinglePass):

@@ -83,11 +83,14 @@ class Kernel:
 
     #: Every kernel of the modules imported so far.
     all: ClassVar[list["Kernel"]] = []
+    #: The tests turn this off, so that they check the types in every call.
+    may_trust: ClassVar[bool] = True
 
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+    def __init__(self, function: Callable[..., Any], trusts: bool, **options: bool) -> None:
         functools.update_wrapper(self, function)
         self.py_func = function
-        self._options = options
+        self._options, self._trusts = options, trusts
+        self._entry: Any = None
         self._dispatcher: Any = None
         self._adapters: list[tuple[int, Any]] = []
         self.all.append(self)
@@ -116,26 +119,33 @@ class Kernel:
         return types.Dispatcher(self.compile())
 
     def __call__(self, *arguments: Any) -> Any:
-        dispatcher = self._dispatcher or self.compile()
-        if not self._adapters:
-            return dispatcher(*arguments)
-        adapted = list(arguments)
+        if self._entry:
+            return self._entry(*arguments)
+        dispatcher, adapted = self._dispatcher or self.compile(), list(arguments)
         for position, adapt in self._adapters:
             adapted[position] = adapt(adapted[position])
-        return dispatcher(*adapted)
+        result = dispatcher(*adapted)
+        if self._trusts and self.may_trust:
+            self._entry = dispatcher.get_overload(dispatcher.signatures[0])
+        return result
 
 
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, parallel: bool = False, allocates: bool = False) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, parallel: bool = False, allocates: bool = False) -> Any:
+def kernel(
+    *, parallel: bool = False, allocates: bool = False, trusts: bool = False
+) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, parallel: bool = False, allocates: bool = False, trusts: bool = False) -> Any:
     """Compile a function that Python calls, with positional arguments.
 
     A kernel fills arrays that it is given. That spares it reference counts, which makes slices free and compilation
     short. One that makes or returns arrays, or assigns one array to a slice of another, says `allocates=True`.
+
+    Checking the types of named tuples takes longer than learning a row. A kernel that `trusts` has those of its first
+    call checked, and must then get the same: contiguous arrays that the package has made or checked itself.
     """
-    options: dict[str, Any] = {"parallel": parallel, "_nrt": allocates or parallel}
+    options: dict[str, Any] = {"trusts": trusts, "parallel": parallel, "_nrt": allocates or parallel}
     return Kernel(function, **options) if function else functools.partial(Kernel, **options)
 
 

@@ -31,6 +31,7 @@ I64MatrixIn = Annotated[NDArray[np.int64], "int64", 2, "reads"]
 U32MatrixIn = Annotated[NDArray[np.uint32], "uint32", 2, "reads"]
 F32MatrixIn = Annotated[NDArray[np.float32], "float32", 2, "reads"]
 F64MatrixIn = Annotated[NDArray[np.float64], "float64", 2, "reads"]
+F64CubeIn = Annotated[NDArray[np.float64], "float64", 3, "reads"]
 
 # Within a kernel, Python's and NumPy's numbers mix freely, and Numba infers their widths.
 Int = Any

@@ -1,6 +1,6 @@
 """The scores that rows got without having been learned, to which probabilities are fitted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,21 +8,41 @@ from numpy.typing import NDArray
 
 from fastlearn._core._best_scores import all_cells, best_cells
 from fastlearn._core._link import Link
-from fastlearn._core._link_fit import fit_link, row_losses
+from fastlearn._core._link_fit import fit_link, fit_shifts, row_losses
 from fastlearn._core._model_file import Section
 from fastlearn._core._shortlist import Shortlist
 from fastlearn._core._sparse_product import SparseProduct, Wanted
-from fastlearn._data import Examples, Rows
+from fastlearn._data import Examples, Rows, starts_of
 
 SAMPLE_ROWS = 4000  # only the latest rows are kept: the model that scored them is the most like the present one
+_MOST_LAG = 1024  # rows of a stream that may have come since its link was fitted, or a sixteenth of a shorter one
 _KEPT_CLASSES = 24  # of more classes, the lowest-scored are kept as one mean score
 _MOST_SCORES = 1 << 19  # at a time
-_FEW_ROWS = 16  # a smaller batch waits to join the sample...
-_WAITING_SHARE = 32  # ...until one row waits for so many that have joined
+_MOST_WAITING = 1 << 19  # bytes of scores
+_CHANCE = 3  # the summed log loss that chance gains once in 100 times
+_TELLING = 12  # rows outside the largest class; with fewer, a good model may show nothing
 
 Scores = NDArray[np.floating] | SparseProduct
-#: Some rows' cells and weights.
+#: For each row and kept class: its score, whether it is true, and how many classes it stands for. Then the weights.
 _Part = tuple[NDArray[np.float32], NDArray[np.float64]]
+
+
+class _Waiting:
+    """A stream's latest scores, labels and weights as bytes, which take less time to add to than any array."""
+
+    def __init__(self) -> None:
+        self.scores, self.labels, self.weights = bytearray(), bytearray(), bytearray()
+        #: Each row's number of labels, unless that is always 1.
+        self.counts = bytearray()
+
+    def latest(self, most: int) -> tuple[NDArray[np.float32], Examples]:
+        weights, labels = np.frombuffer(bytes(self.weights)), np.frombuffer(bytes(self.labels), np.int32)
+        starts = starts_of(np.frombuffer(bytes(self.counts), np.int64)) if self.counts else np.arange(len(weights) + 1)
+        scores, first = (
+            np.frombuffer(bytes(self.scores), np.float32).reshape(len(weights), -1),
+            max(len(weights) - most, 0),
+        )
+        return scores[first:], Examples(_NO_ROWS, labels, starts, weights).slice(first, len(weights))
 
 
 class Calibration:
@@ -30,52 +50,119 @@ class Calibration:
 
     `usual_scale` holds where there is no evidence, and weighs about as much as two rows. Only multi-label data gets
     an offset and a knee. With many classes the link `may_bend`: a margin says much about close rivals, and little
-    about the rest.
+    about the rest. A scale leaves even odds at a score of 0, so a rare class's score also gets a *shift*.
 
-    Fitting the link takes many times as long as learning a row, so the rows of tiny batches join the sample in groups.
+    Fitting the link takes as long as learning thousands of rows. A stream's is therefore fitted when it is asked for,
+    to the rows up to a round number, which makes it independent of how the rows were cut into batches.
     """
+
+    #: The most rows of one batch that are worth recording.
+    most_rows = SAMPLE_ROWS + _MOST_LAG
 
     def __init__(self, usual_scale: float = 1.0, multi_label: bool = False, may_bend: bool = False) -> None:
         self._usual_scale, self._multi_label, self._may_bend = usual_scale, multi_label, may_bend
-        # For each row and kept class: its score, whether it is true, and how many classes it stands for.
-        self._cells = np.zeros((3, 0, 1), np.float32)
-        self._weights = np.zeros(0)
-        self._seen = 0
-        self._fitted: Link | None = None
-        self._waiting: list[_Part] = []
-        self._n_waiting = 0
+        #: What is added to each output's score, if anything.
+        self.shifts: NDArray[np.float32] | None = None
+        self._part: _Part = np.zeros((3, 0, 1), np.float32), np.zeros(0)
+        self._waiting = _Waiting()
+        #: How many rows have been learned, and how many of them the link may not leave out.
+        self._seen = self._settled = 0
+        #: The rows up to which the link was fitted, and the link.
+        self._fitted: tuple[int, Link] | None = None
+
+    def emptied(self) -> "Calibration":
+        """One with no sample and no shifts."""
+        new = Calibration(self._usual_scale, self._multi_label, self._may_bend)
+        new._seen = new._settled = self._seen
+        return new
 
     @property
     def link(self) -> Link:
-        if self._fitted is None:
-            self._fitted = fit_link(*self._sample(), self._usual_scale, self._multi_label, self._may_bend)
-        return self._fitted
+        fitted, end = self._fitted, self._end
+        if fitted is None or fitted[0] != end:
+            self._fitted = fitted = end, self._fit(*self._sample())
+        return fitted[1]
 
-    def add(self, score: Callable[[Rows, slice], Scores], outputs: int, examples: Examples) -> None:
-        """Note the scores of the examples that the sample can hold: a column for each class, or one for two classes.
+    @property
+    def _end(self) -> int:
+        step = min(1 << max(self._seen.bit_length() - 5, 0), _MOST_LAG)
+        return max(self._seen // step * step, self._settled)
 
-        `score` gets some rows and their place among the examples: so few that `outputs` for each take little memory.
-        """
-        n_rows, step = examples.rows.n_rows, _MOST_SCORES // outputs + 1
-        self.skip(unscored := max(n_rows - SAMPLE_ROWS, 0))
-        for first in range(unscored, n_rows, step):
-            part = examples if n_rows <= min(step, SAMPLE_ROWS) else examples.slice(first, min(first + step, n_rows))
-            self._wait(_cells(score(part.rows, slice(first, first + step)), part, self._multi_label), part.weights)
-        if n_rows >= _FEW_ROWS or self._n_waiting * _WAITING_SHARE > self.n_rows:
-            self.admit_waiting()
+    def _fit(self, cells: NDArray[np.float64], weights: NDArray[np.float64]) -> Link:
+        may_bend = self._may_bend and self.shifts is None  # a bend would give the rare classes too much again
+        return fit_link(cells, weights, self._usual_scale, self._multi_label, may_bend)
+
+    def shifted(self, scores: Any) -> Any:
+        return scores if self.shifts is None else scores + self.shifts
+
+    def record(self, scores: Scores, examples: Examples) -> None:
+        """Note a stream's next rows, with the unshifted scores that they got. A usual row has a weight of 1."""
+        self._seen += len(examples.weights)
+        if isinstance(scores, SparseProduct):
+            self._append(_cells(scores, examples, self._multi_label), examples.weights)
+            return
+        waiting = self._waiting
+        waiting.scores.extend(np.ascontiguousarray(scores, np.float32).data)
+        waiting.labels.extend(examples.labels.data)
+        waiting.weights.extend(examples.weights.data)
+        if self._multi_label:
+            waiting.counts.extend(np.diff(examples.label_starts).data)
+        if len(waiting.scores) > _MOST_WAITING:
+            self.take_in()
+
+    def take_in(self) -> None:
+        """Make cells of the scores that wait. That must come before the classes change."""
+        self._part, self._waiting = self._all(), _Waiting()
 
     def skip(self, rows: int) -> None:
         """Note that some rows were learned without being scored."""
-        if rows:
-            self._seen, self._fitted = self._seen + rows, None
+        self._seen += rows
+
+    def validate(self, score: Callable[[Rows, slice], Scores], outputs: int, examples: Examples) -> None:
+        """Note the unshifted scores of some validation rows, which have been counted by `skip`.
+
+        `score` gets some rows and their place among the examples: so few that `outputs` for each take little memory.
+        """
+        cells, weights = _joined(list(self._scored(score, outputs, examples)))
+        weights = weights / (weights.mean() or 1)
+        self._append(*(self._thinned(cells, weights) if len(weights) > SAMPLE_ROWS else (cells, weights)))
+        self._seen = self._settled = max(self._seen, 2 * len(weights))  # so that all of them count
+        self._fitted = None
+
+    def shift(self, scores: NDArray[np.floating], examples: Examples, rare: NDArray[np.bool_]) -> None:
+        """As `validate`, after fitting the shifts of the `rare` classes."""
+        is_one, weights = scores.shape[1] == 1, examples.weights / (examples.weights.mean() or 1)
+        each = np.hstack([np.zeros_like(scores), scores]) if is_one else scores
+        shifts = fit_shifts(each.astype(np.float64), examples.labels, weights, rare, self._usual_scale)
+        self.shifts = (np.diff(shifts) if is_one else shifts).astype(np.float32)
+        self.validate(lambda _, part: scores[part], scores.shape[1], examples)
+
+    def _scored(self, score: Callable[[Rows, slice], Scores], outputs: int, examples: Examples) -> Iterator[_Part]:
+        n_rows, step = examples.rows.n_rows, _MOST_SCORES // outputs + 1
+        for first in range(0, n_rows, step):
+            part = examples.slice(first, min(first + step, n_rows))
+            scores = self.shifted(score(part.rows, slice(first, first + step)))
+            yield _cells(scores, part, self._multi_label), part.weights
+
+    def _thinned(self, cells: NDArray[np.float32], weights: NDArray[np.float64]) -> _Part:
+        """The rows that the link learns most from, and others that stand for the rest: a priority sample."""
+        exact, random = cells.astype(np.float64), np.random.default_rng(0)
+        losses = row_losses(self._fit(exact, weights), exact, self._multi_label)
+        sizes = weights * (losses + losses.mean()) + 1e-300
+        priorities = sizes / (1 - random.random(len(sizes)))
+        order = np.argsort(-priorities, kind="stable")
+        kept = random.permutation(order[:SAMPLE_ROWS])
+        return cells[:, kept], weights[kept] * (priorities[order[SAMPLE_ROWS]] / sizes[kept]).clip(1)
 
     def merge(self, other: "Calibration") -> None:
         """Take half of the sample from `other`."""
-        self.admit_waiting()
-        mine, theirs = (slice(-max(1, min(part._recent, SAMPLE_ROWS // 2)), None) for part in (self, other))
-        self._cells, self._weights = self._cells[:, mine], self._weights[mine]
-        self._seen += other._seen + other._n_waiting
-        self._append([(other._cells[:, theirs], other._weights[theirs]), *other._waiting])
+        halves = [
+            (cells[:, -SAMPLE_ROWS // 2 :], weights[-SAMPLE_ROWS // 2 :])
+            for cells, weights in (self._sample(), other._sample())
+        ]
+        cells, weights = _joined(halves)
+        self._part, self._waiting = (cells.astype(np.float32), weights), _Waiting()
+        self._seen = self._settled = self._seen + other._seen
 
     def quality(self) -> tuple[float, float] | None:
         """Log loss and accuracy of the top class on the sample, if there is one."""
@@ -87,55 +174,70 @@ class Calibration:
         hits = cells[1, np.arange(len(best)), best]
         return float(np.average(losses, weights=weights)), float(np.average(hits, weights=weights))
 
+    def beats(self, priors: NDArray[np.float64]) -> bool:
+        """Whether the scores are better than always answering with the `priors`, or the sample too small to tell.
+
+        For one label a row this is a likelihood-ratio test, which a model of a rare class can pass as well.
+        """
+        rows, (loss, precision) = self._sample()[1].sum(), self.quality() or (0, 1)
+        if self._multi_label:
+            return bool(precision > priors.max() or rows < _TELLING)
+        entropy = -priors[priors > 0] @ np.log(priors[priors > 0])
+        return bool(rows * (entropy - loss) > _CHANCE or rows * (1 - priors.max()) < _TELLING)
+
     @property
     def n_rows(self) -> int:
         """The size of the sample."""
-        return min(self._recent, len(self._weights))
-
-    @property
-    def _recent(self) -> int:
-        """How many of the rows count. The first ones of a stream were scored by a model that knew next to nothing."""
-        return max(self._seen // 2, min(self._seen, SAMPLE_ROWS // 4), 1)
+        return len(self._sample()[1])
 
     def _sample(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return self._cells[:, -self._recent :].astype(np.float64), self._weights[-self._recent :]
+        """The rows that count. The first ones of a stream were scored by a model that knew next to nothing."""
+        (cells, weights), end = self._all(), self._end
+        stop = max(len(weights) - (self._seen - end), 0)
+        rows = slice(max(stop - min(max(end // 2, SAMPLE_ROWS // 4), SAMPLE_ROWS), 0), stop)
+        return cells[:, rows].astype(np.float64), weights[rows]
 
-    def _wait(self, cells: NDArray[np.float32], weights: NDArray[np.float64]) -> None:
-        self._waiting.append((cells, weights.copy()))  # the caller may use its array again
-        self._n_waiting += len(weights)
+    def _all(self) -> _Part:
+        """The latest rows. It changes nothing, as threads that predict may call it together."""
+        if not self._waiting.weights:
+            return self._part
+        scores, examples = self._waiting.latest(self.most_rows)
+        cells = _cells(self.shifted(scores), examples, self._multi_label)
+        return _joined([self._part, (cells, examples.weights)], self.most_rows)
 
-    def admit_waiting(self) -> None:
-        if self._waiting:
-            self._append(self._waiting)
-            self._seen, self._waiting, self._n_waiting = self._seen + self._n_waiting, [], 0
-
-    def _append(self, parts: list[_Part]) -> None:
-        cells, weights = _joined([(self._cells, self._weights), *parts])
-        self._cells, self._weights, self._fitted = cells[:, -SAMPLE_ROWS:], weights[-SAMPLE_ROWS:], None
+    def _append(self, cells: NDArray[np.float32], weights: NDArray[np.float64]) -> None:
+        self.take_in()
+        self._part = _joined([self._part, (cells, weights)], self.most_rows)
 
     def dump(self) -> dict[str, Any]:
         """The link and, for further training, the sample."""
-        waiting = dict(zip(("cells", "weights"), _joined(self._waiting), strict=True)) if self._waiting else None
         return {
             "usual_scale": self._usual_scale,
             "multi_label": self._multi_label,
             "may_bend": self._may_bend,
             **self.link._asdict(),
+            "shifts": self.shifts,
             "seen": self._seen,
-            "cells": self._cells,
-            "weights": self._weights,
-            "waiting": waiting,
+            "settled": self._settled,
+            **dict(zip(("cells", "weights"), self._all(), strict=True)),
         }
 
     @classmethod
-    def restore(cls, state: Section) -> "Calibration":
+    def restore(cls, state: Section, outputs: int = 0) -> "Calibration":
         self = cls(state.number("usual_scale", 1e-300), state.value("multi_label", bool), state.value("may_bend", bool))
-        self._cells, self._weights = _restore_part(state)
-        if "waiting" in state:
-            self._wait(*_restore_part(state.section("waiting")))
-        self._seen = state.integer("seen")
-        self._fitted = Link.restore(state, state.number("scale", 0), state.number("offset"))
+        self._part, self._seen = _restore_part(state), state.integer("seen")
+        self.shifts = state.array("shifts", np.float32, (outputs,)) if "shifts" in state else None
+        if "settled" in state:
+            self._settled = state.integer("settled", 0, self._seen)
+        else:  # up to format 3, the weights were as given, and the latest rows could lie apart
+            later = [_restore_part(state.section("waiting"))] if "waiting" in state else []
+            cells, weights = _joined([self._part, *later])
+            self._part, self._settled = (cells, weights * len(weights) / (weights.sum() or 1)), self._seen
+        self._fitted = self._end, Link.restore(state, state.number("scale", 0), state.number("offset"))
         return self
+
+
+_NO_ROWS = Rows(np.zeros(1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32), 0)
 
 
 def _restore_part(state: Section) -> _Part:
@@ -143,11 +245,11 @@ def _restore_part(state: Section) -> _Part:
     return cells, state.array("weights", np.float64, cells.shape[1:2], low=0)
 
 
-def _joined(parts: list[_Part]) -> _Part:
-    """Rows from before a class was added get empty cells for it."""
+def _joined(parts: list[Any], latest: int = 0) -> _Part:
+    """All the rows, or the `latest`. Those from before a class was added get empty cells for it."""
     width = max(cells.shape[2] for cells, _ in parts)
     padded = [c if c.shape[2] == width else np.pad(c, ((0, 0), (0, 0), (0, width - c.shape[2]))) for c, _ in parts]
-    return np.concatenate(padded, axis=1), np.concatenate([weights for _, weights in parts])
+    return np.concatenate(padded, axis=1)[:, -latest:], np.concatenate([weights for _, weights in parts])[-latest:]
 
 
 def _cells(scores: Scores, examples: Examples, multi_label: bool) -> NDArray[np.float32]:

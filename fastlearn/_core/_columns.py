@@ -114,6 +114,16 @@ class ColumnIndex:
         elif width > self.size:
             self.size, self._shared = width, None
 
+    def widened(self, width: int) -> "ColumnIndex":
+        """A copy that has a slot for every column below `width`."""
+        twin = self.__copy__()
+        twin.widen(width)
+        return twin
+
+    def has_all(self, width: int) -> bool:
+        """Whether every column below `width` is its own slot."""
+        return self._plain and width <= self.size
+
     def add(self, columns: NDArray[np.uint32]) -> None:
         """Give slots, in rising order of column, to those of `columns` that have none."""
         new = columns[self.find(columns) < 0] if self.size else columns
@@ -143,7 +153,7 @@ class ColumnIndex:
 
     def translate(self, rows: Rows) -> Rows:
         """The matrix with slots for columns. Columns that have no slot are left out."""
-        if self._plain and rows.width <= self.size:
+        if self.has_all(rows.width):
             return Rows(rows.starts, rows.columns, rows.values, self.size)
         if self._listing.is_wide:
             rows = rows.trimmed()
@@ -210,7 +220,7 @@ def _find_hashed(table: U32In, listed: U32In, columns: U32In, slots: I32) -> Non
         slots[k] = np.int64(table[_cell_for(table, listed, columns[k])]) - 1
 
 
-@kernel
+@kernel(trusts=True)
 def _translate(rows: Rows, table: U32In, starts: I64, columns: U32, values: F32) -> None:
     """Fill a CSR matrix, which has one entry to spare, with the entries whose columns the table knows."""
     size = starts[0] = 0

@@ -8,15 +8,28 @@ import numpy as np
 
 from fastlearn._core._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
 from fastlearn._core._labels import ROUND_THEM, check_not_measured, check_weights, encode_labels
-from fastlearn._data import Batch, Inputs, Labels, Rows, Table, as_texts, check_matrix, is_sparse, starts_of
+from fastlearn._data import (
+    Batch,
+    Inputs,
+    Labels,
+    Rows,
+    Table,
+    Texts,
+    as_texts,
+    check_matrix,
+    counting,
+    is_sparse,
+    starts_of,
+)
 from fastlearn.errors import DataError
 
+_FIRST = np.zeros(1, np.int32)
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 
 
 def as_inputs(inputs: Any) -> Inputs:
     """Documents, or a sparse or dense matrix."""
-    if isinstance(inputs, Table | Rows):
+    if type(inputs) in (Texts, Table, Rows):
         return inputs
     if isinstance(inputs, os.PathLike):
         raise DataError("Expected documents or a matrix, got a path. Read it with fastlearn.read_batches.")
@@ -29,6 +42,14 @@ def as_inputs(inputs: Any) -> Inputs:
 
 def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
     """For each row a label, a collection of labels or a 0/1 vector; or a table with a 0/1 column for each label."""
+    if (
+        n_rows == 1
+        and type(labels) is list
+        and len(labels) == 1
+        and type(labels[0]) in (str, int)
+        and not printed_lists
+    ):
+        return Labels(labels.copy(), _FIRST, counting(2))
     if isinstance(labels, str | bytes):
         raise DataError(f"Expected a list of labels, got {labels!r:.60}.")
     if len(getattr(labels, "shape", "1")) != 1:

@@ -53,7 +53,7 @@ class LabelIndex:
     def find(self, labels: Labels) -> NDArray[np.int32] | None:
         """As `encode`, for rows that were encoded before. None if a label is new."""
         codes = [self._find(name) for name in labels.names]
-        return None if None in codes else np.array(codes, np.int32)[labels.codes]
+        return None if None in codes else np.array(codes, np.int32).take(labels.codes)
 
     def known(self, names: Sequence[Any]) -> list[int]:
         """The code of each label's value, or -1. Beside the class `1` itself, `01` is another."""

@@ -9,19 +9,8 @@ from numpy.typing import NDArray
 from fastlearn._compile import F64In, F64Matrix, U8In, kernel
 from fastlearn._core._model_file import Pieces, Section
 from fastlearn._core._sparse_product import SparseProduct
-from fastlearn._data import DataStats, Rows, entries, starts_of
+from fastlearn._data import Rows, entries, starts_of
 from fastlearn._system import require_memory
-
-SMALL_TABLE = 1 << 26  # bytes; a dense table is faster for a few classes, and up to this size it costs little
-_SPARSE_ROWS = 20  # a row has at most one in so many of the features
-_FEWEST_CLASSES = 5  # with fewer, a list of one weight is as large as a dense row
-
-
-def suits_lists(data: DataStats, n_classes: int, dense_bytes: int, earlier_entries: float = 0) -> bool:
-    """Whether a table of 8 bytes a cell would pass `dense_bytes`, and most features are too rare to fill much of it."""
-    cells = data.width * n_classes
-    unfilled = 2 * (data.nnz + earlier_entries) < cells and _SPARSE_ROWS * data.nnz < data.width * data.n_rows
-    return n_classes >= _FEWEST_CLASSES and 8 * cells > dense_bytes and unfilled
 
 
 class Backoff(NamedTuple):

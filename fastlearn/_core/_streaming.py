@@ -1,58 +1,62 @@
-"""The classifiers that learn batch by batch: `partial_fit`, `merge`, and tables that grow."""
+"""The classifiers that learn batch by batch: `partial_fit` and `merge`."""
 
-import contextlib
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+import copy
+import itertools
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core._classifier import Classifier, column_names, wrong_width
-from fastlearn._core._columns import ColumnIndex
-from fastlearn._core._labels import (
-    encode_labels,
-    unite_classes,
+from fastlearn._core._classifier import (
+    Classifier,
+    check_names,
+    check_training_rows,
+    column_names,
+    new_learner,
+    wrong_width,
 )
+from fastlearn._core._columns import ColumnIndex
+from fastlearn._core._labels import check_weights, encode_labels, unite_classes
 from fastlearn._core._locking import writes
-from fastlearn._core._passes import LocalRunner, run_passes
-from fastlearn._core._schedule import Plan
-from fastlearn._data import Dataset, DataStats, Examples, MemoryDataset, Visit, is_sparse
-from fastlearn._system import keep_interrupts
+from fastlearn._core._online import OnlineLearner
+from fastlearn._core._plan import make_plan
+from fastlearn._data import DataStats, Examples, counting, is_sparse, ones
 from fastlearn.errors import ParameterError
 
 StreamingT = TypeVar("StreamingT", bound="StreamingClassifier")
 
+_MOST_COPIED = 1 << 28  # cells of a table, if each new class of a batch widens it in turn
+_MOST_IN_TURN = 256  # classes
+
 
 class StreamingClassifier(Classifier):
-    """A learner implements `_start`, `_grow`, `_learn` and `_merge` in place of `_fit`. `run_passes` drives it.
-
-    One that makes a `Plan` with calibration rows also has `_calibrate`, and to stop early `_validate` and `_restart`.
-    """
+    """A classifier whose learner is an `OnlineLearner`."""
 
     @writes
     def partial_fit(self: StreamingT, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> StreamingT:
         """Learn one more batch. It may bring new classes and more columns, so `classes` is optional."""
-        self._check_settings()
-        fitted = self.__sklearn_is_fitted__()
-        rows, present, codes, weights = self._check_examples(X, y, sample_weight)
-        if fitted and rows.width < self.n_features_in_ and not is_sparse(X):
-            raise wrong_width(rows.width, type(self).__name__, self.n_features_in_)
-        self._check_names(X)
-        united = present if classes is None else unite_classes(present, encode_labels(list(classes), len(classes))[0])
-        united = unite_classes(self.classes_, united) if fitted else united
-        if not fitted:
-            self._begin(united, multi_label=False)
-            if (names := column_names(X)) is not None:
-                self.feature_names_in_ = names
-        with self._growing(united):
-            examples = Examples.of(self._columns.admit(rows), np.searchsorted(united, present)[codes], weights)
-            self.n_features_in_, self._fixed_width = max(self.n_features_in_, rows.width), False
-            data = MemoryDataset(examples, len(united))
-            self._expect(data, len(united))
-            self._make_room(united)
-        self._continue(data, united, whole=False)
-        if not fitted:
+        is_new = "_learned" not in self.__dict__
+        learner = new_learner(self) if is_new else self._learner
+        learner.check_settings()
+        rows = check_training_rows(X, learner)
+        width, n_rows = rows.width, rows.n_rows
+        if width < learner.width and not is_sparse(X):
+            raise wrong_width(width, learner.name, learner.width)
+        check_names(X, learner)
+        given = learner.classes if classes is None else _with_labels(learner.classes, classes)[0]
+        united, labels = _with_labels(given, y, n_rows)
+        weights = ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
+        columns = learner.columns if learner.columns.has_all(width) else copy.copy(learner.columns)
+        examples = learner.unsorted(Examples(columns.admit(rows), labels, counting(n_rows + 1), weights))
+        if not learner.has_plan_for(united, columns.size):
+            _plan_and_learn(learner, examples, given, united, columns, width)
+        else:
+            if columns.size > learner.columns.size or width > learner.width:
+                learner.make_room(united, copy.copy(columns), None, width)
+            learner.learn_batch(examples)
+        learner.fixed_width = False
+        if is_new:
+            self.__dict__["_learned"], learner.feature_names = learner, column_names(X)
             self._warn_of_idle_settings()
         return self
 
@@ -61,116 +65,39 @@ class StreamingClassifier(Classifier):
         """Take in what `other`, with the same settings, learned from other rows. Classes and columns may differ."""
         if type(other) is not type(self):
             raise ParameterError(f"A {type(self).__name__} cannot merge with a {type(other).__name__}.")
-        self._require_fitted()
-        other._require_fitted()
-        self._check_merge(other)
-        classes = unite_classes(self.classes_, other.classes_)
-        with self._growing(classes):
-            self._columns.add(other._columns.columns)
-            self._fixed_width &= other._fixed_width and other.n_features_in_ == self.n_features_in_
-            self.n_features_in_ = max(self.n_features_in_, other.n_features_in_)
-            self._expect_merge(other)
-            self._make_room(classes)
-        positions = np.searchsorted(classes, other.classes_)
-        self._merge(other, positions, self._columns.find(other._columns.columns))
-        self._class_totals[positions] += other._class_totals
+        self._learner.absorb(other._learner)
         return self
 
-    @abstractmethod
-    def _start(self) -> None:
-        """Make new, empty tables for `len(classes_)` classes and `_columns.size` slots."""
 
-    @abstractmethod
-    def _grow(self, positions: NDArray[np.integer]) -> None:
-        """Enlarge the tables to `classes_` and `_columns.size`. Former class `k` is now at `positions[k]`.
+def _with_labels(known: NDArray[Any], y: Any, n_rows: int | None = None) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The `known` classes, or more if `y` has new ones, and the position of each label among them."""
+    if isinstance(y, np.ndarray) and y.dtype == known.dtype and y.dtype.kind != "O" and y.shape == (n_rows or y.size,):
+        positions = known.searchsorted(y)
+        if known.size and known.take(positions, mode="clip").tobytes() == y.tobytes():
+            return known, positions.astype(np.int32)
+    present, codes = encode_labels(list(y) if n_rows is None else y, n_rows or len(y))
+    united = unite_classes(known, present)
+    return united, united.searchsorted(present).astype(np.int32)[codes]
 
-        A refusal must come before any change.
-        """
 
-    @abstractmethod
-    def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
-        """Make one pass: learn these visits to the data."""
-
-    @abstractmethod
-    def _merge(self: StreamingT, other: StreamingT, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
-        """Add `other`'s tables: its class `k` is our `positions[k]`, and its slot `j` our `slots[j]`."""
-
-    def _can_evict(self) -> bool:
-        """Whether it has `_keep`, and a `_linear_form` that tells which slots matter."""
-        return False
-
-    def _keep(self, slots: NDArray[np.integer]) -> None:
-        """Drop all but these rising slots from the tables, in place, and number them from 0."""
-        raise NotImplementedError
-
-    def _check_merge(self: StreamingT, other: StreamingT) -> None:
-        """Raise, before anything changes, if the two cannot merge."""
-
-    def _expect_merge(self: StreamingT, other: StreamingT) -> None:
-        """As `_expect`, for what `other` has learned."""
-
-    def _merge_copy(self: StreamingT, other: StreamingT) -> None:
-        """Take in a copy of this model that has since learned other rows."""
-        self.merge(other)
-
-    def _plan(self, data: DataStats, whole: bool) -> Plan:
-        """How to go through a `whole` training set, or else one batch of a stream."""
-        return Plan(whole)
-
-    def _measure(self, data: DataStats, plan: Plan, sample: Dataset) -> None:
-        """Look at a sample of the rows before learning. On one machine it is all of them."""
-
-    def _count_features(self, visits: Iterable[Visit]) -> list[NDArray[Any]]:
-        """Tables that add up over the training rows, if the plan asks for them."""
-        return []
-
-    def _prepare(self, data: DataStats, plan: Plan, sample: Dataset, counts: list[NDArray[Any]], copies: int) -> None:
-        """Get ready for the first pass, in which so many copies of the model will share the rows."""
-
-    def _calibrate(self, visits: Iterable[Visit]) -> None:
-        """Fit the probabilities to the plan's calibration rows, and learn those that were held out."""
-
-    def _fit(self, data: Dataset) -> None:
-        self._start()
-        self._run(data, whole=True)
-
-    def _run(self, data: Dataset, whole: bool) -> None:
-        plan = self._plan(data, whole)
-        run_passes(plan, LocalRunner(self, data, plan))
-
-    def _begin(self, classes: NDArray[Any], multi_label: bool) -> None:
-        """Become a model that has seen no rows."""
-        self._check_multi_label(multi_label)
-        self.classes_, self._multi_label, self._class_totals = classes, multi_label, np.zeros(len(classes))
-        self._columns, self.n_features_in_ = ColumnIndex(), 0
-        self._start()
-
-    def _continue(self, data: Dataset, classes: NDArray[Any], whole: bool) -> None:
-        """Go on learning from checked data whose columns are slots, and whose `classes` include the known ones."""
-        if data.width > self._columns.size or len(classes) > len(self.classes_):
-            with self._growing(classes):
-                self._columns.widen(data.width)
-                self.n_features_in_ = max(self.n_features_in_, data.width)
-                self._expect(data, len(classes))
-                self._make_room(classes)
-        self._class_totals = self._class_totals + data.class_totals
-        self._weigh_classes(data)
-        self._run(data, whole)
-        self._fitted = True
-
-    @contextlib.contextmanager
-    def _growing(self, classes: NDArray[Any]) -> Iterator[None]:
-        """As `_undoing`. Lists renumber their classes in place, which cannot be undone, so Ctrl-C waits for that."""
-        renumbers = len(classes) > len(self.classes_)
-        with keep_interrupts(defer=True) if renumbers else contextlib.nullcontext(), self._undoing():
-            yield
-
-    def _make_room(self, classes: NDArray[Any]) -> None:
-        if len(classes) == len(self.classes_):
-            self._grow(np.arange(len(classes)))
-            return
-        positions = np.searchsorted(classes, self.classes_)
-        totals = np.zeros(len(classes))
-        totals[positions] = self._class_totals
-        self.classes_, self._class_totals = classes, totals
-        self._grow(positions)
+def _plan_and_learn(
+    learner: OnlineLearner,
+    examples: Examples,
+    given: NDArray[Any],
+    united: NDArray[Any],
+    columns: ColumnIndex,
+    width: int,
+) -> None:
+    """A class that was not `given` joins at its first row, as it would have were each row a batch, if that is cheap."""
+    rows, labels = examples.rows, examples.labels
+    plan = make_plan(learner, DataStats(rows.n_rows, rows.nnz, columns.size, np.ones(len(united))), stream=True)
+    joins = np.zeros(len(united), np.int64)
+    is_cheap = (len(united) - len(given)) * len(united) * columns.size <= _MOST_COPIED and len(united) <= _MOST_IN_TURN
+    if learner.merging == "average" and is_cheap and not plan.lists:
+        present, firsts = np.unique(labels, return_index=True)
+        joins[present] = firsts
+        joins[united.searchsorted(given) if len(given) else []] = 0
+    for first, stop in itertools.pairwise([*np.unique(np.append(joins, 0)).tolist(), rows.n_rows]):
+        part, has_joined = examples.slice(first, stop), joins <= first
+        learner.make_room(united[has_joined], copy.copy(columns), plan, width)
+        learner.learn_batch(part._replace(labels=(has_joined.cumsum(dtype=np.int32) - 1)[part.labels]))

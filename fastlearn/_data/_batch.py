@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._data._examples import counting, ones
 from fastlearn._data._kept import Kept
 from fastlearn._data._matrix import starts_of, take_spans
 
@@ -53,7 +54,7 @@ class Labels:
     @property
     def one_each(self) -> bool:
         """Whether every row has exactly one label."""
-        return bool((np.diff(self.starts) == 1).all())
+        return self.starts.tobytes() == counting(self.starts.size).tobytes()
 
     def take(self, order: NDArray[np.integer]) -> "Labels":
         return Labels.of(self.names, *take_spans(self.starts, self.codes, order))
@@ -90,7 +91,7 @@ class Batch:
 
     @property
     def row_weights(self) -> NDArray[np.float64]:
-        return np.ones(self.n_rows) if self.weights is None else self.weights
+        return ones(self.n_rows) if self.weights is None else self.weights
 
     def slice(self, first: int, stop: int) -> "Batch":
         if stop - first == self.n_rows:

@@ -12,6 +12,7 @@ from fastlearn._compile import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, 
 from fastlearn.errors import DataError
 
 MAX_WIDTH = 1 << 31
+_INFINITY = 0x7F800000  # as a float32's bits
 _BLOCK = 512  # entries surveyed at a time, so that their rows' first ones are still in the cache
 
 
@@ -44,7 +45,7 @@ class Rows(NamedTuple):
 
     @property
     def nnz(self) -> int:
-        return int(self.starts[-1] - self.starts[0])
+        return self.starts.item(-1) - self.starts.item(0)
 
     def slice(self, first: int, stop: int) -> "Rows":
         """Rows `first:stop`, sharing this matrix's entries."""
@@ -196,6 +197,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _as_float32(values: NDArray[Any]) -> NDArray[np.float32]:
+    if values.dtype == np.float32:
+        return np.ascontiguousarray(values)
     if values.dtype.kind == "c":
         raise DataError("Complex data not supported.")
     try:
@@ -221,11 +224,11 @@ def _from_dense(X: Any) -> Rows:
 
 def _check_pointers(X: Any, spans: int) -> NDArray[np.int64]:
     starts = np.ascontiguousarray(X.indptr, np.int64)
-    if starts.shape != (spans + 1,) or starts[0] != 0 or starts[-1] > min(len(X.indices), len(X.data)):
+    wrong = _first_wrong(starts, min(len(X.indices), len(X.data))) if starts.shape == (spans + 1,) else 0
+    if wrong == 0:
         raise DataError("X is malformed: its indptr does not match its shape, indices and data.")
-    falls = np.flatnonzero(starts[1:] < starts[:-1])
-    if falls.size:
-        raise DataError(f"X is malformed: its indptr falls at position {falls[0] + 1}.")
+    if wrong > 0:
+        raise DataError(f"X is malformed: its indptr falls at position {wrong}.")
     return starts
 
 
@@ -236,8 +239,20 @@ def _check_indices(indices: NDArray[np.integer], limit: int) -> None:
 
 
 def from_sparse(X: Any) -> Rows:
-    _check_shape(X.shape)
-    # scipy's conversions trust the indices as much as our kernels do.
+    _check_shape(shape := X.shape)
+    if X.format != "csr":
+        X = _to_csr(X)
+    starts = _check_pointers(X, shape[0])
+    size = starts.item(-1)
+    indices = X.indices[:size]
+    if indices.dtype != np.int32:
+        _check_indices(indices, shape[1])
+    columns = np.ascontiguousarray(indices, np.int32).view(np.uint32)
+    return Rows(starts, columns, _as_float32(X.data[:size]), shape[1])
+
+
+def _to_csr(X: Any) -> Any:
+    """scipy's conversions trust the indices as much as our kernels do."""
     if X.format == "csc":
         _check_indices(X.indices[: _check_pointers(X, X.shape[1])[-1]], X.shape[0])
     elif X.format == "coo":
@@ -245,13 +260,7 @@ def from_sparse(X: Any) -> Rows:
         _check_indices(X.col, X.shape[1])
     elif X.format == "bsr":
         _check_indices(X.indices[: _check_pointers(X, X.shape[0] // X.blocksize[0])[-1]], X.shape[1] // X.blocksize[1])
-    X = X.tocsr()
-    starts = _check_pointers(X, X.shape[0])
-    indices = X.indices[: starts[-1]]
-    if indices.dtype != np.int32:
-        _check_indices(indices, X.shape[1])
-    columns = np.ascontiguousarray(indices, np.int32).view(np.uint32)
-    return Rows(starts, columns, _as_float32(X.data[: starts[-1]]), X.shape[1])
+    return X.tocsr()
 
 
 def _check_entries(rows: Rows) -> tuple[Rows, int]:
@@ -259,7 +268,7 @@ def _check_entries(rows: Rows) -> tuple[Rows, int]:
     widest, largest, smallest, signs, disorder = _survey(rows.starts, rows.columns, rows.values.view(np.uint32))
     if widest >= rows.width:
         _check_indices(rows.columns.view(np.int32), rows.width)
-    if largest >= np.float32(np.inf).view(np.uint32):
+    if largest >= _INFINITY:
         place = _place(rows, int(np.argmin(np.isfinite(rows.values))))
         raise DataError(f"Input X contains NaN, infinity or a value too large for float32: {place}.")
     # One order of summation makes every layout of the same matrix give the same model.
@@ -275,13 +284,25 @@ def _check_entries(rows: Rows) -> tuple[Rows, int]:
 
 def _in_order(rows: Rows) -> Rows | None:
     """A copy with each row's columns rising, if none repeats and the rows are short enough to sort by ranking."""
-    if np.square(np.diff(rows.starts), dtype=np.float64).sum() > 1500 * rows.nnz:
+    lengths = np.subtract(rows.starts[1:], rows.starts[:-1], dtype=np.float64)
+    if lengths.dot(lengths) > 1500 * rows.nnz:
         return None
     columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
     return rows._replace(columns=columns, values=values) if _rank(rows, columns, values) else None
 
 
-@kernel
+@kernel(trusts=True)
+def _first_wrong(starts: I64In, entries: int) -> int:
+    """0 if the starts are not from 0 to at most `entries`, or else the position of the first that falls, or -1."""
+    if starts[0] != 0 or starts[-1] > entries:
+        return 0
+    for i in range(1, starts.size):
+        if starts[i] < starts[i - 1]:
+            return i
+    return -1
+
+
+@kernel(trusts=True)
 def _rank(rows: Rows, columns: U32, values: F32) -> bool:
     """Put each entry in its place by counting the smaller columns, which is quadratic but has no branch to miss."""
     for i in range(rows.starts.size - 1):
@@ -296,7 +317,7 @@ def _rank(rows: Rows, columns: U32, values: F32) -> bool:
     return True
 
 
-@kernel
+@kernel(trusts=True)
 def _survey(starts: I64In, columns: U32In, bits: U32In) -> tuple[int, int, int, int, int]:
     """In one vectorised pass: the largest column, the largest and smallest magnitudes as bit patterns, all the
     values' bits together, and how often a column fails to rise within a row."""
@@ -323,7 +344,7 @@ def _survey(starts: I64In, columns: U32In, bits: U32In) -> tuple[int, int, int, 
     return int(widest), int(largest), int(smallest), int(signs), disorder
 
 
-@kernel
+@kernel(trusts=True)
 def _drop_zeros(dense: F32MatrixIn, starts: I64, columns: U32, values: F32) -> None:
     """Fill a CSR matrix, which has one entry to spare, from a dense one."""
     size = starts[0] = 0

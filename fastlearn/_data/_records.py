@@ -7,18 +7,17 @@ column; otherwise the row's columns come first and then its values.
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F32, F64, I32, I64, U32, I64In, U32In, kernel
-from fastlearn._data._dataset import Examples
+from fastlearn._compile import F32, F64, I32, I64, U32, I64In, U32In, U32MatrixIn, kernel
+from fastlearn._data._examples import Examples
+from fastlearn._data._keys import BY_CONTENT, BY_NUMBER, Keyed
 from fastlearn._data._matrix import Rows, starts_of
 
-_KEY, _ENTRIES, _LABELS, _WORDS, _WEIGHT, _HEADER = range(6)
+_KEY, _CONTENT_KEY, _ENTRIES, _LABELS, _WORDS, _WEIGHT, _HEADER = range(7)
 
 
-def encode(
-    examples: Examples, keys: NDArray[np.uint32], order: NDArray[np.int64]
-) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+def encode(keyed: Keyed, order: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
     """The records of the rows in `order`, and where each starts."""
-    rows = examples.rows
+    (examples, keys), rows = keyed, keyed.examples.rows
     room = _HEADER * len(order) + examples.labels.size + rows.nnz
     starts, words = np.empty(len(order) + 1, np.int64), np.empty(room + 4096, np.uint32)
     if not _encode(examples, keys, order, starts, words):
@@ -27,7 +26,7 @@ def encode(
     return words[: starts[-1]], starts
 
 
-def decode(words: NDArray[np.uint32], n_rows: int, width: int) -> Examples:
+def decode(words: NDArray[np.uint32], n_rows: int, width: int) -> Keyed:
     """The examples in `n_rows` records, in order of their keys, and otherwise in the order that they lie in."""
     places = np.empty(n_rows, np.int64)
     _find_records(words, places)
@@ -40,11 +39,12 @@ def decode(words: NDArray[np.uint32], n_rows: int, width: int) -> Examples:
     columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
     labels, weights = np.empty(label_starts[-1], np.int32), np.empty(n_rows)
     _decode(words, places, columns, values, labels, weights)
-    return Examples(Rows(starts, columns, values, width), labels, label_starts, weights)
+    keys = words[places[:, None] + (_KEY, _CONTENT_KEY)]
+    return Keyed(Examples(Rows(starts, columns, values, width), labels, label_starts, weights), keys)
 
 
 @kernel
-def _encode(examples: Examples, keys: U32In, order: I64In, starts: I64, words: U32) -> bool:
+def _encode(examples: Examples, keys: U32MatrixIn, order: I64In, starts: I64, words: U32) -> bool:
     """Fill `starts` and `words`, unless that is too short."""
     rows = examples.rows
     starts[0] = 0
@@ -70,7 +70,8 @@ def _encode(examples: Examples, keys: U32In, order: I64In, starts: I64, words: U
                 return False
             for k in range(columns.size):
                 body[k], rest[k] = columns[k], np.float32(values[k]).view(np.uint32)
-        record[_KEY], record[_ENTRIES], record[_LABELS] = keys[i], columns.size, labels.size
+        record[_KEY], record[_CONTENT_KEY] = keys[i, BY_NUMBER], keys[i, BY_CONTENT]
+        record[_ENTRIES], record[_LABELS] = columns.size, labels.size
         record[_WORDS], record[_WEIGHT] = _HEADER + labels.size + size, np.float32(examples.weights[i]).view(np.uint32)
         for k in range(labels.size):
             record[_HEADER + k] = labels[k]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data._spool import row_keys
+from fastlearn._data._keys import row_keys
 
 _MOST_PARTS, _SLACK = 1024, 1.5
 

@@ -15,7 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import U32, I64In, U32In, kernel
-from fastlearn._data._dataset import DataStats, Examples
+from fastlearn._data._dataset import DataStats
+from fastlearn._data._examples import Examples
+from fastlearn._data._keys import BY_NUMBER, Keyed
 from fastlearn._data._matrix import MAX_WIDTH, cut_spans, starts_of
 from fastlearn._data._records import decode, encode
 from fastlearn._data._stored import StoredDataset
@@ -45,21 +47,11 @@ class _Chunk(NamedTuple):
     runs: slice
 
 
-def row_keys(first_row: int, n_rows: int, seed: int) -> NDArray[np.uint32]:
-    """A random number for each row, by SplitMix64."""
-    state = (
-        np.arange(n_rows, dtype=np.uint64) + np.uint64((first_row + 1 + seed * 0xD1342543DE82EF95) % 2**64)
-    ) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state = (state ^ state >> np.uint64(shift)) * np.uint64(factor)
-    return (state >> np.uint64(32)).astype(np.uint32)
-
-
-def make_run(examples: Examples, keys: NDArray[np.uint32]) -> Run:
-    bins = (keys >> (32 - _BIN_BITS)).astype(np.uint16)
-    words, starts = encode(examples, keys, np.argsort(bins, kind="stable"))
+def make_run(keyed: Keyed) -> Run:
+    bins = (keyed.keys[:, BY_NUMBER] >> (32 - _BIN_BITS)).astype(np.uint16)
+    words, starts = encode(keyed, np.argsort(bins, kind="stable"))
     row_starts = starts_of(np.bincount(bins, minlength=KEY_BINS))
-    return Run(words, starts[row_starts], row_starts, examples.rows.nnz)
+    return Run(words, starts[row_starts], row_starts, keyed.examples.rows.nnz)
 
 
 def _joined(runs: list[Run], starts: NDArray[np.int64], first: int, stop: int) -> NDArray[np.uint32]:
@@ -147,7 +139,7 @@ class Spool:
             if any(run.row_starts[chunk.first] < run.row_starts[chunk.stop] for run in runs[chunk.runs])
         ]
 
-    def read(self, chunk: _Chunk) -> Examples:
+    def read(self, chunk: _Chunk) -> Keyed:
         runs, ends = self.runs[chunk.runs], [chunk.first, chunk.stop]
         spans = [run.word_starts[ends].tolist() for run in runs]
         words, size = np.empty(sum(stop - first for first, stop in spans), np.uint32), 0
@@ -171,7 +163,7 @@ class SpooledDataset(StoredDataset):
     def __init__(
         self,
         spool: Spool,
-        transform: Callable[[Examples], Examples],
+        transform: Callable[[Keyed], Keyed],
         stats: DataStats,
         seed: int,
         budget: Budget,
@@ -179,23 +171,23 @@ class SpooledDataset(StoredDataset):
         keep: bool = True,
     ) -> None:
         starts = spool.bin_starts
-        n_rows = int(starts[bins.stop] - starts[bins.start])
+        n_rows = min(int(starts[bins.stop] - starts[bins.start]), stats.n_rows)  # less a holdout
         # `transform` may add entries, as for a table's pairs of categories.
         nnz = max(whole.nnz * n_rows // max(whole.n_rows, 1) for whole in (spool, stats))
         self._spool, self._transform, self._chunks = spool, transform, spool.chunks(bins)
         super().__init__(replace(stats, n_rows=n_rows, nnz=nnz), len(self._chunks), seed, budget)
         #: Transformed chunks, if all fit beside the spool, so that further passes need not transform them again.
-        self._kept: dict[int, Examples] | None = {} if keep and 8 * nnz + 28 * n_rows < budget.kept else None
+        self._kept: dict[int, Keyed] | None = {} if keep and 8 * nnz + 36 * n_rows < budget.kept else None
 
-    def _chunk(self, number: int) -> Examples:
-        examples = self._kept.get(number) if self._kept else None
-        if examples is None:
-            examples = self._transform(self._spool.read(self._chunks[number]))
+    def _chunk(self, number: int) -> Keyed:
+        keyed = self._kept.get(number) if self._kept else None
+        if keyed is None:
+            keyed = self._transform(self._spool.read(self._chunks[number]))
             if self._kept is not None:
-                self._kept[number] = examples
-        return examples
+                self._kept[number] = keyed
+        return keyed
 
-    def _read(self, chunks: list[int]) -> Iterator[Examples]:
+    def _read(self, chunks: list[int]) -> Iterator[Keyed]:
         return map_ahead(self._chunk, chunks, min(self._budget.threads, len(chunks)), helping=True)
 
     def gather(self, bytes_per_entry: float = 8) -> Examples:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data._dataset import Dataset, DataStats, Examples, MemoryDataset, Visit, stack_examples
+from fastlearn._data._dataset import Dataset, DataStats, KeyedVisit, shuffled_orders
+from fastlearn._data._examples import Examples, stack_examples
+from fastlearn._data._keys import Keyed
 from fastlearn._system import Budget, format_size, require_memory
 from fastlearn.errors import DataError
 
@@ -20,28 +22,19 @@ class StoredDataset(Dataset):
         self._factors: NDArray[np.float64] | None = None
 
     @abstractmethod
-    def _read(self, chunks: list[int]) -> Iterator[Examples]:
+    def _read(self, chunks: list[int]) -> Iterator[Keyed]:
         """The learner's examples of each of these chunks."""
 
-    def _weighted(self, chunks: list[int]) -> Iterator[Examples]:
-        return (
-            examples if self._factors is None else examples.weighted(self._factors) for examples in self._read(chunks)
-        )
-
     def batches(self) -> Iterator[Examples]:
-        return self._weighted(list(range(self._n_chunks)))
+        return (keyed.examples for keyed, _ in self.visits(None))
 
-    def shuffled(self, seed: int, which: slice = slice(None)) -> Iterator[Visit]:
-        as_stored, count = seed == self._seed, self._n_chunks
-        numbers = (np.arange(count) if as_stored else np.random.default_rng(seed).permutation(count))[which].tolist()
-        for number, examples in zip(numbers, self._weighted(numbers), strict=True):
-            if as_stored:
-                yield examples, np.arange(examples.rows.n_rows)
-            else:
-                yield from MemoryDataset(examples, 0, self.multi_label).shuffled(seed + number)
-
-    def last_shuffled(self, seed: int) -> Visit:
-        return list(self.shuffled(seed, slice(-1, None)))[-1]
+    def visits(self, seed: int | None) -> Iterator[KeyedVisit]:
+        count, as_stored = self._n_chunks, seed in (None, self._seed)
+        numbers = list(range(count)) if as_stored else np.random.default_rng(seed).permutation(count).tolist()
+        for number, (examples, keys) in zip(numbers, self._read(numbers), strict=True):
+            keyed = Keyed(examples if self._factors is None else examples.weighted(self._factors), keys)
+            for order in [np.arange(len(keys))] if as_stored else shuffled_orders(examples.rows, (seed or 0) + number):
+                yield keyed, order
 
     def gather(self, bytes_per_entry: float = 8) -> Examples:
         size, what = (

@@ -40,6 +40,8 @@ class Texts(Sequence[str]):
 
     @classmethod
     def from_bytes(cls, documents: Sequence[bytes]) -> "Texts":
+        if len(documents) == 1:
+            return cls(np.frombuffer(documents[0], np.uint8), np.array((0, len(documents[0])), np.int64))
         lengths = np.fromiter(map(len, documents), np.int64, len(documents))
         return cls(np.frombuffer(b"".join(documents), np.uint8), starts_of(lengths))
 
@@ -60,11 +62,11 @@ class Texts(Sequence[str]):
 
     @property
     def n_rows(self) -> int:
-        return len(self)
+        return self.offsets.size - 1
 
     @property
     def n_bytes(self) -> int:
-        return int(self.offsets[-1] - self.offsets[0])
+        return self.offsets.item(-1) - self.offsets.item(0)
 
     def cuts(self, size: int) -> list[tuple[int, int]]:
         """Ranges of documents of about `size` bytes, and at most `size` documents. There is always one."""
@@ -120,9 +122,9 @@ def _copy_spans(data: U8In, starts: I64In, offsets: I64In, out: U8) -> None:
 
 def as_texts(documents: Any) -> Texts:
     """A list, an iterable, or a NumPy, pandas, polars or Arrow column of strings. A missing one counts as empty."""
-    if isinstance(documents, Texts):
-        return documents
     if not isinstance(documents, list):
+        if isinstance(documents, Texts):
+            return documents
         if isinstance(documents, str | bytes) or not hasattr(documents, "__iter__"):
             raise DataError(f"Expected a list of documents, got one {type(documents).__name__}. Put it in a list.")
         if len(getattr(documents, "shape", "1")) != 1:

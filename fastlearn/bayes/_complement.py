@@ -1,15 +1,34 @@
 """Complement naive Bayes."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import LinearForm, check_flag, read_only
 from fastlearn.bayes._base import derived
-from fastlearn.bayes._counting import CountingNB
+from fastlearn.bayes._counting import CountingLearner, CountingNB
 from fastlearn.bayes._smoothing import Smoothing
+
+
+class ComplementLearner(CountingLearner):
+    def learn_smoothing(self) -> Smoothing:
+        return self.smoothing_for([_outside(self.table.dense())], _outside(self.lengths))
+
+    def log_probabilities(self) -> NDArray[np.float64]:
+        """The weights, which is what scikit-learn's `feature_log_prob_` holds for this classifier."""
+        (alpha, beta), logs = self.smoothing(), _outside(self.weighted_counts())
+        logs += alpha
+        np.log(logs, out=logs)
+        logs -= np.log(_outside(self.lengths * self.class_factors()) + beta)
+        logs[~self.is_active()] = 0
+        sums = logs.sum(axis=0) if self.settings.norm else np.zeros(len(self.classes))
+        logs /= np.where(sums == 0, -1, sums)
+        return logs
+
+    @derived
+    def joint_form(self) -> LinearForm:
+        return LinearForm(self.log_probabilities(), np.zeros(len(self.classes)))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -27,13 +46,8 @@ class ComplementNB(CountingNB):
     ['c', 'a']
     """
 
-    alpha: float | str = 1.0
-    beta: float | None = None
-    force_alpha: bool = True
-    fit_prior: bool = True
-    class_prior: Any = None
-    class_weight: Any = None
-    features: str = "auto"
+    _learner_type = ComplementLearner
+
     norm: bool = False
 
     @property
@@ -48,24 +62,6 @@ class ComplementNB(CountingNB):
 
     def _idle_settings(self) -> dict[str, str]:
         return dict.fromkeys(("fit_prior", "class_prior"), "has no effect on ComplementNB's scores. Use class_weight.")
-
-    def _learn_smoothing(self) -> Smoothing:
-        return self._smoothing_for([_outside(self._statistics)], _outside(self._lengths))
-
-    def _log_probabilities(self) -> NDArray[np.float64]:
-        """The weights, which is what scikit-learn's `feature_log_prob_` holds for this classifier."""
-        totals = _outside(self._lengths * self._class_factors())
-        logs = self._to_log_shares(_outside(self._weighted_counts()), totals, self._active())
-        sums = logs.sum(axis=0) if self.norm else np.zeros(len(self.classes_))
-        logs /= np.where(sums == 0, -1, sums)
-        return logs
-
-    @derived
-    def _joint_form(self) -> LinearForm:
-        return LinearForm(self._log_probabilities(), np.zeros(len(self.classes_)))
-
-    def _linear_form(self) -> LinearForm:
-        return self._form()
 
 
 def _outside(counts: NDArray[np.float64]) -> NDArray[np.float64]:

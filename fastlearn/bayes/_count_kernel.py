@@ -17,30 +17,27 @@ class IrregularError(Exception):
     """An unchecked matrix needs `check_matrix`, either to be tidied or to be refused."""
 
 
+#: The threshold at which values count as they are. At one of 0 or more, those above it count as 1 and the others as 0.
+AS_THEY_ARE = np.float32(-1)
+
+
 class CountTable(NamedTuple):
     #: By slot and class.
     counts: F64Matrix
-    #: The sum of each class's counts.
-    lengths: F64
-    #: Values above this count as 1 and the others as 0. Below 0, values count as they are.
     threshold: np.float32
 
 
-def add_examples(examples: Examples, table: CountTable, checked: bool) -> float:
-    """Add the examples to the table, and return their weighted number of non-zeros.
+def add_examples(examples: Examples, counts: F64Matrix, threshold: np.float32, checked: bool) -> tuple[F64, float]:
+    """Add the examples to the counts. Returns the sum that each class got, and the weighted number of non-zeros.
 
     Unless the rows are `checked`, only their `starts` are trusted.
     """
-    rows = examples.rows
-    if not rows.nnz:
-        return 0.0
+    rows, lengths = examples.rows, np.zeros((counts.shape[1], LANES))
     last_rows = np.zeros(0 if checked else rows.width, np.int32)
-    lengths = np.zeros((len(table.lengths), LANES))
-    n_entries = _add(examples, table, lengths, last_rows)
+    n_entries = _add(examples, CountTable(counts, threshold), lengths, last_rows) if rows.nnz else 0.0
     if n_entries < 0:
         raise IrregularError
-    table.lengths[:] += lengths.sum(axis=1)
-    return n_entries
+    return lengths.sum(axis=1), n_entries
 
 
 @operation(types.none, "array", "int", "array", "int", "int", "float", "vector", "array")
@@ -78,7 +75,7 @@ def _inspect(builder: Any, columns: Any, start: Any, count: Any, own: Any, width
     )
 
 
-@kernel
+@kernel(trusts=True)
 def _add(examples: Examples, table: CountTable, lengths: F64Matrix, last_rows: I32) -> float:
     """Add to `table.counts`, and to `lengths`, which keeps a partial sum for each class and SIMD lane.
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._compile import F32, F64, I64, U32, F32In, F64In, I32In, I64In, Int, U32In, inlined, kernel
-from fastlearn._core import Pieces, Section, dump_pattern, keep_rows, restore_pattern
+from fastlearn._core import Pieces, Section, current_monitor, dump_pattern, keep_rows, restore_pattern
 from fastlearn._data import Examples, Rows, cut_spans, starts_of
 from fastlearn._system import require_memory
-from fastlearn.bayes._table import Floats, Slots, allocate, narrowed
+from fastlearn.bayes._table import Floats, Slots, Table, allocate, narrowed
 
 BYTES_A_SLOT = 32  # 16 here, and the rest in the weights that prediction derives
 _BYTES_A_COUNT = 36  # 12, as much again in spare room and gaps, and a copy of it or the weight derived from it
@@ -44,6 +44,8 @@ class Cells(NamedTuple):
 class CountLists:
     """A table of counts by slot and class. Where they pass `most_bytes`, the least useful are dropped."""
 
+    key = "lists"
+
     def __init__(self, slots: int, n_classes: int) -> None:
         self.slots, self.n_classes = slots, n_classes
         self.most_bytes: int | None = None
@@ -56,7 +58,7 @@ class CountLists:
         self.lists = Lists(starts_of(lengths)[:-1], lengths, lengths.copy(), classes, counts)
         self.stored = self._used = len(counts)
 
-    def grow(self, slots: int, n_classes: int, positions: NDArray[np.integer]) -> None:
+    def grown(self, slots: int, n_classes: int, positions: NDArray[np.integer]) -> "CountLists":
         """Former class `k` becomes `positions[k]`. There are slots to spare, so that small batches stay cheap."""
         if slots > len(self.lists.starts):
             more = 0, max(slots, self.slots * 5 // 4) - len(self.lists.starts)
@@ -67,6 +69,7 @@ class CountLists:
                 part = self.lists.classes[first : min(first + _AT_ONCE, self._used)]
                 part[:] = positions[part]
         self.slots, self.n_classes = slots, n_classes
+        return self
 
     def keep(self, slots: NDArray[np.integer]) -> None:
         """Drop all but these rising slots. Their lists become gaps."""
@@ -77,10 +80,12 @@ class CountLists:
         self.dropped += max(before - self._total(), 0.0)
 
     def _total(self) -> float:
-        return sum(float(part.amounts.sum()) for part in self.cells())
+        return sum(float(part.sum()) for part in self.amounts())
 
-    def add_examples(self, examples: Examples, lengths: Floats) -> float:
-        """Add the examples, and their sums to the classes' `lengths`. Returns their weighted number of non-zeros."""
+    def add_examples(self, examples: Examples, threshold: np.float32, checked: bool) -> tuple[Floats, float]:
+        """As `Table`'s, for checked values that count as they are."""
+        assert checked and threshold < 0
+        lengths = np.zeros(self.n_classes)
         for first, stop in examples.rows.cuts(_AT_ONCE):
             rows = examples.rows.slice(first, stop).trimmed()
             sizes = rows.starts[1:] - rows.starts[:-1]
@@ -88,13 +93,13 @@ class CountLists:
             cells = Cells(rows.columns, labels, weights * rows.values)
             self._add(cells)
             lengths += np.bincount(labels, cells.amounts, len(lengths))
-        return float(examples.weights @ np.diff(examples.rows.starts))
+        return lengths, float(examples.weights @ np.diff(examples.rows.starts))
 
-    def add_table(self, table: "CountLists | Floats", slots: NDArray[np.integer], classes: NDArray[np.integer]) -> None:
+    def add_table(self, table: "CountLists | Table", slots: NDArray[np.integer], classes: NDArray[np.integer]) -> None:
         """Add a table whose slot `j` is our `slots[j]`, and whose class `k` our `classes[k]`."""
-        for own_slots, own_classes, counts in table.cells() if isinstance(table, CountLists) else _cells_of(table):
+        for own_slots, own_classes, counts in table.parts():
             self._add(Cells(slots[own_slots].astype(np.uint32), classes[own_classes].astype(np.int32), counts))
-        self.dropped += table.dropped if isinstance(table, CountLists) else 0.0
+        self.dropped += table.dropped
 
     def _add(self, cells: Cells) -> None:
         most = self._most_counts
@@ -114,10 +119,12 @@ class CountLists:
 
     def _evict(self, kept: int) -> None:
         """Keep about so many counts. One is worth more the larger it is, and the more often its feature comes."""
+        if not self.dropped:
+            current_monitor().warn("To bound memory, the least useful counts are dropped. Raise --memory to keep them.")
         factors, step = np.zeros(self.slots, np.float32), self.stored // _AT_ONCE + 1
         _fill_totals(self.lists, factors)
         factors **= np.float32(_FREQUENCY_POWER)
-        sample = np.sort(np.concatenate([counts[::step] * factors[slots[::step]] for slots, _, counts in self.cells()]))
+        sample = np.sort(np.concatenate([counts[::step] * factors[slots[::step]] for slots, _, counts in self.parts()]))
         place = len(sample) * (self.stored - kept) // self.stored
         least = sample[place]
         first, stop = sample.searchsorted(least), sample.searchsorted(least, "right")
@@ -151,18 +158,21 @@ class CountLists:
     def _numbered(self, slots: Slots) -> NDArray[np.int64]:
         return np.arange(*slots.indices(self.slots)) if isinstance(slots, slice) else slots.astype(np.int64)
 
-    def cells(self) -> Iterator[Cells]:
+    def parts(self) -> Iterator[Cells]:
         """All the counts, in order, a bounded number at a time."""
         for first, stop in cut_spans(starts_of(self.lists.lengths[: self.slots]), _AT_ONCE):
             lengths, classes, counts = self._packed(slice(first, stop))
             yield Cells(np.arange(first, stop, dtype=np.uint32).repeat(lengths), classes.view(np.int32), counts)
 
-    def is_seen(self, slots: Slots) -> NDArray[np.bool_]:
+    def amounts(self) -> Iterator[Floats]:
+        return (part.amounts for part in self.parts())
+
+    def is_seen(self, slots: Slots = slice(None)) -> NDArray[np.bool_]:
         return self.lists.lengths[: self.slots][slots] > 0
 
     def dense(self) -> Floats:
         table = allocate((self.slots, self.n_classes))
-        for slots, classes, counts in self.cells():
+        for slots, classes, counts in self.parts():
             table[slots, classes] = counts
         return table
 
@@ -182,11 +192,11 @@ class CountLists:
         self._set(*(np.require(part, requirements="W") for part in state["lists"]))  # joblib may map them read-only
 
     def dump(self) -> dict[str, Any]:
-        kind = np.result_type(np.uint8, *{narrowed(part.amounts).dtype for part in self.cells()})
+        kind = np.result_type(np.uint8, *{narrowed(part).dtype for part in self.amounts()})
         pattern = dump_pattern(
-            self.lists.lengths[: self.slots], (part.classes for part in self.cells()), self.n_classes
+            self.lists.lengths[: self.slots], (part.classes for part in self.parts()), self.n_classes
         )
-        counts = Pieces(kind, self.stored, (part.amounts for part in self.cells()))
+        counts = Pieces(kind, self.stored, self.amounts())
         return {**pattern, "counts": counts, "dropped": self.dropped}
 
     @classmethod
@@ -199,13 +209,6 @@ class CountLists:
         self.slots, self.dropped = slots, state.number("dropped", 0)
         self._set(np.diff(starts).astype(np.uint32), np.require(classes, None, "W"), np.require(counts, float, "W"))
         return self
-
-
-def _cells_of(table: Floats) -> Iterator[tuple[Any, Any, Floats]]:
-    step = 8 * _AT_ONCE // table.shape[1] + 1
-    for first in range(0, len(table), step):
-        slots, classes = table[first : first + step].nonzero()
-        yield first + slots, classes, table[first + slots, classes]
 
 
 @inlined

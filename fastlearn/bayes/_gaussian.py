@@ -10,7 +10,7 @@ from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In,
 from fastlearn._core import LinearForm, Section, check_choice, check_number, contrast, read_only
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._system import require_memory
-from fastlearn.bayes._base import NaiveBayes, check_priors, derived
+from fastlearn.bayes._base import BayesLearner, NaiveBayes, check_priors, derived
 from fastlearn.bayes._table import Floats
 from fastlearn.errors import ParameterError
 
@@ -45,6 +45,76 @@ class _Densities(NamedTuple):
     far_numbers: I64In
 
 
+class GaussianLearner(BayesLearner):
+    cell_shape = (3,)
+    least_statistic = None
+    prior_setting = "priors"
+
+    def step(self, examples: Examples, order: NDArray[np.int64]) -> None:
+        cells, self.derived = self.table.cells, {}
+        _add_moments(examples.rows, examples.labels, examples.weights, cells.reshape(len(cells), 3 * len(self.classes)))
+
+    def merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        index = np.ix_(slots, positions)
+        mine, theirs = np.moveaxis(self.table.cells[index], -1, 0), np.moveaxis(other.table.dense(), -1, 0)
+        self.table.cells[index] = np.stack(_pooled(*mine, *theirs), axis=-1)
+
+    @derived
+    def normals(self) -> _Normals:
+        weights, means, squares = np.moveaxis(self.table.dense(), -1, 0)
+        zeros = self.class_totals - weights
+        zeros[zeros < 1e-11 * weights] = 0  # the two were summed in different orders
+        _, means, squares = _pooled(weights, means, squares, zeros, 0.0, 0.0)
+        totals, squares = self.class_counts(), squares * self.class_factors()
+        total = totals.sum() or 1.0
+        # Each feature's mean and variance over all classes.
+        mean = (means * totals).sum(axis=1, keepdims=True) / total
+        variance = (squares + (means - mean) ** 2 * totals).sum(axis=1, keepdims=True) / total
+        prior_rows = self.settings.prior_rows
+        totals, means, squares = _pooled(totals, means, squares, prior_rows, mean, prior_rows * variance)
+        if self.settings.variance == "shared":
+            totals, squares = totals.sum(), np.broadcast_to(squares.sum(axis=1, keepdims=True), squares.shape)
+        epsilon = self.settings.var_smoothing * float(variance.max(initial=0))
+        variances = np.maximum(squares / np.where(totals > 0, totals, 1) + epsilon, 1e-100)
+        return _Normals(means, variances, epsilon, (variance > 1e-26 * mean**2)[:, 0])
+
+    @derived
+    def _densities(self) -> _Densities:
+        means, variances, _, varies = self.normals()
+        half_precisions = varies[:, None] / (2 * variances)
+        at_zero = half_precisions * means**2
+        far = (at_zero > _FAR).any(axis=1)
+        base = self.log_priors() - np.log(2 * np.pi * variances[varies]).sum(axis=0) / 2 - at_zero[~far].sum(axis=0)
+        far_numbers = np.where(far, np.cumsum(far), 0)
+        return _Densities(np.ascontiguousarray(means), half_precisions, base, np.flatnonzero(far), far_numbers)
+
+    @derived
+    def form(self) -> LinearForm:
+        """The scores under a shared variance, less the terms that all classes have in common."""
+        means, variances, _, varies = self.normals()
+        reference = means[:, [np.argmax(self.class_totals)]]
+        weights = (means - reference) / variances * varies[:, None]
+        bias = self.log_priors() - (weights * (means + reference)).sum(axis=0) / 2
+        return LinearForm(contrast(weights), contrast(bias))
+
+    def linear_form(self) -> LinearForm | None:
+        return self.form() if self.settings.variance == "shared" else None
+
+    def joint(self, rows: Rows) -> Floats:
+        densities, scores = self._densities(), np.empty((rows.n_rows, len(self.classes)))
+        assert rows.width <= len(densities.means)
+        _log_densities(rows, densities, np.full(len(densities.far_slots) + 1, -1), scores)
+        return scores
+
+    def scores(self, rows: Rows) -> NDArray[np.floating]:
+        return self.form().scores(rows) if self.settings.variance == "shared" else contrast(self.joint(rows))
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        if self.table.cells[..., [WEIGHT, SQUARES]].min(initial=0) < 0:
+            state.refuse("has a negative count or variance")
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class GaussianNB(NaiveBayes):
     """Naive Bayes for measurements: within a class, each feature has a normal distribution. Sparse input stays sparse.
@@ -64,8 +134,7 @@ class GaussianNB(NaiveBayes):
     ['low']
     """
 
-    _statistics_shape = (3,)
-    _least_statistic = None
+    _learner_type = GaussianLearner
 
     priors: Any = None
     var_smoothing: float = 1e-9
@@ -77,30 +146,29 @@ class GaussianNB(NaiveBayes):
     @read_only
     def theta_(self) -> Floats:
         """The mean for each class and column."""
-        means = self._normals().means
-        return self._columns.expand(means.T, self.n_features_in_)
+        return self._learner.columns.expand(self._learner.normals().means.T, self.n_features_in_)
 
     @property
     @read_only
     def var_(self) -> Floats:
         """The variance for each class and column, with `epsilon_` added."""
-        variances = self._normals().variances
-        return self._columns.expand(variances.T, self.n_features_in_, self.epsilon_)
+        variances = self._learner.normals().variances
+        return self._learner.columns.expand(variances.T, self.n_features_in_, self.epsilon_)
 
     @property
     def epsilon_(self) -> float:
         """What `var_smoothing` adds to every variance."""
-        return self._normals().epsilon
+        return self._learner.normals().epsilon
 
     @property
     @read_only
     def class_prior_(self) -> Floats:
         """Each class's probability before a row is seen."""
-        return self._priors()
+        return self._learner.priors()
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None) -> tuple[Floats, Any]:
         """Draw a dense matrix, and its labels, from the model."""
-        generator, labels = self._draw_classes(n_samples, random_state)
+        generator, labels = self._learner.draw_classes(n_samples, random_state)
         require_memory(24.0 * n_samples * self.n_features_in_, f"{n_samples:,} dense rows", "Draw fewer at a time.")
         return generator.normal(self.theta_[labels], np.sqrt(self.var_)[labels]), self.classes_[labels]
 
@@ -108,81 +176,16 @@ class GaussianNB(NaiveBayes):
         """The `LogisticRegression` that gives the same probabilities. Its training can go on from there."""
         if self.variance != "shared":
             raise ParameterError("With a variance for each class the model is not linear. Set variance='shared'.")
-        return self._as_logistic(self._form())
+        return self._learner.as_logistic(self._learner.form())
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_priors("priors", self.priors)
         if self.priors is not None and not np.isclose(np.sum(self.priors), 1):
             raise ParameterError(f"The sum of the priors should be 1; got {self.priors!r}.")
         check_number("var_smoothing", self.var_smoothing, 0, 1e100)
         check_choice("variance", self.variance, ("per_class", "shared"))
         check_number("prior_rows", self.prior_rows, 0, 1e100)
-
-    def _given_priors(self) -> tuple[str, Any]:
-        return "priors", self.priors
-
-    def _count(self, examples: Examples) -> None:
-        table = self._table.reshape(len(self._table), 3 * len(self.classes_))
-        _add_moments(examples.rows, examples.labels, examples.weights, table)
-
-    def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
-        index = np.ix_(slots, positions)
-        mine, theirs = np.moveaxis(self._table[index], -1, 0), np.moveaxis(other._table[: len(slots)], -1, 0)
-        self._table[index] = np.stack(_pooled(*mine, *theirs), axis=-1)
-
-    @derived
-    def _normals(self) -> _Normals:
-        weights, means, squares = np.moveaxis(self._statistics, -1, 0)
-        zeros = self._class_totals - weights
-        zeros[zeros < 1e-11 * weights] = 0  # the two were summed in different orders
-        _, means, squares = _pooled(weights, means, squares, zeros, 0.0, 0.0)
-        totals, squares = self.class_count_, squares * self._class_factors()
-        total = totals.sum() or 1.0
-        # Each feature's mean and variance over all classes.
-        mean = (means * totals).sum(axis=1, keepdims=True) / total
-        variance = (squares + (means - mean) ** 2 * totals).sum(axis=1, keepdims=True) / total
-        totals, means, squares = _pooled(totals, means, squares, self.prior_rows, mean, self.prior_rows * variance)
-        if self.variance == "shared":
-            totals, squares = totals.sum(), np.broadcast_to(squares.sum(axis=1, keepdims=True), squares.shape)
-        epsilon = self.var_smoothing * float(variance.max(initial=0))
-        variances = np.maximum(squares / np.where(totals > 0, totals, 1) + epsilon, 1e-100)
-        return _Normals(means, variances, epsilon, (variance > 1e-26 * mean**2)[:, 0])
-
-    @derived
-    def _densities(self) -> _Densities:
-        means, variances, _, varies = self._normals()
-        half_precisions = varies[:, None] / (2 * variances)
-        at_zero = half_precisions * means**2
-        far = (at_zero > _FAR).any(axis=1)
-        base = self.class_log_prior_ - np.log(2 * np.pi * variances[varies]).sum(axis=0) / 2 - at_zero[~far].sum(axis=0)
-        far_numbers = np.where(far, np.cumsum(far), 0)
-        return _Densities(np.ascontiguousarray(means), half_precisions, base, np.flatnonzero(far), far_numbers)
-
-    @derived
-    def _form(self) -> LinearForm:
-        """The scores under a shared variance, less the terms that all classes have in common."""
-        means, variances, _, varies = self._normals()
-        reference = means[:, [np.argmax(self._class_totals)]]
-        weights = (means - reference) / variances * varies[:, None]
-        bias = self.class_log_prior_ - (weights * (means + reference)).sum(axis=0) / 2
-        return LinearForm(contrast(weights), contrast(bias))
-
-    def _linear_form(self) -> LinearForm | None:
-        return self._form() if self.variance == "shared" else None
-
-    def _joint(self, rows: Rows) -> Floats:
-        densities, scores = self._densities(), np.empty((rows.n_rows, len(self.classes_)))
-        assert rows.width <= len(densities.means)
-        _log_densities(rows, densities, np.full(len(densities.far_slots) + 1, -1), scores)
-        return scores
-
-    def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        return self._form().scores(rows) if self.variance == "shared" else contrast(self._joint(rows))
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        if self._table[..., [WEIGHT, SQUARES]].min(initial=0) < 0:
-            state.refuse("has a negative count or variance")
 
 
 def _pooled(

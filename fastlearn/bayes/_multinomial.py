@@ -1,39 +1,224 @@
 """Multinomial naive Bayes."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, U32In, kernel
 from fastlearn._core import (
-    SAMPLE_ROWS,
+    LEFT_OUT,
     Backoff,
+    Calibration,
     LinearForm,
-    Plan,
+    Needs,
+    Sample,
     Section,
     SparseForm,
     check_flag,
     check_number,
-    writes,
+    rows_to_leave_out,
 )
-from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit, stack_examples
+from fastlearn._data import Examples, Rows, Visit
 from fastlearn.bayes._base import derived
-from fastlearn.bayes._leave_one_out import EvidenceScale, choose_sample, left_out_likelihoods
-from fastlearn.bayes._smoothing import Smoothing, shrink
-from fastlearn.bayes._sparse_counting import SparseCountingNB
-from fastlearn.bayes._table import Floats, Slots
+from fastlearn.bayes._count_lists import BYTES_A_SLOT, CountLists
+from fastlearn.bayes._counting import CountingLearner, CountingNB
+from fastlearn.bayes._discrete import contrasted
+from fastlearn.bayes._leave_one_out import EvidenceScale, left_out_likelihoods
+from fastlearn.bayes._smoothing import Mixture, Smoothing, shrink
+from fastlearn.bayes._table import Floats
 
-_RARE_SHARE = 0.02  # a random sample has too few rows of a smaller class to calibrate on
-_RARE_ROWS = 200
 _CALL_COST = 200  # what a call costs, in entries
 _FEW_ROWS, _MANY_SLOTS = 256, 4096  # such a batch for such a table does not pay for a pass over it
-_STALE = 1 + 1 / 32  # the smoothing is learned again when the rows' weight has grown by this factor
+# The smoothing is learned again when the rows' weight has grown by a factor: that of the model, and that of its scale.
+_STALE, _STALE_TO_CALIBRATE = 1 + 1 / 32, 1.25
+
+
+class MultinomialLearner(CountingLearner):
+    """Its `table` may be `CountLists`. One that has become so stays so."""
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        self.scale: EvidenceScale | None = None
+        self.rows_seen = 0
+        #: The smoothing that was learned before the latest small batches, and the rows' weight at that time.
+        self._kept: tuple[Smoothing, float] | None = None
+
+    @property
+    def calibration(self) -> Calibration | None:  # type: ignore[override]
+        return self.scale.calibration if self.scale and self.settings.calibrate else None
+
+    @property
+    def factor(self) -> float:
+        return self.scale.factor if self.scale and self.settings.calibrate else 1.0
+
+    @property
+    def has_lists(self) -> bool:
+        return isinstance(self.table, CountLists)
+
+    @property
+    def shrinks(self) -> bool:
+        return bool(self.settings.shrinkage) and self.settings.alpha == "auto" and len(self.classes) == 2
+
+    def needs(self, settings: Any) -> Needs:
+        return Needs(
+            validation=LEFT_OUT if settings.calibrate else None,
+            shifts=settings.fit_prior and settings.class_prior is None,  # a shift would undo a prior that is given
+            list_bytes=2 * BYTES_A_SLOT * self.has_checked_rows,
+            tables=2,  # the counts, and the weights
+            rows_learned=self.rows_seen,
+            entries_learned=self.n_entries,
+            has_lists=self.has_lists,
+        )
+
+    def change(self, name: str, value: Any) -> None:
+        super().change(name, value)
+        self._kept = None
+
+    def grow(self, positions: NDArray[np.integer]) -> None:
+        if self.plan.lists and not self.has_lists:
+            lists = CountLists(self.table.slots, len(positions))
+            lists.add_table(self.table, np.arange(lists.slots), np.arange(lists.n_classes))
+            self.table = lists
+        super().grow(positions)
+        if self.has_lists:
+            self.table.most_bytes = self.plan.table_bytes if self.plan.bounded else None
+        if self.scale and len(positions) < len(self.classes):
+            self.scale.calibration.take_in()
+            self.scale = self.scale if self.scale.calibration.shifts is None else None
+
+    def step(self, examples: Examples, order: NDArray[np.int64]) -> None:
+        super().step(examples, order)
+        self.rows_seen, self._kept = self.rows_seen + len(order), None
+
+    def learn_batch(self, examples: Examples) -> None:
+        n_rows, kept = len(examples.weights), None
+        if self.settings.alpha == "auto" and n_rows <= _FEW_ROWS and self.columns.size >= _MANY_SLOTS:
+            weight = float(self.class_totals.sum())
+            if 0 < weight + examples.weights.sum() <= _STALE * (self._kept[1] if self._kept else weight):
+                kept = self._kept or (self.smoothing(), weight)
+        super().learn_batch(examples)
+        self._kept = kept
+        if not self.settings.calibrate:
+            return
+        if n_rows > _FEW_ROWS:  # at random, since the rows may be sorted by label
+            most = rows_to_leave_out(n_rows, examples.rows.nnz, len(self.classes))
+            examples = examples.take(np.random.default_rng(0).permutation(n_rows)[:most])
+        mean_weight = float(self.class_counts().sum()) / self.rows_seen or 1.0
+        calibration, scores, examples = self._left_out(examples, examples.weights / mean_weight)
+        calibration.record(np.maximum(scores, -1e30).astype(np.float32), examples)
+
+    def validate(self, sample: Sample | None) -> list[Visit]:
+        if sample is None:
+            return []
+        rare, examples = self.plan.rare, sample.keyed.examples
+        shifts = rare is not None and rare.any()
+        if rare is not None and self.scale and (shifts or self.scale.calibration.shifts is not None):
+            self.scale = None
+        with_copies = examples._replace(weights=examples.weights * sample.copies)
+        calibration, scores, examples = self._left_out(with_copies, sample.weights)
+        if shifts:
+            calibration.shift(scores, examples, rare)
+        else:
+            calibration.validate(lambda _, part: scores[part], len(self.classes), examples)
+        self.derived = {"smoothing": self.smoothing()} if "smoothing" in self.derived else {}
+        return []
+
+    def _left_out(self, examples: Examples, weights: Floats) -> tuple[Calibration, Floats, Examples]:
+        """The calibration, the scores of rows that were counted, and those rows with `weights` and class weights."""
+        self.scale = scale = self.scale or EvidenceScale()
+        weight, priors = float(self.class_totals.sum()), self.priors()
+        if is_stale := weight > _STALE_TO_CALIBRATE * scale.weight:
+            scale.smoothing, scale.weight = self.smoothing(), weight
+        likelihoods = left_out_likelihoods(examples, self.table, self.lengths, self.mixture(), scale.smoothing)
+        factors = self.class_factors() * (priors > 0) * (np.count_nonzero(priors) > 1)
+        examples = Examples(*examples[:3], weights * factors[examples.labels])
+        if is_stale:
+            scale.estimate(likelihoods, priors, examples)
+        return scale.calibration, scale.scores(likelihoods, priors), examples
+
+    def merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        super().merge(other, positions, slots)
+        self.rows_seen, self._kept = self.rows_seen + other.rows_seen, None
+        if other.scale:
+            self.scale = self.scale or EvidenceScale()
+            self.scale.calibration.merge(other.scale.calibration)
+
+    @property
+    def evicts(self) -> bool:
+        return True
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """The classes' lengths still count what is dropped."""
+        self.table.keep(slots)
+        self._n_seen, self.derived = None, {}
+
+    def learn_smoothing(self) -> Smoothing:
+        return self._kept[0] if self._kept else self.smoothing_for(self.table.amounts(), self.lengths)
+
+    def mixture(self) -> Mixture:
+        if self.shrinks:
+            return shrink(self.lengths, self.settings.shrinkage)
+        factors = self.class_factors()
+        return Mixture(factors, np.zeros(len(factors)), self.lengths * factors)
+
+    def log_probabilities(self) -> Floats:
+        return self._log_shares(self.table.dense(), np.arange(self.columns.size, dtype=np.uint32), 1.0)
+
+    def _log_shares(self, counts: Floats, slots: NDArray[np.uint32], factor: float) -> Floats:
+        (alpha, beta), mixture, shares = self.smoothing(), self.mixture(), np.empty((len(slots), len(self.classes)))
+        _fill_shares(counts, slots, mixture, np.log(mixture.totals + beta), alpha, factor, self.scores_unseen, shares)
+        return shares
+
+    def _joint_form_of(self, slots: NDArray[np.uint32]) -> LinearForm | SparseForm:
+        self.check_settings()
+        factor, bias = self.factor, self.log_priors()
+        bias = self.scale.bias(bias) if self.scale and self.settings.calibrate else bias
+        if not self.has_lists:
+            return LinearForm(self._log_shares(self.table.cells, slots, factor), bias)
+        (alpha, beta), mixture = self.smoothing(), self.mixture()
+        backoff = Backoff(
+            factor * (np.log(alpha) - np.log(mixture.totals + beta)), self.is_active(slots).view(np.uint8)
+        )
+        return SparseForm(self.table.log_gains(slots, mixture.own, alpha, factor), bias, backoff)
+
+    @derived
+    def joint_form(self) -> LinearForm | SparseForm:
+        return self._joint_form_of(np.arange(self.columns.size, dtype=np.uint32))
+
+    def scores(self, rows: Rows) -> NDArray[np.floating]:
+        """Rows get the weights of their own entries, until so many have come that it pays to derive them all."""
+        scored = self.derived["entries_scored"] = self.derived.get("entries_scored", 0) + rows.nnz + _CALL_COST
+        if 4 * scored > self.columns.size or "form" in self.derived:
+            return self.form().scores(rows)
+        starts, slots, values, _ = rows.trimmed()
+        own = Rows(starts, np.arange(len(slots), dtype=np.uint32), values, len(slots))
+        return contrasted(self._joint_form_of(slots)).scores(own)
+
+    def dump(self) -> dict[str, Any]:
+        kept = self._kept and {**self._kept[0]._asdict(), "weight": self._kept[1]}
+        scale = self.scale and self.scale.dump()
+        return {**super().dump(), "scale": scale, "smoothing": kept, "rows_seen": self.rows_seen}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self.rows_seen = state.integer("rows_seen") if "rows_seen" in state else math.ceil(self.class_totals.sum())
+        if "scale" in state:
+            self.scale = EvidenceScale.restore(state.section("scale"), len(self.classes))
+        if "smoothing" in state:
+            kept = state.section("smoothing")
+            self._kept = Smoothing.restore(kept), kept.number("weight", 0)
+
+    def restore_table(self, state: Section) -> Any:
+        if CountLists.key in state:
+            return CountLists.restore(state.section(CountLists.key), self.columns.size, len(self.classes))
+        return super().restore_table(state)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MultinomialNB(SparseCountingNB):
+class MultinomialNB(CountingNB):
     """Naive Bayes for counts or TF-IDF values: P(word | class) = (count + α) / (the class's total + β).
 
     Parameters
@@ -58,34 +243,20 @@ class MultinomialNB(SparseCountingNB):
     ['spam']
     """
 
-    alpha: float | str = 1.0
-    beta: float | None = None
-    force_alpha: bool = True
-    fit_prior: bool = True
-    class_prior: Any = None
-    class_weight: Any = None
-    features: str = "auto"
+    _learner_type = MultinomialLearner
+
     calibrate: bool = False
     shrinkage: float = 0.0
-
-    #: The smoothing that was learned before the latest small batches, and the rows' weight at that time.
-    _kept_smoothing = cast(tuple[Smoothing, float] | None, None)
 
     @property
     def scale_(self) -> float:
         """What the log likelihood is multiplied by: 1 unless the model was trained with `calibrate`."""
-        self._require_fitted()
-        return self._scale.factor if self.calibrate and self._scale else 1.0
+        return self._learner.factor
 
     def to_logistic(self) -> Any:
         """The `LogisticRegression` that gives the same probabilities. Its training can go on from there."""
-        return self._as_logistic(LinearForm(self._form().dense(), self._form().bias))
-
-    @writes
-    def set_params(self, **params: Any) -> "MultinomialNB":
-        """Change settings. Smoothing, priors and class weights take effect at once, with no new fit."""
-        self.__dict__.pop("_kept_smoothing", None)
-        return super().set_params(**params)
+        form = self._learner.form()
+        return self._learner.as_logistic(LinearForm(form.dense(), form.bias))
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -93,126 +264,28 @@ class MultinomialNB(SparseCountingNB):
         check_number("shrinkage", self.shrinkage, 0, 1e100)
 
     def _idle_settings(self) -> dict[str, str]:
-        applies = self._shrinks if self.__sklearn_is_fitted__() else self.alpha == "auto"
+        applies = self._learner.shrinks if self.__sklearn_is_fitted__() else self.alpha == "auto"
         return {} if applies else {"shrinkage": "has an effect only with alpha='auto' and two classes."}
 
-    @property
-    def _shrinks(self) -> bool:
-        return bool(self.shrinkage) and self.alpha == "auto" and len(self.classes_) == 2
 
-    def _validates(self) -> bool:
-        return bool(self.calibrate)
-
-    def _start(self) -> None:
-        super()._start()
-        self.__dict__.pop("_kept_smoothing", None)
-        self._scale: EvidenceScale | None = None
-        #: Rows of a rare class, from when they are counted until they are calibrated on.
-        self._rare_rows: list[Examples] = []
-
-    def _plan(self, data: DataStats, whole: bool) -> Plan:
-        return Plan(whole, sampled=choose_sample(data, len(self.classes_)) if self.calibrate and data.n_rows else None)
-
-    def _run(self, data: Dataset, whole: bool) -> None:
-        weight = float(self._class_totals.sum())
-        since = self._kept_smoothing[1] if self._kept_smoothing else weight - float(data.class_totals.sum())
-        small = not whole and data.n_rows <= _FEW_ROWS and self._columns.size >= _MANY_SLOTS
-        if small and self.alpha == "auto" and 0 < weight <= _STALE * since:
-            self._kept_smoothing = self._learn_smoothing(), since
-        else:
-            self.__dict__.pop("_kept_smoothing", None)
-        super()._run(data, whole)
-
-    def _count(self, examples: Examples) -> None:
-        super()._count(examples)
-        totals = self._class_totals
-        if self.calibrate and self._shrinks and totals.min() < _RARE_SHARE * totals.sum():
-            room = _RARE_ROWS - sum(part.rows.n_rows for part in self._rare_rows)
-            rare = np.flatnonzero((examples.labels == totals.argmin()) & (examples.weights > 0))[:room]
-            if rare.size:
-                self._rare_rows.append(examples.take(rare))
-
-    def _with_rare_rows(self, sample: Examples) -> tuple[Examples, NDArray[np.float64]]:
-        """The sample with all the rare rows that were kept, and the priors that hold in it."""
-        kept, self._rare_rows = self._rare_rows, []
-        if not kept or not sample.weights[sample.labels != kept[0].labels[0]].any():
-            return sample, self._priors()
-        sample = stack_examples([*kept, sample.take(np.flatnonzero(sample.labels != kept[0].labels[0]))])
-        sample = sample.take(np.random.default_rng(0).permutation(sample.rows.n_rows)[:SAMPLE_ROWS])
-        priors = self._priors() * sample.class_totals(2) / self._class_totals
-        return sample, priors / priors.sum()
-
-    def _calibrate(self, visits: Iterable[Visit]) -> None:
-        for examples, order in visits:
-            self._fitted = True  # the smoothing is a `derived` value
-            self._add_to_scale(*self._with_rare_rows(examples.take(order)))
-
-    def _add_to_scale(self, examples: Examples, priors: NDArray[np.float64]) -> None:
-        self._scale = self._scale or EvidenceScale()
-        smoothing, renewed = self._scale.smoothing(float(self._class_totals.sum()), self._smoothing)
-        factors = self._class_factors()
-        own, borrowed = shrink(self._lengths, self.shrinkage) if self._shrinks else (factors, None)
-        likelihoods = left_out_likelihoods(examples, self._table, self._lengths, own, smoothing, borrowed)
-        self._scale.add(likelihoods, priors, examples.weighted(factors), refit=renewed)
-
-    def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
-        super()._merge(other, positions, slots)
-        self.__dict__.pop("_kept_smoothing", None)
-        if other._scale:
-            self._scale = self._scale or EvidenceScale()
-            self._scale.merge(other._scale)
-
-    def _learn_smoothing(self) -> Smoothing:
-        if self._kept_smoothing:
-            return self._kept_smoothing[0]
-        if lists := self._lists:
-            return self._smoothing_for((part.amounts for part in lists.cells()), self._lengths, lists.dropped)
-        return self._smoothing_for([self._statistics], self._lengths)
-
-    def _log_probabilities(self, slots: Slots = slice(None)) -> Floats:
-        counts, active = self._statistics[slots], self._is_active(slots)
-        if not self._shrinks:
-            factors = self._class_factors()
-            return self._to_log_shares(counts * factors, self._lengths * factors, active)
-        own, borrowed = shrink(self._lengths, self.shrinkage)
-        counts = counts * own + (counts[:, :1] + counts[:, 1:]) * borrowed
-        return self._to_log_shares(counts, np.full(len(own), self._lengths.max()), active)
-
-    def _joint_form_of(self, slots: Slots) -> LinearForm | SparseForm:
-        if lists := self._lists:
-            (alpha, beta), factors = self._smoothing(), self._class_factors()
-            unseen = self.scale_ * (np.log(alpha) - np.log(self._lengths * factors + beta))
-            backoff = Backoff(unseen, self._is_active(slots).view(np.uint8))
-            return SparseForm(lists.log_gains(slots, factors, alpha, self.scale_), self.class_log_prior_, backoff)
-        weights = self._log_probabilities(slots)
-        weights *= self.scale_
-        return LinearForm(weights, self.class_log_prior_)
-
-    @derived
-    def _joint_form(self) -> LinearForm | SparseForm:
-        return self._joint_form_of(slice(None))
-
-    def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        """Rows get the weights of their own features, until so many have come that it pays to derive them all."""
-        scored = self._derived["entries_scored"] = self._derived.get("entries_scored", 0) + rows.nnz + _CALL_COST
-        if 4 * scored > self._columns.size or "_form" in self._derived:
-            return self._form().scores(rows)
-        rows = rows.trimmed()
-        slots, places = np.unique(rows.columns, return_inverse=True)
-        own = Rows(rows.starts, places.astype(np.uint32), rows.values, len(slots))
-        return self._contrasted(self._joint_form_of(slots)).scores(own)
-
-    def _linear_form(self) -> LinearForm | SparseForm:
-        return self._form()
-
-    def _dump(self) -> dict[str, Any]:
-        kept = self._kept_smoothing and {**self._kept_smoothing[0]._asdict(), "weight": self._kept_smoothing[1]}
-        return {**super()._dump(), "scale": self._scale.dump() if self._scale else None, "smoothing": kept}
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        self._rare_rows = []
-        self._scale = EvidenceScale.restore(state.section("scale")) if "scale" in state else None
-        if "smoothing" in state:
-            kept = state.section("smoothing")
-            self._kept_smoothing = Smoothing.restore(kept), kept.number("weight", 0)
+@kernel(trusts=True)
+def _fill_shares(
+    counts: F64MatrixIn,
+    slots: U32In,
+    mixture: Mixture,
+    log_totals: F64In,
+    alpha: float,
+    factor: float,
+    scores_unseen: bool,
+    shares: F64Matrix,
+) -> None:
+    """Fill in `factor` × log((count + α) / (total + β)) for these slots, or 0 for one that is ignored."""
+    log_alpha = math.log(alpha)
+    for j in range(slots.size):
+        cells, pooled = counts[slots[j]], 0.0
+        for c in range(cells.size):
+            pooled += cells[c]
+        for c in range(cells.size):
+            count = mixture.own[c] * cells[c] + mixture.borrowed[c] * pooled
+            share = (math.log(count + alpha) if count > 0 else log_alpha) - log_totals[c]
+            shares[j, c] = factor * share if pooled > 0 or scores_unseen else 0.0

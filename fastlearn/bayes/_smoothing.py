@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlearn._compile import F64, F64In, kernel
 from fastlearn._core import Section
 from fastlearn.bayes._table import Floats
 
 _BINS = 1 << 12  # for the 12 leading bits of a positive float32
+_GRID = np.linspace(-1, 1, 17)
 
 
 class Smoothing(NamedTuple):
@@ -23,18 +25,35 @@ class Smoothing(NamedTuple):
         return cls(state.number("alpha", 1e-300), state.number("beta", 1e-300))
 
 
-def shrink(totals: Floats, shrinkage: float) -> tuple[Floats, Floats]:
-    """For each class, a factor for its own counts and one for all classes' counts. They bring it to the largest total.
+class Mixture(NamedTuple):
+    """Each class is estimated from its own counts times `own`, and from all classes' counts times `borrowed`."""
+
+    own: F64In
+    borrowed: F64In
+    #: The sum of that over the features.
+    totals: F64In
+
+
+def shrink(totals: Floats, shrinkage: float) -> Mixture:
+    """The mixture that brings each class to the largest total.
 
     A class borrows up to `shrinkage` times its own total, and is then scaled up. Without that, α drowns a rare class's
     counts, and every word speaks against it.
     """
-    largest = totals.max()
-    if not largest:
-        return np.ones(len(totals)), np.zeros(len(totals))
-    filled = np.minimum((1 + shrinkage) * totals, largest)
-    own = np.divide(largest, filled, out=np.zeros(len(totals)), where=filled > 0)
-    return own, np.maximum(largest - own * totals, 0) / totals.sum()
+    mixture = Mixture(np.empty(len(totals)), np.empty(len(totals)), np.empty(len(totals)))
+    _shrink(totals, float(shrinkage), *mixture)
+    return mixture
+
+
+@kernel(trusts=True)
+def _shrink(totals: F64In, shrinkage: float, own: F64, borrowed: F64, mixed: F64) -> None:
+    largest = everything = 0.0
+    for total in totals:
+        largest, everything = max(largest, total), everything + total
+    for c in range(totals.size):
+        own[c] = largest / min((1 + shrinkage) * totals[c], largest) if totals[c] else 0.0
+        borrowed[c] = max(largest - own[c] * totals[c], 0.0) / everything if everything else 0.0
+        mixed[c] = largest
 
 
 def learn_multinomial(
@@ -80,9 +99,10 @@ def _maximise(function: Callable[..., Floats], n_arguments: int) -> list[float]:
     """The best arguments from about 1e-7 to 1e7, to 0.1%, by ever finer grids over their logarithms."""
     best = np.zeros(n_arguments)
     for radius in 12.0 / 4.0 ** np.arange(7):
-        axes = best[:, None] + np.linspace(-radius, radius, 17)
-        values = function(*np.meshgrid(*np.exp(axes), indexing="ij", sparse=True))
+        axes = best[:, None] + radius * _GRID
+        values = function(*np.ix_(*np.exp(axes)))
         # Among values that only rounding tells apart, the choice must not depend on that rounding.
-        place = np.argmax(values >= values.max() - 1e-11 * (1 + abs(values.max())))
+        highest = values.max()
+        place = (values >= highest - 1e-11 * (1 + abs(highest))).argmax()
         best = axes[np.arange(n_arguments), np.unravel_index(place, values.shape)]
     return np.exp(best).tolist()

@@ -1,18 +1,83 @@
 """The table of statistics for each slot and class: how it grows, and how it is stored."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section
+from fastlearn._core import Section, keep_rows
+from fastlearn._data import Examples
 from fastlearn._system import require_memory
+from fastlearn.bayes._count_kernel import add_examples
 
 Floats = NDArray[np.float64]
 Slots = NDArray[np.integer] | slice
 
 _COPIES = 3  # prediction derives a second table of the same size, by way of a third
+_AT_ONCE = 1 << 21  # cells
+
+
+class Table:
+    """A dense table, with slots to spare, so that a stream which brings new features in every batch is rarely copied.
+
+    For counts, `CountLists` can take its place.
+    """
+
+    key = "statistics"
+    dropped = 0.0
+
+    def __init__(self, cells: Floats, slots: int) -> None:
+        self.cells, self.slots = cells, slots
+
+    def dense(self) -> Floats:
+        """A row for each slot and a column for each class."""
+        return self.cells[: self.slots]
+
+    def grown(self, slots: int, n_classes: int, positions: NDArray[np.integer]) -> "Table":
+        """Former class `k` becomes `positions[k]`."""
+        cells = self.cells
+        if slots > len(cells) or n_classes > cells.shape[1]:
+            capacity = max(slots, len(cells) * 3 // 2) if slots > len(cells) else len(cells)
+            cells = allocate((capacity, n_classes, *cells.shape[2:]))
+            cells[: self.slots, positions if n_classes > len(positions) else slice(None)] = self.dense()
+        return Table(cells, slots)
+
+    def keep(self, slots: NDArray[np.integer]) -> None:
+        """Drop all but these rising slots."""
+        keep_rows(self.cells, slots, self.slots)
+        self.slots = len(slots)
+
+    def add_examples(self, examples: Examples, threshold: np.float32, checked: bool) -> tuple[Floats, float]:
+        """Returns the sum that each class got, and the weighted number of non-zeros."""
+        return add_examples(examples, self.cells, threshold, checked)
+
+    def add_table(self, table: "Table", slots: NDArray[np.integer], classes: NDArray[np.integer]) -> None:
+        """Add a table whose slot `j` is our `slots[j]`, and whose class `k` our `classes[k]`."""
+        self.cells[np.ix_(slots, classes)] += table.dense()
+
+    def parts(self) -> Iterator[tuple[Any, Any, Floats]]:
+        """The slots, classes and amounts of the counts above 0, a bounded number at a time."""
+        step = _AT_ONCE // max(self.cells.shape[1], 1) + 1
+        for first in range(0, self.slots, step):
+            slots, classes = self.dense()[first : first + step].nonzero()
+            yield first + slots, classes, self.cells[first + slots, classes]
+
+    def amounts(self) -> list[Floats]:
+        return [self.dense()]
+
+    def is_seen(self, slots: Slots = slice(None)) -> NDArray[np.bool_]:
+        return self.dense()[slots] @ np.ones(self.cells.shape[1]) > 0
+
+    def dump(self) -> dict[str, Any]:
+        return dump_table(self.dense())
+
+    def __getstate__(self) -> tuple[Floats]:
+        return (self.dense(),)
+
+    def __setstate__(self, state: tuple[Floats]) -> None:
+        self.cells, self.slots = np.require(state[0], requirements="W"), len(state[0])  # joblib may map it read-only
 
 
 def allocate(shape: tuple[int, ...]) -> Floats:
@@ -23,19 +88,6 @@ def allocate(shape: tuple[int, ...]) -> Floats:
         "Use fewer features (for text, lower ngrams), or check that the labels are the right column.",
     )
     return np.zeros(shape)
-
-
-def enlarge(table: Floats, slots: int, classes: int, positions: NDArray[np.integer]) -> Floats:
-    """A table with room for `slots` and `classes`, in which former class `k` is at `positions[k]`.
-
-    It keeps slots to spare, so that a stream which brings new features in every batch is rarely copied.
-    """
-    if slots <= len(table) and classes == table.shape[1]:
-        return table
-    capacity = max(slots, len(table) * 3 // 2) if slots > len(table) else len(table)
-    larger = allocate((capacity, classes, *table.shape[2:]))
-    larger[: len(table), positions if classes > table.shape[1] else slice(None)] = table
-    return larger
 
 
 def dump_table(table: Floats) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Tree-augmented naive Bayes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -10,9 +9,9 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
 from fastlearn._core import ColumnIndex, LinearForm, Section, check_integer, contrast
-from fastlearn._data import MAX_WIDTH, Dataset, Rows, Visit, entries
+from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, Rows, entries
 from fastlearn.bayes._base import derived
-from fastlearn.bayes._bernoulli import Positions, PresenceNB
+from fastlearn.bayes._bernoulli import Positions, PresenceLearner, PresenceNB
 from fastlearn.bayes._chow_liu import class_information, pair_information, spanning_tree
 from fastlearn.bayes._table import Floats, allocate, dump_table, restore_table
 from fastlearn.errors import ParameterError
@@ -27,6 +26,139 @@ class _Tree(NamedTuple):
     parents: Positions
     log_odds: Floats
     log_absence: Floats
+
+
+class TreeAugmentedLearner(PresenceLearner):
+    """It goes through its rows twice: to count the features and choose the tree's nodes, and to count their pairs."""
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(settings)
+        #: The slot of each of the tree's nodes.
+        self.nodes = ColumnIndex()
+        #: By node, class and later node: the weight of the rows that have both.
+        self.pairs: Floats = np.zeros((0, 0, 0))
+
+    def grow(self, positions: NDArray[np.integer]) -> None:
+        super().grow(positions)
+        if len(self.classes) > self.pairs.shape[1]:
+            former, self.pairs = self.pairs, allocate((self.nodes.size, len(self.classes), self.nodes.size))
+            self.pairs[:, positions] = former
+
+    def measure(self, data: DataStats, sample: Dataset) -> None:
+        unseen = np.flatnonzero(~self.table.is_seen()).astype(np.uint32)
+        for examples in sample.batches():
+            self.count(examples, self.threshold)
+        self._choose_nodes(np.append(self.nodes.columns, unseen), self.class_totals)
+
+    def stream(self, examples: Examples) -> None:
+        slots = np.unique(examples.rows.trimmed().columns)
+        unseen = slots[~self.table.is_seen(slots)]
+        self.count(examples, self.threshold)
+        self._choose_nodes(np.append(self.nodes.columns, unseen), self.class_totals)
+        super().stream(examples)
+
+    def step(self, examples: Examples, order: NDArray[np.int64]) -> None:
+        if size := self.nodes.size:
+            rows, flat = self.nodes.translate(examples.rows), self.pairs.reshape(size, -1)
+            _add_pairs(rows, examples.labels, examples.weights, self.threshold, np.empty(size + 1, np.int64), flat)
+        self.derived = {}
+
+    def merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
+        mine, theirs = self.nodes.columns, slots[other.nodes.columns].astype(np.uint32)
+        new_to_us = theirs[~self.table.is_seen(theirs)]
+        new_to_them = np.setdiff1d(mine, slots[other.table.is_seen()])
+        their_pairs, totals = other.pairs, self.class_totals.copy()
+        totals[positions] += other.class_totals
+        super().merge(other, positions, slots)
+        self._choose_nodes(np.concatenate([np.intersect1d(mine, theirs), new_to_us, new_to_them]), totals)
+        self._take_pairs(their_pairs, theirs, positions)
+
+    def _choose_nodes(self, candidates: NDArray[np.uint32], totals: Floats) -> None:
+        """Keep the best of the slots whose pairs can be counted in full, in order of column."""
+        candidates = np.unique(candidates)
+        candidates = candidates[self.table.is_seen(candidates)]
+        columns = self.columns.columns[candidates]
+        if isinstance(self.settings.tree_features, Integral):
+            present = self.table.cells[candidates]
+            # While a stream has shown one class, nothing is informative, and the commonest features are the best bet.
+            information = class_information(present, totals) * (np.count_nonzero(totals) > 1)
+            kept = np.lexsort((columns, -present.sum(axis=1), -information))[: int(self.settings.tree_features)]
+        else:
+            kept = np.flatnonzero(np.isin(columns, self.settings.tree_features))
+        slots = candidates[kept[np.argsort(columns[kept])]]
+        if not np.array_equal(slots, self.nodes.columns):
+            pairs, former = self.pairs, self.nodes.columns
+            self.nodes, self.pairs = ColumnIndex(slots), allocate((len(slots), len(totals), len(slots)))
+            self._take_pairs(pairs, former, np.arange(len(totals)))
+
+    def _take_pairs(self, pairs: Floats, slots: NDArray[np.uint32], positions: NDArray[np.integer]) -> None:
+        """Add the pairs among those of `slots` that are nodes. Both are in order of column, so later stays later."""
+        nodes = self.nodes.find(slots)
+        kept = np.flatnonzero(nodes >= 0)
+        self.pairs[np.ix_(nodes[kept], positions, nodes[kept])] += pairs[kept][:, :, kept]
+
+    @derived
+    def tree(self) -> _Tree:
+        factors, totals = self.class_factors(), self.class_counts()
+        present, gains = self.table.cells[self.nodes.columns] * factors, np.zeros((self.nodes.size, self.nodes.size))
+        for label, pairs in enumerate(self.pairs.swapaxes(0, 1)):
+            gains += pair_information((pairs + pairs.T) * factors[label], present[:, label], totals[label])
+        children, parents = spanning_tree(gains)
+        both = self.pairs[np.minimum(children, parents), :, np.maximum(children, parents)] * factors
+        with_child = np.maximum([present[children] - both, both], 0)
+        tables = self._smoothed(with_child, np.maximum([totals - present[parents], present[parents]], 0))
+        return _Tree(children, parents, *tables)
+
+    @derived
+    def joint_form(self) -> LinearForm:
+        """All of the score but the terms for a child and its parent being present together."""
+        tree, slots = self.tree(), self.nodes.columns
+        odds, absence = self._log_odds_and_absence()
+        odds[slots[tree.children]], absence[slots[tree.children]] = tree.log_odds[0], tree.log_absence[0]
+        np.add.at(odds, slots[tree.parents], tree.log_absence[1] - tree.log_absence[0])
+        return LinearForm(odds, self.log_priors() + absence.sum(axis=0))
+
+    @derived
+    def _links(self) -> tuple[Positions, Floats]:
+        """Each node's parent, and what it adds to each class's score when both are present. The root adds nothing."""
+        tree = self.tree()
+        parents, links = np.zeros(self.nodes.size, np.int64), np.zeros((self.nodes.size, len(self.classes)))
+        parents[tree.children], links[tree.children] = tree.parents, tree.log_odds[1] - tree.log_odds[0]
+        return parents, links
+
+    def joint(self, rows: Rows) -> Floats:
+        return super().joint(rows) + self._link_scores(rows)
+
+    def scores(self, rows: Rows) -> NDArray[np.floating]:
+        return super().scores(rows) + contrast(self._link_scores(rows))
+
+    def presence_form(self) -> None:
+        return None
+
+    def _link_scores(self, rows: Rows) -> Floats:
+        scores, last_rows = np.zeros((rows.n_rows, len(self.classes))), np.full(self.nodes.size, -1)
+        _add_links(self.nodes.translate(rows), self.threshold, *self._links(), last_rows, scores)
+        return scores
+
+    def draw_features(self, labels: Positions, generator: np.random.Generator) -> tuple[Positions, Positions]:
+        tree, nodes = self.tree(), self.nodes.columns
+        rows, slots = super().draw_features(labels, generator)
+        states, found = np.zeros((len(nodes), len(labels)), np.int8), self.nodes.find(slots.astype(np.uint32))
+        states[found[found == 0], rows[found == 0]] = 1  # the root depends on the class alone
+        chances = np.exp(tree.log_odds + tree.log_absence)
+        for edge, (child, parent) in enumerate(zip(tree.children, tree.parents, strict=True)):
+            states[child] = generator.random(len(labels)) < chances[states[parent], edge, labels]
+        drawn_nodes, drawn_rows = np.nonzero(states)
+        return np.append(rows[found < 0], drawn_rows), np.append(slots[found < 0], nodes[drawn_nodes])
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), "nodes": self.nodes.columns, "pairs": dump_table(self.pairs)}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self.nodes = ColumnIndex(state.array("nodes", np.uint32, (None,), high=self.columns.size - 1))
+        shape = (self.nodes.size, len(self.classes), self.nodes.size)
+        self.pairs = restore_table(state.section("pairs"), shape)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -47,21 +179,17 @@ class TreeAugmentedNB(PresenceNB):
     [0, 1]
     """
 
+    _learner_type = TreeAugmentedLearner
+
     tree_features: Any = 256
-    alpha: float | str = 1.0
-    beta: float | None = None
-    force_alpha: bool = True
-    binarize: float | None = 0.0
-    fit_prior: bool = True
-    class_prior: Any = None
-    class_weight: Any = None
-    features: str = "auto"
 
     @property
     def edges_(self) -> Positions:
         """A row for each dependency: the parent's column, and the child's."""
-        tree = self._tree()
-        return self._columns.columns[self._nodes.columns][np.stack([tree.parents, tree.children], 1)].astype(np.int64)
+        learner, tree = self._learner, self._learner.tree()
+        return learner.columns.columns[learner.nodes.columns][np.stack([tree.parents, tree.children], 1)].astype(
+            np.int64
+        )
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -73,128 +201,6 @@ class TreeAugmentedNB(PresenceNB):
             )
         for column in self.tree_features:
             check_integer("A column in tree_features", column, 0, MAX_WIDTH - 1)
-
-    def _start(self) -> None:
-        super()._start()
-        #: The slot of each of the tree's nodes.
-        self._nodes: ColumnIndex = ColumnIndex()
-        #: By node, class and later node: the weight of the rows that have both.
-        self._pairs: Floats = np.zeros((0, len(self.classes_), 0))
-
-    def _grow(self, positions: NDArray[np.integer]) -> None:
-        super()._grow(positions)
-        if len(self.classes_) > self._pairs.shape[1]:
-            former, self._pairs = self._pairs, allocate((self._nodes.size, len(self.classes_), self._nodes.size))
-            self._pairs[:, positions] = former
-
-    def _learn(self, data: Dataset, visits: Iterable[Visit]) -> None:
-        from_nothing = np.array_equal(self._class_totals, data.class_totals)
-        candidates = [np.arange(self._columns.size, dtype=np.uint32) if from_nothing else self._nodes.columns]
-        for examples in data.batches():
-            if not from_nothing:
-                slots = np.unique(examples.rows.trimmed().columns)
-                candidates.append(slots[~self._table[slots].any(axis=1)])
-            self._count(examples)
-        self._choose_nodes(np.concatenate(candidates), self._class_totals)
-        self._forget()
-        scratch = np.empty(self._nodes.size + 1, np.int64)
-        for examples, _ in visits if self._nodes.size else ():
-            rows, flat = self._nodes.translate(examples.rows), self._pairs.reshape(self._nodes.size, -1)
-            _add_pairs(rows, examples.labels, examples.weights, self._threshold, scratch, flat)
-
-    def _merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
-        mine, theirs = self._nodes.columns, slots[other._nodes.columns].astype(np.uint32)
-        new_to_us = theirs[~self._table[theirs].any(axis=1)]
-        new_to_them = np.setdiff1d(mine, slots[other._table[: len(slots)].any(axis=1)])
-        their_pairs, totals = other._pairs, self._class_totals.copy()
-        totals[positions] += other._class_totals
-        super()._merge(other, positions, slots)
-        self._choose_nodes(np.concatenate([np.intersect1d(mine, theirs), new_to_us, new_to_them]), totals)
-        self._take_pairs(their_pairs, theirs, positions)
-
-    def _choose_nodes(self, candidates: NDArray[np.uint32], totals: Floats) -> None:
-        """Keep the best of the slots whose pairs can be counted in full, in order of column."""
-        candidates = np.unique(candidates)
-        candidates = candidates[self._table[candidates].any(axis=1)]
-        columns = self._columns.columns[candidates]
-        if isinstance(self.tree_features, Integral):
-            present = self._table[candidates]
-            # While a stream has shown one class, nothing is informative, and the commonest features are the best bet.
-            information = class_information(present, totals) * (np.count_nonzero(totals) > 1)
-            kept = np.lexsort((columns, -present.sum(axis=1), -information))[: int(self.tree_features)]
-        else:
-            kept = np.flatnonzero(np.isin(columns, self.tree_features))
-        slots = candidates[kept[np.argsort(columns[kept])]]
-        if not np.array_equal(slots, self._nodes.columns):
-            pairs, former = self._pairs, self._nodes.columns
-            self._nodes, self._pairs = ColumnIndex(slots), allocate((len(slots), len(totals), len(slots)))
-            self._take_pairs(pairs, former, np.arange(len(totals)))
-
-    def _take_pairs(self, pairs: Floats, slots: NDArray[np.uint32], positions: NDArray[np.integer]) -> None:
-        """Add the pairs among those of `slots` that are nodes. Both are in order of column, so later stays later."""
-        nodes = self._nodes.find(slots)
-        kept = np.flatnonzero(nodes >= 0)
-        self._pairs[np.ix_(nodes[kept], positions, nodes[kept])] += pairs[kept][:, :, kept]
-
-    @derived
-    def _tree(self) -> _Tree:
-        factors, totals = self._class_factors(), self.class_count_
-        present, gains = self._table[self._nodes.columns] * factors, np.zeros((self._nodes.size, self._nodes.size))
-        for label, pairs in enumerate(self._pairs.swapaxes(0, 1)):
-            gains += pair_information((pairs + pairs.T) * factors[label], present[:, label], totals[label])
-        children, parents = spanning_tree(gains)
-        both = self._pairs[np.minimum(children, parents), :, np.maximum(children, parents)] * factors
-        with_child = np.maximum([present[children] - both, both], 0)
-        tables = self._smoothed(with_child, np.maximum([totals - present[parents], present[parents]], 0))
-        return _Tree(children, parents, *tables)
-
-    @derived
-    def _joint_form(self) -> LinearForm:
-        """All of the score but the terms for a child and its parent being present together."""
-        tree, slots = self._tree(), self._nodes.columns
-        odds, absence = self._log_odds_and_absence()
-        odds[slots[tree.children]], absence[slots[tree.children]] = tree.log_odds[0], tree.log_absence[0]
-        np.add.at(odds, slots[tree.parents], tree.log_absence[1] - tree.log_absence[0])
-        return LinearForm(odds, self.class_log_prior_ + absence.sum(axis=0))
-
-    @derived
-    def _links(self) -> tuple[Positions, Floats]:
-        """Each node's parent, and what it adds to each class's score when both are present. The root adds nothing."""
-        tree = self._tree()
-        parents, links = np.zeros(self._nodes.size, np.int64), np.zeros((self._nodes.size, len(self.classes_)))
-        parents[tree.children], links[tree.children] = tree.parents, tree.log_odds[1] - tree.log_odds[0]
-        return parents, links
-
-    def _joint(self, rows: Rows) -> Floats:
-        return super()._joint(rows) + self._link_scores(rows)
-
-    def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        return super()._scores(rows) + contrast(self._link_scores(rows))
-
-    def _link_scores(self, rows: Rows) -> Floats:
-        scores, last_rows = np.zeros((rows.n_rows, len(self.classes_))), np.full(self._nodes.size, -1)
-        _add_links(self._nodes.translate(rows), self._threshold, *self._links(), last_rows, scores)
-        return scores
-
-    def _draw_features(self, labels: Positions, generator: np.random.Generator) -> tuple[Positions, Positions]:
-        tree, nodes = self._tree(), self._nodes.columns
-        rows, slots = super()._draw_features(labels, generator)
-        states, found = np.zeros((len(nodes), len(labels)), np.int8), self._nodes.find(slots.astype(np.uint32))
-        states[found[found == 0], rows[found == 0]] = 1  # the root depends on the class alone
-        chances = np.exp(tree.log_odds + tree.log_absence)
-        for edge, (child, parent) in enumerate(zip(tree.children, tree.parents, strict=True)):
-            states[child] = generator.random(len(labels)) < chances[states[parent], edge, labels]
-        drawn_nodes, drawn_rows = np.nonzero(states)
-        return np.append(rows[found < 0], drawn_rows), np.append(slots[found < 0], nodes[drawn_nodes])
-
-    def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "nodes": self._nodes.columns, "pairs": dump_table(self._pairs)}
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        self._nodes = ColumnIndex(state.array("nodes", np.uint32, (None,), high=self._columns.size - 1))
-        shape = (self._nodes.size, len(self.classes_), self._nodes.size)
-        self._pairs = restore_table(state.section("pairs"), shape)
 
 
 @kernel

@@ -187,19 +187,31 @@ def _stop_if_worse(model: str, summary: dict[str, Any], metric: str | None) -> N
 @flags.data
 @flags.output
 @flag("--replay", "OLD_DATA", "Earlier rows to mix in, so that none of the classes is forgotten.", multiple=True)
+@click.option("--no-replay", is_flag=True, help="Learn the new data alone, even if other classes are then forgotten.")
 @flags.passes
 @flags.threads
 @flags.memory
 @flags.quiet
 @flags.reads_data
 def update(
-    model: str, data: list[str], output: str, replay: tuple[str, ...], quiet: bool, reading: Reading, **options: Any
+    model: str,
+    data: list[str],
+    output: str,
+    replay: tuple[str, ...],
+    no_replay: bool,
+    quiet: bool,
+    reading: Reading,
+    **options: Any,
 ) -> None:
     """Go on training a model, with new data or new classes."""
+    if replay and no_replay:
+        raise click.UsageError("Give --replay or --no-replay, not both.")
     started = time.monotonic()
     with _display(quiet) as display:
         loaded = _load(model, **options)
-        loaded.update(data, replay=list(replay) or None, output=output, in_place=True, **reading)
+        loaded.update(
+            data, replay=False if no_replay else list(replay) or None, output=output, in_place=True, **reading
+        )
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
 

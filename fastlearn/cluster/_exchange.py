@@ -7,7 +7,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastlearn._data import KEY_BINS, Dataset, Examples, Run, Spool, SpooledDataset, make_run, row_keys
+import numpy as np
+
+from fastlearn._core import Learner, ValidationRows
+from fastlearn._data import BY_NUMBER, KEY_BINS, Dataset, Keyed, Run, Split, Spool, SpooledDataset, make_run, row_keys
 from fastlearn.cluster._partitions import Shared, first_row
 from fastlearn.cluster._pool import Future, WorkerPool
 from fastlearn.cluster._worker import worker_cache
@@ -31,6 +34,18 @@ def own_rows(shared: Shared, partition: int, bins: range = ALL_BINS) -> Dataset:
     return _dataset(shared, corpus.spool, shared.space.transform(corpus.stats.labels), bins)
 
 
+def own_validation_rows(shared: Shared, partition: int, learner: Learner) -> ValidationRows:
+    """Only the few rows whose keys are small enough are transformed."""
+    corpus, split = shared.job.corpus(partition)[0], shared.space.plan.split
+    assert split
+    transform, found = shared.space.transform(corpus.stats.labels), ValidationRows(split)
+    data = _dataset(shared, corpus.spool, lambda keyed: transform(keyed.where(split.may_take(keyed.keys))), ALL_BINS)
+    learner.weigh_classes(data)
+    for keyed, _ in data.visits(None):
+        found.add(keyed, np.flatnonzero(split.takes(keyed)))
+    return found
+
+
 def received_rows(shared: Shared, parcels: Sequence[Parcel]) -> Dataset:
     spool = Spool(sys.maxsize)  # the parcels are in memory already
     for parcel in parcels:
@@ -42,28 +57,36 @@ def received_rows(shared: Shared, parcels: Sequence[Parcel]) -> Dataset:
 def _dataset(shared: Shared, spool: Spool, transform: Transform, bins: range) -> Dataset:
     settings, cache = shared.job.worker_settings, worker_cache()
 
-    def unless_given_up(examples: Examples) -> Examples:
+    def unless_given_up(keyed: Keyed) -> Keyed:
         cache.check()
-        return transform(examples)
+        return transform(keyed)
 
     return SpooledDataset(spool, unless_given_up, shared.space.data, settings.seed, settings.budget, bins, keep=False)
 
 
-def exchange(pool: WorkerPool, shared: Future, readers: int, wanted: Sequence[range]) -> list[list[Future]]:
-    """For each range of bins, a parcel from each partition that has read."""
-    made = {bins: pool.each(_pack, [(shared, k, bins) for k in range(readers)]) for bins in dict.fromkeys(wanted)}
+def exchange(
+    pool: WorkerPool, shared: Future, readers: int, wanted: Sequence[range], without: Split | None = None
+) -> list[list[Future]]:
+    """For each range of bins, a parcel from each partition that has read. It lacks the rows that `without` takes."""
+    made = {own: pool.each(_pack, [(shared, k, own, without) for k in range(readers)]) for own in dict.fromkeys(wanted)}
     return [made[bins] for bins in wanted]
 
 
-def _pack(shared: Shared, partition: int, bins: range) -> Parcel:
+def _pack(shared: Shared, partition: int, bins: range, without: Split | None) -> Parcel:
     corpus, _ = shared.job.corpus(partition)
     codes, runs = shared.space.labels.codes_of(corpus.stats.labels), []
     row = first_row(partition) + (bins.start << 28)
-    for examples in map(corpus.spool.read, corpus.spool.chunks(bins)):
+    for examples, keys in map(corpus.spool.read, corpus.spool.chunks(bins)):
         worker_cache().check()
-        keys = row_keys(row, examples.rows.n_rows, corpus.settings.seed + 1)  # new keys mix the partitions' rows
-        runs.append(make_run(examples._replace(labels=codes[examples.labels]), keys))
-        row += examples.rows.n_rows
+        keyed = Keyed(examples._replace(labels=codes[examples.labels]), keys)
+        if without:
+            keyed = keyed.where(
+                ~without.takes(Keyed(examples._replace(labels=shared.space.positions[keyed.examples.labels]), keys))
+            )
+        keys = keyed.keys.copy()
+        keys[:, BY_NUMBER] = row_keys(row, len(keys), corpus.settings.seed + 1)  # new keys mix the partitions' rows
+        runs.append(make_run(keyed._replace(keys=keys)))
+        row += len(keys)
     return Parcel(runs)
 
 

@@ -2,12 +2,12 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Learner, PartialLearner
+from fastlearn._core import Learner
 from fastlearn._system import free_memory_at_once
 from fastlearn.cluster._worker import Lines, Messages, worker_cache
 from fastlearn.inference import Predictor
@@ -57,11 +57,12 @@ class Shared(NamedTuple):
     space: FeatureSpace
     lines: Lines
 
-    def start(self) -> PartialLearner:
+    def start(self) -> Any:
+        """A learner that knows the classes and features of all the rows, and follows the plan."""
         learner = self.job.settings.new_learner()
-        learner.allot(self.space.wanted, self.job.settings.budget.table)
-        self.job.settings.adapt(learner, self.space.features, self.space.data)
-        return PartialLearner(learner, self.space.data, self.space.classes)
+        learner.follow(self.space.plan)
+        learner.begin(self.space.data, self.space.classes)
+        return learner
 
     def class_totals(self, partition: int) -> NDArray[np.float64]:
         labels = self.job.corpus(partition)[0].stats.labels
@@ -81,9 +82,9 @@ def read_stats(job: Job, partition: int) -> CorpusStats:
     return job.corpus(partition)[0].stats
 
 
-def share_space(job: Job, stats: CorpusStats) -> Shared:
+def share_space(job: Job, stats: CorpusStats, workers: int) -> Shared:
     with Messages() as messages:
-        space = settle_space(stats, job.settings, job.settings.new_learner())
+        space = settle_space(stats, job.settings, job.settings.new_learner(), workers=workers)
     space.features.names = None
     return Shared(job, space, messages.lines)
 
@@ -95,10 +96,10 @@ def summarise(shared: Shared, partition: int) -> Summary:
     )
 
 
-def finish(shared: Shared, stats: CorpusStats, learner: PartialLearner) -> Predictor:
+def finish(shared: Shared, stats: CorpusStats, learner: Learner) -> Predictor:
     """The model. Its features are named here, so that the sample of text stays on the workers."""
     features = copy.copy(shared.space.features)
     features.names = copy.copy(stats.features.names)
-    predictor = replace(shared.space, features=features).predictor(Learner(learner.estimator))
+    predictor = replace(shared.space, features=features).predictor(learner)
     predictor.find_names()
     return predictor

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import PartialLearner, Plan
-from fastlearn._data import KEY_BINS, DataStats, Progress
+from fastlearn._core import Learner, Plan
+from fastlearn._data import KEY_BINS, DataStats, Progress, Split
 from fastlearn._system import Budget
+from fastlearn.cluster import _steps as steps
 from fastlearn.cluster._exchange import ALL_BINS, Parcel, exchange, own_rows, received_rows, split
 from fastlearn.cluster._partitions import Shared, Summary
 from fastlearn.cluster._pool import Future, WorkerPool
@@ -23,7 +24,7 @@ _MOST_SKEW, _MOST_IMBALANCE = 0.05, 1.5
 
 
 class ClusterRunner:
-    """The `Runner` of a learner whose rows are on the workers. The rows held out are those of the last bins."""
+    """The `Runner` of a learner whose rows are on the workers."""
 
     def __init__(
         self, pool: WorkerPool, shared: Future, data: DataStats, plan: Plan, summaries: list[Summary], budget: Budget
@@ -31,15 +32,10 @@ class ClusterRunner:
         self._exchanged = min(_EXCHANGED_ENTRIES, budget.spool // 8) if budget.limit else _EXCHANGED_ENTRIES
         self._pool, self._shared, self._data, self._plan, self._readers = pool, shared, data, plan, len(summaries)
         self._bin_starts = np.sum([summary.bin_starts for summary in summaries], axis=0)
-        edge = min(int(np.searchsorted(self._bin_starts, data.n_rows - plan.held_out)), KEY_BINS - 1)
-        self._training_bins = ALL_BINS[: edge if plan.held_out else None]
-        self._held_out = self._collect(ALL_BINS[len(self._training_bins) :])
         self._mixes = _is_uneven(summaries, pool.partitions)
         self._passes, self._done = plan.passes, 0
         self.learner = pool.run(0, Shared.start, shared)
-
-    def _collect(self, bins: range) -> list[Future]:
-        return exchange(self._pool, self._shared, self._readers, [bins])[0]
+        self._sample = plan.split and steps.find_sample(pool, shared, self.learner, self._readers)
 
     def _step(self, step: Callable[..., Any], parcels: list[Future], *arguments: Any) -> Future:
         return self._pool.run(0, _on_parcels, step, self.learner, self._shared, parcels, *arguments)
@@ -49,18 +45,21 @@ class ClusterRunner:
         return self._pool.each(_on_own_rows, tasks)
 
     def prepare(self) -> None:
-        sample = self._collect(self._training_bins[: math.ceil(KEY_BINS * _SAMPLE_ENTRIES / (self._data.nnz + 1))])
-        self.learner, counts = self._step(PartialLearner.measure, sample), []
+        bins = ALL_BINS[: math.ceil(KEY_BINS * _SAMPLE_ENTRIES / (self._data.nnz + 1))]
+        sample = exchange(self._pool, self._shared, self._readers, [bins])[0]
+        self.learner, counts = self._step(steps.measure, sample), []
         if self._plan.counts_features:
-            counts = self._pool.reduce(_add, self._on_each(PartialLearner.count_features, self._training_bins))
-        self.learner = self._step(PartialLearner.prepare, sample, counts, self._pool.partitions)
+            counts = self._pool.reduce(_add, self._on_each(steps.count_features, ALL_BINS))
+        self.learner = self._step(steps.prepare, sample, counts)
 
     def learn(self, number: int, all_rows: bool) -> None:
-        rounds = split(ALL_BINS if all_rows else self._training_bins, self._rounds())
-        for k in np.random.default_rng([self._plan.seed, number]).permutation(len(rounds)):
+        rounds, without = split(ALL_BINS, self._rounds()), self._plan.reserved if all_rows else self._plan.split
+        for k in np.random.default_rng([self._plan.needs.seed, number]).permutation(len(rounds)):
             bins = rounds[k]
             self._average(
-                self._learn_mixed(bins, number) if self._mixes else self._on_each(PartialLearner.learn, bins, number)
+                self._learn_mixed(bins, number, without)
+                if self._mixes
+                else self._on_each(steps.learn, bins, number, without)
             )
             self._done += int(self._bin_starts[bins.stop] - self._bin_starts[bins.start])
             self._pool.monitor.learning(Progress(self._done / (self._passes * self._data.n_rows), self._done))
@@ -68,7 +67,7 @@ class ClusterRunner:
     def _average(self, copies: list[Future]) -> None:
         """A worker keeps a learner for as long as its future is held, so the old one goes first."""
         del self.learner
-        self.learner = self._pool.reduce(PartialLearner.merge, copies)
+        self.learner = self._pool.reduce(steps.merged, copies)
 
     def _rounds(self) -> int:
         if self._pool.partitions == 1:
@@ -77,30 +76,29 @@ class ClusterRunner:
         fewest = math.ceil(_FEWEST_ROUNDS / self._passes) if entries < _LITTLE else 1
         return max(min(entries // _ENTRIES_A_FEATURE, _MOST_ROUNDS), fewest)
 
-    def _learn_mixed(self, bins: range, number: int) -> list[Future]:
+    def _learn_mixed(self, bins: range, number: int, without: Split | None) -> list[Future]:
         """Each worker learns its share of the bins from all partitions."""
         workers = self._pool.partitions
         copies, turn = [self.learner] * workers, number % workers
         for step in split(bins, math.ceil(self._data.nnz * len(bins) / (KEY_BINS * workers * self._exchanged))):
             shares = split(step, workers)
-            parcels = exchange(self._pool, self._shared, self._readers, shares[turn:] + shares[:turn])
-            tasks = [(PartialLearner.learn, c, self._shared, p, number) for c, p in zip(copies, parcels, strict=True)]
+            parcels = exchange(self._pool, self._shared, self._readers, shares[turn:] + shares[:turn], without)
+            tasks = [(steps.learn, c, self._shared, p, number, None) for c, p in zip(copies, parcels, strict=True)]
             copies = self._pool.each(_on_parcels, tasks)
         return copies
 
     def validation_loss(self) -> float:
-        return self._pool.result(self._step(PartialLearner.validation_loss, self._held_out))
+        return self._pool.result(self._pool.submit(0, steps.validation_loss, self.learner, self._sample))
 
     def restart(self, passes: int) -> None:
-        self.learner, self._passes, self._done = (
-            self._pool.run(0, PartialLearner.restart, self.learner, passes),
-            passes,
-            0,
-        )
+        self.learner = self._pool.run(0, steps.changed, self.learner, "restart", passes)
+        self._passes, self._done = passes, 0
 
-    def calibrate(self) -> None:
-        self.learner = self._step(PartialLearner.calibrate, self._held_out)
-        self._done += self._data.n_rows - int(self._bin_starts[self._training_bins.stop])
+    def validate(self) -> None:
+        self.learner = self._pool.run(0, steps.validate, self.learner, self._sample)
+
+    def finish(self) -> None:
+        self.learner = self._pool.run(0, steps.changed, self.learner, "finish", self._sample)
 
 
 def _is_uneven(summaries: list[Summary], workers: int) -> bool:
@@ -111,12 +109,14 @@ def _is_uneven(summaries: list[Summary], workers: int) -> bool:
     return bool(skew > _MOST_SKEW or sizes.max() * workers > _MOST_IMBALANCE * sizes.sum())
 
 
-def _on_own_rows(step: Any, learner: PartialLearner, shared: Shared, partition: int, bins: range, *more: Any) -> Any:
-    return step(learner, own_rows(shared, partition, bins), *more)
+def _on_own_rows(step: Any, learner: Learner, shared: Shared, partition: int, bins: range, *more: Any) -> Any:
+    learner.weigh_classes(data := own_rows(shared, partition, bins))
+    return step(learner, shared, data, *more)
 
 
-def _on_parcels(step: Any, learner: PartialLearner, shared: Shared, parcels: list[Parcel], *more: Any) -> Any:
-    return step(learner, received_rows(shared, parcels), *more)
+def _on_parcels(step: Any, learner: Learner, shared: Shared, parcels: list[Parcel], *more: Any) -> Any:
+    learner.weigh_classes(data := received_rows(shared, parcels))
+    return step(learner, shared, data, *more)
 
 
 def _add(tables: list[Any], others: list[Any]) -> list[Any]:

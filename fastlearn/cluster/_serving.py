@@ -101,7 +101,7 @@ def _lines_from(predictor: Predictor, shard: Files, done: int, answers: Answers)
 
 def _on_one_thread(predictor: Predictor) -> Predictor:
     """The workers' copy of a model, kept from starting threads of its own inside those that call it."""
-    for name in predictor.learner.estimator.get_params():
+    for name in () if predictor.is_compact else predictor.learner.settings.get_params():
         if name.rpartition("__")[2] == "n_jobs":
-            predictor.learner.estimator.set_params(**{name: 1})
+            predictor.learner.settings.set_params(**{name: 1})
     return predictor

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from fastlearn._core import (
     Classifier,
     Lacking,
-    OutOfBag,
+    Learner,
+    Section,
     check_flag,
     check_integer,
     check_number,
+    check_rows,
     contrast,
     draw_seed,
     only_if,
@@ -24,14 +26,77 @@ from fastlearn._core import (
 )
 from fastlearn._data import Dataset, Examples, Rows
 from fastlearn._system import map_ahead, thread_count
-from fastlearn.ensemble._members import Ensemble, Listener, check_member, run_tasks, seeded
+from fastlearn.ensemble._members import Ensemble, EnsembleLearner, Listener, check_member, run_tasks, seeded
 from fastlearn.errors import ParameterError
-from fastlearn.trees import DecisionTreeClassifier
+from fastlearn.trees import Bagged, DecisionTreeClassifier, OutOfBag
+
+
+class BaggingLearner(EnsembleLearner):
+    out_of_bag = OutOfBag()
+
+    def fit(self, data: Dataset) -> None:
+        settings = self.settings
+        threads = min(thread_count(settings.n_jobs), settings.n_estimators)
+        examples = self.gather(data, threads)
+        seeds = (
+            np.random.default_rng(draw_seed(settings.random_state))
+            .integers(1 << 31, size=settings.n_estimators)
+            .tolist()
+        )
+        self.members = run_tasks([partial(self._fit_sample, data, examples, seed) for seed in seeds], threads, data)
+        if settings.oob_score:
+            self._score_out_of_bag(examples, seeds)
+
+    def _draw(self, examples: Examples, seed: int) -> NDArray[np.intp]:
+        """How often each row is drawn, in proportion to its weight."""
+        rows = np.flatnonzero(examples.weights)
+        wanted = self.settings.max_samples or 1.0
+        draws = int(wanted) if isinstance(wanted, Integral) else max(int(wanted * rows.size), 1)
+        if draws > rows.size:
+            raise ParameterError(f"max_samples is {draws:,}, but only {rows.size:,} rows have weight.")
+        weights = examples.weights[rows]
+        chances = weights / weights.sum() if np.ptp(weights) else None
+        drawn = np.random.default_rng([seed, 1]).choice(rows, draws, replace=self.settings.bootstrap, p=chances)
+        return np.bincount(drawn, minlength=examples.weights.size)
+
+    def _fit_sample(self, data: Dataset, examples: Examples, seed: int, listener: Listener) -> Learner:
+        counts = self._draw(examples, seed)
+        has_every_row = not self.settings.bootstrap and np.array_equal(counts, examples.weights > 0)
+        weights = examples.weights if has_every_row else counts.astype(np.float64)  # the draws stand for weights
+        sample = examples._replace(weights=weights).take(np.flatnonzero(counts))
+        return self.fit_member(seeded(self.settings._templates()[0], seed), data, sample, listener)
+
+    def _score_out_of_bag(self, examples: Examples, seeds: list[int]) -> None:
+        sums = np.zeros((examples.weights.size, len(self.classes)))
+        for member, seed in zip(self.members, seeds, strict=True):
+            left_out = np.flatnonzero(self._draw(examples, seed) == 0)
+            sums[left_out] += member.probabilities(examples.rows.take(left_out))
+        self.out_of_bag = OutOfBag.of(sums, examples.labels)
+
+    def mean(self, answer: Callable[[Learner, Rows], NDArray[Any]], rows: Rows) -> NDArray[np.float64]:
+        each = map_ahead(lambda member: answer(member, rows), self.members, thread_count(self.settings.n_jobs))
+        return sum(each, np.zeros((rows.n_rows, 1))) / len(self.members)
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return self.mean(lambda member, rows: member.probabilities(rows), rows)
+
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
+        return contrast(self.probabilities(rows))
+
+    def importances(self) -> NDArray[np.float64] | None:
+        return self.mean_importances()
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), **self.out_of_bag.dump()}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self.out_of_bag = OutOfBag.restore(state)
 
 
 @takes_other_keywords
 @dataclass(eq=False, repr=False)
-class BaggingClassifier(OutOfBag, Ensemble):
+class BaggingClassifier(Bagged, Ensemble):
     """Copies of one classifier, each fitted to a random sample of the rows. Their probabilities are averaged.
 
     Args:
@@ -50,6 +115,7 @@ class BaggingClassifier(OutOfBag, Ensemble):
     ['b']
     """
 
+    _learner_type = BaggingLearner
     _lacking: ClassVar = {
         "max_features": Lacking("It draws only rows. RandomForestClassifier draws features too.", (1.0,)),
         "bootstrap_features": Lacking("It draws only rows. RandomForestClassifier draws features too.", (False,)),
@@ -71,13 +137,14 @@ class BaggingClassifier(OutOfBag, Ensemble):
     @reads
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The mean of the members' `decision_function`."""
-        scores = self._mean(lambda member, rows: member._scores(rows), self._check_rows(X))
+        scores = self._learner.mean(lambda member, rows: member.scores(rows), check_rows(X, self._learner))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _templates(self) -> list[Classifier]:
         return [DecisionTreeClassifier() if self.estimator is None else self.estimator]
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_member("estimator", self._templates()[0])
         check_integer("n_estimators", self.n_estimators, 1, 1_000_000)
         if isinstance(self.max_samples, Integral):
@@ -89,51 +156,3 @@ class BaggingClassifier(OutOfBag, Ensemble):
         thread_count(self.n_jobs)
         if self.oob_score and not self.bootstrap:
             raise ParameterError("oob_score needs bootstrap=True.")
-
-    def _fit(self, data: Dataset) -> None:
-        threads = min(thread_count(self.n_jobs), self.n_estimators)
-        examples = self._gather(data, threads)
-        seeds = np.random.default_rng(draw_seed(self.random_state)).integers(1 << 31, size=self.n_estimators).tolist()
-        self.estimators_ = run_tasks([partial(self._fit_sample, data, examples, seed) for seed in seeds], threads, data)
-        self._forget_out_of_bag()
-        if self.oob_score:
-            self._score_out_of_bag(examples, seeds)
-
-    def _draw(self, examples: Examples, seed: int) -> NDArray[np.intp]:
-        """How often each row is drawn, in proportion to its weight."""
-        rows = np.flatnonzero(examples.weights)
-        wanted = self.max_samples or 1.0
-        draws = int(wanted) if isinstance(wanted, Integral) else max(int(wanted * rows.size), 1)
-        if draws > rows.size:
-            raise ParameterError(f"max_samples is {draws:,}, but only {rows.size:,} rows have weight.")
-        weights = examples.weights[rows]
-        chances = weights / weights.sum() if np.ptp(weights) else None
-        drawn = np.random.default_rng([seed, 1]).choice(rows, draws, replace=self.bootstrap, p=chances)
-        return np.bincount(drawn, minlength=examples.weights.size)
-
-    def _fit_sample(self, data: Dataset, examples: Examples, seed: int, listener: Listener) -> Classifier:
-        counts = self._draw(examples, seed)
-        has_every_row = not self.bootstrap and np.array_equal(counts, examples.weights > 0)
-        weights = examples.weights if has_every_row else counts.astype(np.float64)  # the draws stand for weights
-        sample = examples._replace(weights=weights).take(np.flatnonzero(counts))
-        return self._fit_member(seeded(self._templates()[0], seed), data, sample, listener)
-
-    def _score_out_of_bag(self, examples: Examples, seeds: list[int]) -> None:
-        sums = np.zeros((examples.weights.size, len(self.classes_)))
-        for member, seed in zip(self.estimators_, seeds, strict=True):
-            left_out = np.flatnonzero(self._draw(examples, seed) == 0)
-            sums[left_out] += member._probabilities(examples.rows.take(left_out))
-        self._set_out_of_bag(sums, examples.labels)
-
-    def _mean(self, answer: Callable[[Classifier, Rows], NDArray[Any]], rows: Rows) -> NDArray[np.float64]:
-        each = map_ahead(lambda member: answer(member, rows), self.estimators_, thread_count(self.n_jobs))
-        return sum(each, np.zeros((rows.n_rows, 1))) / len(self.estimators_)
-
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return self._mean(lambda member, rows: member._probabilities(rows), rows)
-
-    def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        return contrast(self._probabilities(rows))
-
-    def _importances(self) -> NDArray[np.float64] | None:
-        return self._mean_importances()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_integer
+from fastlearn._core import check_integer, deal
 from fastlearn._data import Examples
 from fastlearn.errors import DataError, ParameterError
 
@@ -31,11 +31,11 @@ def make_folds(cv: Any, examples: Examples) -> list[Fold]:
     if rows.size < 2:
         raise DataError("Stacking needs at least two rows that have weight; there is 1 sample.")
     _, firsts, classes = np.unique(labels[rows], return_index=True, return_inverse=True)
-    order = np.argsort(firsts[classes], kind="stable")
+    strata = np.argsort(np.argsort(firsts))[classes]
     # Dealing decides how many rows of each class a fold gets. It then gets a run of that many, in the rows' order.
-    dealt = np.arange(rows.size) % cv
-    folds = dealt[np.lexsort((dealt, firsts[classes][order]))]
-    tests = (np.sort(rows[order[folds == fold]]) for fold in range(min(cv, rows.size)))
+    folds = deal(np.arange(rows.size), strata, cv, None)
+    folds[np.argsort(strata, kind="stable")] = folds[np.lexsort((folds, strata))]
+    tests = (rows[folds == fold] for fold in range(min(cv, rows.size)))
     return [Fold(np.setdiff1d(rows, test, assume_unique=True), test) for test in tests]
 
 

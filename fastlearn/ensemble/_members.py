@@ -14,7 +14,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, ColumnIndex, Section, clone, dump_estimator, restore_estimator
+from fastlearn._core import (
+    Classifier,
+    ColumnIndex,
+    Learner,
+    Section,
+    clone,
+    dump_estimator,
+    new_learner,
+    restore_estimator,
+)
 from fastlearn._data import Dataset, Examples, MemoryDataset, Progress, check_matrix
 from fastlearn.errors import ParameterError
 
@@ -22,10 +31,67 @@ Result = TypeVar("Result")
 Listener = Callable[[Progress], None]
 
 
+class EnsembleLearner(Learner):
+    members: list[Learner]
+
+    def gather(self, data: Dataset, copies: int) -> Examples:
+        """All rows, if there is room for so many members to work on a copy each."""
+        examples = data.gather(8 + 32 * copies)
+        check_matrix(examples.rows, self.name if self.needs_counts else None)
+        return examples
+
+    def fit_member(self, template: Classifier, source: Dataset, examples: Examples, listener: Listener) -> Learner:
+        """Fit to examples that were drawn from `source`."""
+        data = MemoryDataset(examples, len(self.classes))
+        data.listener, data.normalised = listener, source.normalised
+        return fitted(template, data, self.classes, copy.copy(self.columns), self.width)
+
+    def mean_importances(self, weights: NDArray[np.float64] | None = None) -> NDArray[np.float64] | None:
+        total = np.zeros(self.columns.size)
+        for position, member in enumerate(self.members):
+            importances, weight = member.importances(), 1.0 if weights is None else weights[position]
+            if importances is None:
+                return None
+            total += weight * importances
+        return total / (total.sum() or 1)
+
+    def dump(self) -> dict[str, Any]:
+        members = []
+        for member in self.members:
+            members.append(dump_estimator(member.estimator))
+            members[-1]["state"]["columns"] = {"size": member.columns.size}  # they are the ensemble's
+        return {**super().dump(), "members": members}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self.members = [self.restore_member(saved, self.columns.size) for saved in state.sections("members")]
+        if not self.members:
+            state.refuse("has no members")
+        self._share_columns(self.columns)
+
+    def restore_member(self, saved: Section, n_slots: int) -> Learner:
+        estimator = restore_estimator(saved)
+        if not (isinstance(estimator, Classifier) and estimator.__sklearn_is_fitted__()):
+            saved.refuse("is not a fitted classifier")
+        member = estimator._learner
+        if member.columns.size != n_slots or member.multi_label or not np.array_equal(member.classes, self.classes):
+            saved.refuse("does not have the ensemble's classes and features")
+        return member
+
+    def _share_columns(self, columns: ColumnIndex) -> None:
+        for member in self.members:
+            member.columns = copy.copy(columns)
+            if isinstance(member, EnsembleLearner):
+                member._share_columns(columns)
+
+
 class Ensemble(Classifier):
     """A classifier whose `estimators_` are fitted copies of its `_templates`."""
 
-    estimators_: list[Any]
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted members."""
+        return [member.estimator for member in self._learner.members]
 
     @abstractmethod
     def _templates(self) -> list[Classifier]:
@@ -39,65 +105,17 @@ class Ensemble(Classifier):
         for template in self._templates():
             template._warn_of_idle_settings()
 
-    def _gather(self, data: Dataset, copies: int) -> Examples:
-        """All rows, if there is room for so many members to work on a copy each."""
-        examples = data.gather(8 + 32 * copies)
-        check_matrix(examples.rows, type(self).__name__ if self._needs_counts else None)
-        return examples
-
-    def _fit_member(self, member: Classifier, source: Dataset, examples: Examples, listener: Listener) -> Classifier:
-        """Fit the member to examples that were drawn from `source`."""
-        data = MemoryDataset(examples, len(self.classes_))
-        data.listener, data.normalised = listener, source.normalised
-        member._train(data, self.classes_, copy.copy(self._columns), self.n_features_in_)
-        return member
-
-    def _mean_importances(self, weights: NDArray[np.float64] | None = None) -> NDArray[np.float64] | None:
-        each = (member._importances() for member in self.estimators_)
-        total = np.zeros(self._columns.size)
-        for importances, weight in zip(
-            each, np.ones(len(self.estimators_)) if weights is None else weights, strict=True
-        ):
-            if importances is None:
-                return None
-            total += weight * importances
-        return total / (total.sum() or 1)
-
-    def _dump(self) -> dict[str, Any]:
-        members = []
-        for member in self.estimators_:
-            members.append(dump_estimator(member))
-            members[-1]["state"]["columns"] = {"size": member._columns.size}  # they are the ensemble's
-        return {**super()._dump(), "members": members}
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        self.estimators_ = [self._restore_member(saved, self._columns.size) for saved in state.sections("members")]
-        if not self.estimators_:
-            state.refuse("has no members")
-        self._share_columns(self._columns)
-
-    def _restore_member(self, saved: Section, n_slots: int) -> Classifier:
-        member = restore_estimator(saved)
-        if not (isinstance(member, Classifier) and member.__sklearn_is_fitted__()):
-            saved.refuse("is not a fitted classifier")
-        if member._columns.size != n_slots or member._multi_label or not np.array_equal(member.classes_, self.classes_):
-            saved.refuse("does not have the ensemble's classes and features")
-        return member
-
-    def _share_columns(self, columns: ColumnIndex) -> None:
-        for member in self.estimators_:
-            member._columns = copy.copy(columns)
-            if isinstance(member, Ensemble):
-                member._share_columns(columns)
-
 
 def check_member(name: str, member: Any) -> None:
     if not isinstance(member, Classifier):
         kind = f"{type(member).__module__.partition('.')[0]}'s {type(member).__name__}"
         advice = "To mix the two libraries, use scikit-learn's ensemble, which takes fastlearn's members."
         raise ParameterError(f"{name} must be a fastlearn classifier, such as LinearSVM(); got {kind}. {advice}")
-    member._check_settings()
+    member._check_params()
+
+
+def fitted(template: Classifier, data: Dataset, classes: NDArray[Any], columns: ColumnIndex, width: int) -> Learner:
+    return clone(template)._train(new_learner(template), data, classes, columns, width)._learner
 
 
 def seeded(template: Classifier, seed: int) -> Classifier:

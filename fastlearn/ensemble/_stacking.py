@@ -12,6 +12,7 @@ from fastlearn._core import (
     Classifier,
     ColumnIndex,
     Lacking,
+    Learner,
     Section,
     check_choice,
     clone,
@@ -24,7 +25,7 @@ from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.bayes import GaussianNB, MultinomialNB
 from fastlearn.ensemble._folds import Fold, check_cv, make_folds
-from fastlearn.ensemble._members import Ensemble, Listener, check_member, run_tasks, seeded
+from fastlearn.ensemble._members import Ensemble, EnsembleLearner, Listener, check_member, fitted, run_tasks, seeded
 from fastlearn.errors import ParameterError
 from fastlearn.linear import LinearSVM, LogisticRegression
 from fastlearn.trees import RandomForestClassifier
@@ -34,6 +35,71 @@ _METHODS = ("auto", "predict_proba", "decision_function", "predict")
 
 def _if_final_has(method: Callable[..., Any]) -> Any:
     return only_if(lambda stack: hasattr(stack._final(), method.__name__), "Its final_estimator has none.")(method)
+
+
+class StackingLearner(EnsembleLearner):
+    def fit(self, data: Dataset) -> None:
+        settings = self.settings
+        random, threads = np.random.default_rng(draw_seed(settings.random_state)), thread_count(settings.n_jobs)
+        examples = self.gather(data, threads)
+        named, n_classes = settings._named(examples.rows), len(self.classes)
+        require_memory(
+            32.0 * data.n_rows * len(named) * n_classes,
+            "The members' out-of-fold predictions",
+            "Use fewer members, or train on a sample.",
+        )
+        *templates, final = (_seeded_if_none(template, random) for template in (*named.values(), settings._final()))
+        folds = make_folds(settings._cv(), examples)
+        self.names, self._method = list(named), settings.stack_method
+        tasks: list[Any] = [partial(self.fit_member, template, data, examples) for template in templates]
+        tasks += [partial(self._try_fold, template, data, examples, fold) for template in templates for fold in folds]
+        results = run_tasks(tasks, threads, data)
+        self.members = results[: len(templates)]
+        firsts = range(len(templates), len(results), len(folds))
+        opinions = np.hstack([np.vstack(results[first : first + len(folds)]) for first in firsts])
+        rows = check_matrix(opinions, type(final).__name__ if final._needs_counts else None)
+        order = np.concatenate([fold.test for fold in folds])
+        stacked = MemoryDataset(Examples.of(rows, examples.labels[order], examples.weights[order]), n_classes)
+        self.final = fitted(final, stacked, self.classes, ColumnIndex.first(rows.width), rows.width)
+
+    def _try_fold(
+        self, template: Classifier, data: Dataset, examples: Examples, fold: Fold, listener: Listener
+    ) -> NDArray[np.float32]:
+        member = self.fit_member(template, data, examples.take(fold.train), listener)
+        return self._opinion(member, examples.rows.take(fold.test))
+
+    def _opinion(self, member: Learner, rows: Rows) -> NDArray[np.float32]:
+        """What a member passes on: a column for each class, or one for two classes."""
+        n_classes, has_probabilities = len(self.classes), hasattr(member.settings, "predict_proba")
+        if self._method == "decision_function" or (self._method == "auto" and not has_probabilities):
+            columns = np.clip(member.scores(rows), -1e6, 1e6)  # a class that a fold lacks may score minus infinity
+        elif self._method == "predict":
+            columns = member.best_classes(rows)[:, None] == np.arange(n_classes)
+        else:
+            columns = member.probabilities(rows)
+        return np.asarray(columns[:, -1:] if n_classes == 2 else columns, np.float32)
+
+    def _opinions(self, rows: Rows) -> Rows:
+        each = map_ahead(lambda member: self._opinion(member, rows), self.members, thread_count(self.settings.n_jobs))
+        return check_matrix(np.hstack(list(each)))
+
+    def scores(self, rows: Rows) -> NDArray[np.floating]:
+        return self.final.scores(self._opinions(rows))
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return self.final.probabilities(self._opinions(rows))
+
+    def dump(self) -> dict[str, Any]:
+        final = dump_estimator(self.final.estimator)
+        return {**super().dump(), "names": self.names, "method": self._method, "final": final}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self.names, self._method = state.value("names", list), state.value("method", str)
+        if len(self.names) != len(self.members) or self._method not in _METHODS:
+            state.refuse("has members' names or a method that make no sense")
+        width = len(self.members) * (len(self.classes) if len(self.classes) > 2 else 1)
+        self.final = self.restore_member(state.section("final"), width)
 
 
 @takes_other_keywords
@@ -63,6 +129,7 @@ class StackingClassifier(Ensemble):
     ['b']
     """
 
+    _learner_type = StackingLearner
     _lacking: ClassVar = {
         "passthrough": Lacking("scikit-learn's own StackingClassifier has it, and takes fastlearn's members.", (False,))
     }
@@ -83,8 +150,12 @@ class StackingClassifier(Ensemble):
     @property
     def named_estimators_(self) -> dict[str, Any]:
         """The fitted members by name."""
-        self._require_fitted()
-        return dict(zip(self._names, self.estimators_, strict=True))
+        return dict(zip(self._learner.names, self.estimators_, strict=True))
+
+    @property
+    def final_estimator_(self) -> Any:
+        """The fitted final classifier."""
+        return self._learner.final.estimator
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings; with `deep`, also each member under its name, and its settings as `name__setting`."""
@@ -130,6 +201,7 @@ class StackingClassifier(Ensemble):
         return self.final_estimator
 
     def _check_params(self) -> None:
+        super()._check_params()
         given, named = self.estimators, self._given()
         if given is not None and not (isinstance(given, list | tuple) and 0 < len(given) == len(named)):
             raise ParameterError(f"estimators must be a list of (name, classifier) with distinct names; got {given!r}.")
@@ -141,72 +213,6 @@ class StackingClassifier(Ensemble):
         check_cv(self._cv())
         check_choice("stack_method", self.stack_method, _METHODS)
         thread_count(self.n_jobs)
-
-    def _fit(self, data: Dataset) -> None:
-        random, threads = np.random.default_rng(draw_seed(self.random_state)), thread_count(self.n_jobs)
-        examples = self._gather(data, threads)
-        named, n_classes = self._named(examples.rows), len(self.classes_)
-        require_memory(
-            32.0 * data.n_rows * len(named) * n_classes,
-            "The members' out-of-fold predictions",
-            "Use fewer members, or train on a sample.",
-        )
-        *templates, final = (_seeded_if_none(template, random) for template in (*named.values(), self._final()))
-        folds = make_folds(self._cv(), examples)
-        self._names, self._method = list(named), self.stack_method
-        tasks: list[Any] = [partial(self._fit_member, clone(template), data, examples) for template in templates]
-        tasks += [partial(self._try_fold, template, data, examples, fold) for template in templates for fold in folds]
-        results = run_tasks(tasks, threads, data)
-        self.estimators_ = results[: len(templates)]
-        firsts = range(len(templates), len(results), len(folds))
-        opinions = np.hstack([np.vstack(results[first : first + len(folds)]) for first in firsts])
-        rows = check_matrix(opinions, type(final).__name__ if final._needs_counts else None)
-        order = np.concatenate([fold.test for fold in folds])
-        stacked = MemoryDataset(Examples.of(rows, examples.labels[order], examples.weights[order]), n_classes)
-        final._train(stacked, self.classes_, ColumnIndex.first(rows.width), rows.width)
-        self.final_estimator_ = final
-
-    def _try_fold(
-        self, template: Classifier, data: Dataset, examples: Examples, fold: Fold, listener: Listener
-    ) -> NDArray[np.float32]:
-        member = self._fit_member(clone(template), data, examples.take(fold.train), listener)
-        return self._opinion(member, examples.rows.take(fold.test))
-
-    def _opinion(self, member: Classifier, rows: Rows) -> NDArray[np.float32]:
-        """What a member passes on: a column for each class, or one for two classes."""
-        n_classes = len(self.classes_)
-        if self._method == "decision_function" or (self._method == "auto" and not hasattr(member, "predict_proba")):
-            columns = np.clip(member._scores(rows), -1e6, 1e6)  # a class that a fold lacks may score minus infinity
-        elif self._method == "predict":
-            columns = member._best_classes(rows)[:, None] == np.arange(n_classes)
-        else:
-            columns = member._probabilities(rows)
-        return np.asarray(columns[:, -1:] if n_classes == 2 else columns, np.float32)
-
-    def _opinions(self, rows: Rows) -> Rows:
-        each = map_ahead(lambda member: self._opinion(member, rows), self.estimators_, thread_count(self.n_jobs))
-        return check_matrix(np.hstack(list(each)))
-
-    def _scores(self, rows: Rows) -> NDArray[np.floating]:
-        return self.final_estimator_._scores(self._opinions(rows))
-
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return self.final_estimator_._probabilities(self._opinions(rows))
-
-    def _dump(self) -> dict[str, Any]:
-        final = dump_estimator(self.final_estimator_)
-        return {**super()._dump(), "names": self._names, "method": self._method, "final": final}
-
-    def _validates(self) -> bool:
-        return True
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        self._names, self._method = state.value("names", list), state.value("method", str)
-        if len(self._names) != len(self.estimators_) or self._method not in _METHODS:
-            state.refuse("has members' names or a method that make no sense")
-        width = len(self.estimators_) * (len(self.classes_) if len(self.classes_) > 2 else 1)
-        self.final_estimator_ = self._restore_member(state.section("final"), width)
 
 
 def _seeded_if_none(template: Classifier, random: np.random.Generator) -> Classifier:

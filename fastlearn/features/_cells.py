@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section
+from fastlearn._core import Section, plan
 from fastlearn._data import Examples, Rows, RowSample, Table, TableColumn
 from fastlearn._system import sampled_rows
 from fastlearn.features._encode import RARITIES, Encoding, encode
@@ -23,9 +23,6 @@ MOST_CROSSED = 64  # categories
 MISSING_FOR_TREES = -1e30
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 1 << 14, 1 << 21
-# Rarities double a row. They pay with pairs, most of which are rare, in a table of few columns and not many rows.
-_FEW_FIELDS, _MOST_WITH_RARITIES = 120, 1 << 25
-_MOST_STATISTICS = 256  # in a row
 _COMMON = 0.02  # beside label statistics, only a value that this share of the rows have is a feature too
 _KEPT_FOR_IDF = 0.001  # without its slot, a value in this share of the rows would seem far too rare
 _COUNTED_AT_ONCE = 1 << 20
@@ -153,18 +150,18 @@ class CellFeatures:
     def expect_classes(self, n_classes: int) -> None:
         """Have trees take label statistics in place of the rarer values, unless they would be too many."""
         count = len(self.categories)
-        are_few = count_fields(count, True) * n_classes <= _MOST_STATISTICS
+        are_few = count_fields(count, True) * n_classes <= plan.MOST_STATISTICS
         if (
             self.style == "raw"
             and count
             and n_classes > 1
-            and (n_classes == 2 or count * n_classes <= _MOST_STATISTICS)
+            and (n_classes == 2 or count * n_classes <= plan.MOST_STATISTICS)
         ):
             self.n_classes, self._statistics_of_pairs = n_classes, are_few if self.pairs is None else self.pairs
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         documents = self.vocabulary.frequencies.documents
-        is_small = self._n_fields <= _FEW_FIELDS and documents * self._n_fields <= _MOST_WITH_RARITIES
+        is_small = self._n_fields <= plan.FEW_FIELDS and documents * self._n_fields <= plan.MOST_WITH_RARITIES
         self._settle(idf=True, rarities=among is None and self.has_pairs and is_small)
         least = int(_COMMON * documents) if self.n_classes else least_documents if documents >= 1000 else 1
         buckets = None if among is None else self._buckets_of(among)

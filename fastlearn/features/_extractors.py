@@ -130,10 +130,6 @@ class FeatureExtractor(ABC):
     def has_negative(self, rows: Rows) -> bool:
         return False
 
-    def distinctive(self, rows: Rows) -> NDArray[np.bool_]:
-        """Which extracted rows are unlikely to equal another by chance."""
-        return np.diff(rows.starts) > 0
-
     def well_attested(self, least_rows: int) -> NDArray[np.bool_]:
         """Which slots are in so many rows, or have a name that does not come from the rows."""
         return np.ones(self.width, bool)

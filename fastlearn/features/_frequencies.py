@@ -38,6 +38,8 @@ class Frequencies:
     @property
     def table(self) -> NDArray[np.uint32]:
         """Each bucket's documents."""
+        if self._loaded is None and self._recent is None:
+            return self._table
         with self._lock:
             if self._loaded is not None:
                 self._table[self._loaded[0]] += self._loaded[1]
@@ -50,11 +52,9 @@ class Frequencies:
         return inverse_document_frequency(self.table[buckets], self.documents)
 
     def count(self, rows: Rows) -> None:
-        buckets = rows.columns[rows.starts[0] : rows.starts[-1]]
-        if rows.n_rows == 1:  # its buckets are distinct
-            self.add(buckets, np.uint32(1), documents=0)
-        elif self._recent is None and buckets.size < _WORTH_BYTES:
-            self.add(*np.unique(buckets, return_counts=True), documents=0)
+        buckets = rows.columns[rows.starts.item(0) : rows.starts.item(-1)]
+        if self._recent is None and buckets.size < _WORTH_BYTES:
+            _count_few(buckets, self.table)
         else:
             self._recent = np.zeros(self.table.size, np.uint8) if self._recent is None else self._recent
             _count(buckets, self._recent, self._table)
@@ -108,6 +108,13 @@ def inverse_document_frequency(frequencies: NDArray[np.uint32], documents: int) 
 
 def _unpickle(state: dict[str, Any], bits: int) -> Frequencies:
     return Frequencies.restore(Section(state, ModelFile("pickle")), bits)[0]
+
+
+@kernel(trusts=True)
+def _count_few(buckets: U32In, table: U32) -> None:
+    """Add 1 to each bucket's documents."""
+    for bucket in buckets:
+        table[bucket] = min(np.uint32(table[bucket] + 1), MOST_DOCUMENTS)
 
 
 @kernel

@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import ColumnIndex, Section
-from fastlearn._data import Inputs, Rows, Table, any_in_row, check_matrix
+from fastlearn._data import Inputs, Rows, Table, check_matrix
 from fastlearn.errors import DataError
 from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
-
-_SHORT_ROW = 20  # non-zeros
 
 
 class NumericFeatures(FeatureExtractor):
@@ -59,11 +57,6 @@ class NumericFeatures(FeatureExtractor):
 
     def has_negative(self, rows: Rows) -> bool:
         return bool(rows.trimmed().values.min(initial=0) < 0)
-
-    def distinctive(self, rows: Rows) -> NDArray[np.bool_]:
-        """Short rows of whole numbers, such as categories, coincide often."""
-        long, rows = np.diff(rows.starts) >= _SHORT_ROW, rows.trimmed()
-        return long if long.all() else long | any_in_row(rows.values != np.rint(rows.values), rows.starts)
 
     def dump(self) -> dict[str, Any]:
         return {"kind": self.kind, "columns": self._columns.dump()}

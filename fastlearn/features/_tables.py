@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section
+from fastlearn._core import Section, plan
 from fastlearn._data import ROLES, Examples, Inputs, Rows, Table, TableColumn, Texts
 from fastlearn._system import listed, printable
 from fastlearn.errors import DataError, ParameterError
@@ -17,13 +17,12 @@ from fastlearn.features._cells import MOST_CROSSED, CellFeatures
 from fastlearn.features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn.features._parts import SharedSlots, apart, side_by_side
 from fastlearn.features._table_names import TableNames
-from fastlearn.features._text_features import TextFeatures, would_fill
+from fastlearn.features._text_features import TextFeatures
 from fastlearn.features._watch import ColumnWatch
 
-_SMALL_TABLE = 64_000_000  # bytes; a larger one gets no character n-grams, however little of it is text
 _MOST_TEXTS = 200
 _TEXT_ENTRIES = 500  # a guess at a text's features
-_MANY_CELLS = 20
+
 _USUAL_WORD = 0.2  # its value in a text of length 1
 
 
@@ -144,7 +143,7 @@ class TableFeatures(FeatureExtractor):
 
     def fills(self, growth: float, most: int) -> bool:
         bits = [part.bits for part in self._parts]
-        return would_fill(sum(1 << own for own in bits), self.wanted_width(None), growth, most)
+        return plan.fills_buckets(sum(1 << own for own in bits), self.wanted_width(None), growth, most)
 
     def select_all(self) -> None:
         for part in self._parts:
@@ -185,13 +184,6 @@ class TableFeatures(FeatureExtractor):
             )
         kept._number_slots()
         return kept
-
-    def distinctive(self, rows: Rows) -> NDArray[np.bool_]:
-        """Rows of a few categories and whole numbers coincide often."""
-        if self._cells.size >= _MANY_CELLS:
-            return np.ones(rows.n_rows, bool)
-        numbers = self._cells.numbers_of(self._apart(rows)[0])
-        return (np.diff(rows.starts) >= _MANY_CELLS) | ((np.abs(numbers - np.rint(numbers)) > 0).sum(axis=1) > 1)
 
     def well_attested(self, least_rows: int) -> NDArray[np.bool_]:
         cells = np.append(np.ones(self._cells.fixed_slots, bool), self._cells.vocabulary.slot_frequencies >= least_rows)
@@ -299,6 +291,6 @@ def _all_texts(tables: Iterator[Table]) -> Iterator[Texts]:
     size = 0
     for table in tables:
         yield from table.texts
-        if (size := size + table.n_bytes) > _SMALL_TABLE:
+        if (size := size + table.n_bytes) > plan.SMALL_TABLE:
             yield Texts(np.zeros(0, np.uint8), np.array([0, size]))
             return

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section
+from fastlearn._core import Section, plan
 from fastlearn._data import Inputs, Rows, Texts
 from fastlearn.errors import DataError
 from fastlearn.features._auto_rules import with_char_ngrams
@@ -21,14 +21,7 @@ from fastlearn.features._tokens import Rules, count_features
 from fastlearn.features._vocabulary import Vocabulary
 from fastlearn.features._weighting import L2, Weighting
 
-_MANY_DOCUMENTS = 1000
 _COMMON = 0.001  # the share of the documents that a common feature is in
-_HEAPS_EXPONENT = 0.7  # by Heaps' law, the number of distinct n-grams grows as a power of the text's length
-_WORTH_ALL_SLOTS = 0.25  # the share of the buckets
-
-
-def would_fill(buckets: int, seen: int, growth: float, most: int) -> bool:
-    return buckets <= most and seen * growth**_HEAPS_EXPONENT >= _WORTH_ALL_SLOTS * buckets
 
 
 class TextFeatures(FeatureExtractor):
@@ -89,7 +82,7 @@ class TextFeatures(FeatureExtractor):
         return int(np.count_nonzero(self.frequencies.table)) if among is None else self.width + among.nnz // 2
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
-        few = self.frequencies.documents < _MANY_DOCUMENTS
+        few = self.frequencies.documents < plan.MANY_DOCUMENTS
         return self._vocabulary.admit(among, most, min(least_documents, 1) if few else least_documents)
 
     def newcomers(self, among: Rows | None) -> int:
@@ -99,7 +92,7 @@ class TextFeatures(FeatureExtractor):
         self._vocabulary.keep(slots)
 
     def fills(self, growth: float, most: int) -> bool:
-        return would_fill(1 << self.bits, self.wanted_width(None), growth, most)
+        return plan.fills_buckets(1 << self.bits, self.wanted_width(None), growth, most)
 
     def select_all(self) -> None:
         self._vocabulary.admit_all()

@@ -1,5 +1,6 @@
 """From documents to counts of hashed n-grams. The token rules and the hash are part of the model format."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
 _SPARSITY = 8  # the hash table of a document's features is this many times their number
 # Character n-grams of several lengths would drown the words, so each word n-gram is then counted this many times.
 _WORD_COUNT = 3
+_SMALL, _kept = 1023, threading.local()  # bytes
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
@@ -87,7 +89,18 @@ class Scratch(NamedTuple):
 
     @classmethod
     def for_documents(cls, texts: Texts, rules: Rules) -> "Scratch":
-        size = (texts.n_bytes if len(texts) == 1 else int(np.diff(texts.offsets).max(initial=0))) + 3 * BLOCK
+        """Making the buffers takes longer than counting a short document, so each thread keeps some small ones."""
+        if (size := texts.n_bytes) > _SMALL:
+            return cls._of_size(int(np.diff(texts.offsets).max()), rules, _SPARSITY)
+        kept, key = vars(_kept).setdefault("scratches", {}), (size.bit_length(), rules)
+        if (scratch := kept.get(key)) is None:
+            scratch = kept[key] = cls._of_size(1 << size.bit_length(), rules, 1)
+        scratch.table.fill(0)
+        return scratch
+
+    @classmethod
+    def _of_size(cls, longest: int, rules: Rules, sparsity: int) -> "Scratch":
+        size = longest + 3 * BLOCK
         features = size * (
             (rules.ngrams + 1) * (_WORD_COUNT if rules.shorter_char_ngrams else 1) + 2 * rules.char_lengths
         )
@@ -98,23 +111,23 @@ class Scratch(NamedTuple):
             np.empty(size, np.uint64),
             np.empty(size, np.uint64),
             np.empty(features, np.uint32),
-            np.zeros(1 << min(rules.bits, (_SPARSITY * features).bit_length()), np.uint32),
+            np.zeros(1 << min(rules.bits, (sparsity * features).bit_length()), np.uint32),
         )
 
 
 def count_features(texts: Texts, rules: Rules) -> Rows:
     """A row for each document, with each bucket's count, in an order that depends on the document alone."""
-    texts = normalise(texts)
+    texts, width, parts = normalise(texts), 1 << rules.bits, []
     scratch = Scratch.for_documents(texts, rules)
-    parts: list[Rows] = []
     guess = texts.n_bytes * (rules.ngrams + 3 * rules.char_lengths) // 4
+    capacity = min(guess, 1 << 30) + min(scratch.buckets.size, width + 1)
     while True:
-        capacity = min(guess, 1 << 30) + min(scratch.buckets.size, (1 << rules.bits) + 1)
-        starts = np.empty(len(texts) + 1, np.int64)
+        starts = np.empty(texts.offsets.size, np.int64)
         columns, counts = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
         done = _count(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
-        parts.append(Rows(starts[: done + 1], columns[: starts[done]], counts[: starts[done]], 1 << rules.bits))
-        if done == len(texts):
+        size = starts.item(done)
+        parts.append(Rows(starts[: done + 1], columns[:size], counts[:size], width))
+        if done == starts.size - 1:
             return stack_rows(parts)
         texts, scratch.table[:] = texts[done:], 0
 
@@ -260,7 +273,7 @@ def _count_buckets(buckets: U32, table: U32, columns: U32, counts: F32, start: i
     return np.int64(size)
 
 
-@kernel
+@kernel(trusts=True)
 def _count(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I64, columns: U32, counts: F32) -> int:
     """Fill a CSR matrix with as many documents as it has room for, and return how many that is."""
     starts[0] = 0

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._compile import U32, Int, U32In, kernel
 from fastlearn._core import Growing, ModelFile, Section
 from fastlearn._data import Rows
 from fastlearn.features._frequencies import Buckets, Frequencies, pieces
-from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, levels, weigh
+from fastlearn.features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, level_of, levels, weigh
 
 _LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
 _MOST_SLOTS = (1 << 32 - LEVEL_BITS) - 1
@@ -62,6 +63,11 @@ class Vocabulary:
         """
         table, cells = self.frequencies.table, self._cells
         most = min(most or _MOST_SLOTS, _MOST_SLOTS)
+        if among is not None and self._buckets is not None and among.columns.size <= most - (size := self.size):
+            buckets = among.columns[among.starts.item(0) : among.starts.item(-1)]
+            new = np.empty(buckets.size, np.uint32)
+            self._buckets.extend(new[: _admit(buckets, table, least_documents, size, cells, new)])
+            return 0
         may_take_all = not self.size and not least_documents and _BEYOND_THE_CACHE < table.size <= most
         if may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size:
             self._take_all(table)
@@ -77,7 +83,7 @@ class Vocabulary:
             new = seen
         else:
             new = seen[(cells[seen] <= _LEVEL) & (table[seen] >= least_documents)]
-            new = new if among is None else np.sort(new) if among.n_rows == 1 else np.unique(new)
+            new = new if among is None else np.unique(new)
         left_out = min(max(self.size + new.size - most, 0), new.size)
         if left_out == new.size:
             return left_out
@@ -144,8 +150,7 @@ class Vocabulary:
 
     def weigh(self, rows: Rows, weighting: Weighting) -> tuple[Rows, NDArray[np.float32]]:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
-        rows, known = weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells)
-        return Rows(*rows[:3], self.size), known
+        return weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells, self.size)
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""
@@ -171,6 +176,19 @@ class Vocabulary:
 
     def __reduce__(self) -> Any:
         return _unpickle, (self.dump(), self.frequencies.bits)
+
+
+@kernel(trusts=True)
+def _admit(buckets: U32In, frequencies: U32In, least: int, slots: int, cells: U32, new: U32) -> int:
+    """Bring the cells of a batch's buckets up to date. Fill in those that get the next slots, and return how many."""
+    count = 0
+    for bucket in buckets:
+        slot: Int = np.int64(cells[bucket] >> LEVEL_BITS)
+        if not slot and frequencies[bucket] >= least:
+            new[count], slot = bucket, slots + count + 1
+            count += 1
+        cells[bucket] = slot << LEVEL_BITS | level_of(frequencies[bucket])
+    return count
 
 
 def _all_but_least(frequencies: NDArray[np.uint32], count: int) -> NDArray[np.bool_]:

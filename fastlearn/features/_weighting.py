@@ -40,8 +40,15 @@ def levels(frequencies: NDArray[np.uint32]) -> NDArray[np.uint32]:
     return bits
 
 
+@inlined
+def level_of(frequency: Int) -> Int:
+    """As `levels`."""
+    bits = np.float32(np.float32(frequency) + np.float32(1)).view(np.uint32)
+    return np.uint32((np.int64(bits) + (1 << _DROPPED_BITS - 1) >> _DROPPED_BITS) - _ONE_AS_LEVEL)
+
+
 def weigh(
-    rows: Rows, weighting: Weighting, documents: int, kind: int, table: NDArray[Any]
+    rows: Rows, weighting: Weighting, documents: int, kind: int, table: NDArray[Any], width: int | None = None
 ) -> tuple[Rows, NDArray[np.float32]]:
     """Turn counts into values, in place. Also returns each row's known fraction (of its squared norm).
 
@@ -50,7 +57,7 @@ def weigh(
     """
     task = _WeightingTask(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.n_rows, np.float32))
     (_by_frequencies, _by_slots, _by_levels)[kind](task, table, documents, weighting)
-    return rows._replace(starts=task.starts), task.known
+    return Rows(task.starts, rows.columns, rows.values, rows.width if width is None else width), task.known
 
 
 class _WeightingTask(NamedTuple):
@@ -116,17 +123,17 @@ def _weigh(task: _WeightingTask, kind: Int, table: Any, documents: int, weightin
         start = stop
 
 
-@kernel
+@kernel(trusts=True)
 def _by_frequencies(task: _WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
     """Rewrite `task`."""
     _weigh(task, FREQUENCIES, table, documents, weighting)
 
 
-@kernel
+@kernel(trusts=True)
 def _by_slots(task: _WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
     _weigh(task, SLOTS, table, documents, weighting)
 
 
-@kernel
+@kernel(trusts=True)
 def _by_levels(task: _WeightingTask, table: U8In, documents: int, weighting: Weighting) -> None:
     _weigh(task, LEVELS, table, documents, weighting)

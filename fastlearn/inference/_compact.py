@@ -1,6 +1,5 @@
 """A linear model for serving only: no optimiser's state, no weights that hardly matter, and the rest rounded."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     Backoff,
-    Classifier,
+    ColumnIndex,
     Learner,
     LinearForm,
     Link,
@@ -18,7 +17,7 @@ from fastlearn._core import (
     dump_pattern,
     restore_pattern,
 )
-from fastlearn._data import Dataset, DataStats, Rows, starts_of, take_spans
+from fastlearn._data import Dataset, Rows, starts_of, take_spans
 from fastlearn.errors import ParameterError
 from fastlearn.features import FeatureExtractor
 
@@ -34,15 +33,14 @@ _MOST_FILLED = 0.125  # an emptier table is kept as a sparse matrix
 Pattern = tuple[NDArray[np.int64], NDArray[np.uint32]]
 
 
-class CompactLinear(Classifier):
+class CompactLinear(Learner):
     """Log-odds that are linear in the features. A whole-number level `q` stands for the weight `q |q| unit`.
 
     The square keeps small weights apart, which most are. Numeric features keep float32 weights, since their values
     may be large enough to blow up any rounding.
     """
 
-    def __init__(self) -> None:
-        pass
+    name = "CompactLinear"
 
     def _set(
         self, levels: NDArray[Any], pattern: Pattern | None, unit: float, bias: Any, link: Link, backoff: Backoff | None
@@ -52,7 +50,7 @@ class CompactLinear(Classifier):
             slots, outputs = levels.nonzero()
             pattern = starts_of(np.bincount(slots, minlength=len(levels))), outputs.astype(np.uint32)
             levels = levels[slots, outputs]
-        self._levels, self._unit, self._bend, self._fitted = levels, unit, link.unscaled(), True
+        self._levels, self._unit, self._bend = levels, unit, link.unscaled()
         weights: NDArray[Any] = levels.astype(np.float32 if pattern else np.float64)
         bias = np.ascontiguousarray(bias, np.float64)
         if unit:
@@ -71,31 +69,38 @@ class CompactLinear(Classifier):
         unit: float,
         bias: Any,
         backoff: Backoff | None = None,
-    ) -> Classifier:
-        self, width = cls(), len(pattern[0]) - 1 if pattern else len(levels)
-        self._adopt(DataStats(0, 0, width, learner.class_totals, learner.multi_label), learner.classes)
+    ) -> "CompactLinear":
+        self, width = cls(None), len(pattern[0]) - 1 if pattern else len(levels)
+        self.classes, self.class_totals, self.multi_label = (
+            learner.classes,
+            learner.class_totals.copy(),
+            learner.multi_label,
+        )
+        self.columns, self.width = ColumnIndex.first(width), width
         self._set(levels, pattern, unit, bias, learner.link(), backoff)
         return self
 
-    def _check_params(self) -> None:
-        pass
-
-    def _fit(self, data: Dataset) -> None:
+    def fit(self, data: Dataset) -> None:
         raise ParameterError("A compact model is for serving only.")
 
-    def _scores(self, rows: Rows) -> NDArray[np.float64]:
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
         return self._form.scores(rows)
 
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return self._bend.probabilities(self._scores(rows), self._multi_label)
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return self._bend.probabilities(self.scores(rows), self.multi_label)
 
-    def _sparse_product(self) -> Callable[[Rows], SparseProduct] | None:
-        return self._form.product if isinstance(self._form, SparseForm) and not self._form.backoff else None
+    @property
+    def has_product(self) -> bool:
+        return isinstance(self._form, SparseForm) and not self._form.backoff
 
-    def _link(self) -> Link:
+    def product(self, rows: Rows) -> SparseProduct:
+        assert isinstance(self._form, SparseForm)
+        return self._form.product(rows)
+
+    def link(self) -> Link:
         return self._bend
 
-    def _linear_form(self) -> LinearForm | SparseForm:
+    def linear_form(self) -> LinearForm | SparseForm:
         return self._form
 
     def dump(self) -> dict[str, Any]:
@@ -110,26 +115,23 @@ class CompactLinear(Classifier):
             weights = self._form.weights
             own["lists"] = dump_pattern(np.diff(weights.starts), [weights.columns], weights.width)
             own["backoff"] = self._form.backoff and self._form.backoff._asdict()
-        return self._dump() | own
+        return super().dump() | own
 
-    @classmethod
-    def restore(cls, state: Section) -> "CompactLinear":
-        self = cls()
-        self._restore(state)
-        outputs = len(self.classes_) if self._multi_label or len(self.classes_) > 2 else 1
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        outputs = len(self.classes) if self.multi_label or len(self.classes) > 2 else 1
         unit = state.number("unit", 0)
-        pattern = restore_pattern(state.section("lists"), self._columns.size, outputs) if "lists" in state else None
-        shape = pattern[1].shape if pattern else (self._columns.size, outputs)
+        pattern = restore_pattern(state.section("lists"), self.columns.size, outputs) if "lists" in state else None
+        shape = pattern[1].shape if pattern else (self.columns.size, outputs)
         whole = np.int8 if state.value("levels", np.ndarray).itemsize == 1 else np.int16
         levels = state.array("levels", whole if unit else np.float32, shape)
-        backoff = Backoff.restore(state.section("backoff"), self._columns.size, outputs) if "backoff" in state else None
+        backoff = Backoff.restore(state.section("backoff"), self.columns.size, outputs) if "backoff" in state else None
         self._set(levels, pattern, unit, state.array("bias", np.float64, (outputs,)), Link.restore(state), backoff)
-        return self
 
 
 def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtractor, Learner]:
     """Smaller features and learner that predict nearly the same. A learner that is not linear stays as it is."""
-    form = None if isinstance(learner.estimator, CompactLinear) else learner.linear_form()
+    form = None if isinstance(learner, CompactLinear) else learner.linear_form()
     if form is None:
         return features, learner
     scale, offset = learner.link()[:2]
@@ -145,16 +147,14 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
     else:
         levels, unit, slots = weights, 0.0, np.flatnonzero(weights.any(axis=1))
     slots = slots[np.argsort(features.ids[slots])]
-    return features.subset(slots), Learner(
-        CompactLinear.like(learner, levels[slots], None, unit, form.bias * scale + offset)
-    )
+    return features.subset(slots), CompactLinear.like(learner, levels[slots], None, unit, form.bias * scale + offset)
 
 
 def unrounded(features: FeatureExtractor, learner: Learner, form: LinearForm) -> tuple[FeatureExtractor, Learner]:
     """A form of log-odds as a compact model that has all its features, and float32 weights."""
     slots = np.argsort(features.ids[: len(form.weights)])
     weights = form.weights[slots].astype(np.float32)
-    return features.subset(slots), Learner(CompactLinear.like(learner, weights, None, 0.0, form.bias))
+    return features.subset(slots), CompactLinear.like(learner, weights, None, 0.0, form.bias)
 
 
 def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseForm) -> tuple[FeatureExtractor, Learner]:
@@ -171,8 +171,8 @@ def _compact_sparse(features: FeatureExtractor, learner: Learner, form: SparseFo
     slots = slots[np.argsort(features.ids[slots])]
     order, starts = take_spans(starts_of(lengths), np.flatnonzero(kept), slots)
     backoff = form.backoff and form.backoff._replace(marks=form.backoff.marks[slots])
-    estimator = CompactLinear.like(learner, levels[order], (starts, weights.columns[order]), unit, form.bias, backoff)
-    return features.subset(slots), Learner(estimator)
+    small = CompactLinear.like(learner, levels[order], (starts, weights.columns[order]), unit, form.bias, backoff)
+    return features.subset(slots), small
 
 
 def _quantised(weights: NDArray[np.float32], squares: NDArray[Any]) -> tuple[NDArray[Any], float]:

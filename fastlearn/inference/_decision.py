@@ -25,6 +25,11 @@ class Decision:
     thresholds: dict[int, float] = field(default_factory=dict)
     cutoff: float | None = None
 
+    @property
+    def takes_best(self) -> bool:
+        """Whether every row just gets its most likely class."""
+        return not (self.multi_label or self.thresholds or self.cutoff is not None)
+
     def __call__(self, listed: Shortlist) -> NDArray[Any]:
         """Each row's class, or with `multi_label` a boolean for each listed one. `answered` says who gets theirs."""
         ranks = self._with_thresholds(listed)

@@ -54,7 +54,7 @@ def exported(predictor: Predictor, name: str, version: str) -> bytes:
     if predictor.layout.get("format") == "vw":
         raise ParameterError("A model of Vowpal Wabbit rows cannot be exported. Serve it with fastlearn itself.")
     small, binarize = _linear(predictor, name)
-    kind, state, decision = KINDS[small.features.kind], small.learner.estimator.dump(), small.decision
+    kind, state, decision = KINDS[small.features.kind], small.learner.dump(), small.decision
     features, arrays = kind.describe(small)
     arrays |= {"levels": state["levels"], "bias": state["bias"], "priors": small.priors}
     if isinstance(form := small.learner.linear_form(), SparseForm):

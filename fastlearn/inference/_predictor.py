@@ -14,15 +14,17 @@ from fastlearn._core import (
     Section,
     Shortlist,
     Wanted,
+    class_factors,
     current_monitor,
     dump_estimator,
+    learner_of,
     restore_estimator,
     shorten,
     spelling,
 )
 from fastlearn._data import Batch, Inputs, Labels, Rows
 from fastlearn._system import block_size, listed, map_ahead
-from fastlearn.errors import DataError, NotFittedError
+from fastlearn.errors import DataError
 from fastlearn.features import EXTRACTORS, LEAST_ROWS, FeatureExtractor, NumericFeatures
 from fastlearn.inference._compact import CompactLinear
 from fastlearn.inference._decision import Decision
@@ -42,7 +44,7 @@ Result = TypeVar("Result")
 @dataclass
 class Predictor:
     features: FeatureExtractor
-    learner: Learner
+    learner: Any  # a `Learner`, which for further training must be an `OnlineLearner`
     decision: Decision = field(default_factory=Decision)
     #: How the training file was read, so that later files are read alike.
     layout: dict[str, Any] = field(default_factory=dict)
@@ -58,13 +60,11 @@ class Predictor:
     @classmethod
     def of(cls, classifier: Classifier) -> "Predictor":
         """The predictor of numeric rows that a fitted classifier makes. It takes over the classifier."""
-        learner = Learner(classifier)
-        if not classifier.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {learner.name} is not fitted yet. Call fit first.")
+        learner = learner_of(classifier)
         total = float(learner.class_totals.sum())
-        layout: dict[str, Any] = {"matrix_width": learner.fixed_width} if learner.fixed_width else {}
-        if hasattr(classifier, "feature_names_in_"):
-            layout["matrix_columns"] = classifier.feature_names_in_.tolist()
+        layout: dict[str, Any] = {"matrix_width": learner.width} if learner.fixed_width else {}
+        if learner.feature_names is not None:
+            layout["matrix_columns"] = learner.feature_names.tolist()
         features = NumericFeatures(learner.detach_columns())
         return cls(features, learner, layout=layout, rows=round(total), total_weight=total)
 
@@ -85,6 +85,17 @@ class Predictor:
             raise DataError(f"The model has no class {label!r}. It has {listed(map(repr, self.names), 10)}.")
         return position
 
+    def known_classes(self, labels: Labels) -> NDArray[np.int32] | None:
+        """Each row's class, if every row has one label, which the model knows."""
+        return self._index.find(labels) if labels.one_each else None
+
+    def expect(self, classes: NDArray[Any], multi_label: bool, has_unlabelled: bool) -> None:
+        """Before the learner goes on with these classes, which include its own: bring the decision up to date."""
+        former = self.decision
+        places = np.searchsorted(classes, self.learner.classes) if former.thresholds else np.arange(0)
+        thresholds = {int(places[k]): threshold for k, threshold in former.thresholds.items()}
+        self.decision = Decision(multi_label, former.at_least_one and not has_unlabelled, thresholds, former.cutoff)
+
     def listing(self, position: int) -> "Predictor":
         """A predictor whose shortlists also have this class. It is not for deciding."""
         return replace(self, decision=replace(self.decision, thresholds={position: 0.5, **self.decision.thresholds}))
@@ -96,13 +107,30 @@ class Predictor:
 
     @property
     def is_compact(self) -> bool:
-        return isinstance(self.learner.estimator, CompactLinear)
+        return isinstance(self.learner, CompactLinear)
 
     @property
     def priors(self) -> NDArray[np.float64]:
         """Each class's share of the training rows."""
         shares = self.learner.class_totals / (self.total_weight or 1)
         return shares.clip(0, 1) if self.learner.multi_label else (shares + 1e-12) / (shares + 1e-12).sum()
+
+    @property
+    def validated_priors(self) -> NDArray[np.float64]:
+        """As `priors`, with the class weights that the validation rows have."""
+        learner = self.learner
+        if learner.class_weight is None:
+            return self.priors
+        totals = learner.class_totals * class_factors(learner.class_weight, learner.classes, learner.class_totals)
+        return totals / totals.sum()
+
+    def validation(self) -> dict[str, Any] | None:
+        """The scores on the validation rows, beside the accuracy of always answering the largest class."""
+        calibration = self.learner.calibration
+        if not calibration or not (scores := calibration.quality()):
+            return None
+        baseline = round(float(self.validated_priors.max()), 10)
+        return {"rows": calibration.n_rows, "log_loss": scores[0], "precision_at_1": scores[1], "baseline": baseline}
 
     @property
     def most_rows(self) -> int:
@@ -121,11 +149,18 @@ class Predictor:
         return self.learner.shortlists and top_k + len(self.decision.thresholds) <= _MOST_BEST
 
     def probabilities(self, inputs: Inputs) -> NDArray[np.float64]:
-        return self._table(*self.features.transform(self.features.extract(inputs)))
+        return self._table(*self._transformed(self.features.extract(inputs)))
+
+    def _transformed(self, extracted: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
+        """The learner's rows and, if any has too few words that the model knows, the known share of each."""
+        rows, known = self.features.transform(extracted)
+        is_unsure = known is not None and known.size and known[known.argmin()] < ENOUGH_KNOWN
+        columns = self.learner.columns  # after an interrupt, it may lack the latest slots
+        return rows if columns.has_all(rows.width) else columns.translate(rows), known if is_unsure else None
 
     def _table(self, rows: Rows, known: NDArray[np.float32] | None) -> NDArray[np.float64]:
-        probabilities = self.learner.probabilities(rows)
-        if known is not None and known.size and known.min() < ENOUGH_KNOWN:
+        probabilities = self.learner.predict_proba(rows)
+        if known is not None:
             # The intercepts alone are no estimate of the priors: they only ever acted together with words.
             unsure = np.flatnonzero(known < ENOUGH_KNOWN)
             trust = known[unsure, None].astype(np.float64) / ENOUGH_KNOWN
@@ -137,7 +172,9 @@ class Predictor:
 
     def shortlist_of(self, extracted: Rows, truth: Labels | None = None, top_k: int = 1) -> Shortlist:
         """The probabilities of all that the decision looks at, of each row's `top_k`, and of its true labels."""
-        rows, known = self.features.transform(extracted)
+        return self._shortlist(*self._transformed(extracted), truth, top_k)
+
+    def _shortlist(self, rows: Rows, known: NDArray[np.float32] | None, truth: Labels | None, top_k: int) -> Shortlist:
         if not self._shortlists(top_k):
             return Shortlist.of(self._table(rows, known))
         wanted, best = self._wanted(rows.n_rows, truth), max(top_k, _USUAL_BEST)
@@ -194,6 +231,10 @@ class Predictor:
         return map(look_at, batches)
 
     def labels(self, inputs: Inputs, threads: int) -> NDArray[Any]:
+        if self.decision.takes_best and 0 < inputs.n_rows <= _FEW_ROWS:
+            rows, known = self._transformed(self.features.extract(inputs))
+            best = self.learner.best_classes(rows) if known is None else self._shortlist(rows, known, None, 1).best()[0]
+            return self.learner.classes[best]
         none = Shortlist.of(np.zeros((0, len(self.learner.classes))))
         parts = self._in_parts(self.shortlist, inputs, self.most_rows, threads) if inputs.n_rows else [none]
         return self.decision.labels(parts, self.learner.classes)
@@ -221,7 +262,7 @@ class Predictor:
             self.features.find_names(slots[slots >= 0], names.different_rows())
 
     def info(self) -> dict[str, Any]:
-        names, settings = self.names, self.learner.estimator.get_params(deep=False)
+        names, settings = self.names, self.learner.settings.get_params(deep=False) if self.learner.settings else {}
         return {
             "params": {name: value for name, value in settings.items() if name != "n_jobs"},
             "input": self.features.kind,
@@ -234,6 +275,7 @@ class Predictor:
             "thresholds": {names[position]: value for position, value in self.decision.thresholds.items()},
             **({} if self.decision.cutoff is None else {"abstain_below": self.decision.cutoff}),
             "words": self.features.names is not None,
+            "plan": self.learner.plan and self.learner.plan.dump(),
         }
 
     def __getstate__(self) -> dict[str, Any]:
@@ -243,10 +285,10 @@ class Predictor:
 
     def dump(self) -> dict[str, Any]:
         self.find_names()
-        estimator, names = self.learner.estimator, self.features.for_saving().names
+        learner, names = self.learner, self.features.for_saving().names
         return {
             "features": self.features.dump(),
-            **({"compact": estimator.dump()} if self.is_compact else {"learner": dump_estimator(estimator)}),
+            **({"compact": learner.dump()} if self.is_compact else {"learner": dump_estimator(learner.estimator)}),
             "decision": self.decision.dump(),
             "words": names and names.dump(),
             "layout": self.layout,
@@ -262,12 +304,15 @@ class Predictor:
         if "words" in state:
             features.names = features.names_type.restore(state.section("words"))
         if "compact" in state:
-            estimator = CompactLinear.restore(state.section("compact"))
+            learner: Learner = CompactLinear(None)
+            learner.restore(state.section("compact"))
+        elif (
+            isinstance(estimator := restore_estimator(state.section("learner")), Classifier)
+            and estimator.__sklearn_is_fitted__()
+        ):
+            learner = learner_of(estimator)
         else:
-            estimator = restore_estimator(state.section("learner"))
-        if not isinstance(estimator, Classifier) or not estimator.__sklearn_is_fitted__():
             state.refuse("has no trained learner")
-        learner = Learner(estimator)
         if learner.columns.width > max(features.width, 1):
             state.refuse("has weights for features that it lacks")
         decision = Decision.restore(state.section("decision"), len(learner.classes))

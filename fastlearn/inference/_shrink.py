@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import Learner, SparseForm
+from fastlearn._core import SparseForm
 from fastlearn._data import starts_of
 from fastlearn._system import format_size
 from fastlearn.errors import DataError
@@ -29,7 +29,7 @@ class _Ranked:
     """
 
     def __init__(self, full: Predictor, small: Predictor, squares: Any, needed: Any) -> None:
-        self._full, self._small, self._state = full, small, small.learner.estimator.dump()
+        self._full, self._small, self._state = full, small, small.learner.dump()
         self._form, levels = small.learner.linear_form(), self._state["levels"]
         if isinstance(self._form, SparseForm):
             lists = self._form.weights
@@ -66,8 +66,8 @@ class _Ranked:
             levels = np.zeros((len(slots), len(bias)), np.int8)
             levels[owners, self._outputs[kept]] = self._levels[kept]
         unit = self._unit * stretch
-        estimator = CompactLinear.like(self._small.learner, levels, pattern, unit, bias, backoff)
-        return replace(self._small, features=self._small.features.subset(slots), learner=Learner(estimator))
+        learner = CompactLinear.like(self._small.learner, levels, pattern, unit, bias, backoff)
+        return replace(self._small, features=self._small.features.subset(slots), learner=learner)
 
 
 def shrink(

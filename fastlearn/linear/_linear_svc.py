@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastlearn._core import (
     Classifier,
     Lacking,
+    Learner,
     LinearForm,
     Link,
     Section,
@@ -30,6 +31,59 @@ from fastlearn.linear._penalty import LARGEST_SETTING
 _MOST_FOR_DUAL = 5  # C times a row's squared length, which the number of sweeps grows with
 
 
+class _HingeSolver(Learner):
+    def weigh_classes(self, data: Dataset) -> None:
+        """The solver does it, for each class's problem apart."""
+
+    def fit(self, data: Dataset) -> None:
+        from fastlearn.linear.exact import form_of, minimise_hinge, with_constant
+
+        settings = self.settings
+        examples, constant = data.gather(40), settings.intercept_scaling if settings.fit_intercept else None
+        examples = examples._replace(weights=examples.weights * settings.C)
+        solution = minimise_hinge(
+            examples if constant is None else with_constant(examples, constant),
+            class_factors(settings.class_weight or {}, self.classes, self.class_totals),
+            squared=settings.loss == "squared_hinge",
+            lasso=settings.penalty == "l1",
+            dual=self._suits_dual(examples.rows) if settings.dual == "auto" else bool(settings.dual),
+            max_iter=settings.max_iter,
+            tol=settings.tol,
+            threads=thread_count(settings.n_jobs),
+            seed=draw_seed(settings.random_state),
+            report=data.report,
+        )
+        self._form, self.iterations = form_of(solution, constant), solution.iterations
+
+    def _suits_dual(self, rows: Rows) -> bool:
+        settings = self.settings
+        if settings.loss == "hinge" or settings.penalty == "l1":
+            return settings.loss == "hinge"
+        squares = float(np.square(rows.trimmed().values, dtype=np.float64).sum())
+        return rows.n_rows < rows.width or settings.C * squares <= _MOST_FOR_DUAL * rows.n_rows
+
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
+        return self._form.scores(rows)
+
+    def link(self) -> Link:
+        """A `Model` and bagging need probabilities. These are not calibrated: it is an SVM's usual scale."""
+        return Link(3.0)
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        return self.link().probabilities(self.scores(rows), False)
+
+    def linear_form(self) -> LinearForm:
+        return self._form
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), **self._form._asdict(), "iterations": self.iterations}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self._form = LinearForm.restore(state, self.columns.size, len(self.classes) if len(self.classes) > 2 else 1)
+        self.iterations = state.integer("iterations")
+
+
 @takes_other_keywords
 @dataclass(eq=False, repr=False)
 class LinearSVC(Classifier):
@@ -44,6 +98,7 @@ class LinearSVC(Classifier):
     ['spam']
     """
 
+    _learner_type = _HingeSolver
     _lacking: ClassVar = {"multi_class": Lacking("PegasosSVM has Crammer and Singer's loss.", ("ovr",))}
 
     penalty: str = "l2"
@@ -64,19 +119,22 @@ class LinearSVC(Classifier):
     @read_only
     def coef_(self) -> NDArray[np.floating]:
         """The weights: a row for each class, or one row for two classes."""
-        self._require_fitted()
-        return self._columns.expand(self._form.weights.T, self.n_features_in_)
+        return self._learner.columns.expand(self._learner.linear_form().weights.T, self.n_features_in_)
 
     @property
     @read_only
     def intercept_(self) -> NDArray[np.floating]:
-        self._require_fitted()
-        return self._form.bias
+        return self._learner.linear_form().bias
+
+    @property
+    def n_iter_(self) -> int:
+        return self._learner.iterations
 
     predict_proba = without(Classifier.predict_proba, "Use LinearSVM, or CalibratedClassifierCV.")
     predict_log_proba = without(Classifier.predict_log_proba, "Use LinearSVM, or CalibratedClassifierCV.")
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_choice("penalty", self.penalty, ("l2", "l1"))
         check_choice("loss", self.loss, ("squared_hinge", "hinge"))
         check_choice("dual", self.dual, ("auto", True, False))
@@ -93,52 +151,3 @@ class LinearSVC(Classifier):
 
     def _idle_settings(self) -> dict[str, str]:
         return {} if self.fit_intercept else {"intercept_scaling": "has no effect without an intercept."}
-
-    def _weigh_classes(self, data: Dataset) -> None:
-        """The solver does it, for each class's problem apart."""
-
-    def _fit(self, data: Dataset) -> None:
-        from fastlearn.linear.exact import form_of, minimise_hinge, with_constant
-
-        examples, constant = data.gather(40), self.intercept_scaling if self.fit_intercept else None
-        examples = examples._replace(weights=examples.weights * self.C)
-        solution = minimise_hinge(
-            examples if constant is None else with_constant(examples, constant),
-            class_factors(self.class_weight or {}, self.classes_, self._class_totals),
-            squared=self.loss == "squared_hinge",
-            lasso=self.penalty == "l1",
-            dual=self._suits_dual(examples.rows) if self.dual == "auto" else bool(self.dual),
-            max_iter=self.max_iter,
-            tol=self.tol,
-            threads=thread_count(self.n_jobs),
-            seed=draw_seed(self.random_state),
-            report=data.report,
-        )
-        self._form, self.n_iter_ = form_of(solution, constant), solution.iterations
-
-    def _suits_dual(self, rows: Rows) -> bool:
-        if self.loss == "hinge" or self.penalty == "l1":
-            return self.loss == "hinge"
-        squares = float(np.square(rows.trimmed().values, dtype=np.float64).sum())
-        return rows.n_rows < rows.width or self.C * squares <= _MOST_FOR_DUAL * rows.n_rows
-
-    def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        return self._form.scores(rows)
-
-    def _link(self) -> Link:
-        """A `Model` and bagging need probabilities. These are not calibrated: it is an SVM's usual scale."""
-        return Link(3.0)
-
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        return self._link().probabilities(self._scores(rows), False)
-
-    def _linear_form(self) -> LinearForm:
-        return self._form
-
-    def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), **self._form._asdict(), "iterations": self.n_iter_}
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        self._form = LinearForm.restore(state, self._columns.size, len(self.classes_) if len(self.classes_) > 2 else 1)
-        self.n_iter_ = state.integer("iterations")

@@ -7,12 +7,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastlearn._core import Lacking, Link, Schedule, check_choice, check_integer, check_number, takes_other_keywords
-from fastlearn._data import Dataset, DataStats
+from fastlearn._core import (
+    Lacking,
+    Link,
+    Needs,
+    Schedule,
+    check_choice,
+    check_integer,
+    check_number,
+    takes_other_keywords,
+)
+from fastlearn._data import Dataset
 from fastlearn.errors import ConvergenceWarning, ParameterError
 from fastlearn.linear._penalty import LARGEST_SETTING
 from fastlearn.linear._svm import hinge_rule
-from fastlearn.linear.online import ADAGRAD, LOG, PROXIMAL, OnlineLinear, Rule
+from fastlearn.linear.online import ADAGRAD, LOG, PROXIMAL, LinearLearner, OnlineLinear, Rule, Run
 
 _LOSSES = {
     "hinge": lambda margins: np.maximum(1 - margins, 0),
@@ -22,6 +31,49 @@ _LOSSES = {
 _STEPS = ("learning_rate", "eta0", "power_t", "average")
 _FIRST_PASSES = 5
 _SCORES = 1 << 22  # at a time
+
+
+class _ConvergingLearner(LinearLearner):
+    """After the plan's passes, it goes on until the objective stops falling."""
+
+    takes_multi_label = False
+
+    def check_scales_out(self) -> None:
+        raise ParameterError("SGDClassifier does not train on a cluster. Use LinearSVM or LogisticRegression.")
+
+    def needs(self, settings: Any) -> Needs:
+        return super().needs(settings)._replace(shifts=False, list_bytes=0)
+
+    def fit(self, data: Dataset) -> None:
+        super().fit(data)
+        settings, schedule, best, idle = self.settings, Schedule(data, self.plan), math.inf, 0
+        while self.passes < settings.max_iter:
+            if settings.tol is not None:
+                objective = self._objective(data)
+                best, idle = min(best, objective), idle + 1 if objective > best - settings.tol else 0
+            if idle == settings.n_iter_no_change:
+                return
+            self.learn(schedule.all_rows(self.passes))
+            self.passes += 1
+        if settings.tol is not None:
+            message = f"SGDClassifier stopped at max_iter={settings.max_iter}, before it converged. Raise it, or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    def _objective(self, data: Dataset) -> float:
+        """The mean over the classes' problems."""
+        outputs, total, (l1, l2) = self.outputs, 0.0, self.settings._penalties()
+        classes, step = np.arange(outputs) if outputs > 1 else 1, _SCORES // outputs + 1
+        for batch in data.batches():
+            for part in (batch.slice(first, first + step) for first in range(0, batch.rows.n_rows, step)):
+                scores = self.scores(part.rows)
+                losses = _LOSSES[self.settings.loss](np.where(part.labels[:, None] == classes, scores, -scores))
+                total += float(losses.sum(axis=1, dtype=np.float64) @ part.weights)
+        weights = self.linear_form().dense()
+        penalty = l1 * np.abs(weights).sum(dtype=np.float64) + l2 / 2 * np.square(weights, dtype=np.float64).sum()
+        return (total / (data.class_totals.sum() or 1.0) + float(penalty)) / outputs
+
+    def link(self) -> Link:
+        return Link() if self.settings.loss == "log_loss" and self.outputs == 1 else super().link()
 
 
 @takes_other_keywords
@@ -38,7 +90,7 @@ class SGDClassifier(OnlineLinear):
     ['spam']
     """
 
-    _takes_multi_label = False
+    _learner_type = _ConvergingLearner
     _lacking: ClassVar = {
         "warm_start": Lacking("Call partial_fit to go on learning.", (False,)),
         "early_stopping": Lacking("LinearSVM and LogisticRegression stop early by themselves.", (False,)),
@@ -86,9 +138,6 @@ class SGDClassifier(OnlineLinear):
         check_integer("n_iter_no_change", self.n_iter_no_change, 1)
         super()._check_params()
 
-    def _check_scales_out(self) -> None:
-        raise ParameterError("SGDClassifier does not train on a cluster. Use LinearSVM or LogisticRegression.")
-
     def _idle_settings(self) -> dict[str, str]:
         idle = dict.fromkeys(_STEPS, "has no effect: AdaGrad sets the steps. LinearSVM has a learning_rate.")
         if self.penalty != "elasticnet":
@@ -103,44 +152,11 @@ class SGDClassifier(OnlineLinear):
         ratio = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
         return (self.alpha * ratio, self.alpha * (1 - ratio)) if self.penalty else (0.0, 0.0)
 
-    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
+    def _rule(self, run: Run) -> Rule:
         l1, l2 = self._penalties()
         if self.loss == "log_loss":
             rule = Rule(ADAGRAD, LOG, 2.0, 0.01, bias_rate=0.5)
         else:
-            rule = hinge_rule(self.loss, None, self._outputs(), 1.0)
+            rule = hinge_rule(self.loss, None, run.outputs, 1.0)
         share = 0.5 if self.loss == "squared_hinge" else 1.0  # the rule's squared hinge is halved
         return rule._replace(kind=PROXIMAL if l1 or l2 else ADAGRAD, l1=l1 * share, l2=l2 * share)
-
-    def _run(self, data: Dataset, whole: bool) -> None:
-        super()._run(data, whole)
-        if not whole:
-            return
-        schedule, best, idle = Schedule(data, self._plan(data, whole)), math.inf, 0
-        while self.n_iter_ < self.max_iter:
-            if self.tol is not None:
-                objective = self._objective(data)
-                best, idle = min(best, objective), idle + 1 if objective > best - self.tol else 0
-            if idle == self.n_iter_no_change:
-                return
-            self._learn(data, schedule.all_rows(self.n_iter_))
-            self.n_iter_ += 1
-        if self.tol is not None:
-            message = f"SGDClassifier stopped at max_iter={self.max_iter}, before it converged. Raise it, or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-
-    def _objective(self, data: Dataset) -> float:
-        """The mean over the classes' problems."""
-        outputs, total, (l1, l2) = self._outputs(), 0.0, self._penalties()
-        classes, step = np.arange(outputs) if outputs > 1 else 1, _SCORES // outputs + 1
-        for batch in data.batches():
-            for part in (batch.slice(first, first + step) for first in range(0, batch.rows.n_rows, step)):
-                scores = self._scores(part.rows)
-                losses = _LOSSES[self.loss](np.where(part.labels[:, None] == classes, scores, -scores))
-                total += float(losses.sum(axis=1, dtype=np.float64) @ part.weights)
-        weights = self._linear_form().dense()
-        penalty = l1 * np.abs(weights).sum(dtype=np.float64) + l2 / 2 * np.square(weights, dtype=np.float64).sum()
-        return (total / (data.class_totals.sum() or 1.0) + float(penalty)) / outputs
-
-    def _link(self) -> Link:
-        return Link() if self.loss == "log_loss" and self._outputs() == 1 else super()._link()

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fastlearn._core import Lacking, check_choice, check_flag, check_integer, check_number, takes_other_keywords
-from fastlearn._data import DataStats
 from fastlearn.errors import ParameterError
 from fastlearn.linear._penalty import (
     LARGEST_SETTING,
     check_penalty,
     idle_penalty_settings,
     is_infinite,
-    is_penalised,
     stated_penalties,
 )
 from fastlearn.linear.online import (
@@ -25,6 +23,7 @@ from fastlearn.linear.online import (
     SQUARED_HINGE,
     OnlineLinear,
     Rule,
+    Run,
 )
 
 # For rows of length 1: the step, and what the sums of squared gradients start from.
@@ -81,16 +80,13 @@ class LinearSVM(OnlineLinear):
     def _usual_scale(self) -> float:  # type: ignore[override]
         return 1.0 if self.loss == "log_loss" else OnlineLinear._usual_scale
 
-    def _can_be_sparse(self) -> bool:
-        return self.batch_size == 1 and not is_penalised(self)
-
-    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
-        l2 = stated_penalties(self, self._weight_seen)[1] or 0.0
+    def _rule(self, run: Run) -> Rule:
+        l2 = stated_penalties(self, run.weight)[1] or 0.0
         if self.C is not None and self.loss == "squared_hinge":
             l2 /= 2  # C weighs the squared hinge without the half
         floor = self.initial_accumulator or _STEPS[self.loss][2]
-        factor = self._step_factor(planned_rows) * (floor / _STEPS[self.loss][2]) ** 0.37  # less damping, smaller steps
-        return hinge_rule(self.loss, self.learning_rate, self._outputs(), factor)._replace(
+        factor = run.step_factor * (floor / _STEPS[self.loss][2]) ** 0.37  # less damping, smaller steps
+        return hinge_rule(self.loss, self.learning_rate, run.outputs, factor)._replace(
             floor=floor, kind=PROXIMAL if self.l1 or l2 else ADAGRAD, l1=self.l1, l2=l2
         )
 
@@ -121,8 +117,6 @@ class PegasosSVM(OnlineLinear):
     ['spam']
     """
 
-    _plans_per_copy = False  # its default penalty is part of the objective
-
     l2: float | None = None
     C: float | None = None
     passes: int | None = None
@@ -148,13 +142,13 @@ class PegasosSVM(OnlineLinear):
     def _scales_each_feature(self) -> bool:
         return self.l2 is None and self.C is None
 
-    def _rule(self, data: DataStats | None, planned_rows: int) -> Rule:
-        l2 = stated_penalties(self, self._weight_seen)[1]
-        if l2 is None and data is not None and self._weights.rows_learned:
-            l2 = self._weights.rule.l2
+    def _rule(self, run: Run) -> Rule:
+        l2 = stated_penalties(self, run.weight)[1]
+        if l2 is None and run.former:
+            l2 = run.former.l2
         # The step is about right once it has fallen to 1, so by default that happens early in the run.
-        l2 = l2 or (4 / planned_rows if planned_rows else 1e-4)
-        multiclass_loss = self._outputs() > 1 and not self._multi_label
-        radius = math.sqrt((self._outputs() if self._multi_label else 1) / l2) * self.projection
+        l2 = l2 or (4 / run.rows if run.rows else 1e-4)
+        multiclass_loss = run.outputs > 1 and not run.multi_label
+        radius = math.sqrt((run.outputs if run.multi_label else 1) / l2) * self.projection
         loss = CRAMMER_SINGER if multiclass_loss else HINGE
         return Rule(PEGASOS, loss, 1.0, 0.1, bias_rate=0.1, l2=l2, radius=radius, average=bool(self.average))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -110,7 +111,7 @@ class Model(Estimator):
     @property
     def validation_(self) -> dict[str, Any] | None:
         """A linear model's `log_loss` and `precision_at_1` on `rows` before it learned them, and a `baseline`."""
-        return self._state.learner.validation(self._state.total_weight)
+        return self._state.validation()
 
     @progress()
     def fit(self, inputs: Any, labels: Any, sample_weight: Any = None, **columns: Any) -> Model:
@@ -129,13 +130,15 @@ class Model(Estimator):
     @writes
     def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn one more batch, which may bring new classes."""
-        from fastlearn.training import train_step
-
-        settings, predictor = self._settings(), self.__dict__.get("_predictor")
+        predictor = self.__dict__.get("_predictor")
         inputs, layout = (inputs, None) if predictor else first_inputs(inputs, {})
-        predictor = train_step(predictor, self._batch(inputs, labels, sample_weight, any_width=True), settings, layout)
-        predictor.layout.pop("matrix_width", None)
-        return self._become(predictor)
+        batch = self._batch(inputs, labels, sample_weight, any_width=True)
+        step = self.__dict__.get("_step") or self._new_step()
+        learned = step(predictor, batch, layout=layout)
+        learned.layout.pop("matrix_width", None)
+        if predictor is None or self._holdout or self.tuning_:
+            self._become(learned)
+        return self
 
     @progress()
     def update(
@@ -143,7 +146,8 @@ class Model(Estimator):
     ) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten.
 
-        `in_place` spares a copy of the model, which then must not be used meanwhile, or after a failure.
+        Data that would make the model forget is refused, unless `replay` is False. `in_place` spares a copy of the
+        model, which then must not be used meanwhile, or after a failure.
         """
         from fastlearn.training import train_more
 
@@ -151,9 +155,13 @@ class Model(Estimator):
             like = {**self._state.schema, "weighted": True}
             return replace(self._open(files, reading, output), like=like).open(self._threads)
 
-        settings, new, old = self._settings(), batches(data), None if replay is None else batches(replay)
+        settings, new, old = (
+            self._settings(),
+            batches(data),
+            None if replay is None or replay is False else batches(replay),
+        )
         predictor = self._state if in_place else self._copy_of_state()
-        train_more(predictor, new, old, settings)
+        train_more(predictor, new, old, settings, insists=replay is False)
         predictor.layout.pop("matrix_width", None)
         return self._become(predictor)._saved(output)
 
@@ -316,7 +324,8 @@ class Model(Estimator):
 
     @property
     def _state(self) -> inference.Predictor:
-        self._require_fitted()
+        if "_predictor" not in self.__dict__:
+            self._require_fitted()
         return self._predictor
 
     @property
@@ -337,6 +346,19 @@ class Model(Estimator):
         self.compaction_: dict[str, Any] | None = None
         self._fitted = True
         return self
+
+    def _new_step(self) -> Callable[..., inference.Predictor]:
+        """Checking the settings takes longer than learning a row, so a stream keeps them until one changes."""
+        from fastlearn.training import train_step
+
+        return self.__dict__.setdefault("_step", functools.partial(train_step, settings=self._settings()))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__.pop("_step", None)
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_step"}
 
     def _saved(self, output: FilePath | None) -> Model:
         if output is not None:

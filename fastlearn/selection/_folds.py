@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import current_monitor
+from fastlearn._core import current_monitor, deal
 from fastlearn._values import identity, spelling
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.selection._input import Input
@@ -14,7 +14,6 @@ from fastlearn.training import Corpus
 
 Numbers = NDArray[np.intp]
 
-_LARGE_UNIT = 0.01  # of a fold's rows; smaller units even out by themselves
 _UNEVEN = 2  # times a fair share of the rows
 
 
@@ -30,7 +29,7 @@ def deal_folds(data: Input, corpus: Corpus, folds: int, group: Any = None, block
     kind = "distinct rows" if group is None else "groups (those that share a document count as one)"
     if units.max() + 1 < folds:
         raise DataError(f"{folds:,} folds need as many {kind}, and there are {units.max() + 1:,}.")
-    dealt = _deal(units, _strata(corpus), folds * blocks, corpus.settings.seed)
+    dealt = deal(units, _strata(corpus), folds * blocks, corpus.settings.seed)
     largest = np.bincount(dealt % folds).max() / len(units)
     if largest > min(_UNEVEN / folds, 0.8):
         current_monitor().warn(f"One fold has {largest:.0%} of the rows, since copies and groups stay in one fold.")
@@ -65,23 +64,6 @@ def _strata(corpus: Corpus) -> Numbers:
     _, positions, totals = corpus.stats.labels.sorted()
     ranks = np.argsort(np.argsort(totals, kind="stable"))[positions]
     strata = np.full(corpus.stats.n_rows, len(ranks))
-    for numbers, examples in corpus.rows():
+    for numbers, (examples, _) in corpus.rows():
         np.minimum.at(strata, np.repeat(numbers, np.diff(examples.label_starts)), ranks[examples.labels])
     return strata
-
-
-def _deal(units: Numbers, strata: Numbers, parts: int, seed: int) -> Numbers:
-    """Each row's part. Large units go one by one where their classes are scarcest. The rest are dealt like cards."""
-    sizes, totals = np.bincount(units), np.bincount(strata)
-    by_unit, starts = np.argsort(units, kind="stable"), np.cumsum(sizes) - sizes
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    shuffled = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
-    large, small = np.split(shuffled, [np.count_nonzero(sizes > max(_LARGE_UNIT * len(units) / parts, 1))])
-    part_of, held = np.zeros(len(sizes), np.intp), np.zeros((parts, len(totals)))
-    for unit in large:
-        classes, counts = np.unique(strata[by_unit[starts[unit] :][: sizes[unit]]], return_counts=True)
-        part_of[unit] = np.lexsort((held.sum(axis=1), held[:, classes] @ (counts / totals[classes])))[0]
-        held[part_of[unit], classes] += counts
-    small = small[np.argsort(strata[by_unit[starts[small]]], kind="stable")]
-    part_of[small] = np.resize(np.argsort(held.sum(axis=1), kind="stable"), len(small))
-    return part_of[units]

@@ -44,7 +44,7 @@ def fit_on(corpus: Corpus, kept: NDArray[np.bool_], settings: Settings) -> Predi
 
 
 def predict_rows(predictor: Predictor, corpus: Corpus, wanted: NDArray[np.bool_]) -> Iterator[Predicted]:
-    for numbers, chunk in corpus.rows(wanted):
+    for numbers, (chunk, _) in corpus.rows(wanted):
         for first in range(0, len(numbers), predictor.most_rows):
             stop = min(first + predictor.most_rows, len(numbers))
             examples = chunk.slice(first, stop)

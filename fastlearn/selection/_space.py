@@ -40,7 +40,7 @@ class Space:
     """What can be changed in the `default` model. Whatever the user has `given` stays as it is."""
 
     def __init__(self, given: Mapping[str, Any], default: Predictor, metric: str) -> None:
-        self._given, estimator = given, default.learner.estimator
+        self._given, estimator = given, default.learner.settings
         self._fixed = {name for name, value in {**given, **(given.get("params") or {})}.items() if value is not None}
         if not isinstance(given.get("model", ""), str):  # an estimator keeps the settings that it has
             self._fixed |= {name for name, value in given["model"].get_params().items() if value}

@@ -88,8 +88,7 @@ class Validator:
         started, threads = time.monotonic(), max(settings.budget.threads // self.at_once, 1)
         settings = replace(settings, budget=settings.budget._replace(threads=threads))
         predictor = fit_on(corpus, self._folds != fold, settings)
-        estimator = predictor.learner.estimator
-        chose_passes = predictor.learner.validates and estimator.get_params().get("passes", 1) is None
+        chose_passes = predictor.learner.plan.needs.passes is None
         if not hasattr(self, "space"):
             self.space = Space(self._source.given, predictor, self.metric)
             table = settings.recipe.weight_bytes * predictor.features.width * outputs_of(predictor)
@@ -100,7 +99,7 @@ class Validator:
             else predict_rows(predictor, corpus, self._folds == fold)
         )
         score = score_fold(self.metric, predictor, parts, self._blocks)
-        chosen = {"passes": int(estimator.n_iter_)} if chose_passes else {}
+        chosen = {"passes": predictor.learner.passes} if chose_passes else {}
         return Scored(score, chosen, max(time.monotonic() - started, 1e-3), reading_seconds)
 
     def _settings(self, changes: Changes) -> Settings:

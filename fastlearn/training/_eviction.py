@@ -10,20 +10,31 @@ from fastlearn._data import Rows
 from fastlearn._system import keep_interrupts
 from fastlearn.features import FeatureExtractor
 from fastlearn.inference import Predictor
+from fastlearn.training._recipes import Settings
 
 _MOST_EVICTED = 0.3  # the share of the table that new features can take at once
 _LEAST_EVICTED = 0.1  # in a stream, so that small batches rarely pay for a pass over the table
 _AT_ONCE = 1 << 18  # weights
 
 
-def make_room(predictor: Predictor, batch: Rows | None, most: int) -> bool:
+def give_slots(
+    features: FeatureExtractor, previous: Predictor | None, batch: Rows | None, most: int | None, settings: Settings
+) -> int:
+    """Give slots to the features observed, or to those of a `batch`, up to `most`. Returns how many get none."""
+    may_fill = most and not (batch and features.width + batch.columns.size <= most)
+    made_room = bool(previous and most and may_fill and _make_room(previous, batch, most))
+    left_out = features.select(batch, most, settings.recipe.least_documents)
+    if previous and left_out and not made_room:
+        _tell(previous, batch, f"{left_out:,} features are not learned", warn=True)
+    return left_out
+
+
+def _make_room(predictor: Predictor, batch: Rows | None, most: int) -> bool:
     """Before the features observed, or those of one `batch`, get slots: evict so that there can be `most` at the end.
 
     Returns whether it has seen to the new features. Not all features and learners can give up slots.
     """
     features, learner = predictor.features, predictor.learner
-    if batch and features.width + batch.nnz <= most:
-        return False
     in_step = learner.columns.size == features.width  # not after an interrupt
     if not (in_step and learner.evicts) or (newcomers := features.newcomers(batch)) is None:
         return False
@@ -35,14 +46,10 @@ def make_room(predictor: Predictor, batch: Rows | None, most: int) -> bool:
         return True
     kept = np.sort(np.argpartition(_usefulness(features, learner), evicted)[evicted:])
     with keep_interrupts(defer=True):  # the two must agree on the slots
-        learner.keep(kept)
+        learner.evict(kept)
         features.keep(kept)
     _tell(predictor, batch, f"the {evicted:,} least useful features make way for new ones")
     return True
-
-
-def tell_of_left_out(predictor: Predictor, batch: Rows | None, left_out: int) -> None:
-    _tell(predictor, batch, f"{left_out:,} features are not learned", warn=True)
 
 
 def _tell(predictor: Predictor, batch: Rows | None, what: str, warn: bool = False) -> None:

@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import LabelIndex
-from fastlearn._data import Batch, Dataset, DataStats, Examples, ExtentIndex, Rows, StoredDataset, changed_while_read
+from fastlearn._core import LabelIndex, plan
+from fastlearn._data import (
+    Batch,
+    Dataset,
+    DataStats,
+    ExtentIndex,
+    Keyed,
+    Rows,
+    StoredDataset,
+    changed_while_read,
+)
 from fastlearn._system import map_ahead
-from fastlearn.features import FeatureExtractor
 from fastlearn.training._corpus import (
     Corpus,
     CorpusStats,
@@ -18,27 +26,25 @@ from fastlearn.training._corpus import (
     choose_features,
     examples_of,
     prepare,
-    transform_by,
 )
 from fastlearn.training._recipes import Settings
 
 LARGE_INPUT = 128_000_000  # bytes; the spool of a smaller one stays in memory, or nearly so
 _SAMPLED_WINDOWS = 4  # for the names of features
-_COUNTED_WINDOWS = 8  # document frequencies from more change no accuracy, and counting all takes a tenth of the time
 
 
-def prepare_whole(data: Any, settings: Settings, holdout: float = 0.0) -> Corpus:
+def prepare_whole(data: Any, settings: Settings) -> Corpus:
     """As `prepare`, for a new model that streams. Large files are indexed, and not spooled."""
     if index := hasattr(data, "start_index") and data.start_index(LARGE_INPUT, settings.seed):
         features, batches = choose_features(iter(data), settings)
-        corpus = IndexedCorpus(settings, CorpusStats(features, LabelIndex(), data.layout), index, holdout)
+        corpus = IndexedCorpus(settings, CorpusStats(features, LabelIndex(), data.layout), index)
         with contextlib.ExitStack() as unless_kept:
             unless_kept.push(corpus.__exit__)
             if corpus.scan(batches):
                 unless_kept.pop_all()
                 return corpus
         data.restart()
-    return prepare(data, settings, holdout=holdout)
+    return prepare(data, settings)
 
 
 class IndexedCorpus(Corpus):
@@ -48,11 +54,9 @@ class IndexedCorpus(Corpus):
     are first tokenised when they are learned.
     """
 
-    def __init__(self, settings: Settings, stats: CorpusStats, index: ExtentIndex, holdout: float) -> None:
-        super().__init__(settings, stats, None, holdout)
+    def __init__(self, settings: Settings, stats: CorpusStats, index: ExtentIndex) -> None:
+        super().__init__(settings, stats, None)
         self._index = index
-        #: The windows whose features have not been observed.
-        self.unobserved: set[int] = set()
 
     def __exit__(self, *exception: object) -> None:
         self._index.copy.close()
@@ -63,20 +67,15 @@ class IndexedCorpus(Corpus):
         stats, index = self.stats, self._index
         later = stats.features.costly and not self.settings.recipe.least_documents
 
-        def extract(job: tuple[Batch, NDArray[np.int32], int]) -> tuple[int, Examples, NDArray[np.uint64]]:
-            batch, codes, row = job
-            examples, hashes = (_labels_of(batch, codes), _NO_HASHES) if later else self._extract(batch, codes)
-            return batch.n_rows, self._kept(examples, np.arange(row, row + batch.n_rows)), hashes
+        def extract(job: tuple[Batch, NDArray[np.int32], NDArray[np.int64]]) -> Keyed:
+            return _labels_of(*job[:2]) if later else self._extract(*job)
 
-        threads = 1 if later else self.settings.budget.threads
-        for n_rows, examples, hashes in map_ahead(extract, self._numbered(batches, 0), threads):
+        for keyed in map_ahead(extract, self._numbered(batches, 0), 1 if later else self.settings.budget.threads):
             if not index.may_suit(len(stats.labels.names)):
                 return False
-            stats.add_labels(examples)
-            stats.held_out += n_rows - examples.rows.n_rows
+            stats.add_labels(keyed.examples)
             if not later:
-                stats.add_features(examples.rows)
-                stats.duplicates.add(hashes)
+                stats.observe(keyed)
         if not index.suits(len(stats.labels.names), self.settings.budget.spool // 3):
             return False
         if 8 * stats.features.added_entries * stats.n_rows > self.settings.budget.spool * len(index.windows):
@@ -91,54 +90,38 @@ class IndexedCorpus(Corpus):
     def _observe_enough(self) -> None:
         """Observe the features of a sample, and of all rows unless the learner's table can hold all that may come."""
         stats, windows = self.stats, list(range(len(self._index.windows)))
-        rows = self._observe(windows[:_COUNTED_WINDOWS])
+        rows = self._observe(windows[: plan.COUNTED_WINDOWS])
         growth, n_classes = stats.n_rows / max(rows, 1), len(stats.labels.names)
         outputs = n_classes if n_classes > 2 or stats.is_multi_label(self.settings.multi_label) else 1
         if stats.features.fills(growth, self.settings.budget.table // (self.settings.recipe.weight_bytes * outputs)):
-            self.unobserved, stats.nnz = set(windows[_COUNTED_WINDOWS:]), round(stats.nnz * growth)
-            stats.sampled = bool(self.unobserved)
+            stats.sampled, stats.nnz = len(windows) > plan.COUNTED_WINDOWS, round(stats.nnz * growth)
         else:
-            self._observe(windows[_COUNTED_WINDOWS:])
+            self._observe(windows[plan.COUNTED_WINDOWS :])
 
     def _observe(self, windows: list[int]) -> int:
         """Returns how many rows they have."""
         rows = 0
-        for examples, hashes in self.extracted(windows):
-            self.stats.add_features(examples.rows)
-            self.stats.duplicates.add(hashes)
-            rows += examples.rows.n_rows
+        for keyed in self.extracted(windows):
+            self.stats.observe(keyed)
+            rows += len(keyed.keys)
         return rows
 
-    def _kept(self, examples: Examples, numbers: NDArray[np.integer]) -> Examples:
-        return examples.take(np.flatnonzero(~self._is_held_out(numbers))) if self._holdout else examples
-
-    def _extract_again(self, batch: Batch) -> tuple[Examples, NDArray[np.uint64]]:
-        assert batch.labels is not None
-        if (codes := self.stats.labels.find(batch.labels)) is None:
-            raise changed_while_read()
-        return self._extract(batch, codes)
-
-    def extracted(
-        self, windows: list[int], transform: Transform = lambda examples: examples
-    ) -> Iterator[tuple[Examples, NDArray[np.uint64]]]:
-        """Each window's training rows, and the fingerprints of all its rows."""
-
-        def extract(window: int) -> tuple[Examples, NDArray[np.uint64]]:
+    def extracted(self, windows: list[int], transform: Transform = lambda keyed: keyed) -> Iterator[Keyed]:
+        def extract(window: int) -> Keyed:
             batch, numbers = self._index.read(window)
-            examples, hashes = self._extract_again(batch)
-            return transform(self._kept(examples, numbers)), hashes
+            assert batch.labels is not None
+            if (codes := self.stats.labels.find(batch.labels)) is None:
+                raise changed_while_read()
+            return transform(self._extract(batch, codes, numbers))
 
         return map_ahead(extract, windows, min(self.settings.budget.threads, len(windows)), helping=True)
 
-    def held_out(self) -> Iterator[Examples]:
-        def extract(window: int) -> Examples:
-            batch, numbers = self._index.read(window)
-            return self._extract_again(batch.take(np.flatnonzero(self._is_held_out(numbers))))[0]
+    def _chunks(self, transform: Transform) -> Iterator[Keyed]:
+        return self.extracted(list(range(len(self._index.windows))), transform)
 
-        return map_ahead(extract, range(len(self._index.windows)), self.settings.budget.threads)
-
-    def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:
-        return _IndexedDataset(self, len(self._index.windows), transform_by(features, positions), stats)
+    def _stored(self, transform: Transform, stats: DataStats) -> Dataset:
+        windows = len(self._index.windows)
+        return _IndexedDataset(self, windows, lambda keyed: transform(self._training_side(keyed)), stats)
 
 
 class _IndexedDataset(StoredDataset):
@@ -148,19 +131,11 @@ class _IndexedDataset(StoredDataset):
         super().__init__(stats, windows, corpus.settings.seed, corpus.settings.budget)
         self._corpus, self._transform = corpus, transform
 
-    def _read(self, chunks: list[int]) -> Iterator[Examples]:
-        corpus = self._corpus
-        for window, (examples, hashes) in zip(chunks, corpus.extracted(chunks, self._transform), strict=True):
-            if window in corpus.unobserved:
-                corpus.unobserved.remove(window)
-                corpus.stats.duplicates.add(hashes)
-            yield examples
+    def _read(self, chunks: list[int]) -> Iterator[Keyed]:
+        return self._corpus.extracted(chunks, self._transform)
 
 
-_NO_HASHES = np.zeros(0, np.uint64)
-
-
-def _labels_of(batch: Batch, codes: NDArray[np.int32]) -> Examples:
-    """The batch's examples, with no features."""
+def _labels_of(batch: Batch, codes: NDArray[np.int32]) -> Keyed:
+    """The batch's examples, with no features and no keys."""
     empty = Rows(np.zeros(batch.n_rows + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32), 0)
-    return examples_of(batch, empty, codes)
+    return Keyed(examples_of(batch, empty, codes), np.zeros((0, 2), np.uint32))

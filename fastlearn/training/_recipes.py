@@ -1,11 +1,12 @@
 """The models that can be asked for by name, the features that suit each, and the settings of one training run."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fastlearn._catalog import estimator_class
-from fastlearn._core import Classifier, Learner, check_choice, clone
+from fastlearn._core import Classifier, Learner, Plan, check_choice, clone, make_plan, new_learner
 from fastlearn._data import DataStats
 from fastlearn._system import Budget
 from fastlearn.errors import ParameterError
@@ -24,21 +25,12 @@ class Recipe(NamedTuple):
     threaded: bool = False
     #: In how many of many documents a feature must be. 0 says that a slot for an unseen one changes nothing.
     least_documents: int = 1
-    #: Further settings for short texts with character n-grams of several lengths, most of which are rare.
-    short_text_params: Mapping[str, Any] = {}
-    #: Further settings for texts of two classes, one of them rare. Every word of its few rows looks telling.
-    rare_class_params: Mapping[str, Any] = {}
     #: How it takes a table's numbers and categories.
     style: str = "scaled"
-    #: Further settings for a table with no text, and for one of two classes, whose rows are mostly to be ranked.
-    table_params: Mapping[str, Any] = {}
-    two_class_table_params: Mapping[str, Any] = {}
-    #: Further settings for a table whose categories have become label statistics, which are easy to overfit.
-    statistics_params: Mapping[str, Any] = {}
+    #: Further settings for the kinds of data that the plan tells apart.
+    cases: Mapping[str, Mapping[str, Any]] = {}
 
 
-_SHORT_ROW = 400  # non-zeros, or about 150 characters; with more, `short_text_params` help only two classes
-_RARE = 0.1  # of the rows
 _STEP_SETTINGS = ("learning_rate", "initial_accumulator")
 _TF_IDF, _COUNTS, _PRESENCE = Weighting(), Weighting(RAW, False, NO_NORM), Weighting(BINARY, False, NO_NORM)
 
@@ -50,10 +42,12 @@ RECIPES = {
         char_ngrams=True,
         weight_bytes=8,
         least_documents=0,
-        short_text_params={"initial_accumulator": 0.01},
-        rare_class_params={"emphasis": 0.15},
-        table_params={"emphasis": 0.0},
-        two_class_table_params={"loss": "log_loss"},
+        cases={
+            "short text": {"initial_accumulator": 0.01},  # most character n-grams are rare
+            "text with a small class": {"emphasis": 0.15},
+            "table": {"emphasis": 0.0},
+            "table of two classes": {"loss": "log_loss"},  # its rows are mostly to be ranked
+        },
     ),
     "logistic": Recipe(
         "LogisticRegression",
@@ -62,7 +56,7 @@ RECIPES = {
         char_ngrams=True,
         weight_bytes=8,
         least_documents=0,
-        table_params={"emphasis": 0.0},
+        cases={"table": {"emphasis": 0.0}},
     ),
     "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0),
     "nb": Recipe(
@@ -82,7 +76,14 @@ RECIPES = {
         threaded=True,
         least_documents=2,
         style="raw",
-        statistics_params={"n_estimators": 150, "learning_rate": 0.05, "max_leaf_nodes": 12, "l2_regularization": 10.0},
+        cases={  # label statistics are easy to overfit
+            "label statistics": {
+                "n_estimators": 150,
+                "learning_rate": 0.05,
+                "max_leaf_nodes": 12,
+                "l2_regularization": 10.0,
+            }
+        },
     ),
 }
 
@@ -92,7 +93,7 @@ def recipe_for(model: str | Classifier) -> Recipe:
     if not isinstance(model, Classifier):
         check_choice("model", model, RECIPES)
         return RECIPES[model]
-    style = "counts" if Learner(model).needs_counts else "scaled"
+    style = "counts" if new_learner(clone(model)).needs_counts else "scaled"
     other = Recipe(type(model).__name__, {}, _TF_IDF, weight_bytes=8, style=style)
     return next((recipe for recipe in RECIPES.values() if recipe.estimator == other.estimator), other)
 
@@ -114,7 +115,7 @@ class Settings:
     budget: Budget
     pairs: bool | None = None
 
-    @property
+    @functools.cached_property
     def recipe(self) -> Recipe:
         return recipe_for(self.model)
 
@@ -125,22 +126,20 @@ class Settings:
             rules = Rules.checked(rules.ngrams, 4 if self.multi_label else (2, 5), rules.bits)
         return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names, self.recipe.style, self.pairs)
 
-    def adapt(self, learner: Learner, features: FeatureExtractor, data: DataStats) -> None:
-        """Give a new learner its recipe's settings for short texts, a rare class or a table, but not the user's."""
-        has_range = isinstance(features.info().get("char_ngrams"), list)
-        is_free = isinstance(self.model, str) and all(self.params.get(name) is None for name in _STEP_SETTINGS)
-        is_short = len(data.class_totals) == 2 or data.nnz < _SHORT_ROW * data.n_rows
-        if has_range and is_free and is_short:
-            learner.estimator.set_params(**self.recipe.short_text_params)
-        has_rare = len(data.class_totals) == 2 and data.class_totals.min() < _RARE * data.class_totals.sum()
-        for applies, usual in (
-            (has_rare and features.kind == "text", self.recipe.rare_class_params),
-            (features.tabular, self.recipe.table_params),
-            (features.tabular and len(data.class_totals) == 2, self.recipe.two_class_table_params),
-            (features.learns_labels, self.recipe.statistics_params),
-        ):
-            if applies and isinstance(self.model, str):
-                learner.estimator.set_params(**{name: usual[name] for name in usual.keys() - self.params.keys()})
+    def plan(
+        self, learner: Learner, data: DataStats, features: FeatureExtractor | None, sampled: bool = False, **how: Any
+    ) -> Plan:
+        """For a new model, which has these `features`, the recipe's settings may suit the data. The user's stay."""
+        how["weight_bytes"] = self.recipe.weight_bytes
+        if features is None:
+            return make_plan(learner, data, self.budget, **how)
+        given, cases = self.params.keys(), self.recipe.cases if isinstance(self.model, str) else {}
+        if any(self.params.get(name) is not None for name in _STEP_SETTINGS):
+            cases = {case: params for case, params in cases.items() if case != "short text"}
+        free = {case: {name: params[name] for name in params if name not in given} for case, params in cases.items()}
+        facts = {"input": features.kind, "char_ngrams": features.info().get("char_ngrams", 0)}
+        facts |= {"label_statistics": features.learns_labels, "counted_in": "a sample" if sampled else "all rows"}
+        return make_plan(learner, data, self.budget, features=facts, cases=free, **how)
 
     def new_learner(self, on_cluster: bool = False) -> Learner:
         recipe = self.recipe
@@ -156,12 +155,12 @@ class Settings:
             estimator.set_params(passes=self.passes)
         elif self.passes not in (None, 1):
             raise ParameterError(f"{recipe.estimator} reads its rows once, so it takes no passes.")
-        learner = Learner(estimator.set_params(**self.params))
-        if isinstance(self.model, str):  # the recipe's own settings give way to the user's solver
-            unfit = learner.unfit_settings() & (recipe.params.keys() - self.params.keys())
-            estimator.set_params(**{name: type(estimator)().get_params()[name] for name in unfit})
-        learner.check_settings(on_cluster)
-        learner.warn_of_idle_settings(recipe.params.keys() - self.params.keys() if isinstance(self.model, str) else ())
+        estimator.set_params(**self.params)
+        learner = new_learner(
+            estimator, recipe.params.keys() - self.params.keys() if isinstance(self.model, str) else ()
+        )
+        if on_cluster:
+            learner.check_scales_out()
         if on_cluster and not learner.merging:
             name = f"{self.model} ({learner.name})" if isinstance(self.model, str) else learner.name
             raise ParameterError(

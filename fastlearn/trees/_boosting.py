@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     Section,
-    Staged,
     check_integer,
     check_number,
     draw_seed,
@@ -21,18 +20,148 @@ from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn.errors import DataError
 from fastlearn.trees._bins import Binned, bin_columns
-from fastlearn.trees._greedy import TreeClassifier, candidate_count, check_count_or_share, check_max_features, row_count
+from fastlearn.trees._greedy import (
+    TreeClassifier,
+    TreeLearner,
+    candidate_count,
+    check_count_or_share,
+    check_max_features,
+    row_count,
+)
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import scale_weights
 from fastlearn.trees._lacking import OF_BOOSTING
 from fastlearn.trees._newton_tree import BoostingParams, LossDerivatives, Workspace, grow_newton_tree
 from fastlearn.trees._sorted import sort_columns
+from fastlearn.trees._stages import Staged
 from fastlearn.trees._threads import run_interruptibly, threads_for
 from fastlearn.trees._trees import Trees, empty_nodes
 
 _BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
 _MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would take a wild step
 _MOST_HALVINGS = 10  # a round that still raises the loss takes no step
+
+
+class BoostingLearner(TreeLearner):
+    probabilities_of = staticmethod(softmax)
+
+    def fit(self, data: Dataset) -> None:
+        settings = self.settings
+        random = np.random.default_rng(draw_seed(settings.random_state))
+        n_classes = len(self.classes)
+        require_memory(
+            40.0 * data.n_rows * n_classes,
+            f"Boosting's scores for {data.n_rows:,} rows and {n_classes:,} classes",
+            "Use a forest or a linear model, or train on a sample.",
+        )
+        examples, _ = scale_weights(data.gather(_BYTES_PER_ENTRY))
+        if not examples.weights.all():  # such rows must not move the thresholds
+            examples = examples.take(np.flatnonzero(examples.weights))
+        held_out = self._hold_out(examples, random)
+        examples = examples._replace(weights=examples.weights - held_out)
+        params = self._tree_params(examples)
+        columns = sort_columns(examples.rows, threads_for(settings.n_jobs, data.width))
+        binned = bin_columns(columns, held_out.size, settings.max_bins, params.min_leaf)
+        booster = _Booster(binned, examples, n_classes, params, settings.max_features)
+        booster.allocate(threads_for(settings.n_jobs, len(booster.baseline)))
+        losses: list[float] = []
+        grow_newton_tree.compile()  # type: ignore[attr-defined]  # on this thread, which receives Ctrl-C
+        run_interruptibly(
+            lambda: self._boost(booster, held_out, random, losses.append),
+            booster.halt,
+            lambda: data.report(Progress(len(losses) / settings.n_estimators)),
+        )
+        self._baseline, self.trees = booster.baseline, Trees.of(booster.trees)
+        self.losses = np.array(losses[: len(self.trees) // len(self._baseline)])
+        data.report(Progress(1.0))
+
+    def _tree_params(self, examples: Examples) -> BoostingParams:
+        settings = self.settings
+        weights = examples.weights[examples.weights > 0]
+        min_leaf = row_count(settings.min_samples_leaf or 0, weights.size) or min(max(weights.size // 200, 1), 20)
+        max_depth = min(settings.max_depth or weights.size, weights.size)
+        return BoostingParams(
+            max_leaves=min(
+                settings.max_leaf_nodes or weights.size, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)
+            ),
+            max_depth=max_depth,
+            min_leaf=min_leaf,
+            min_split=max(row_count(settings.min_samples_split, weights.size), 2 * min_leaf),
+            candidates=0,
+            min_hessian=_MIN_HESSIAN * max(weights.min(), 1e-6 * weights.max()),
+            l2=min(settings.l2_regularization * weights.mean(), 1e100),
+            rate=settings.learning_rate,
+        )
+
+    def _hold_out(self, examples: Examples, random: np.random.Generator) -> NDArray[np.float64]:
+        """The weights of the validation rows, and 0 for the others."""
+        held_out, share = np.zeros_like(examples.weights), self.settings.validation_fraction
+        if self.settings.n_iter_no_change is None:
+            return held_out
+        rows = random.permutation(held_out.size)
+        rows = rows[np.argsort(examples.labels[rows], kind="stable")]
+        for of_class in np.split(rows, np.flatnonzero(np.diff(examples.labels[rows])) + 1):
+            chosen = of_class[: min(round(share * of_class.size), of_class.size - 1)]
+            held_out[chosen] = examples.weights[chosen]
+        if not held_out.any():
+            raise DataError(
+                f"validation_fraction={share} of {rows.size:,} rows holds out none. Raise it, or "
+                "set n_iter_no_change=None."
+            )
+        return held_out
+
+    def _boost(
+        self,
+        booster: "_Booster",
+        held_out: NDArray[np.float64],
+        random: np.random.Generator,
+        record: Callable[[float], None],
+    ) -> None:
+        """Add rounds to the booster, and `record` the training loss after each."""
+        settings = self.settings
+        weights = booster.examples.weights
+        rows = np.flatnonzero(weights)
+        best_loss, best_round = np.inf, 0
+        for done in range(1, settings.n_estimators + 1):
+            drawn = weights
+            if settings.subsample < 1:
+                chosen = random.choice(
+                    rows, max(round(settings.subsample * rows.size), 1), replace=False, shuffle=False
+                )
+                drawn = np.zeros_like(weights)
+                drawn[chosen] = weights[chosen]
+            losses = booster.add_round(drawn, 0 if settings.max_features is None else int(random.integers(1 << 62)))
+            record(float(np.average(losses, weights=weights)))
+            if settings.n_iter_no_change is None:
+                best_round = done
+            elif (loss := np.average(losses, weights=held_out)) < best_loss - settings.tol:
+                best_loss, best_round = loss, done
+            if booster.halt[0] or done - best_round == settings.n_iter_no_change:
+                break
+        del booster.trees[best_round * len(booster.baseline) :]
+
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
+        return self.trees.sums(rows, len(self._baseline), self.settings.n_jobs) + self._baseline
+
+    def stages(self, rows: Rows) -> Iterator[NDArray[np.float64]]:
+        size = len(self._baseline)
+        sums = np.zeros((rows.n_rows, size))
+        for first in range(0, len(self.trees), size):
+            sums += self.trees.sums(rows, size, self.settings.n_jobs, trees=slice(first, first + size))
+            yield sums + self._baseline
+
+    def importances(self) -> NDArray[np.float64]:
+        return self.trees.importances(self.columns.size, each_tree_alike=False)
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), "baseline": self._baseline, "train_score": self.losses}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        n_scores = len(self.classes) if len(self.classes) > 2 else 1
+        self._baseline = state.array("baseline", np.float64, (n_scores,))
+        self.trees = Trees.restore(state.section("trees"), self.columns.size, n_scores, -np.inf)
+        self.losses = state.array("train_score", np.float64, (None,))
 
 
 @takes_other_keywords
@@ -73,6 +202,7 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
     ['b']
     """
 
+    _learner_type = BoostingLearner
     _lacking: ClassVar = OF_BOOSTING
 
     n_estimators: int = 100
@@ -94,11 +224,15 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
     verbose: int = 0
 
     @property
+    def n_estimators_(self) -> int:
+        return len(self._learner.losses)
+
+    @property
     def train_score_(self) -> NDArray[np.float64]:
-        self._require_fitted()
-        return self._losses * (2 if len(self.classes_) == 2 else 1)
+        return self._learner.losses * (2 if len(self.classes_) == 2 else 1)
 
     def _check_params(self) -> None:
+        super()._check_params()
         check_integer("n_estimators", self.n_estimators, 1)
         check_number("learning_rate", self.learning_rate, 0, 1000, above=True)
         check_integer("max_leaf_nodes", self.max_leaf_nodes, 2, optional=True)
@@ -118,124 +252,6 @@ class GradientBoostingClassifier(Staged, TreeClassifier):
     def _idle_settings(self) -> dict[str, str]:
         why = "has no effect unless n_iter_no_change turns on early stopping."
         return dict.fromkeys(("validation_fraction", "tol"), why) if self.n_iter_no_change is None else {}
-
-    def _fit(self, data: Dataset) -> None:
-        random = np.random.default_rng(draw_seed(self.random_state))
-        n_classes = len(self.classes_)
-        require_memory(
-            40.0 * data.n_rows * n_classes,
-            f"Boosting's scores for {data.n_rows:,} rows and {n_classes:,} classes",
-            "Use a forest or a linear model, or train on a sample.",
-        )
-        examples, _ = scale_weights(data.gather(_BYTES_PER_ENTRY))
-        if not examples.weights.all():  # such rows must not move the thresholds
-            examples = examples.take(np.flatnonzero(examples.weights))
-        held_out = self._hold_out(examples, random)
-        examples = examples._replace(weights=examples.weights - held_out)
-        params = self._tree_params(examples)
-        columns = sort_columns(examples.rows, threads_for(self.n_jobs, data.width))
-        binned = bin_columns(columns, held_out.size, self.max_bins, params.min_leaf)
-        booster = _Booster(binned, examples, n_classes, params, self.max_features)
-        booster.allocate(threads_for(self.n_jobs, len(booster.baseline)))
-        losses: list[float] = []
-        grow_newton_tree.compile()  # type: ignore[attr-defined]  # on this thread, which receives Ctrl-C
-        run_interruptibly(
-            lambda: self._boost(booster, held_out, random, losses.append),
-            booster.halt,
-            lambda: data.report(Progress(len(losses) / self.n_estimators)),
-        )
-        self._baseline, self._trees = booster.baseline, Trees.of(booster.trees)
-        self.n_estimators_ = len(self._trees) // len(self._baseline)
-        self._losses = np.array(losses[: self.n_estimators_])
-        data.report(Progress(1.0))
-
-    def _tree_params(self, examples: Examples) -> BoostingParams:
-        weights = examples.weights[examples.weights > 0]
-        min_leaf = row_count(self.min_samples_leaf or 0, weights.size) or min(max(weights.size // 200, 1), 20)
-        max_depth = min(self.max_depth or weights.size, weights.size)
-        return BoostingParams(
-            max_leaves=min(
-                self.max_leaf_nodes or weights.size, max(weights.size // min_leaf, 1), 1 << min(max_depth, 40)
-            ),
-            max_depth=max_depth,
-            min_leaf=min_leaf,
-            min_split=max(row_count(self.min_samples_split, weights.size), 2 * min_leaf),
-            candidates=0,
-            min_hessian=_MIN_HESSIAN * max(weights.min(), 1e-6 * weights.max()),
-            l2=min(self.l2_regularization * weights.mean(), 1e100),
-            rate=self.learning_rate,
-        )
-
-    def _hold_out(self, examples: Examples, random: np.random.Generator) -> NDArray[np.float64]:
-        """The weights of the validation rows, and 0 for the others."""
-        held_out = np.zeros_like(examples.weights)
-        if self.n_iter_no_change is None:
-            return held_out
-        rows = random.permutation(held_out.size)
-        rows = rows[np.argsort(examples.labels[rows], kind="stable")]
-        for of_class in np.split(rows, np.flatnonzero(np.diff(examples.labels[rows])) + 1):
-            chosen = of_class[: min(round(self.validation_fraction * of_class.size), of_class.size - 1)]
-            held_out[chosen] = examples.weights[chosen]
-        if not held_out.any():
-            raise DataError(
-                f"validation_fraction={self.validation_fraction} of {rows.size:,} rows holds out none. Raise it, or "
-                "set n_iter_no_change=None."
-            )
-        return held_out
-
-    def _boost(
-        self,
-        booster: "_Booster",
-        held_out: NDArray[np.float64],
-        random: np.random.Generator,
-        record: Callable[[float], None],
-    ) -> None:
-        """Add rounds to the booster, and `record` the training loss after each."""
-        weights = booster.examples.weights
-        rows = np.flatnonzero(weights)
-        best_loss, best_round = np.inf, 0
-        for done in range(1, self.n_estimators + 1):
-            drawn = weights
-            if self.subsample < 1:
-                chosen = random.choice(rows, max(round(self.subsample * rows.size), 1), replace=False, shuffle=False)
-                drawn = np.zeros_like(weights)
-                drawn[chosen] = weights[chosen]
-            losses = booster.add_round(drawn, 0 if self.max_features is None else int(random.integers(1 << 62)))
-            record(float(np.average(losses, weights=weights)))
-            if self.n_iter_no_change is None:
-                best_round = done
-            elif (loss := np.average(losses, weights=held_out)) < best_loss - self.tol:
-                best_loss, best_round = loss, done
-            if booster.halt[0] or done - best_round == self.n_iter_no_change:
-                break
-        del booster.trees[best_round * len(booster.baseline) :]
-
-    def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        return self._trees.sums(rows, len(self._baseline), self.n_jobs) + self._baseline
-
-    def _stages(self, rows: Rows) -> Iterator[NDArray[np.float64]]:
-        size = len(self._baseline)
-        sums = np.zeros((rows.n_rows, size))
-        for first in range(0, len(self._trees), size):
-            sums += self._trees.sums(rows, size, self.n_jobs, trees=slice(first, first + size))
-            yield sums + self._baseline
-
-    def _importances(self) -> NDArray[np.float64]:
-        return self._trees.importances(self._columns.size, each_tree_alike=False)
-
-    def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "baseline": self._baseline, "train_score": self._losses}
-
-    def _validates(self) -> bool:
-        return self.n_iter_no_change is not None
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        n_scores = len(self.classes_) if len(self.classes_) > 2 else 1
-        self._baseline = state.array("baseline", np.float64, (n_scores,))
-        self._trees = Trees.restore(state.section("trees"), self._columns.size, n_scores, -np.inf)
-        self._losses = state.array("train_score", np.float64, (None,))
-        self.n_estimators_ = self._losses.size
 
 
 class _Booster:

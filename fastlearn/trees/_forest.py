@@ -9,36 +9,137 @@ from numpy.typing import NDArray
 
 from fastlearn._core import (
     ColumnIndex,
-    OutOfBag,
-    Plan,
+    Needs,
+    Section,
     check_choice,
     check_flag,
     check_integer,
+    check_rows,
     draw_seed,
     reads,
     takes_other_keywords,
     unite_classes,
     writes,
 )
-from fastlearn._data import Dataset, DataStats, Examples, Rows
+from fastlearn._data import Dataset, Examples, Rows
 from fastlearn._system import thread_count
 from fastlearn.errors import ParameterError
-from fastlearn.trees._greedy import GreedyClassifier, check_count_or_share, tree_seeds
+from fastlearn.trees._greedy import GreedyClassifier, GreedyLearner, check_count_or_share, tree_seeds
 from fastlearn.trees._grow import draw_sample, running_shares
 from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn.trees._lacking import OF_FOREST
+from fastlearn.trees._out_of_bag import Bagged, OutOfBag
 from fastlearn.trees._split import TreeSample
 from fastlearn.trees._threads import threads_for
-from fastlearn.trees._tree import DecisionTreeClassifier
-from fastlearn.trees._trees import Trees, join_nodes
+from fastlearn.trees._tree import DecisionTreeClassifier, OneTreeLearner
+from fastlearn.trees._trees import Trees
 from fastlearn.trees._walk import add_leaves
 
 _TREES_AT_ONCE = 32  # out-of-bag scoring holds a leaf for each row in this many trees
 
 
+class ForestLearner(GreedyLearner):
+    merging = "join"
+    out_of_bag = OutOfBag()
+
+    @property
+    def class_weight(self) -> Any:
+        return self.settings._class_weight()
+
+    def check_scales_out(self) -> None:
+        if self.settings.oob_score:
+            raise ParameterError("A forest has no oob_score on a cluster, where no worker has all the trees.")
+
+    def needs(self, settings: Any) -> Needs:
+        seed, shared = draw_seed(settings.random_state), bytes_per_entry(0)
+        return Needs(
+            seed=seed,
+            members=settings.n_estimators,
+            bytes_per_entry=shared,
+            bytes_per_thread=bytes_per_entry(1) - shared,
+        )
+
+    def fit(self, data: Dataset) -> None:
+        self.fit_members(data, 0, 1, self.settings.n_jobs)
+
+    def fit_members(self, data: Dataset, part: int, parts: int, n_jobs: int | None) -> None:
+        """Grow one of so many parts of the trees."""
+        seeds = np.array_split(tree_seeds(self.plan.needs.seed, self.settings.n_estimators), parts)[part]
+        threads = threads_for(n_jobs, len(seeds))
+        examples = scale_weights(data.gather(bytes_per_entry(threads)))[0]
+        draws = self._draws(int(np.count_nonzero(examples.weights)))
+        trees = self.grow_trees(data, examples, seeds, draws, threads, _balances_samples(self.settings))
+        for tree in trees:
+            sizes = tree.sizes[tree.sizes > 0]
+            tree.values[:] /= np.repeat(np.add.reduceat(tree.values, np.cumsum(sizes) - sizes), sizes)
+        self.trees = Trees.of(trees)
+        if self.settings.oob_score:
+            self._score_out_of_bag(examples, seeds, draws)
+
+    def _draws(self, n_rows: int) -> int:
+        wanted = self.settings.max_samples
+        if not isinstance(wanted, Integral):
+            return max(round((wanted or 1.0) * n_rows), 1) if self.settings.bootstrap else 0
+        if int(wanted) > n_rows:
+            raise ParameterError(f"max_samples is {wanted:,}, but only {n_rows:,} rows have weight.")
+        return int(wanted)
+
+    def _score_out_of_bag(self, examples: Examples, seeds: NDArray[np.uint64], draws: int) -> None:
+        n_rows, trees, running = examples.rows.n_rows, self.trees, running_shares(examples.weights)
+        sums = np.zeros((n_rows, len(self.classes)))
+        sample = TreeSample(np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows))
+        for first in range(0, len(trees), _TREES_AT_ONCE):
+            some = slice(first, first + _TREES_AT_ONCE)
+            reached = trees.reached(examples.rows, self.settings.n_jobs, some)
+            for leaves, seed in zip(reached, seeds[some], strict=True):
+                size = draw_sample(examples.weights, running, draws, np.array([seed]), sample)
+                leaves[sample.order[:size]] = -1
+            add_leaves(trees.bounds[:-1][some], trees.leaves(self.settings.voting == "hard"), reached, 0, n_rows, sums)
+        self.out_of_bag = OutOfBag.of(sums, examples.labels)
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        sums = self.trees.sums(rows, len(self.classes), self.settings.n_jobs, vote=self.settings.voting == "hard")
+        return np.divide(sums, len(self.trees), out=sums)
+
+    def merge_copy(self, other: "ForestLearner") -> None:
+        """Take in trees that have the same classes and slots."""
+        self.trees = Trees.joined([self.trees, other.trees])
+
+    def absorb(self, other: "ForestLearner") -> None:
+        """Take in trees whose classes and columns may differ."""
+        names, other_names = self.feature_names, other.feature_names
+        if names is not None and other_names is not None and list(names) != list(other_names):
+            raise ParameterError("The forests were fitted on frames with different columns, so they cannot merge.")
+        classes, columns = unite_classes(self.classes, other.classes), ColumnIndex(self.columns.columns)
+        columns.add(other.columns.columns)
+        totals, parts = np.zeros(len(classes)), []
+        for forest in (self, other):
+            positions = np.searchsorted(classes, forest.classes)
+            totals[positions] += forest.class_totals
+            parts.append(forest.trees.renumbered(columns.find(forest.columns.columns), positions))
+        self.trees, self.out_of_bag = Trees.joined(parts), OutOfBag()
+        self.classes, self.class_totals, self.columns = classes, totals, columns
+        self.fixed_width &= other.fixed_width and other.width == self.width
+        if other.width > self.width:
+            self.width, self.feature_names = other.width, None
+
+    def member(self, position: int, settings: DecisionTreeClassifier) -> DecisionTreeClassifier:
+        """A copy of one tree."""
+        learner = OneTreeLearner(settings)
+        vars(learner).update(vars(self), settings=settings, trees=Trees.of([self.trees[position]]))
+        return learner.estimator
+
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), **self.out_of_bag.dump()}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        self.out_of_bag = OutOfBag.restore(state)
+
+
 @takes_other_keywords
 @dataclass(eq=False, repr=False)
-class RandomForestClassifier(OutOfBag, GreedyClassifier):
+class RandomForestClassifier(Bagged, GreedyClassifier):
     """Decision trees, each grown on a bootstrap sample and with a few random candidate features at a node.
 
     The same `random_state` gives the same forest on any number of threads. The settings not listed here are those of
@@ -59,47 +160,31 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
     ['b']
     """
 
+    _learner_type = ForestLearner
     _lacking: ClassVar = OF_FOREST
-    _merging = "join"
 
     n_estimators: int = 100
     _: KW_ONLY
-    criterion: str = "gini"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
     max_features: float | str | None = "sqrt"
-    min_impurity_decrease: float = 0.0
     bootstrap: bool = True
     max_samples: float | None = None
     oob_score: bool = False
     voting: str = "soft"
-    class_weight: Any = None
     n_jobs: int | None = -1
-    random_state: Any = None
     verbose: int = 0
 
     @property
     def estimators_(self) -> list[DecisionTreeClassifier]:
         """A copy of each tree. Its leaves' weights are class shares."""
-        self._require_fitted()
         settings = {name: getattr(self, name) for name in DecisionTreeClassifier._defaults()}
-        if self._balances_samples():
+        if _balances_samples(self):
             settings["class_weight"] = "balanced"
-        shared = ("classes_", "n_features_in_", "feature_names_in_", "_columns", "_class_totals", "_multi_label")
-        state = {name: self.__dict__[name] for name in shared if name in self.__dict__}
-        members = [DecisionTreeClassifier(**settings) for _ in range(len(self._trees))]
-        for position, member in enumerate(members):
-            member.__dict__.update(state, _trees=Trees.of([self._trees[position]]), _fitted=True)
-            member._fixed_width = self._fixed_width
-        return members
+        return [self._learner.member(k, DecisionTreeClassifier(**settings)) for k in range(len(self._learner.trees))]
 
     @reads
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row ends in, with a column for each tree."""
-        rows = self._check_rows(X)
-        return self._trees.reached(rows, self.n_jobs).T
+        return self._learner.trees.reached(check_rows(X, self._learner), self.n_jobs).T
 
     @writes
     def merge(self, other: "RandomForestClassifier") -> "RandomForestClassifier":
@@ -112,29 +197,12 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         """
         if not isinstance(other, RandomForestClassifier):
             raise ParameterError(f"A {type(self).__name__} cannot merge with a {type(other).__name__}.")
-        self._require_fitted()
-        other._require_fitted()
-        names, other_names = (list(forest.__dict__.get("feature_names_in_", ())) for forest in (self, other))
-        if names and other_names and names != other_names:
-            raise ParameterError("The forests were fitted on frames with different columns, so they cannot merge.")
-        classes = unite_classes(self.classes_, other.classes_)
-        columns = ColumnIndex(self._columns.columns)
-        columns.add(other._columns.columns)
-        totals, parts, sizes = np.zeros(len(classes)), [], []
-        for forest in (self, other):
-            positions = np.searchsorted(classes, forest.classes_)
-            totals[positions] += forest._class_totals
-            parts.append(forest._trees.renumbered(columns.find(forest._columns.columns), positions))
-            sizes.append(np.diff(forest._trees.bounds))
-        self._trees = Trees(join_nodes(parts), np.concatenate(sizes))
-        self.classes_, self._class_totals, self._columns = classes, totals, columns
-        self._fixed_width &= other._fixed_width and other.n_features_in_ == self.n_features_in_
-        if other.n_features_in_ > self.n_features_in_:
-            self.n_features_in_ = other.n_features_in_
-            self.__dict__.pop("feature_names_in_", None)
-        self.n_estimators = len(self._trees)
-        self._forget_out_of_bag()
+        self._learner.absorb(other._learner)
+        self.n_estimators = len(self._learner.trees)
         return self
+
+    def _class_weight(self) -> Any:
+        return None if _balances_samples(self) else self.class_weight
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -148,64 +216,6 @@ class RandomForestClassifier(OutOfBag, GreedyClassifier):
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise ParameterError("oob_score and max_samples need bootstrap=True.")
 
-    def _balances_samples(self) -> bool:
-        return isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
 
-    def _class_weight(self) -> Any:
-        return None if self._balances_samples() else self.class_weight
-
-    def _check_scales_out(self) -> None:
-        if self.oob_score:
-            raise ParameterError("A forest has no oob_score on a cluster, where no worker has all the trees.")
-
-    def _plan(self, data: DataStats, whole: bool) -> Plan:
-        seed, shared = draw_seed(self.random_state), bytes_per_entry(0)
-        return Plan(
-            seed=seed, members=self.n_estimators, bytes_per_entry=shared, bytes_per_thread=bytes_per_entry(1) - shared
-        )
-
-    def _fit(self, data: Dataset) -> None:
-        self._fit_members(data, self._plan(data, True), 0, 1, self.n_jobs)
-
-    def _merge_copy(self, other: "RandomForestClassifier") -> None:
-        totals = self._class_totals
-        self.merge(other)._class_totals = totals
-
-    def _fit_members(self, data: Dataset, plan: Plan, part: int, parts: int, n_jobs: int | None) -> None:
-        """Grow one of so many parts of the trees."""
-        seeds = np.array_split(tree_seeds(plan.seed, self.n_estimators), parts)[part]
-        threads = threads_for(n_jobs, len(seeds))
-        examples = scale_weights(data.gather(bytes_per_entry(threads)))[0]
-        draws = self._draws(int(np.count_nonzero(examples.weights)))
-        trees = self._grow(data, examples, seeds, draws, threads, self._balances_samples())
-        for tree in trees:
-            sizes = tree.sizes[tree.sizes > 0]
-            tree.values[:] /= np.repeat(np.add.reduceat(tree.values, np.cumsum(sizes) - sizes), sizes)
-        self._trees = Trees.of(trees)
-        self._forget_out_of_bag()
-        if self.oob_score:
-            self._score_out_of_bag(examples, seeds, draws)
-
-    def _draws(self, n_rows: int) -> int:
-        if not isinstance(self.max_samples, Integral):
-            return max(round((self.max_samples or 1.0) * n_rows), 1) if self.bootstrap else 0
-        if int(self.max_samples) > n_rows:
-            raise ParameterError(f"max_samples is {self.max_samples:,}, but only {n_rows:,} rows have weight.")
-        return int(self.max_samples)
-
-    def _score_out_of_bag(self, examples: Examples, seeds: NDArray[np.uint64], draws: int) -> None:
-        n_rows, trees, running = examples.rows.n_rows, self._trees, running_shares(examples.weights)
-        sums = np.zeros((n_rows, len(self.classes_)))
-        sample = TreeSample(np.empty(n_rows + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows))
-        for first in range(0, len(trees), _TREES_AT_ONCE):
-            some = slice(first, first + _TREES_AT_ONCE)
-            reached = trees.reached(examples.rows, self.n_jobs, some)
-            for leaves, seed in zip(reached, seeds[some], strict=True):
-                size = draw_sample(examples.weights, running, draws, np.array([seed]), sample)
-                leaves[sample.order[:size]] = -1
-            add_leaves(trees.bounds[:-1][some], trees.leaves(self.voting == "hard"), reached, 0, n_rows, sums)
-        self._set_out_of_bag(sums, examples.labels)
-
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        sums = self._trees.sums(rows, len(self.classes_), self.n_jobs, vote=self.voting == "hard")
-        return np.divide(sums, len(self._trees), out=sums)
+def _balances_samples(forest: RandomForestClassifier) -> bool:
+    return isinstance(forest.class_weight, str) and forest.class_weight == "balanced_subsample"

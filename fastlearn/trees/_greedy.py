@@ -1,13 +1,14 @@
 """What a decision tree and a forest share: their limits, and predicting from the class frequencies at the leaves."""
 
 import math
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Classifier, Section, check_choice, check_integer, check_number, contrast, without
+from fastlearn._core import Classifier, Learner, Section, check_choice, check_integer, check_number, contrast, without
 from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn.trees._grow import Nodes
 from fastlearn.trees._grow_forest import grow_trees
@@ -17,47 +18,18 @@ from fastlearn.trees._trees import Trees
 _NO_LIMIT = 1 << 30
 
 
-class TreeClassifier(Classifier):
-    """A classifier that is made of trees."""
+class TreeLearner(Learner):
+    trees: Trees
 
-    _trees: Trees
+    def importances(self) -> NDArray[np.float64]:
+        return self.trees.importances(self.columns.size, each_tree_alike=True)
 
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each feature's fraction of the total gain of all splits."""
-        self._require_fitted()
-        return self._columns.expand(self._importances(), self.n_features_in_)
-
-    def _importances(self) -> NDArray[np.float64]:
-        return self._trees.importances(self._columns.size, each_tree_alike=True)
-
-    def _dump(self) -> dict[str, Any]:
-        return {**super()._dump(), "trees": self._trees.dump()}
+    def dump(self) -> dict[str, Any]:
+        return {**super().dump(), "trees": self.trees.dump()}
 
 
-class GreedyClassifier(TreeClassifier):
-    """Trees in which each split is the one that lowers the impurity most."""
-
-    decision_function = without(Classifier.decision_function, "Use predict_proba.")
-
-    criterion: str
-    max_depth: int | None
-    min_samples_split: float
-    min_samples_leaf: float
-    min_weight_fraction_leaf: float
-    max_features: float | str | None
-    min_impurity_decrease: float
-
-    def _check_params(self) -> None:
-        check_choice("criterion", self.criterion, ("gini", "entropy", "log_loss"))
-        check_integer("max_depth", self.max_depth, 1, optional=True)
-        check_count_or_share("min_samples_split", self.min_samples_split, 2)
-        check_count_or_share("min_samples_leaf", self.min_samples_leaf, 1)
-        check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
-        check_number("min_impurity_decrease", self.min_impurity_decrease, 0)
-        check_max_features(self.max_features)
-
-    def _grow(
+class GreedyLearner(TreeLearner):
+    def grow_trees(
         self,
         data: Dataset,
         examples: Examples,
@@ -66,23 +38,23 @@ class GreedyClassifier(TreeClassifier):
         threads: int = 1,
         balanced: bool = False,
     ) -> list[Nodes]:
-        def rows(limit: float) -> int:
-            return row_count(limit, data.n_rows)
+        settings = self.settings
+        min_leaf = row_count(settings.min_samples_leaf, data.n_rows)
 
         def limits(n_columns: int) -> Limits:
             return Limits(
-                entropy=self.criterion != "gini",
-                max_depth=min(self.max_depth or _NO_LIMIT, _NO_LIMIT),
-                min_split=max(rows(self.min_samples_split), 2 * rows(self.min_samples_leaf)),
-                min_leaf=rows(self.min_samples_leaf),
-                min_leaf_weight=self.min_weight_fraction_leaf,
-                min_gain=self.min_impurity_decrease,
-                share=candidate_count(self.max_features, n_columns) / max(n_columns, 1),
+                entropy=settings.criterion != "gini",
+                max_depth=min(settings.max_depth or _NO_LIMIT, _NO_LIMIT),
+                min_split=max(row_count(settings.min_samples_split, data.n_rows), 2 * min_leaf),
+                min_leaf=min_leaf,
+                min_leaf_weight=settings.min_weight_fraction_leaf,
+                min_gain=settings.min_impurity_decrease,
+                share=candidate_count(settings.max_features, n_columns) / max(n_columns, 1),
             )
 
         return grow_trees(
             examples,
-            len(self.classes_),
+            len(self.classes),
             limits,
             seeds,
             draws,
@@ -91,13 +63,49 @@ class GreedyClassifier(TreeClassifier):
             lambda share: data.report(Progress(share)),
         )
 
-    def _scores(self, rows: Rows) -> NDArray[np.float64]:
-        return contrast(self._probabilities(rows))
+    def scores(self, rows: Rows) -> NDArray[np.float64]:
+        return contrast(self.probabilities(rows))
 
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
+    def restore(self, state: Section) -> None:
+        super().restore(state)
         lightest = float(np.finfo(np.float64).smallest_subnormal)
-        self._trees = Trees.restore(state.section("trees"), self._columns.size, len(self.classes_), lightest)
+        self.trees = Trees.restore(state.section("trees"), self.columns.size, len(self.classes), lightest)
+
+
+class TreeClassifier(Classifier):
+    """A classifier that is made of trees."""
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's fraction of the total gain of all splits."""
+        return self._learner.columns.expand(self._learner.importances(), self.n_features_in_)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GreedyClassifier(TreeClassifier):
+    """Trees in which each split is the one that lowers the impurity most."""
+
+    decision_function = without(Classifier.decision_function, "Use predict_proba.")
+
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    min_impurity_decrease: float = 0.0
+    class_weight: Any = None
+    random_state: Any = None
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_choice("criterion", self.criterion, ("gini", "entropy", "log_loss"))
+        check_integer("max_depth", self.max_depth, 1, optional=True)
+        check_count_or_share("min_samples_split", self.min_samples_split, 2)
+        check_count_or_share("min_samples_leaf", self.min_samples_leaf, 1)
+        check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5)
+        check_number("min_impurity_decrease", self.min_impurity_decrease, 0)
+        check_max_features(self.max_features)
 
 
 def check_count_or_share(name: str, value: Any, low: int) -> None:

@@ -7,14 +7,31 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Section, check_integer, draw_seed, takes_other_keywords
+from fastlearn._core import Section, check_integer, check_rows, draw_seed, takes_other_keywords
 from fastlearn._data import Dataset, Rows
 from fastlearn.errors import ParameterError
 from fastlearn.trees._export import draw_tree
-from fastlearn.trees._greedy import GreedyClassifier, tree_seeds
+from fastlearn.trees._greedy import GreedyClassifier, GreedyLearner, tree_seeds
 from fastlearn.trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn.trees._lacking import OF_TREE
 from fastlearn.trees._trees import Trees, node_depths
+
+
+class OneTreeLearner(GreedyLearner):
+    def fit(self, data: Dataset) -> None:
+        seeds = tree_seeds(draw_seed(self.settings.random_state), 1)
+        examples, exponent = scale_weights(data.gather(bytes_per_entry(1)))
+        (tree,) = self.grow_trees(data, examples, seeds)
+        self.trees = Trees.of([tree._replace(values=np.ldexp(tree.values, exponent))])
+
+    def probabilities(self, rows: Rows) -> NDArray[np.float64]:
+        weights = self.trees.sums(rows, len(self.classes), 1)
+        return np.divide(weights, weights.sum(axis=1, keepdims=True), out=weights)
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        if len(self.trees) != 1:
+            state.refuse("holds more than one tree")
 
 
 @takes_other_keywords
@@ -43,51 +60,24 @@ class DecisionTreeClassifier(GreedyClassifier):
     ['spam']
     """
 
+    _learner_type = OneTreeLearner
     _lacking: ClassVar = OF_TREE
-
-    criterion: str = "gini"
-    max_depth: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
-    max_features: float | str | None = None
-    min_impurity_decrease: float = 0.0
-    class_weight: Any = None
-    random_state: Any = None
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The number of the leaf that each row ends in."""
-        rows = self._check_rows(X)
-        return self._trees.reached(rows, 1)[0]
+        return self._learner.trees.reached(check_rows(X, self._learner), 1)[0]
 
     def get_depth(self) -> int:
         """The number of splits on the longest path from the root to a leaf."""
-        self._require_fitted()
-        return max(node_depths(self._trees.nodes))
+        return max(node_depths(self._learner.trees.nodes))
 
     def get_n_leaves(self) -> int:
         """How many leaves the tree has."""
-        self._require_fitted()
-        return int(np.count_nonzero(self._trees.nodes.features < 0))
+        return int(np.count_nonzero(self._learner.trees.nodes.features < 0))
 
     def export_text(self, **options: Any) -> str:
         """The tree's rules as text; the options are those of `fastlearn.export_text`."""
         return export_text(self, **options)
-
-    def _fit(self, data: Dataset) -> None:
-        seeds = tree_seeds(draw_seed(self.random_state), 1)
-        examples, exponent = scale_weights(data.gather(bytes_per_entry(1)))
-        (tree,) = self._grow(data, examples, seeds)
-        self._trees = Trees.of([tree._replace(values=np.ldexp(tree.values, exponent))])
-
-    def _probabilities(self, rows: Rows) -> NDArray[np.float64]:
-        weights = self._trees.sums(rows, len(self.classes_), 1)
-        return np.divide(weights, weights.sum(axis=1, keepdims=True), out=weights)
-
-    def _restore(self, state: Section) -> None:
-        super()._restore(state)
-        if len(self._trees) != 1:
-            state.refuse("holds more than one tree")
 
 
 def export_text(
@@ -135,7 +125,7 @@ def export_text(
             raise ParameterError(f"{what}_names must be a list of {size:,} names; got {len(given):,}.")
 
     def name(slot: int) -> str:
-        column = int(tree._columns.columns[slot])
+        column = int(tree._learner.columns.columns[slot])
         return f"feature_{column}" if names is None else str(names[column])
 
-    return draw_tree(tree._trees, name, list(map(str, classes)), max_depth, spacing, decimals, show_weights)
+    return draw_tree(tree._learner.trees, name, list(map(str, classes)), max_depth, spacing, decimals, show_weights)

@@ -44,6 +44,10 @@ class Trees:
     def of(cls, trees: Sequence[Nodes]) -> "Trees":
         return cls(join_nodes(trees), np.array([tree.features.size for tree in trees]))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Trees"]) -> "Trees":
+        return cls(join_nodes([part.nodes for part in parts]), np.concatenate([np.diff(part.bounds) for part in parts]))
+
     def __len__(self) -> int:
         return self.bounds.size - 1
 
@@ -108,10 +112,11 @@ class Trees:
         by_slot = np.bincount(self.nodes.features + 1, gains, n_slots + 1)[1:]
         return by_slot / (by_slot.sum() or 1)
 
-    def renumbered(self, slots: NDArray[np.integer], positions: NDArray[np.integer]) -> Nodes:
-        """The nodes with `slots[j]` for feature `j`, and `positions[k]` for class `k`."""
+    def renumbered(self, slots: NDArray[np.integer], positions: NDArray[np.integer]) -> "Trees":
+        """The trees with `slots[j]` for feature `j`, and `positions[k]` for class `k`."""
         features = np.append(slots, -1).astype(np.int32)[self.nodes.features]
-        return self.nodes._replace(features=features, classes=positions.astype(np.int32)[self.nodes.classes])
+        classes = positions.astype(np.int32)[self.nodes.classes]
+        return Trees(self.nodes._replace(features=features, classes=classes), np.diff(self.bounds))
 
     def dump(self) -> dict[str, Any]:
         return {"tree_sizes": np.diff(self.bounds), **self.nodes._asdict()}

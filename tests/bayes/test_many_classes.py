@@ -10,6 +10,7 @@ import fastlearn as fl
 from data_gen import titles
 from fastlearn._core import ModelFile, Section
 from fastlearn.bayes._count_lists import CountLists
+from fastlearn.bayes._table import Table
 from fastlearn.errors import DataWarning
 
 CLASSES = 600
@@ -22,11 +23,17 @@ WEIGHTS = np.arange(len(y)) % 4 / 2
 @pytest.fixture
 def store(monkeypatch):
     """`store(True)` gives any table lists from now on, and `store(False)` none."""
-    return lambda lists: monkeypatch.setattr("fastlearn.bayes._sparse_counting.suits_lists", lambda *_: lists)
+
+    def choose(lists):
+        monkeypatch.setattr(
+            "fastlearn._core._plan._storage", lambda data, needs, *_: {"lists": lists or needs.has_lists}
+        )
+
+    return choose
 
 
 def assert_alike(listed, dense):
-    assert listed._lists and not dense._lists
+    assert listed._learner.has_lists and not dense._learner.has_lists
     assert (listed.alpha_, listed.beta_) == pytest.approx((dense.alpha_, dense.beta_))
     assert_allclose(listed.predict_joint_log_proba(X_TEST), dense.predict_joint_log_proba(X_TEST), rtol=1e-5)
     assert_allclose(listed.predict_proba(X_TEST), dense.predict_proba(X_TEST), atol=1e-5)
@@ -68,7 +75,6 @@ def test_tables_of_either_kind_merge(store, kinds):
     assert_alike(parts[0].merge(parts[1]), fl.MultinomialNB(alpha="auto").fit(X, y))
 
 
-@pytest.mark.filterwarnings("ignore:.*are duplicates")
 def test_a_model_chooses_lists_and_explains_compacts_and_goes_on_as_with_a_table(store, tmp_path):
     texts, labels = TRAIN[0] + TRAIN[0][:9] * 30, TRAIN[1] + TRAIN[1][:9] * 30  # unequal classes differ in backoff
     listed = fl.Model("nb", ngrams=1, memory="60MB").fit(texts, labels)
@@ -79,7 +85,7 @@ def test_a_model_chooses_lists_and_explains_compacts_and_goes_on_as_with_a_table
     assert_array_equal(loaded.predict_proba(TEST[0]), listed.predict_proba(TEST[0]))
     store(False)
     dense = fl.Model("nb", ngrams=1).fit(texts, labels).partial_fit(*titles(40, 20, prefix="new"))
-    assert listed._state.learner.estimator._lists
+    assert listed._state.learner.has_lists
     assert_allclose(listed.predict_proba(TEST[0]), dense.predict_proba(TEST[0]), atol=1e-5)
 
     ours, theirs = listed.explain(TEST[0][0]), dense.explain(TEST[0][0])
@@ -104,7 +110,8 @@ def test_full_lists_drop_their_smallest_counts(distinct):
     table[::7, ::9] = 5000
     lists = CountLists(100, 80)
     lists.most_bytes = 100_000
-    lists.add_table(table, np.arange(100), np.arange(80))
+    with pytest.warns(DataWarning, match="counts are dropped"):
+        lists.add_table(Table(table, 100), np.arange(100), np.arange(80))
     kept = lists.dense()
     assert 0.7 * lists._most_counts < np.count_nonzero(kept) == lists.stored <= lists._most_counts < 3000
     assert (kept[::7, ::9] == 5000).all() and ((kept == table) | (kept == 0)).all()

@@ -9,6 +9,8 @@ from scipy.sparse import csr_matrix, hstack
 import fastlearn as fl
 from fastlearn._data import Examples, check_matrix
 from fastlearn.bayes._leave_one_out import left_out_likelihoods
+from fastlearn.bayes._smoothing import Mixture, Smoothing
+from fastlearn.bayes._table import Table
 
 pytestmark = pytest.mark.kernels
 
@@ -71,8 +73,8 @@ def test_left_out_scores_equal_those_of_a_model_fitted_without_the_row(counts):
     weights, factors = np.linspace(0.5, 2, 30), np.array([2.0, 1.0, 0.5])
     settings = {"alpha": 0.3, "beta": 9.0, "features": "seen", "class_weight": dict(enumerate(factors))}
     model = fl.MultinomialNB(**settings).fit(X, y, weights)
-    examples = Examples.of(check_matrix(X), y, weights)
-    scores = left_out_likelihoods(examples, model._statistics, model._lengths, factors, model._smoothing())
+    examples, learner = Examples.of(check_matrix(X), y, weights), model._learner
+    scores = left_out_likelihoods(examples, learner.table, learner.lengths, learner.mixture(), learner.smoothing())
     for row in range(30):
         without = fl.MultinomialNB(**settings).fit(X, y, weights * (np.arange(30) != row))
         assert_allclose(scores[row], without.predict_joint_log_proba(X[row])[0] - without.class_log_prior_)
@@ -101,6 +103,22 @@ def test_a_calibrated_model_gives_an_empty_row_the_class_shares(repeated):
     assert_allclose(model.predict_proba(np.zeros((1, 20)))[0], np.bincount(repeated[1]) / 3000)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_gets_its_rate_as_its_mean_probability(seed):
+    generator = np.random.default_rng(seed)
+    y = generator.random(400_000) < 0.001
+    words = np.where(y[:, None] & (generator.random((len(y), 4)) < 0.3), 50, 5000) * generator.random((len(y), 4))
+    X = csr_matrix((np.full(words.size, 3.0), (np.arange(len(y)).repeat(4), words.astype(int).ravel())))
+    model = fl.MultinomialNB(alpha="auto", calibrate=True, shrinkage=2).fit(X[:300_000], y[:300_000])
+    assert 0.8 < model.predict_proba(X[300_000:])[:, 1].mean() / y[:300_000].mean() < 1.25
+
+
+def test_copies_of_a_row_are_left_out_together(counts):
+    X, y = counts(n_rows=200, width=2000)
+    y, thrice = np.random.default_rng(0).permutation(y), np.arange(600) % 200
+    assert fl.MultinomialNB(calibrate=True).fit(X[thrice], y[thrice]).scale_ < 0.02
+
+
 def test_calibration_goes_on_from_a_file_bit_for_bit(repeated, tmp_path):
     X, y = repeated
     model = fl.MultinomialNB(alpha="auto", calibrate=True).partial_fit(X[:2000], y[:2000])
@@ -120,7 +138,8 @@ def test_a_row_that_is_left_out_is_not_borrowed_either(counts):
     X, y = counts(n_rows=30)
     dense, own, borrowed = check_matrix(X).to_scipy().toarray(), np.array([1, 2, 3.0]), np.array([0, 0.5, 0.2])
     table = dense.T @ np.eye(3)[y]
-    scores = left_out_likelihoods(Examples.of(check_matrix(X), y), table, table.sum(0), own, (0.3, 9.0), borrowed)
+    examples, mixture = Examples.of(check_matrix(X), y), Mixture(own, borrowed, np.zeros(3))
+    scores = left_out_likelihoods(examples, Table(table, 40), table.sum(0), mixture, Smoothing(0.3, 9.0))
     for row in range(30):
         rest = table - np.outer(dense[row], np.eye(3)[y[row]])
         mixed = rest * own + rest.sum(axis=1, keepdims=True) * borrowed

@@ -90,7 +90,6 @@ def test_settings_reach_the_model_and_a_holdout_is_printed(run):
 
 def test_update_threshold_compact_and_a_report(run, folder):
     (folder / "new.tsv").write_text("label\ttext\n" + "ad\tbuy cheap tickets now\nad\tcheap offer for you\n" * 50)
-    assert "forget" in run("update m.fl new.tsv -o forgetful.fl").stderr
     assert "forget" not in run("update m.fl new.tsv -o new.fl --replay train.tsv").stderr
     assert "precision" in run("threshold new.fl test.tsv --class neg --min-precision 0.99 -o strict.fl").stdout
     run("compact strict.fl -o small.fl")

@@ -46,7 +46,7 @@ def kill_during(monkeypatch, client, task, partition, skip=0):
     ("model", "data", "task", "partition", "skip"),
     [
         ("svm", "part*.tsv.gz", "_on_parcels", 1, 1),
-        ("logistic", "whole.tsv", "merge", 0, 1),
+        ("logistic", "whole.tsv", "merged", 0, 1),
         ("nb", "part*.tsv.gz", "read_stats", 0, 0),
         ("forest", "part*.tsv.gz", "_learn_members", 1, 0),
     ],

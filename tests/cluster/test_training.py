@@ -8,8 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastlearn as fl
-from fastlearn._data import row_keys
-from fastlearn.cluster import _rounds, _sampling
+from fastlearn.cluster import _rounds
 from fastlearn.errors import DataError, DataWarning, ParameterError
 
 SMALL = {"bits": 16, "char_ngrams": 0}
@@ -31,7 +30,7 @@ def both(client, data, **options):
 def test_naive_bayes_on_sorted_news_is_the_single_machine_model(client, news, corpus):
     alone, together = both(client, news, model="nb")
     texts = corpus("20news", "test")[0][::10]
-    assert together.info() == alone.info()
+    assert together.info() | {"plan": None} == alone.info() | {"plan": None}  # the plan counts the copies
     np.testing.assert_allclose(together.predict_proba(texts), alone.predict_proba(texts), atol=1e-6)
 
 
@@ -63,7 +62,7 @@ def test_naive_bayes_is_exact_however_the_input_is_cut(client, topics, make_rows
 def test_linear_models_are_as_accurate_and_as_calibrated_as_on_one_machine(client, topics, data, options):
     models = both(client, topics / data, **options, **SMALL)
     alone, together = (model.evaluate(topics / "test.tsv") for model in models)
-    assert models[1].info() == models[0].info()
+    assert models[1].info() | {"plan": None} == models[0].info() | {"plan": None}
     assert together["precision_at_1"] > alone["precision_at_1"] - 0.015
     assert together["log_loss"] < alone["log_loss"] * 1.06
 
@@ -158,15 +157,6 @@ def test_a_model_that_cannot_scale_out_is_refused_by_name(topics, options, messa
         fl.train(topics / "whole.tsv", workers=2, **options)
 
 
-def test_rows_and_places_are_found_as_by_a_full_sort(monkeypatch):
-    monkeypatch.setattr(_sampling, "_ROWS_AT_ONCE", 70_000)
-    n_rows = 300_000  # enough for some keys to be equal
-    order = np.argsort(row_keys(0, n_rows, 5), kind="stable")
-    places = np.random.default_rng(0).permutation(n_rows)[:100_000]
-    np.testing.assert_array_equal(_sampling.rows_at(places, n_rows, 5), order[places])
-    np.testing.assert_array_equal(_sampling.places_of(order[places], 0, n_rows, 5), places)
-
-
 @pytest.mark.parametrize("model", ["svm", "logistic"])
 def test_on_noisy_labels_a_cluster_stops_early_and_calibrates_as_one_machine_does(
     client, corpus, tmp_path, write_rows, model
@@ -183,6 +173,23 @@ def test_on_noisy_labels_a_cluster_stops_early_and_calibrates_as_one_machine_doe
     assert together.score(*test) > alone.score(*test) - 0.01
 
 
-def test_duplicates_in_different_partitions_are_counted(client, topics):
-    with pytest.warns(DataWarning, match="8,000 of the 16,000 rows are duplicates"):
-        fl.train([topics / "whole.tsv", topics / "part*.tsv.gz"], client=client, passes=1, **SMALL)
+def test_copies_in_different_partitions_are_validated_together(client, tmp_path, write_rows):
+    random = np.random.default_rng(0)
+    rows = [(random.choice(["a", "b"]), " ".join(f"w{w}" for w in random.integers(0, 5000, 12))) for _ in range(3000)]
+    files = [write_rows(tmp_path / f"{k}.tsv.gz", rows) for k in range(2)]
+    with pytest.warns(DataWarning, match="no better than the baseline"):
+        assert fl.train(files, client=client, **SMALL).validation_["precision_at_1"] < 0.58
+
+
+@pytest.mark.parametrize("model", ["svm", "nb"])
+def test_a_rare_class_in_one_partition_gets_its_rate(client, topics, make_rows, tmp_path, write_rows, model):
+    def rare(rows):
+        return [
+            ("rare" if y == "topic3" else "usual", text)
+            for k, (y, text) in enumerate(rows)
+            if y != "topic3" or not k % 20
+        ]
+
+    trained = fl.train(write_rows(tmp_path / "rare.tsv", rare(make_rows(60_000))), client=client, model=model, **SMALL)
+    labels, texts = zip(*rare(make_rows(40_000, seed=1)), strict=True)
+    assert 0.8 < trained.predict_proba(texts)[:, 0].sum() / labels.count("rare") < 1.25

@@ -21,7 +21,7 @@ def test_the_scale_that_made_the_labels_is_found(classes, scale):
 
 
 def add(calibration, scores, examples):
-    calibration.add(lambda _, part: scores[part], scores.shape[1], examples)
+    calibration.validate(lambda _, part: scores[part], scores.shape[1], examples)
 
 
 def test_several_labels_a_row_get_an_offset_too():
@@ -57,17 +57,14 @@ def test_the_link_bends_only_if_the_labels_ask_for_it(bend):
     assert np.abs(calibration.link.probabilities(scores, False) - softmax(logits)).max() < 0.05
 
 
-def test_single_rows_join_the_sample_in_groups_and_none_is_lost():
+def test_a_stream_is_calibrated_alike_however_it_is_cut_and_seldom_anew():
     generator = np.random.default_rng(0)
-    scores, rows = generator.normal(size=(700, 3)), check_matrix(np.ones((700, 1)))
+    scores, rows = generator.normal(size=(700, 3)).astype(np.float32), check_matrix(np.ones((700, 1)))
     examples = Examples.of(rows, (scores + generator.gumbel(size=scores.shape)).argmax(axis=1))
-    stream, links = Calibration(), set()
-    add(stream, scores[:640], examples.slice(0, 640))
+    stream, whole, links = Calibration(), Calibration(), set()
+    stream.record(scores[:640], examples.slice(0, 640))
     for row in range(640, 700):
-        add(stream, scores[row : row + 1], examples.slice(row, row + 1))
+        stream.record(scores[row : row + 1], examples.slice(row, row + 1))
         links.add(stream.link)
-    assert len(links) == 3
-    add(stream, scores[:16], examples.slice(0, 16))
-    whole = Calibration()
-    add(whole, np.vstack([scores, scores[:16]]), examples.take(np.arange(716) % 700))
-    assert stream.link == whole.link
+    whole.record(scores, examples)
+    assert len(links) == 2 and stream.link == whole.link and whole.link.scale == pytest.approx(1, abs=0.2)

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.tree import DecisionTreeClassifier as TheirTree
 
 import fastlearn as fl
-from fastlearn._core import dump_estimator
+from fastlearn._core import dump_estimator, new_learner
 from fastlearn._core._model_file import write_model_file
 from fastlearn._data import Examples, MemoryDataset, check_matrix
 
@@ -111,8 +111,9 @@ def test_ctrl_c_stops_members_on_other_threads():
     data = MemoryDataset(Examples.of(check_matrix(X), np.unique(y, return_inverse=True)[1]), 3)
     data.listener = lambda _: signal.raise_signal(signal.SIGINT)
     threads = threading.active_count()
+    model = fl.BaggingClassifier(fl.GradientBoostingClassifier(n_estimators=10**6), n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
-        fl.BaggingClassifier(fl.GradientBoostingClassifier(n_estimators=10**6), n_jobs=2)._train(data, np.arange(3))
+        new_learner(model).train(data, np.arange(3))
     assert threading.active_count() == threads
 
 

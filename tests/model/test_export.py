@@ -54,7 +54,7 @@ def test_models_of_earlier_releases(export, name):
 def test_sparse_weights_of_many_classes(export, topics, learner):
     classes = [f"c{k}x" for k in range(600)]
     model = fl.Model(learner, char_ngrams=0, words=False).fit(*topics(3000, classes)).compact()
-    assert "lists" in model._state.learner.estimator.dump()
+    assert "lists" in model._state.learner.dump()
     check(export(model), model, [*topics(20, classes, seed=1)[0], *ODD])
 
 

@@ -179,15 +179,16 @@ def test_checkpoints_do_not_change_the_model_of_a_file(name, topics, tsv, tmp_pa
     assert saved.explain() == plain.explain()
 
 
-def test_an_update_without_old_classes_warns_and_a_failed_one_changes_nothing(topics, tsv):
+def test_an_update_without_old_classes_must_insist_and_a_failed_one_changes_nothing(topics, tsv):
     texts, labels = topics(500)
     model = fl.Model().fit(texts, labels)
     before = model.predict_proba(texts)
     with pytest.raises(fl.DataError, match=":3"):
         model.update(io.BytesIO(b'label,text\nham,fine\nspam,"never closed\nham,x\n'))
     np.testing.assert_array_equal(model.predict_proba(texts), before)
-    with pytest.warns(fl.errors.DataWarning, match="'ham'.*replay="):
-        model.update(tsv(*topics(100, ("promo", "spam"))))
+    with pytest.raises(fl.DataError, match=r"'ham'.*replay=False"):
+        model.update(new := tsv(*topics(100, ("promo", "spam"))))
+    model.update(new, replay=False)
     assert model.classes_.tolist() == list(THREE)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import re
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import fastlearn as fl
 from data_gen import tagged_titles, titles
 from fastlearn import inference
-from fastlearn._core import Learner, _classifier, as_batch
+from fastlearn._core import Learner, _learner, as_batch
 
 
 def as_file(texts, labels):
@@ -36,17 +37,17 @@ def case(request):
 
 def both_ways(monkeypatch, answer):
     """What `answer` gives when no table may be made of known texts, and when there are no shortlists."""
-    table = Learner.probabilities
+    table = Learner.predict_proba
 
     def small_table(learner, rows):
         assert rows.n_rows <= 4
         return table(learner, rows)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Learner, "probabilities", small_table)
+        patch.setattr(Learner, "predict_proba", small_table)
         ours = answer()
     with monkeypatch.context() as patch:
-        patch.setattr(_classifier, "FEWEST_TO_SHORTLIST", 1 << 30)
+        patch.setattr(_learner, "FEWEST_TO_SHORTLIST", 1 << 30)
         return ours, answer()
 
 
@@ -62,6 +63,7 @@ def assert_alike(ours, theirs):
 
 def answers(model, texts, labels):
     lines = ["".join(model.predict_lines(as_file(texts, labels), top_k=k)).split("\n") for k in (None, 3, 40)]
+    lines = [[re.sub(r"\tc\d+\t0\.000000", "\ttied\t0.0", line) for line in part] for part in lines]  # but for rounding
     fields = [[[float(f) if f[1:2] == "." else f for f in line.split("\t")] for line in part] for part in lines]
     least_sure = [(row["row"], row["label"]) for row in model.least_sure(as_file(texts, labels), 5)]
     return model.predict(texts).tolist(), fields, least_sure, model.evaluate(texts, labels)

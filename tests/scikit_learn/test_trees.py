@@ -37,9 +37,9 @@ def test_boosting_draws_max_features_afresh_at_each_node():
     X, y = problem()
     X[:, 0] += 10 * y  # the best split whenever it is a candidate
     model = fl.GradientBoostingClassifier(n_estimators=400, max_depth=1, learning_rate=1e-6, max_features=2)
-    roots = model.set_params(random_state=0).fit(X, y)._trees.nodes.features[::3]
+    roots = model.set_params(random_state=0).fit(X, y)._learner.trees.nodes.features[::3]
     assert (roots == 0).mean() == pytest.approx(2 / 8, abs=0.06)
-    deep = model.set_params(n_estimators=1, max_depth=5, max_features=1).fit(*problem())._trees.nodes.features
+    deep = model.set_params(n_estimators=1, max_depth=5, max_features=1).fit(*problem())._learner.trees.nodes.features
     assert len(set(deep[deep >= 0])) > 3
 
 
@@ -52,7 +52,9 @@ def test_max_features_gives_the_same_model_on_any_number_of_threads():
 def test_without_max_leaf_nodes_only_the_depth_limits_a_tree():
     X, y = problem(flip_y=1)
     settings = {"n_estimators": 1, "min_samples_leaf": 1, "l2_regularization": 0, "max_leaf_nodes": None}
-    deep, shallow = (fl.GradientBoostingClassifier(**settings, max_depth=d).fit(X, y)._trees.nodes for d in (None, 2))
+    deep, shallow = (
+        fl.GradientBoostingClassifier(**settings, max_depth=d).fit(X, y)._learner.trees.nodes for d in (None, 2)
+    )
     assert (deep.features < 0).sum() > 31
     assert (shallow.features < 0).sum() == 4
 

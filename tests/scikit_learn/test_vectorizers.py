@@ -63,10 +63,16 @@ def test_the_text_vectorizer_takes_their_settings(settings, tmp_path):
     peer = theirs.TfidfVectorizer(sublinear_tf=True, **settings).fit(texts[:40])
     ours = fl.TextVectorizer(**settings).partial_fit(texts[:20]).partial_fit(texts[20:40])
     ours.save(tmp_path / "v.fl")
+    assert by_name(ours, ours.transform(texts))[0] == peer.get_feature_names_out().tolist()
     for vectorizer in (ours, fl.load(tmp_path / "v.fl")):
-        names, values = by_name(vectorizer, vectorizer.transform(texts))
-        assert names == peer.get_feature_names_out().tolist()
-        assert_allclose(values, peer.transform(texts).toarray(), atol=1e-6)
+        X, wanted, names = vectorizer.transform(texts), peer.transform(texts), vectorizer.get_feature_names_out()
+        assert X.nnz == wanted.nnz
+        assert_allclose((X @ X.T).toarray(), (wanted @ wanted.T).toarray(), atol=1e-5)
+        named = np.flatnonzero(names != "")  # a file has those of three different documents
+        assert named.size
+        assert_allclose(
+            X[:, named].toarray(), wanted[:, [peer.vocabulary_[n] for n in names[named]]].toarray(), atol=1e-6
+        )
 
 
 def test_ngram_range_from_one_is_ngrams():

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlearn as fl
 from data_gen import titles
+from fastlearn._core import _plan, as_inputs
 from fastlearn._system import Budget
 from fastlearn.errors import DataWarning
 
@@ -32,8 +33,9 @@ def _small_table(monkeypatch):
 @pytest.fixture(params=["svm", "pegasos", "nbsvm", "nb", "logistic lists", "nb lists"])
 def full(request, monkeypatch):
     name, *lists = request.param.split()
-    for module in ("linear.online._storage", "bayes._sparse_counting") if lists else ():
-        monkeypatch.setattr(f"fastlearn.{module}.suits_lists", lambda *_: True)
+    if lists:
+        usual = _plan._storage
+        monkeypatch.setattr(_plan, "_storage", lambda *arguments: usual(*arguments) | {"lists": True})
     model = fl.Model(name, char_ngrams=0, bits=18, passes=None if name == "nb" else 2).fit(*OLD)
     assert model.info()["features"] == MOST
     return model
@@ -66,7 +68,7 @@ def test_a_stream_is_told_once_and_a_saved_model_goes_on_alike(full, tmp_path):
 
 def test_the_features_that_stay_keep_their_weights(full):
     before, after, kept = full._state, copy.deepcopy(full._state), np.arange(1, MOST, 3)
-    after.learner.keep(kept)
+    after.learner.evict(kept)
     after.features.keep(kept)
     assert_array_equal(after.features.ids, before.features.ids[kept])
     table = "feature_count_" if full.model == "nb" else "coef_"
@@ -78,7 +80,7 @@ def test_a_rare_word_that_decides_a_class_outlasts_commoner_noise():
     model = fl.Model(ngrams=1, char_ngrams=0, bits=20)
     model.partial_fit(["zebra"] * 2 + noise[:100], ["rare"] * 2 + ["a", "b"] * 50)
     model.partial_fit(noise, ["a", "b"] * 450)
-    zebra = model._state.features.extract(fl._core.as_inputs(["zebra"])).columns[0]
+    zebra = model._state.features.extract(as_inputs(["zebra"])).columns[0]
     model.partial_fit(*NEW)
     assert zebra in model._state.features.ids and model.score(*NEW_TEST) > 0.9
 
@@ -87,7 +89,7 @@ def test_a_model_with_a_slot_for_every_bucket_can_shrink():
     model = fl.Model("pegasos", char_ngrams=0, bits=12).partial_fit(["a", "b"], ["c0", "c1"])
     model._state.features._vocabulary._take_all(model._state.features.frequencies.table)
     model._state.learner.columns.widen(1 << 12)
-    model._state.learner.estimator._grow(np.arange(2))
+    model._state.learner.grow(np.arange(2))
     assert model.partial_fit(*NEW).info()["features"] <= MOST and model.score(*NEW_TEST) > 0.8
 
 

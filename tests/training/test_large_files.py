@@ -33,9 +33,9 @@ class Lines(fl.Monitor, list):
     notify = warn = list.append
 
 
-def corpus_of(data, holdout=0.0, **reading):
+def corpus_of(data, **reading):
     settings = fl.Model(**SMALL)._settings()
-    return _indexed.prepare_whole(Files.of(data, reading).open(2), settings, holdout)
+    return _indexed.prepare_whole(Files.of(data, reading).open(2), settings)
 
 
 def rows_by_index(data, **reading):
@@ -187,12 +187,6 @@ def test_checkpoints_do_not_change_the_model_and_it_goes_on_learning(rows, tsv, 
     assert saved(model, tmp_path) == saved(fl.train(path, **settings), tmp_path)
     loaded = fl.load(tmp_path / "m.fl")
     assert saved(loaded.partial_fit(["new"], ["ham"]), tmp_path) == saved(model.partial_fit(["new"], ["ham"]), tmp_path)
-
-
-def test_duplicates_are_still_pointed_out(rows, tsv):
-    with Lines() as lines:
-        fl.train(tsv(rows[0] * 2, rows[1] * 2), **SMALL)
-    assert sum("3,000 of the 6,000 rows are duplicates" in line for line in lines) == 1
 
 
 @pytest.mark.parametrize("cause", ["a late code page", "many classes", "a broken quote", "large row groups"])

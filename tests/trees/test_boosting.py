@@ -32,7 +32,7 @@ def test_many_classes_and_coarse_bins_are_as_accurate_as_scikit_learn(mixed):
     ours = GradientBoostingClassifier(n_estimators=40, max_bins=32).fit(X[:2000], y[:2000])
     peer = HistGradientBoostingClassifier(max_iter=40, max_bins=32).fit(X[:2000], y[:2000])
     assert ours.score(X[2000:], y[2000:]) > peer.score(X[2000:], y[2000:]) - 0.02
-    nodes = ours._trees.nodes
+    nodes = ours._learner.trees.nodes
     assert 16 < np.unique(nodes.thresholds[nodes.features == 0]).size <= 34
 
 

@@ -31,7 +31,7 @@ def test_accuracy_on_a_table_is_scikit_learns(mixed):
 def test_a_seed_gives_the_same_forest_on_any_number_of_threads(words, n_jobs):
     X, y, *_ = words
     one, many = forest(40).fit(X, y), forest(40, n_jobs=n_jobs).fit(X, y)
-    assert all(map(np.array_equal, one._trees.nodes, many._trees.nodes))
+    assert all(map(np.array_equal, one._learner.trees.nodes, many._learner.trees.nodes))
     assert np.array_equal(one.predict_proba(X), many.predict_proba(X))
 
 
@@ -45,7 +45,7 @@ def test_the_forest_does_not_depend_on_how_many_trees_fit_in_the_buffer(words, m
     X, y, *_ = words
     roomy = forest().fit(X, y)
     monkeypatch.setattr(_grow_forest, "_SPARE_NODES", 0)
-    assert all(map(np.array_equal, roomy._trees.nodes, forest(n_jobs=2).fit(X, y)._trees.nodes))
+    assert all(map(np.array_equal, roomy._learner.trees.nodes, forest(n_jobs=2).fit(X, y)._learner.trees.nodes))
 
 
 def test_without_bootstrap_every_tree_draws_candidates_until_its_leaves_are_pure(words):

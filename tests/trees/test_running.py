@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
+from fastlearn._core import ColumnIndex, new_learner
 from fastlearn._data import Examples, MemoryDataset, check_matrix
 from fastlearn._system import _budget
 
@@ -55,7 +56,7 @@ def test_a_forked_child_fits_after_its_parent_has(words):
 def train(model, X, y, listener):
     data = MemoryDataset(Examples.of(check_matrix(X), y), 3)
     data.listener = listener
-    model._train(data, np.arange(3))
+    model._train(new_learner(model), data, np.arange(3), ColumnIndex.first(data.width), data.width)
 
 
 @pytest.mark.parametrize("kind", ["DecisionTreeClassifier", "RandomForestClassifier", "GradientBoostingClassifier"])

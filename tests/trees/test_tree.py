@@ -32,7 +32,7 @@ def best_gain(X, y, weights, criterion, min_leaf):
 
 def nodes_with_rows(tree, X):
     """Each node, with the rows that reach it."""
-    nodes, pending = tree._trees.nodes, [(0, np.arange(len(X)))]
+    nodes, pending = tree._learner.trees.nodes, [(0, np.arange(len(X)))]
     while pending:
         node, rows = pending.pop()
         yield node, rows
@@ -49,7 +49,7 @@ def test_every_split_is_as_good_as_a_brute_force_search_finds(mixed, criterion, 
     X, y = mixed(classes, classes=classes)
     weights = np.random.default_rng(1).lognormal(size=len(y)) if weighted else np.ones(len(y))
     tree = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=min_leaf).fit(X, y, weights)
-    nodes, leaves, shares = tree._trees.nodes, tree.apply(X), tree.predict_proba(X)
+    nodes, leaves, shares = tree._learner.trees.nodes, tree.apply(X), tree.predict_proba(X)
     assert tree.get_n_leaves() > 10
     for node, rows in nodes_with_rows(tree, X):
         best = best_gain(X[rows], y[rows], weights[rows], criterion, min_leaf) if len(set(y[rows])) > 1 else None
@@ -80,7 +80,7 @@ TEXTBOOK = np.array(list("aabcaabc"))  # class shares 1/2, 1/4, 1/4
 
 
 def bits_gained(column):
-    return DecisionTreeClassifier(criterion="entropy").fit(np.c_[column], TEXTBOOK)._trees.nodes.gains.tolist()
+    return DecisionTreeClassifier(criterion="entropy").fit(np.c_[column], TEXTBOOK)._learner.trees.nodes.gains.tolist()
 
 
 def test_shares_of_a_half_and_two_quarters_hold_one_and_a_half_bits():

@@ -4,11 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, LANES, U32, F32In, F32Matrix, I64In, Int, inlined, kernel, prefetch, simd
+from fastlearn._compile import F32, LANES, U32, F32In, F32Matrix, Float, I64In, Int, inlined, kernel, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 from fastlearn.linear.online._many_outputs import class_state, derivatives_many, score_many, step_classes, step_many
-from fastlearn.linear.online._one_output import derivative_one, score_one, step_one
-from fastlearn.linear.online._rules import ADAGRAD, SGD, Rule, begin_step, end_step, step_params, weights_of
+from fastlearn.linear.online._one_output import derivative_one, score_again, score_one, step_one
+from fastlearn.linear.online._rules import (
+    ADAGRAD,
+    AVERAGED,
+    PEGASOS,
+    SGD,
+    Rule,
+    begin_step,
+    end_step,
+    step_params,
+    weights_of,
+)
 from fastlearn.linear.online._table import AHEAD, LearningTask, WeightTable, finite
 
 
@@ -27,18 +37,43 @@ def _prefetch_examples(examples: Examples, order: I64In, position: int) -> None:
 
 
 @inlined
+def _record_one(task: LearningTask, kind: Int, i: Int, score: Float) -> None:
+    """Note the score that row `i` has just got, or with averaging the one that a prediction would give it."""
+    if kind == PEGASOS and task.rule.average:
+        params = step_params(task.rule, AVERAGED, task.table.scalars, 0.0)
+        score = score_again(task.table, params, task.examples.rows, i, task.gathered)
+    task.recorded[i] = score
+
+
+@inlined
+def _record_many(task: LearningTask, kind: Int, i: Int) -> None:
+    """As `_record_one`."""
+    own = task.recorded[i * task.table.outputs : (i + 1) * task.table.outputs]
+    if kind == PEGASOS and task.rule.average:
+        params = step_params(task.rule, AVERAGED, task.table.scalars, 0.0)
+        score_many(task.table, params, task.examples.rows, i, i, True, own)
+    else:
+        for k in range(own.size):
+            own[k] = task.scores[k]
+
+
+@inlined
 def _learn_rows(task: LearningTask, kind: Int, scores: F32 | None) -> int:
     """One output needs no `scores`. Numba then leaves the code for several out before it compiles."""
-    table, rule, examples, order, mean_weight, _, derivatives, gathered = task
+    table, rule, examples, order, mean_weight, recorded, _, derivatives, gathered = task
     for position in range(order.size):
         i, following = max(order[position], 0), max(order[min(position + 1, order.size - 1)], 0)  # spares tests for < 0
         _prefetch_examples(examples, order, position)
         before, weight = step_params(rule, kind, table.scalars, 0.0), examples.weights[i] / mean_weight
         if scores is not None:
             score_many(table, before, examples.rows, i, following, True, scores)
+            if recorded.size:
+                _record_many(task, kind, i)
             derivatives_many(table, rule, examples, i, weight, scores, derivatives)
         else:
             score = score_one(table, before, examples.rows, i, following, gathered)
+            if recorded.size:
+                _record_one(task, kind, i, score)
             derivatives[0] = derivative_one(table, rule, examples, i, weight, score)
         step = begin_step(rule, kind, table.scalars, 1)
         params = step_params(rule, kind, table.scalars, step) if kind >= SGD else before
@@ -61,22 +96,22 @@ def learn_rows(task: LearningTask) -> int:
     return (_many_by_adagrad if task.rule.kind == ADAGRAD else _many_by_any_rule)(task)
 
 
-@kernel
+@kernel(trusts=True)
 def _one_by_adagrad(task: LearningTask) -> int:
     return _learn_rows(task, ADAGRAD, None)
 
 
-@kernel
+@kernel(trusts=True)
 def _one_by_any_rule(task: LearningTask) -> int:
     return _learn_rows(task, task.rule.kind, None)
 
 
-@kernel
+@kernel(trusts=True)
 def _many_by_adagrad(task: LearningTask) -> int:
     return _learn_rows(task, ADAGRAD, task.scores)
 
 
-@kernel
+@kernel(trusts=True)
 def _many_by_any_rule(task: LearningTask) -> int:
     return _learn_rows(task, task.rule.kind, task.scores)
 
@@ -92,8 +127,8 @@ class BatchGradient(NamedTuple):
 
 @kernel
 def learn_batches(task: LearningTask, batch_size: int, gradient: BatchGradient) -> int:
-    """As `learn_rows`, with one step for each `batch_size` rows."""
-    table, rule, examples, order, mean_weight, scores, derivatives, _ = task
+    """As `learn_rows`, with one step for each `batch_size` rows. It records no scores."""
+    table, rule, examples, order, mean_weight, _, scores, derivatives, _ = task
     rows = examples.rows
     for first in range(0, order.size, batch_size):
         batch, used = order[first : first + batch_size], 0
@@ -132,14 +167,14 @@ def score_rows(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F3
     (_score_one_output if table.outputs == 1 else _score_many_outputs)(table, rule, kind, rows, scores)
 
 
-@kernel
+@kernel(trusts=True)
 def _score_one_output(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
     params, last = step_params(rule, kind, table.scalars, 0.0), scores.shape[0] - 1
     for i in range(last + 1):
         scores[i, 0] = score_one(table, params, rows, i, min(i + 1, last), scores[i][:0])
 
 
-@kernel
+@kernel(trusts=True)
 def _score_many_outputs(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
     for i in range(scores.shape[0]):
         following = min(i + 1, scores.shape[0] - 1)

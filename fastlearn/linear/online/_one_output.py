@@ -55,6 +55,28 @@ def score_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, follow
 
 
 @inlined
+def score_again(table: WeightTable, params: StepParams, rows: Rows, i: Int, gathered: F32) -> Float:
+    """After `score_one`: row `i`'s score by other `params`."""
+    start, stop, sums = rows.starts[i], rows.starts[i + 1], simd.splat(0)
+    size = (stop - start + LANES - 1) & -LANES
+    for k in range(0, size, LANES):
+        first, second, feature_scale, value = _gathered_state(table, rows, start, k, stop, size, gathered)
+        sums += weights_of(params, first, second, feature_scale) * (feature_scale * value)
+    return finite(simd.total(sums) + table.bias[0])
+
+
+@inlined
+def _gathered_state(
+    table: WeightTable, rows: Rows, start: Int, k: Int, stop: Int, size: Int, gathered: F32
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """As `_feature_state`, from what `score_one` has saved, if it fitted."""
+    if 4 * size > gathered.size:
+        return _feature_state(table, rows, start + k, stop)
+    first, second = simd.load(gathered, 4 * k, LANES), simd.load(gathered, 4 * k + LANES, LANES)
+    return first, second, simd.load(gathered, 4 * k + 2 * LANES, LANES), simd.load(gathered, 4 * k + 3 * LANES, LANES)
+
+
+@inlined
 def derivative_one(table: WeightTable, rule: Rule, examples: Examples, i: Int, weight: Float, score: Float) -> Float:
     sign = np.float32(2 * examples.labels[np.uint64(examples.label_starts[i])] - 1)
     return step_intercept(table, rule, 0, weight, sign * loss_derivative(rule.loss, sign * score))
@@ -69,14 +91,7 @@ def step_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, derivat
     start, stop, growth = rows.starts[i], rows.starts[i + 1], simd.splat(0)
     size = (stop - start + LANES - 1) & -LANES if derivative != 0 else 0
     for k in range(size - LANES, -1, -LANES):
-        if 4 * size <= gathered.size:
-            old, second = simd.load(gathered, 4 * k, LANES), simd.load(gathered, 4 * k + LANES, LANES)
-            feature_scale, value = (
-                simd.load(gathered, 4 * k + 2 * LANES, LANES),
-                simd.load(gathered, 4 * k + 3 * LANES, LANES),
-            )
-        else:
-            old, second, feature_scale, value = _feature_state(table, rows, start + k, stop)
+        old, second, feature_scale, value = _gathered_state(table, rows, start, k, stop, size, gathered)
         first, second = apply_gradient(params, old, second, feature_scale, derivative * value)
         simd.scatter_pairs(table.state, rows.columns, start + k, rows.starts[-1] - start - k, first, second)
         growth += (first - old) * (first + old)

@@ -105,7 +105,15 @@ def end_step(rule: Rule, scalars: F64, growth: float) -> bool:
             scalars[SCALE] = rule.radius / math.sqrt(scalars[SQUARED_NORM])
         if rule.average:
             scalars[SUMMED_SCALE] += scalars[STEPS] * scalars[SCALE]
-    return scalars[SCALE] > 1e-12 and scalars[SUMMED_SCALE] < 300 * scalars[SCALE] * scalars[STEPS] ** 2
+    return not _needs_rescaling(scalars)
+
+
+def needs_rescaling(scalars: F64) -> bool:
+    """Whether the scale is so small that float32 would soon lose precision."""
+    return scalars[SCALE] <= 1e-12 or scalars[SUMMED_SCALE] > 300 * scalars[SCALE] * scalars[STEPS] ** 2
+
+
+_needs_rescaling = inlined(needs_rescaling)
 
 
 @inlined

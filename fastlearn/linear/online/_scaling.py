@@ -1,7 +1,7 @@
 """Feature scaling and centring, so that one step size suits TF-IDF, raw counts and unscaled measurements alike."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,47 @@ class Centre(NamedTuple):
         places[self.slots] = np.arange(1, self.slots.size + 1)
         _centre(rows, self.slots, self.means, places, starts, columns, values)
         return Rows(starts, columns, values, rows.width)
+
+
+class Scaling:
+    """How a model's features get their scales. Its first rows decide."""
+
+    def __init__(self) -> None:
+        #: The root mean square that each feature is given: None before any data, 0 if all share the `common` scale.
+        self.rms: float | None = None
+        self.common = 1.0
+        #: The rows' mean squared length, as the rule sees them.
+        self.row_length = 1.0
+
+    @property
+    def for_new_slots(self) -> float:
+        """0 where a feature must be measured first."""
+        return 0.0 if self.rms else self.common
+
+    def choose(self, weights: Any, data: Dataset, normalised: bool, centres: bool, may_differ: bool) -> None:
+        """Give `weights` their scales and centre. A penalty that one factor applies forbids scales that differ."""
+        common = 1.0 if normalised else common_scale(next(data.batches()).rows)
+        self.rms = 0.0
+        if common is None:
+            spread = FeatureStats(data.batches(), data.width)
+            weights.centre = spread.centre() if centres else Centre.none()
+            if may_differ:
+                weights.scales = np.zeros((weights.capacity, 1), np.float32)
+                weights.scales[: data.width, 0], self.rms = spread.scales(weights.centre)
+            else:
+                self.row_length = spread.mean_squared_length(weights.centre) or 1.0
+        elif not may_differ:
+            self.row_length = common**-2
+        elif common != 1:
+            weights.scales, self.common = np.zeros((weights.capacity, 1), np.float32), common
+            weights.scales[: weights.slots] = common
+
+    def dump(self) -> dict[str, Any]:
+        return {"unit_size": self.rms, "common_unit": self.common, "row_length": self.row_length}
+
+    def restore(self, state: Section) -> None:
+        self.rms = state.number("unit_size", 0) if "unit_size" in state else None
+        self.common, self.row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)
 
 
 def common_scale(rows: Rows) -> float | None:

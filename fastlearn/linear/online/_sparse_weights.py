@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import (
+    FEWEST_TO_SHORTLIST,
     Pieces,
     Section,
     SparseForm,
@@ -39,7 +40,7 @@ from fastlearn.linear.online._lists import (
 )
 from fastlearn.linear.online._losses import LOG, SOFTMAX
 from fastlearn.linear.online._scaling import Centre
-from fastlearn.linear.online._weights import Weights, restore_rule, with_rows
+from fastlearn.linear.online._weights import Record, Weights, learn_in_steps, restore_rule, with_rows
 
 BYTES_A_SLOT = 24
 _BYTES_A_WEIGHT = 18  # 12, and spare room
@@ -48,12 +49,15 @@ _EVICTED = 0.2  # the share of a full table that goes at once
 _ENTRIES_A_CALL = 1 << 19  # Ctrl-C waits for the running kernel
 _AT_ONCE = 1 << 18  # weights
 _TINY = 1e-38
+_FEWEST_TO_SORT = 50  # rows; a table of fewer costs less than sorting the intercepts for a shortlist
 _SAMPLED_CELLS = 1 << 20
 _OUTPUTS, _WEIGHTS, _SQUARES = range(3)
 
 
 class SparseWeights:
     """Like `Weights` under unpenalised AdaGrad, in about `most_bytes`. When that is full, the smallest weights go."""
+
+    key, is_sparse, dense_bytes = "sparse", True, 0
 
     def __init__(self, slots: int, outputs: int, rule: rules.Rule, most_bytes: int) -> None:
         self.slots, self.rule, self.most_bytes = slots, rule, most_bytes
@@ -142,6 +146,14 @@ class SparseWeights:
             rows.starts, values, *spans, words, words.view(np.float32), self.bias[0].astype(np.float64)
         )
 
+    def scores_to_record(self, rows: Rows) -> SparseProduct | NDArray[np.float32]:
+        """In the form from which a `Calibration` takes them fastest. They hold until the weights change."""
+        is_large = rows.n_rows >= _FEWEST_TO_SORT and self.outputs >= FEWEST_TO_SHORTLIST
+        return self.product(rows) if is_large else self.scores(rows)
+
+    def learn_scored(self, examples: Examples, mean_weight: float, batch_size: int, record: Record) -> None:
+        learn_in_steps(self, self.scores_to_record, examples, mean_weight, batch_size, record)
+
     def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
         """Learn the rows in `order`, one by one. A row whose weight is `mean_weight` counts once."""
         if self.centre.slots.size:
@@ -223,11 +235,13 @@ class SparseWeights:
             )
         return SparseForm(weights, self.bias[0] - self._shift())
 
-    def widen(self, slots: int, most_bytes: int) -> None:
-        """Add slots without weights, with scales of 0."""
+    def widen(self, slots: int, most_bytes: int, scale: float) -> None:
+        """Add slots with this scale, and no weights."""
         if slots > self.capacity:
             capacity = max(slots, self.capacity * 5 // 4)
             self._places, self.scales = (with_rows(t[: self.slots], capacity) for t in (self._places, self.scales))
+        if self.scales.shape[1] and slots > self.slots:
+            self.scales[self.slots : slots] = scale
         self.slots, self.most_bytes = slots, most_bytes
 
     def keep(self, slots: NDArray[np.integer]) -> None:
@@ -242,17 +256,16 @@ class SparseWeights:
 
     def with_outputs(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "SparseWeights":
         """A copy in which former output `k` is output `places[k]`. There are several, so `factors` are 1."""
-        new = copy.deepcopy(self)
-        new.add_outputs(outputs, places)
-        return new
+        return copy.deepcopy(self).enlarged(outputs, places, factors)
 
-    def add_outputs(self, outputs: int, places: NDArray[np.integer]) -> None:
-        """As `with_outputs`, in place."""
+    def enlarged(self, outputs: int, places: NDArray[np.integer], factors: NDArray[np.floating]) -> "SparseWeights":
+        """As `with_outputs`, but it uses these weights up."""
         former, self.bias = self.bias, np.zeros((2, outputs), np.float32)
         self.bias[0] = min(self._start_score, np.median(former[0]))
         self.bias[:, places] = former
         self._counts[LONGEST] = max(self._counts[LONGEST], min(_USUAL_LENGTH, outputs))
         renumber(self._lists(), np.ascontiguousarray(places, np.int64))
+        return self
 
     def merge(self, other: "SparseWeights | Weights", slots: NDArray[np.integer] | slice) -> None:
         """Average in a model with the same outputs, whose slot `j` is our `slots[j]`, as `Weights.merge` does."""

@@ -1,39 +1,52 @@
-"""Choosing between a dense table of weights and sparse lists."""
+"""Where the weights are kept, by the plan: in a dense table or in lists. Both have the same methods."""
 
-from typing import NamedTuple
+import numpy as np
+from numpy.typing import NDArray
 
-from fastlearn._core import SMALL_TABLE, suits_lists
-from fastlearn._data import DataStats
+from fastlearn._core import Plan, Section
+from fastlearn.linear.online._losses import CRAMMER_SINGER, SOFTMAX
 from fastlearn.linear.online._rules import Rule
-from fastlearn.linear.online._sparse_weights import BYTES_A_SLOT, SparseWeights
+from fastlearn.linear.online._sparse_weights import SparseWeights
 from fastlearn.linear.online._weights import Weights
 
-_MOST_DRAFTED = 32  # classes; with more, lists learn as fast as a dense table
+_LOST_SALIENCE = 3e-6  # the share that may go when a dense draft turns sparse
+
+Store = Weights | SparseWeights
 
 
-class Storage(NamedTuple):
-    sparse: bool = False
-    table_bytes: int = 0
+def new_store(plan: Plan, slots: int, outputs: int, rule: Rule) -> Store:
+    if plan.lists and not plan.drafts:
+        return SparseWeights(slots, outputs, rule, plan.table_bytes)
+    return Weights(slots, outputs, rule)
 
-    @classmethod
-    def choose(cls, data: DataStats, n_classes: int, table_bytes: int, present: Weights | None) -> "Storage":
-        """Sparse if the dense table would be large, and a typical feature is in too few rows to fill much of it.
 
-        A dense table that is large already stays, until it has no more room.
-        """
-        was_large = present is not None and 8 * present.slots * present.outputs > SMALL_TABLE
-        dense_bytes = table_bytes if was_large else min(SMALL_TABLE, table_bytes)
-        return cls(suits_lists(data, n_classes, dense_bytes), table_bytes)
+def finished(weights: Store, plan: Plan) -> Store:
+    is_draft = plan.drafts and isinstance(weights, Weights)
+    return SparseWeights.of(weights, plan.table_bytes, _LOST_SALIENCE) if is_draft else weights  # type: ignore[arg-type]
 
-    def empty(self, slots: int, outputs: int, rule: Rule) -> Weights | SparseWeights:
-        return SparseWeights(slots, outputs, rule, self.table_bytes) if self.sparse else Weights(slots, outputs, rule)
 
-    def drafts(self, data: DataStats) -> bool:
-        """Whether sparse weights are learned faster in a dense table, and there is room for both."""
-        classes = len(data.class_totals)
-        size = (8 * classes + BYTES_A_SLOT) * data.width + 12 * data.nnz  # about one weight is kept for each non-zero
-        return not data.multi_label and classes <= _MOST_DRAFTED and size <= self.table_bytes
+def restore_store(state: Section, slots: int, outputs: int) -> Store:
+    kind = SparseWeights if SparseWeights.key in state else Weights
+    return kind.restore(state.section(kind.key), slots, outputs)
 
-    def holds_counts(self, data: DataStats) -> bool:
-        """Whether there is room for a dense table of counts, before any weights are learned."""
-        return 4 * data.width * len(data.class_totals) <= self.table_bytes
+
+def laid_out(
+    weights: Store, plan: Plan, positions: NDArray[np.integer], classes: int, outputs: int, loss: int, own: bool
+) -> Store:
+    """The weights of a model whose class `k` is at `positions[k]` among so many, stored by the plan.
+
+    The model's `own` weights may be used up.
+    """
+    sides = np.array([-1.0, 1.0])[: len(positions)] / (1 + (loss in (SOFTMAX, CRAMMER_SINGER)))  # one output as two
+    if plan.lists and isinstance(weights, Weights):
+        if weights.outputs == 1:
+            weights = weights.with_outputs(2, np.arange(len(positions)), sides)
+        weights = SparseWeights.of(weights, plan.table_bytes)
+    if len(positions) == classes:
+        return weights
+    if weights.outputs > 1:  # the output to spare of a lone label gets a free place
+        places = np.append(positions, np.setdiff1d(np.arange(outputs), positions))[: weights.outputs]
+        return (weights.enlarged if own else weights.with_outputs)(outputs, places, np.ones(1))
+    if outputs == 1:  # a lone class is learned as the first of two
+        return weights.with_outputs(1, np.array([0]), np.array([1.0 - 2 * positions[0]]))
+    return weights.with_outputs(outputs, positions, sides)

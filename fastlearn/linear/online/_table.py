@@ -38,17 +38,19 @@ class LearningTask(NamedTuple):
     order: I64In
     #: A row of this weight counts once.
     mean_weight: float
+    #: Either empty, or for each row of `examples` the scores that it gets before it is learned.
+    recorded: F32
     scores: F32
     derivatives: F32
     #: What scoring has gathered for a row, so that its step need not gather again.
     gathered: F32
 
-    @classmethod
-    def of(cls, table: WeightTable, rule: Rule, examples: Examples, order: I64In, mean_weight: float) -> "LearningTask":
-        scores, derivatives = np.empty((2, table.outputs), np.float32)
-        gathered = np.empty(4 * _MAX_GATHERED + LANES, np.float32)
-        aligned = gathered[-gathered.ctypes.data % 64 // 4 :]
-        return cls(table, rule, examples, order, mean_weight, scores, derivatives, aligned)
+
+def buffers_for(outputs: int) -> tuple[F32, F32, F32]:
+    """The last three fields of a `LearningTask`."""
+    scores, derivatives = np.empty((2, outputs), np.float32)
+    gathered = np.empty(4 * _MAX_GATHERED + LANES, np.float32)
+    return scores, derivatives, gathered[-gathered.ctypes.data % 64 // 4 :]
 
 
 def spans_of(slots: int, cells_each: float) -> list[slice]:

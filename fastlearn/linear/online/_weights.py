@@ -1,13 +1,13 @@
 """An online linear model's weights and optimiser state: scoring, learning, growing, merging and saving."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._core import LinearForm, Section, capacity_for, keep_rows
-from fastlearn._data import Examples, Rows
+from fastlearn._data import Examples, Rows, counting
 from fastlearn._system import keep_interrupts, memory_size, require_memory
 from fastlearn.linear.online import _rules as rules
 from fastlearn.linear.online._kernels import (
@@ -20,9 +20,13 @@ from fastlearn.linear.online._kernels import (
 )
 from fastlearn.linear.online._packing import pack_state, unpack_state
 from fastlearn.linear.online._scaling import Centre
-from fastlearn.linear.online._table import CACHED, LearningTask, WeightTable, spans_of
+from fastlearn.linear.online._table import CACHED, LearningTask, WeightTable, buffers_for, spans_of
 
 _WORK = 1 << 27  # entries times outputs for one kernel call, which Ctrl-C waits for
+_MOST_RECORDED, _STEPS = 1 << 19, 8  # scores at a time, and the steps of `learn_in_steps`
+_NONE = np.zeros(0, np.float32)
+
+Record = Callable[[Any, Examples], None]
 
 
 def require_weight_memory(slots: int, outputs: int) -> None:
@@ -39,6 +43,8 @@ class Weights:
     If `scales` has no columns, every feature's scale is 1.
     """
 
+    #: Its name in a model file.
+    key, is_sparse = "weights", False
     #: The entries scored since the weights last changed, and what `_weights_alone` made.
     _scored = 0
     _alone: NDArray[np.float32] | None = None
@@ -51,6 +57,7 @@ class Weights:
         self.bias = np.zeros((2, outputs), np.float32)
         self.scalars = np.array(rules.INITIAL_SCALARS)
         self.centre = Centre.none()
+        self._buffers = buffers_for(outputs)
 
     @property
     def outputs(self) -> int:
@@ -63,6 +70,13 @@ class Weights:
     @property
     def rows_learned(self) -> float:
         return float(self.scalars[rules.ROWS])
+
+    @property
+    def dense_bytes(self) -> int:
+        return 8 * self.slots * self.outputs
+
+    def scores_to_record(self, rows: Rows) -> NDArray[np.float32]:
+        return self.scores(rows)
 
     def clear(self) -> None:
         """Forget what was learned, but not the feature scales."""
@@ -96,30 +110,47 @@ class Weights:
     def _changed(self) -> None:
         self._scored, self._alone = 0, None
 
-    def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
+    def expect(self, entries: int, short: bool) -> None:
+        """Only lists need to know."""
+
+    def learn_scored(self, examples: Examples, mean_weight: float, batch_size: int, record: Record) -> None:
+        """Learn the rows as they come, and `record` the scores that each got before."""
+        n_rows = len(examples.weights)
+        if batch_size > 1:
+            learn_in_steps(self, self.scores, examples, mean_weight, batch_size, record)
+        elif n_rows * self.outputs > _MOST_RECORDED and n_rows > 1:
+            self.learn_scored(examples.slice(0, n_rows // 2), mean_weight, 1, record)
+            self.learn_scored(examples.slice(n_rows // 2, n_rows), mean_weight, 1, record)
+        else:
+            scores = np.empty((n_rows, self.outputs), np.float32)
+            self.learn(examples, counting(n_rows), mean_weight, 1, scores.ravel())
+            record(scores, examples)
+
+    def learn(
+        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, recorded: Any = _NONE
+    ) -> None:
         """Learn the rows in `order`. A row whose weight is `mean_weight` counts once."""
         self._changed()
         if self.centre.slots.size:
             examples, order = examples.take(order), np.arange(len(order))
             examples = examples._replace(rows=self.centre.apply(examples.rows))
-        work = len(order) * self.outputs * (1 + examples.rows.nnz // max(examples.rows.n_rows, 1))
-        length = -(-len(order) // (1 + work // _WORK) // batch_size) * batch_size
-        for start in range(0, len(order), max(length, 1)):
-            self._learn(examples, order[start : start + length], mean_weight, batch_size)
-
-    def _learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
-        run: Any = learn_rows
-        arguments: tuple[Any, ...] = ()
-        if batch_size > 1:
-            most = min(self.slots, batch_size * int(np.diff(examples.rows.starts).max()))
-            sums = np.zeros((most, self.outputs), np.float32)
-            gradient = BatchGradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
-            run, arguments = learn_batches, (batch_size, gradient)
+        rows, length = examples.rows, len(order)
+        if (rows.columns.size + length) * self.outputs > _WORK:
+            work = length * self.outputs * (1 + rows.nnz // max(rows.n_rows, 1))
+            length = -(-length // (1 + work // _WORK) // batch_size) * batch_size
+        run: Any = learn_rows if batch_size == 1 else self._batch_learner(rows, batch_size)
         while len(order):
-            task = LearningTask.of(self._table(), self.rule, examples, order, mean_weight)
-            order = order[run(task, *arguments) :]
-            if len(order):
+            part = order[:length]
+            done = run(LearningTask(self._table(), self.rule, examples, part, mean_weight, recorded, *self._buffers))
+            order = order[done:]
+            if self.rule.kind >= rules.SGD and rules.needs_rescaling(self.scalars):
                 self._fold_scale()
+
+    def _batch_learner(self, rows: Rows, batch_size: int) -> Callable[[LearningTask], int]:
+        most = min(self.slots, batch_size * int(np.diff(rows.starts).max()))
+        sums = np.zeros((most, self.outputs), np.float32)
+        gradient = BatchGradient(np.zeros(self.slots, np.uint32), np.empty(most, np.uint32), sums)
+        return lambda task: learn_batches(task, batch_size, gradient)
 
     def _fold_scale(self) -> None:
         """Multiply the lazy L2 scale into the state, before it becomes so small that float32 loses precision."""
@@ -177,13 +208,15 @@ class Weights:
         self.state[: self.slots, 0], self.state[: self.slots, 1] = first, confidence if rule.kind < rules.SGD else 0
         self.bias[0] = form.bias + self.centre.means.astype(np.float64) @ form.weights[self.centre.slots]
 
-    def widen(self, slots: int, most_bytes: int) -> None:
-        """Add slots with weights and scales of 0. Capacity grows geometrically, so that small batches stay cheap."""
+    def widen(self, slots: int, most_bytes: int, scale: float) -> None:
+        """Add slots with this scale, and weights of 0. Capacity grows geometrically, so small batches stay cheap."""
         self._changed()
         if slots > len(self.state):
             require_weight_memory(max(slots, len(self.state) * 5 // 4), self.outputs)
             capacity = capacity_for(slots, len(self.state), min(most_bytes, memory_size() // 2) // (8 * self.outputs))
             self.state, self.scales = (with_rows(table[: self.slots], capacity) for table in (self.state, self.scales))
+        if self.scales.shape[1] and slots > self.slots:
+            self.scales[self.slots : slots] = scale
         self.slots = slots
 
     def keep(self, slots: NDArray[np.integer]) -> None:
@@ -215,6 +248,8 @@ class Weights:
         if self.rule.kind >= rules.SGD:
             new.scalars[rules.SQUARED_NORM] = new._squared_norm()
         return new
+
+    enlarged = with_outputs
 
     @keep_interrupts(defer=True)  # a table that is merged in part would not match its scalars
     def merge(self, other: "Weights", slots: NDArray[np.integer] | slice) -> None:
@@ -254,7 +289,7 @@ class Weights:
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in ("_scored", "_alone")}
+        state = {name: value for name, value in vars(self).items() if name not in ("_scored", "_alone", "_buffers")}
         return state | {"state": self.state[: self.slots], "scales": self.scales[: self.slots]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -262,6 +297,7 @@ class Weights:
         self.__dict__ = state | {
             name: np.require(state[name], requirements="W") for name in ("state", "bias", "scalars")
         }
+        self._buffers = buffers_for(self.outputs)
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -286,6 +322,18 @@ class Weights:
         self.scalars = state.array("clock", np.float64, (len(rules.INITIAL_SCALARS),))
         self.centre = Centre.restore(state.section("centre"), slots)
         return self
+
+
+def learn_in_steps(
+    weights: Any, score: Callable[[Rows], Any], examples: Examples, mean_weight: float, batch_size: int, record: Record
+) -> None:
+    """`learn_scored` for kernels that record nothing: in a few steps, so that the scores keep up with the model."""
+    n_rows = len(examples.weights)
+    step = -(-min(max(n_rows // _STEPS, 16), _MOST_RECORDED // weights.outputs + 16) // batch_size) * batch_size
+    for first in range(0, n_rows, step):
+        part = examples.slice(first, min(first + step, n_rows))
+        record(score(part.rows), part)
+        weights.learn(part, counting(len(part.weights)), mean_weight, batch_size)
 
 
 def restore_rule(saved: Section) -> rules.Rule:

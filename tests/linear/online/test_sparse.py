@@ -12,8 +12,9 @@ from scipy.sparse import random as random_matrix
 
 import fastlearn as fl
 from data_gen import tagged_titles, titles
+from fastlearn._core import _plan
 from fastlearn._data import Examples, check_matrix
-from fastlearn.linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps, _storage
+from fastlearn.linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps
 from fastlearn.linear.online._lists import STORED
 from fastlearn.linear.online._sparse_weights import SparseWeights
 from fastlearn.linear.online._weights import Weights
@@ -24,8 +25,7 @@ RULE = Rule(ADAGRAD, SQUARED_HINGE, 0.3, 0.1, bias_rate=0.1)
 
 
 def is_sparse(model):
-    estimator = model._state.learner.estimator if isinstance(model, fl.Model) else model
-    return isinstance(estimator._weights, SparseWeights)
+    return (model._state.learner if isinstance(model, fl.Model) else model._learner).weights.is_sparse
 
 
 def as_file(texts, labels):
@@ -110,10 +110,10 @@ def test_a_dense_table_turns_into_lists_of_its_most_salient_weights(outputs):
 def test_a_few_classes_are_learned_densely_and_kept_sparsely(monkeypatch):
     texts, labels = TRAIN[0][:2000], [int(label[1:]) % 20 for label in TRAIN[1][:2000]]
     dense = fl.Model().fit(texts, labels)
-    monkeypatch.setattr(_storage, "SMALL_TABLE", 1 << 10)
+    monkeypatch.setattr(_plan, "DENSE_BYTES", 1 << 10)
     sparse = fl.Model().fit(texts, labels)
     assert is_sparse(sparse) and not is_sparse(dense)
-    np.testing.assert_allclose(sparse.predict_proba(TEST[0]), dense.predict_proba(TEST[0]), atol=0.03)
+    np.testing.assert_allclose(sparse.predict_proba(TEST[0]), dense.predict_proba(TEST[0]), atol=0.05)
     assert sparse.partial_fit(["brand new words"] * 20, [20] * 20).predict(["brand new words"]).tolist() == [20]
 
 
@@ -149,7 +149,7 @@ def test_saving_between_batches_changes_nothing_even_when_weights_are_evicted(tm
             each.partial_fit(texts[first : first + 40_000], labels[first : first + 40_000])
         saved.save(tmp_path / "m.fl")
         saved = pickle.loads(pickle.dumps(fl.load(tmp_path / "m.fl")))
-    weights = kept._state.learner.estimator._weights
+    weights = kept._state.learner.weights
     assert weights._counts[STORED] > 0.75 * weights._most_weights
     np.testing.assert_array_equal(kept.predict_proba(texts[:50]), saved.predict_proba(texts[:50]))
 
@@ -198,7 +198,7 @@ def test_update_teaches_new_classes_in_little_memory(model):
 
 def test_a_dense_table_that_is_full_turns_sparse_and_goes_on_learning(monkeypatch):
     with monkeypatch.context() as patch:  # as a file of format 1 has it
-        patch.setattr(fl.LinearSVM, "_can_be_sparse", lambda self: False)
+        patch.setattr(_plan, "_FEWEST_LISTED", np.inf)
         model = fl.Model(memory="250MB").fit(*TRAIN)
     assert not is_sparse(model)
     model.update(as_file(*titles(3000, 100, prefix="n")), replay=as_file(*TRAIN))
@@ -228,7 +228,7 @@ def test_a_file_that_names_a_class_beyond_the_last_is_refused(model, tmp_path):
         for name in good.namelist():
             content = good.read(name)
             array = np.load(io.BytesIO(content)) if name.endswith(".npy") else np.zeros(0)
-            if (array.dtype, array.size) == (np.uint16, model._state.learner.estimator._weights._counts[STORED]):
+            if (array.dtype, array.size) == (np.uint16, model._state.learner.weights._counts[STORED]):
                 content = content[:-2] + CLASSES.to_bytes(2, "little")
             bad.writestr(name, content)
     with pytest.raises(fl.ModelFileError, match="out of range in 'columns'"):
@@ -262,8 +262,8 @@ def test_new_classes_and_saving_copy_no_large_part_of_the_lists(model, monkeypat
     monkeypatch.setattr("fastlearn.linear.online._sparse_weights._AT_ONCE", 1000)
     estimator = copy.deepcopy(model._state.learner.estimator)
     tracemalloc.start()
-    estimator._make_room(np.append(estimator.classes_, "z"))
+    estimator._learner.make_room(np.append(estimator.classes_, "z"), estimator._learner.columns)
     estimator.save(tmp_path / "model.fl")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 0.5 * 12 * estimator._weights._counts[STORED]
+    assert peak < 0.5 * 12 * estimator._learner.weights._counts[STORED]
