@@ -1,4 +1,4 @@
-"""Writes the tokeniser's character table, `fastlearn/features/unicode.npz`.
+"""Writes the tokeniser's character table, `fastlearn/_features/unicode.npz`.
 
 The table is shipped, not derived at run time, because saved models depend on it and each Python has its own version
 of Unicode. It was made from Unicode 15.1 (Python 3.13). Changing it changes the model format.
@@ -9,7 +9,7 @@ import unicodedata
 
 import numpy as np
 
-# These mirror fastlearn/features/_normalise.py.
+# These mirror fastlearn/_features/_normalise.py.
 LETTER, SPACE, DROPPED, SYMBOL, GLYPH, MARK, REPLACED = range(7)
 
 # Scripts whose words are not set apart by spaces, or (Korean) carry many endings: each letter is a token.

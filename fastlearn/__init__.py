@@ -11,12 +11,12 @@ from fastlearn._catalog import FAMILY_OF, __version__
 
 _EXPORTS = {
     "errors": ("DataError", "FastlearnError", "ModelFileError", "NotFittedError", "ParameterError"),
-    "model": ("Model", "compare", "describe", "load", "train"),
-    "selection": ("audit", "cross_validate", "tune"),
+    "_model": ("Model", "compare", "describe", "load", "train"),
+    "_selection": ("audit", "cross_validate", "tune"),
     "_warm_up": ("warm_up",),
-    "read": ("load_svmlight", "read_batches"),
-    "trees": ("export_text",),
-    "_core": ("Monitor",),
+    "_read": ("load_svmlight", "read_batches"),
+    "_trees": ("export_text",),
+    "_base": ("Monitor",),
     "_data": ("Progress",),
 }
 _STAND_INS = ("ensemble", "feature_extraction", "linear_model", "naive_bayes", "svm", "tree")  # for scikit-learn's
@@ -26,18 +26,18 @@ _HOMES = FAMILY_OF | {name: module for module, names in _EXPORTS.items() for nam
 __all__ = sorted([*_HOMES, "errors", "metrics"])  # `plots` needs an extra, so `import *` leaves it out
 
 if TYPE_CHECKING:
-    from fastlearn._core import Monitor
+    from fastlearn._base import Monitor
+    from fastlearn._bayes import *  # noqa: F403
     from fastlearn._data import Progress
+    from fastlearn._features import *  # noqa: F403
+    from fastlearn._linear import *  # noqa: F403
+    from fastlearn._model import *  # noqa: F403
+    from fastlearn._read import *  # noqa: F403
+    from fastlearn._selection import *  # noqa: F403
+    from fastlearn._trees import *  # noqa: F403
     from fastlearn._warm_up import warm_up
-    from fastlearn.bayes import *  # noqa: F403
     from fastlearn.ensemble import *  # noqa: F403
     from fastlearn.errors import *  # noqa: F403
-    from fastlearn.features import *  # noqa: F403
-    from fastlearn.linear import *  # noqa: F403
-    from fastlearn.model import *  # noqa: F403
-    from fastlearn.read import *  # noqa: F403
-    from fastlearn.selection import *  # noqa: F403
-    from fastlearn.trees import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:

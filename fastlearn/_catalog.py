@@ -6,10 +6,10 @@ from typing import Any
 __version__ = "0.3.0"
 
 FAMILIES = {
-    "features": ("CountVectorizer", "HashingVectorizer", "TextVectorizer", "TfidfVectorizer"),
-    "linear": ("NBSVM", "LinearSVC", "LinearSVM", "LogisticRegression", "PegasosSVM", "SGDClassifier"),
-    "bayes": ("BernoulliNB", "ComplementNB", "GaussianNB", "MultinomialNB", "TreeAugmentedNB"),
-    "trees": ("DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier"),
+    "_features": ("CountVectorizer", "HashingVectorizer", "TextVectorizer", "TfidfVectorizer"),
+    "_linear": ("NBSVM", "LinearSVC", "LinearSVM", "LogisticRegression", "PegasosSVM", "SGDClassifier"),
+    "_bayes": ("BernoulliNB", "ComplementNB", "GaussianNB", "MultinomialNB", "TreeAugmentedNB"),
+    "_trees": ("DecisionTreeClassifier", "GradientBoostingClassifier", "RandomForestClassifier"),
     "ensemble": ("AdaBoostClassifier", "BaggingClassifier", "StackingClassifier"),
 }
 FAMILY_OF = {name: family for family, names in FAMILIES.items() for name in names}

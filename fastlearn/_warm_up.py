@@ -10,9 +10,9 @@ from importlib import import_module
 from fastlearn._catalog import FAMILIES, FAMILY_OF
 from fastlearn._compile import Kernel, compile_listeners
 from fastlearn._system import core_count
-from fastlearn.training import recipe_for
+from fastlearn._training import recipe_for
 
-_ALWAYS = ("read", "features", "inference", "training", "metrics")
+_ALWAYS = ("_read", "_features", "_inference", "_training", "metrics")
 # Kernels that a usual training needs after it has read its rows, the slowest to compile first.
 _NEEDED_LATE = (
     "_kernels._one_by_adagrad",

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fastlearn import linear
-from fastlearn._core import only_if, takes_other_keywords, without
+from fastlearn import _linear as linear
+from fastlearn._base import only_if, takes_other_keywords, without
 from fastlearn._elsewhere import refusal
 
 __all__ = ["LogisticRegression", "SGDClassifier"]

@@ -15,7 +15,7 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from fastlearn import metrics
-from fastlearn._core import check_flag, check_integer
+from fastlearn._base import check_flag, check_integer
 from fastlearn._system import printable
 from fastlearn.errors import DataError, FastlearnError
 

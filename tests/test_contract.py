@@ -25,7 +25,7 @@ from sklearn.utils import estimator_checks
 
 import fastlearn as fl
 from fastlearn import _catalog
-from fastlearn._core import Classifier
+from fastlearn._learning import Classifier
 
 KINDS = [kind for name in fl.__all__ if isinstance(kind := getattr(fl, name), type) and issubclass(kind, Classifier)]
 VARIANTS = [
@@ -96,7 +96,7 @@ def widened(X, width):
 
 
 def test_every_family_is_covered():
-    assert {kind.__module__.split(".")[1] for kind in KINDS} == {"bayes", "ensemble", "linear", "trees"}
+    assert {kind.__module__.split(".")[1] for kind in KINDS} == {"_bayes", "ensemble", "_linear", "_trees"}
 
 
 def test_an_estimator_has_few_private_methods():

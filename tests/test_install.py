@@ -40,7 +40,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = [path for path in (ROOT / "fastlearn").rglob("*") if path.is_file() and "__pycache__" not in path.parts]
     assert held == {path.relative_to(ROOT).as_posix() for path in files}
-    assert {"fastlearn/py.typed", "fastlearn/features/unicode.npz"} <= held
+    assert {"fastlearn/py.typed", "fastlearn/_features/unicode.npz"} <= held
     assert wheel.name.endswith("-py3-none-any.whl")
 
 

@@ -19,15 +19,17 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"__init__"},
-    {"selection"},
-    {"model", "_warm_up", "feature_extraction", "naive_bayes", "svm", "tree"},
-    {"cluster"},
-    {"training"},
-    {"inference", "report", "read", "_catalog"},
+    {"_selection"},
+    {"_model", "_warm_up", "feature_extraction", "naive_bayes", "svm", "tree"},
+    {"_cluster"},
+    {"_training"},
+    {"_inference", "_report", "_read", "_catalog"},
     {"plots", "ensemble", "linear_model"},
-    {"bayes"},
-    {"features", "linear", "trees", "metrics"},
-    {"_core"},
+    {"_bayes"},
+    {"_features", "_linear", "_trees", "metrics"},
+    {"_learning"},
+    {"_labels", "_scores"},
+    {"_base"},
     {"_data"},
     {"_compile", "_values", "_reading"},
     {"_system"},
@@ -84,15 +86,20 @@ def libraries_loaded_by(code):
 
 @pytest.mark.parametrize(
     "code",
-    ["def f(): import_module('fastlearn.cluster')", "NAME = 'cluster'; importlib.import_module(f'fastlearn.{NAME}')"],
+    ["def f(): import_module('fastlearn._cluster')", "NAME = 'cluster'; importlib.import_module(f'fastlearn.{NAME}')"],
 )
 def test_an_import_by_a_string_is_seen(code):
-    assert list(imports_of(ast.parse(code))) == ["fastlearn.cluster"]
+    assert list(imports_of(ast.parse(code))) == ["fastlearn._cluster"]
 
 
 def test_imports_go_down_only():
     pairs = {(part_of(module), part_of(other)) for module, others in INTERNAL.items() for other in others}
     assert not [(part, other) for part, other in pairs if part != other and DEPTH[other] <= DEPTH[part]]
+
+
+def test_only_the_documented_modules_have_public_names():
+    stand_ins = {"ensemble", "feature_extraction", "linear_model", "naive_bayes", "svm", "tree"}
+    assert {part for part in DEPTH if not part.startswith("_")} == {"cli", "errors", "metrics", "plots", *stand_ins}
 
 
 def test_there_is_no_cycle():
@@ -111,7 +118,7 @@ def test_a_package_is_used_through_its_init():
 
 def test_the_upper_layers_use_no_private_member_of_another_files_objects():
     named_tuples, breaches = {"_replace", "_asdict"}, []
-    for module in (module for module in FILES if DEPTH[part_of(module)] <= DEPTH["inference"]):
+    for module in (module for module in FILES if DEPTH[part_of(module)] <= DEPTH["_inference"]):
         members = [node for node in ast.walk(TREES[module]) if isinstance(node, ast.Attribute)]
         own = {node.attr for node in members if ast.unparse(node.value) in ("self", "cls", "super()")}
         own |= {node.name for node in ast.walk(TREES[module]) if isinstance(node, ast.FunctionDef)}
@@ -136,7 +143,7 @@ def test_kernels_take_their_constants_from_files_that_the_cache_is_stamped_with(
 
 
 @pytest.mark.parametrize(
-    ("libraries", "importers"), [({"dask", "distributed"}, {"cluster"}), ({"matplotlib"}, {"plots", "report"})]
+    ("libraries", "importers"), [({"dask", "distributed"}, {"_cluster"}), ({"matplotlib"}, {"plots", "_report"})]
 )
 def test_an_optional_library_stays_in_its_place(libraries, importers):
     assert {part_of(m) for m, others in IMPORTS.items() if libraries & {o.split(".")[0] for o in others}} <= importers
@@ -167,8 +174,8 @@ def test_help_and_a_bare_import_load_nothing_heavy(code):
 def test_serving_a_model_loads_neither_training_nor_reading():
     path = Path(__file__).parent / "model/formats/v1/svm.fl"
     loaded = libraries_loaded_by(f"import fastlearn as fl; fl.load({str(path)!r}).predict(['a text'])")
-    assert "fastlearn.inference" in loaded
-    assert not loaded & {"fastlearn.training", "fastlearn.read", "fastlearn.cluster", "fastlearn.report", "pyarrow"}
+    assert "fastlearn._inference" in loaded
+    assert not loaded & {"fastlearn._training", "fastlearn._read", "fastlearn._cluster", "fastlearn._report", "pyarrow"}
 
 
 def test_no_public_name_loads_scikit_learn_or_an_optional_library():

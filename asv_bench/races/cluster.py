@@ -8,7 +8,7 @@ from asv_bench._data import text_file
 from asv_bench._measure import Run, Trial, call, command, in_turns
 from asv_bench._race import Row, Rows, race
 from asv_bench.races.files import accuracy, held_out, in_page_cache
-from fastlearn.cluster import local_cluster
+from fastlearn._cluster import local_cluster
 
 # A process's usual peak takes in its children's, so the client prints its own.
 _CLIENT = """

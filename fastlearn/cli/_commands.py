@@ -14,8 +14,8 @@ from fastlearn.cli._flags import flag, parse_settings
 from fastlearn.errors import DataError, ParameterError
 
 if TYPE_CHECKING:
+    from fastlearn._model import Model
     from fastlearn.cli._progress import Display
-    from fastlearn.model import Model
 
 Reading = dict[str, Any]
 _COUNT = click.IntRange(min=1)

@@ -5,7 +5,7 @@ import time
 import warnings
 from typing import Any
 
-from fastlearn._core import Monitor
+from fastlearn._base import Monitor
 from fastlearn._data import Progress
 from fastlearn._system import check_interrupts, printable
 

@@ -127,7 +127,7 @@ def _print_table(rows: list[list[str]], ragged: bool = False) -> None:
 
 
 def _print_trials(tuning: dict[str, Any]) -> None:
-    from fastlearn.selection import described
+    from fastlearn._selection import described
 
     rows = [["trial", tuning["metric"], "gain", "error", "folds", "seconds", "status", "settings"]]
     for number, trial in enumerate(tuning["trials"], 1):
@@ -143,7 +143,7 @@ def _print_trials(tuning: dict[str, Any]) -> None:
 
 def _train_command(given: dict[str, Any], winner: dict[str, Any]) -> Iterator[str]:
     """The words of the `train` command with the flags that were `given`, and the winner's settings."""
-    from fastlearn.selection import assignment
+    from fastlearn._selection import assignment
 
     options = {option.name: option for option in _TRAIN.params if isinstance(option, click.Option)}
     values = given | {name: value for name, value in winner.items() if name in options}

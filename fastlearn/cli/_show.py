@@ -27,7 +27,7 @@ def lines(pieces: Iterable[str]) -> None:
 
 
 def evaluation(summaries: dict[str, dict[str, Any]]) -> None:
-    from fastlearn.report import print_evaluation
+    from fastlearn._report import print_evaluation
 
     print_evaluation(summaries)
 
@@ -64,7 +64,7 @@ def threshold(target: str | None, found: dict[str, float]) -> None:
 
 
 def table(rows: list[list[str]], verbatim: bool | None) -> None:
-    from fastlearn.inference import tsv_lines
+    from fastlearn._inference import tsv_lines
 
     sys.stdout.write(tsv_lines(rows, bool(verbatim), warning))
 
@@ -74,7 +74,7 @@ def warning(line: str) -> None:
 
 
 def least_sure(rows: list[dict[str, Any]], verbatim: bool | None) -> None:
-    from fastlearn._core import spelling
+    from fastlearn._labels import spelling
 
     cells = [[str(row["row"]), spelling(row["label"]), f"{row['probability']:.6f}", row["text"] or ""] for row in rows]
     table(cells, verbatim)

@@ -7,22 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import (
-    Classifier,
-    Lacking,
-    Learner,
-    Section,
-    check_integer,
-    check_number,
-    contrast,
-    draw_seed,
-    softmax,
-    takes_other_keywords,
-)
+from fastlearn._base import Lacking, Section, check_integer, check_number, draw_seed, takes_other_keywords
 from fastlearn._data import Dataset, Progress, Rows
+from fastlearn._learning import Classifier, Learner
+from fastlearn._scores import contrast, softmax
+from fastlearn._trees import DecisionTreeClassifier, Staged
 from fastlearn.ensemble._members import Ensemble, EnsembleLearner, check_member, seeded
 from fastlearn.errors import DataError
-from fastlearn.trees import DecisionTreeClassifier, Staged
 
 _LEAST_WEIGHT = np.finfo(np.float64).eps
 

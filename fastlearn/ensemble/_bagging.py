@@ -9,26 +9,24 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import (
-    Classifier,
+from fastlearn._base import (
     Lacking,
-    Learner,
     Section,
     check_flag,
     check_integer,
     check_number,
-    check_rows,
-    contrast,
     draw_seed,
     only_if,
     reads,
     takes_other_keywords,
 )
 from fastlearn._data import Dataset, Examples, Rows
+from fastlearn._learning import Classifier, Learner, check_rows
+from fastlearn._scores import contrast
 from fastlearn._system import map_ahead, thread_count
+from fastlearn._trees import Bagged, DecisionTreeClassifier, OutOfBag
 from fastlearn.ensemble._members import Ensemble, EnsembleLearner, Listener, check_member, run_tasks, seeded
 from fastlearn.errors import ParameterError
-from fastlearn.trees import Bagged, DecisionTreeClassifier, OutOfBag
 
 
 class BaggingLearner(EnsembleLearner):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fastlearn import trees
-from fastlearn._core import takes_other_keywords
+from fastlearn import _trees as trees
+from fastlearn._base import takes_other_keywords
 
 
 @takes_other_keywords

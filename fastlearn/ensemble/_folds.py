@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_integer, deal
+from fastlearn._base import check_integer
 from fastlearn._data import Examples
+from fastlearn._labels import deal
 from fastlearn.errors import DataError, ParameterError
 
 

@@ -14,17 +14,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import (
-    Classifier,
-    ColumnIndex,
-    Learner,
-    Section,
-    clone,
-    dump_estimator,
-    new_learner,
-    restore_estimator,
-)
+from fastlearn._base import Section, clone, dump_estimator, restore_estimator
 from fastlearn._data import Dataset, Examples, MemoryDataset, Progress, check_matrix
+from fastlearn._learning import Classifier, ColumnIndex, Learner, new_learner
 from fastlearn.errors import ParameterError
 
 Result = TypeVar("Result")

@@ -8,11 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import (
-    Classifier,
-    ColumnIndex,
+from fastlearn._base import (
     Lacking,
-    Learner,
     Section,
     check_choice,
     clone,
@@ -21,14 +18,15 @@ from fastlearn._core import (
     only_if,
     takes_other_keywords,
 )
+from fastlearn._bayes import GaussianNB, MultinomialNB
 from fastlearn._data import Dataset, Examples, MemoryDataset, Rows, check_matrix
+from fastlearn._learning import Classifier, ColumnIndex, Learner
+from fastlearn._linear import LinearSVM, LogisticRegression
 from fastlearn._system import map_ahead, require_memory, thread_count
-from fastlearn.bayes import GaussianNB, MultinomialNB
+from fastlearn._trees import RandomForestClassifier
 from fastlearn.ensemble._folds import Fold, check_cv, make_folds
 from fastlearn.ensemble._members import Ensemble, EnsembleLearner, Listener, check_member, fitted, run_tasks, seeded
 from fastlearn.errors import ParameterError
-from fastlearn.linear import LinearSVM, LogisticRegression
-from fastlearn.trees import RandomForestClassifier
 
 _METHODS = ("auto", "predict_proba", "decision_function", "predict")
 

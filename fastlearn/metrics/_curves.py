@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import check_integer
+from fastlearn._base import check_integer
 from fastlearn.metrics._inputs import warn_undefined
 from fastlearn.metrics._ratios import Floats, ratio
 from fastlearn.metrics._targets import read_ranking

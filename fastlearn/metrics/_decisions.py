@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_choice, check_number
+from fastlearn._base import check_choice, check_number
 from fastlearn._system import require_memory
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_sample_weight, warn_undefined

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import Shortlist, check_class_count, check_weights
 from fastlearn._data import Labels
+from fastlearn._labels import check_class_count, check_weights
+from fastlearn._scores import Shortlist
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._details import MAX_MISTAKES, Confusions, Mistake, ScoreHistogram, excerpt, worst
 from fastlearn.metrics._paired import ROW_MEANS, RowSums, normal_test, sign_test, verdict

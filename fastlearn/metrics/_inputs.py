@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import check_weights
+from fastlearn._labels import check_weights
 from fastlearn.errors import DataError, DataWarning
 from fastlearn.metrics._ratios import Floats
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import check_choice, check_integer
+from fastlearn._base import check_choice, check_integer
 from fastlearn.errors import ParameterError
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight, warn_undefined
 from fastlearn.metrics._ratios import EPSILON, Floats, calibration_gap, calibration_sums, negative_log

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import check_choice, check_integer, check_number
+from fastlearn._base import check_choice, check_integer, check_number
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_scores, warn_undefined
 from fastlearn.metrics._ratios import Floats

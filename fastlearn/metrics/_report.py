@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlearn._core import check_integer
+from fastlearn._base import check_integer
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._decisions import LabelCounts, count_by_class, precision_recall_fscore_support

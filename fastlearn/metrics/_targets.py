@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._core import encode_labels, unite_classes
 from fastlearn._data import is_sparse, starts_of
+from fastlearn._labels import encode_labels, unite_classes
 from fastlearn._system import listed
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_rows, check_sample_weight, check_scores

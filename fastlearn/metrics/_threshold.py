@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlearn._core import check_number
+from fastlearn._base import check_number
 from fastlearn.errors import DataError, ParameterError
 from fastlearn.metrics._inputs import check_probabilities, check_sample_weight
 from fastlearn.metrics._ratios import f_score

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
 
 import fastlearn as fl
-from fastlearn._core import clone
+from fastlearn._base import clone
 
 pytestmark = pytest.mark.kernels
 

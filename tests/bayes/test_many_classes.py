@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlearn as fl
 from data_gen import titles
-from fastlearn._core import ModelFile, Section
-from fastlearn.bayes._count_lists import CountLists
-from fastlearn.bayes._table import Table
+from fastlearn._base import ModelFile, Section
+from fastlearn._bayes._count_lists import CountLists
+from fastlearn._bayes._table import Table
 from fastlearn.errors import DataWarning
 
 CLASSES = 600
@@ -26,7 +26,7 @@ def store(monkeypatch):
 
     def choose(lists):
         monkeypatch.setattr(
-            "fastlearn._core._plan._storage", lambda data, needs, *_: {"lists": lists or needs.has_lists}
+            "fastlearn._learning._plan._storage", lambda data, needs, *_: {"lists": lists or needs.has_lists}
         )
 
     return choose
@@ -119,7 +119,7 @@ def test_full_lists_drop_their_smallest_counts(distinct):
 
 
 def test_a_model_says_when_it_drops_counts_and_goes_on_learning(monkeypatch):
-    monkeypatch.setattr("fastlearn.bayes._count_lists._BYTES_A_COUNT", 700)
+    monkeypatch.setattr("fastlearn._bayes._count_lists._BYTES_A_COUNT", 700)
     with pytest.warns(DataWarning, match="least useful counts are dropped"):
         model = fl.Model("nb", memory="1MB").fit(*TRAIN)
     model.partial_fit(*titles(200, 20, prefix="new"))

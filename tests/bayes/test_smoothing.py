@@ -7,10 +7,10 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.sparse import csr_matrix, hstack
 
 import fastlearn as fl
+from fastlearn._bayes._leave_one_out import left_out_likelihoods
+from fastlearn._bayes._smoothing import Mixture, Smoothing
+from fastlearn._bayes._table import Table
 from fastlearn._data import Examples, check_matrix
-from fastlearn.bayes._leave_one_out import left_out_likelihoods
-from fastlearn.bayes._smoothing import Mixture, Smoothing
-from fastlearn.bayes._table import Table
 
 pytestmark = pytest.mark.kernels
 

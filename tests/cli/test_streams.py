@@ -57,7 +57,7 @@ sys.stdout = io.TextIOWrapper(Pipe())
     assert (done.returncode, done.stderr) == (141, "")
 
 
-@pytest.mark.parametrize("module", ["numba", "fastlearn.linear"])
+@pytest.mark.parametrize("module", ["numba", "fastlearn._linear"])
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command(module, name, status, tmp_path):
     prelude = f"""

@@ -12,7 +12,7 @@ pytest.importorskip("distributed")
 @pytest.fixture(scope="session")
 def start_cluster():
     """`with start_cluster(2) as (client, processes)`: worker processes that have all joined."""
-    from fastlearn.cluster import local_cluster
+    from fastlearn._cluster import local_cluster
 
     @contextlib.contextmanager
     def start(workers):

@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 import fastlearn as fl
+from fastlearn._cluster import Cluster
+from fastlearn._cluster._pool import WorkerPool
 from fastlearn._system import core_count
-from fastlearn.cluster import Cluster
-from fastlearn.cluster._pool import WorkerPool
 from fastlearn.errors import FastlearnError, ParameterError
 
 SMALL = {"bits": 16, "char_ngrams": 0}
@@ -80,7 +80,7 @@ def limit_memory(limit, dask_worker):
 
 
 def test_a_paused_worker_is_an_error_only_if_the_job_cannot_go_on(start_cluster, topics, monkeypatch):
-    monkeypatch.setattr("fastlearn.cluster._pool._SECONDS_PAUSED", 1, raising=False)
+    monkeypatch.setattr("fastlearn._cluster._pool._SECONDS_PAUSED", 1, raising=False)
     with start_cluster(2) as (client, _):
         first, second = client.nthreads()
         client.run(limit_memory, 10**7, workers=[first])
@@ -91,7 +91,7 @@ def test_a_paused_worker_is_an_error_only_if_the_job_cannot_go_on(start_cluster,
 
 
 def test_a_worker_that_pauses_with_a_task_in_its_queue_is_named(start_cluster, monkeypatch):
-    monkeypatch.setattr("fastlearn.cluster._pool._SECONDS_PAUSED", 1, raising=False)
+    monkeypatch.setattr("fastlearn._cluster._pool._SECONDS_PAUSED", 1, raising=False)
     with start_cluster(1) as (client, _), Cluster(client=client).connect() as pool:
         tasks = [pool.submit(0, time.sleep, 0.5) for _ in range(3)]
         pool.wait(tasks[:1])
@@ -172,7 +172,7 @@ def test_workers_share_the_cores(client):
 
 def test_a_job_leaves_nothing_on_the_workers(client, topics):
     def kept():
-        from fastlearn.cluster._worker import _caches
+        from fastlearn._cluster._worker import _caches
 
         return sum(len(cache._kept) for cache in _caches.values())
 
@@ -200,7 +200,7 @@ def test_a_worker_ends_when_its_parent_does(start_cluster):
 
 
 def test_workers_let_go_of_a_result_that_was_long_waited_for(client, monkeypatch):
-    monkeypatch.setattr("fastlearn.cluster._pool._TICK", 0.01)
+    monkeypatch.setattr("fastlearn._cluster._pool._TICK", 0.01)
     gc.disable()  # a client that makes few objects may not collect for a whole job
     try:
         with Cluster(client=client).connect() as pool:

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 import fastlearn as fl
-from fastlearn.cluster import _serving
+from fastlearn._cluster import _serving
 
 
 @pytest.fixture(scope="module")
@@ -39,12 +39,12 @@ def test_a_file_that_cannot_be_cut_comes_back_in_pages(client, model, tmp_path, 
     usual = _serving._PAGE
 
     def set_page(size):
-        from fastlearn.cluster import _serving
+        from fastlearn._cluster import _serving
 
         _serving._PAGE = size
 
     def drop_readers():
-        from fastlearn.cluster._worker import _caches
+        from fastlearn._cluster._worker import _caches
 
         for cache in _caches.values():
             cache._kept.clear()

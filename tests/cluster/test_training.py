@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastlearn as fl
-from fastlearn.cluster import _rounds
+from fastlearn._cluster import _rounds
 from fastlearn.errors import DataError, DataWarning, ParameterError
 
 SMALL = {"bits": 16, "char_ngrams": 0}

@@ -12,7 +12,7 @@ import fastlearn
 
 KERNEL = """
 from fastlearn._compile import kernel
-from fastlearn.linear._step import STEP
+from fastlearn._linear._step import STEP
 
 @kernel
 def advance(x: int) -> int:
@@ -23,7 +23,7 @@ MAIN = """
 import sys
 exec(sys.argv[1])
 from fastlearn._compile import compile_listeners
-from fastlearn.features._advance import advance
+from fastlearn._features._advance import advance
 compile_listeners.append(lambda: print("compiling"))
 print(advance(1))
 """

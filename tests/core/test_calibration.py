@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from fastlearn._core import Calibration, softmax
 from fastlearn._data import Examples, check_matrix
+from fastlearn._scores import Calibration, softmax
 
 ROWS = 4000
 NO_FEATURES = check_matrix(np.zeros((ROWS, 1)))

@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
-from fastlearn._core import ColumnIndex
 from fastlearn._data import Rows
+from fastlearn._learning import ColumnIndex
 
 pytestmark = pytest.mark.kernels
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.sparse import random as random_matrix
 
-from fastlearn._core import Link, SparseForm, Wanted, shorten
 from fastlearn._data import check_matrix
+from fastlearn._scores import Link, SparseForm, Wanted, shorten
 
 ROWS, CLASSES, BEST = 50, 3000, 10
 RANDOM = np.random.default_rng(0)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlearn as fl
-from fastlearn._core import ColumnIndex
 from fastlearn._data import check_matrix, starts_of
+from fastlearn._learning import ColumnIndex
 
 pytestmark = pytest.mark.kernels
 

@@ -13,9 +13,10 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.tree import DecisionTreeClassifier as TheirTree
 
 import fastlearn as fl
-from fastlearn._core import dump_estimator, new_learner
-from fastlearn._core._model_file import write_model_file
+from fastlearn._base import dump_estimator
+from fastlearn._base._model_file import write_model_file
 from fastlearn._data import Examples, MemoryDataset, check_matrix
+from fastlearn._learning import new_learner
 
 
 def counts(classes=3, rows=600):

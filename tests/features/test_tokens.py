@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 
 import fastlearn as fl
 from fastlearn._data import Texts, as_texts
-from fastlearn.features import Rules
-from fastlearn.features._spans import find_spans
-from fastlearn.features._tokens import count_features
-from fastlearn.inference._export_features import character_runs
-from fastlearn.inference.standalone import Tokeniser
+from fastlearn._features import Rules
+from fastlearn._features._spans import find_spans
+from fastlearn._features._tokens import count_features
+from fastlearn._inference._export_features import character_runs
+from fastlearn._inference.standalone import Tokeniser
 
 pytestmark = pytest.mark.kernels
 

@@ -219,7 +219,7 @@ def test_what_cannot_be_scored_is_refused(probabilities, rows, message):
 
 
 def test_a_plain_evaluation_imports_nothing_heavy():
-    code = "import sys, fastlearn.metrics._evaluation, fastlearn.report._table; print(*sys.modules)"
+    code = "import sys, fastlearn.metrics._evaluation, fastlearn._report._table; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "fastlearn.metrics" in loaded
     assert not {"matplotlib", "scipy.sparse", "sklearn", "pyarrow"} & set(loaded)

@@ -10,11 +10,11 @@ import pytest
 from sklearn import metrics as peer
 
 import fastlearn as fl
+from fastlearn._inference import _predictor
+from fastlearn._report import print_evaluation
+from fastlearn._report._notebook import Scores
 from fastlearn.errors import DataWarning
-from fastlearn.inference import _predictor
 from fastlearn.metrics import choose_cutoff
-from fastlearn.report import print_evaluation
-from fastlearn.report._notebook import Scores
 
 TOPICS = ("art", "law", "sea")
 

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 import fastlearn as fl
+from fastlearn._inference._compact import LOST_VARIANCE
 from fastlearn.cli._commands import app
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.inference._compact import LOST_VARIANCE
 
 
 def products(rows, classes, seed):

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastlearn as fl
+from fastlearn._read.values import parse_strings
 from fastlearn._values import MISSING, values_in
-from fastlearn.read.values import parse_strings
 
 CITIES = ["Oslo", "東京", "Malmö", "a city with a name of over sixteen bytes", "7", "0.5", "true", None]
 

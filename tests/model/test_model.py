@@ -245,8 +245,8 @@ def test_a_model_whose_buckets_are_its_slots_is_the_same_model(topics, tmp_path,
     (texts, labels), more = topics(1000), topics(300, ("ham", "spam", "promo"), seed=1)
     settings = {"bits": 13, "passes": 1, "params": {"emphasis": 0}}
     usual = fl.Model(**settings).fit(texts, labels)
-    monkeypatch.setattr("fastlearn.features._vocabulary._BEYOND_THE_CACHE", 0)
-    monkeypatch.setattr("fastlearn.features._vocabulary._NEARLY_ALL", 0.3)
+    monkeypatch.setattr("fastlearn._features._vocabulary._BEYOND_THE_CACHE", 0)
+    monkeypatch.setattr("fastlearn._features._vocabulary._NEARLY_ALL", 0.3)
     fl.Model(**settings).fit(texts, labels).save(tmp_path / "full.fl")
     full = fl.load(tmp_path / "full.fl")
     assert usual._state.features.ids.size < full._state.features.ids.size == 1 << 13

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn._core import read_model_file
-from fastlearn._core._model_file import FORMAT_VERSION, write_model_file
+from fastlearn._base import read_model_file
+from fastlearn._base._model_file import FORMAT_VERSION, write_model_file
 
 FORMATS = Path(__file__).parent / "formats"
 KEPT = sorted(FORMATS.glob("v*/*.fl"))

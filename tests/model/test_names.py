@@ -12,7 +12,7 @@ import pytest
 
 import fastlearn as fl
 from fastlearn._data import as_texts
-from fastlearn.features import FeatureNames
+from fastlearn._features import FeatureNames
 
 ONCE = "refund to zelda quux, card 4111 2222 3333 4444"
 ROWS = [
@@ -128,7 +128,7 @@ def test_an_older_file_keeps_its_names_but_passes_on_none_from_too_few_rows(name
 
 
 def test_the_sample_does_not_depend_on_the_batches(monkeypatch):
-    monkeypatch.setattr("fastlearn.features._names._BLOCK_BYTES", 5000)
+    monkeypatch.setattr("fastlearn._features._names._BLOCK_BYTES", 5000)
     texts = as_texts([f"row {n} " + "x" * (n % 50) for n in range(20_000)])
     samples = []
     for step in (1, 77, 20_000):

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastlearn as fl
-from fastlearn._core import Monitor
+from fastlearn._base import Monitor
 from fastlearn.cli import _show
 from fastlearn.cli._commands import app
 from fastlearn.errors import DataError, ParameterError

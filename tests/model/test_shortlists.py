@@ -9,8 +9,9 @@ import pytest
 
 import fastlearn as fl
 from data_gen import tagged_titles, titles
-from fastlearn import inference
-from fastlearn._core import Learner, _learner, as_batch
+from fastlearn import _inference as inference
+from fastlearn._labels import as_batch
+from fastlearn._learning import Learner, _learner
 
 
 def as_file(texts, labels):

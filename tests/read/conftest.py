@@ -10,9 +10,9 @@ import pytest
 
 from fastlearn import Monitor
 from fastlearn._data import Texts
+from fastlearn._read._reader import Reader
 from fastlearn._reading import READING_OPTIONS, ReadOptions
 from fastlearn.cli._commands import app
-from fastlearn.read._reader import Reader
 
 
 class Lines(Monitor, list):
@@ -101,7 +101,7 @@ def rows():
 @pytest.fixture
 def small_blocks(monkeypatch):
     for module in ("stream._blocks", "formats._folder", "formats._parquet"):
-        monkeypatch.setattr(f"fastlearn.read.{module}.BLOCK_BYTES", 200)
-    monkeypatch.setattr("fastlearn.read.stream._blocks._KERNEL_BYTES", 400)
-    monkeypatch.setattr("fastlearn.read.stream._compression.CHUNK_BYTES", 100)
-    monkeypatch.setattr("fastlearn.read.detect._format._HEAD_BYTES", 400)
+        monkeypatch.setattr(f"fastlearn._read.{module}.BLOCK_BYTES", 200)
+    monkeypatch.setattr("fastlearn._read.stream._blocks._KERNEL_BYTES", 400)
+    monkeypatch.setattr("fastlearn._read.stream._compression.CHUNK_BYTES", 100)
+    monkeypatch.setattr("fastlearn._read.detect._format._HEAD_BYTES", 400)

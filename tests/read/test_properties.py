@@ -20,10 +20,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fastlearn._read import load_svmlight
+from fastlearn._read.stream import _cells
+from fastlearn._read.stream._scan import is_utf8
 from fastlearn.errors import DataError
-from fastlearn.read import load_svmlight
-from fastlearn.read.stream import _cells
-from fastlearn.read.stream._scan import is_utf8
 
 CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
@@ -38,9 +38,9 @@ def test_the_properties_hold_with_bounds_checks_and_a_cold_cache(tmp_path):
 @contextlib.contextmanager
 def blocks_of(size):
     with (
-        mock.patch("fastlearn.read.stream._blocks.BLOCK_BYTES", size),
-        mock.patch("fastlearn.read.formats._parquet.BLOCK_BYTES", size),
-        mock.patch("fastlearn.read.stream._compression.CHUNK_BYTES", size),
+        mock.patch("fastlearn._read.stream._blocks.BLOCK_BYTES", size),
+        mock.patch("fastlearn._read.formats._parquet.BLOCK_BYTES", size),
+        mock.patch("fastlearn._read.stream._compression.CHUNK_BYTES", size),
     ):
         yield
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import fastlearn as fl
-from fastlearn.report import _notebook
+from fastlearn._report import _notebook
 
 TEXTS, LABELS = [f"word{n % 12} number {n}" for n in range(120)], [f"<b>{n % 12}" for n in range(120)]
 

@@ -7,7 +7,7 @@ import matplotlib
 import pytest
 
 import fastlearn as fl
-from fastlearn.report import _figures, write_report
+from fastlearn._report import _figures, write_report
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,7 +1,7 @@
 from rich.cells import cell_len
 
-from fastlearn.report import print_evaluation
-from fastlearn.report._scores import percent
+from fastlearn._report import print_evaluation
+from fastlearn._report._scores import percent
 
 
 def cells(output, start):

@@ -8,8 +8,8 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 import fastlearn as fl
-from fastlearn.selection._folds import deal_folds
-from fastlearn.selection._input import Input
+from fastlearn._selection._folds import deal_folds
+from fastlearn._selection._input import Input
 
 
 def folds_of(texts, labels, group=None, folds=5):

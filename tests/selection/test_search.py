@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn.selection import _search, _stopping
-from fastlearn.selection._scoring import BLOCKS, FoldScore
-from fastlearn.selection._space import Space
-from fastlearn.selection._validator import Scored
+from fastlearn._selection import _search, _stopping
+from fastlearn._selection._scoring import BLOCKS, FoldScore
+from fastlearn._selection._space import Space
+from fastlearn._selection._validator import Scored
 
 
 class Scripted:

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
+from fastlearn._selection._scoring import METRICS, FoldScore, lead
+from fastlearn._selection._space import Space
+from fastlearn._selection._stopping import Stopwatch
 from fastlearn.cli._selection import _quoted
-from fastlearn.selection._scoring import METRICS, FoldScore, lead
-from fastlearn.selection._space import Space
-from fastlearn.selection._stopping import Stopwatch
 
 SMALL = {"bits": 14, "char_ngrams": 0}
 ONLY_NGRAMS = {**SMALL, "model": "nb", "alpha": 0.1}
@@ -100,7 +100,7 @@ def test_with_no_time_the_default_model_is_given_with_a_warning(topics):
 
 def test_the_search_ends_before_a_clock_reaches_its_time(topics, monkeypatch):
     ticks = itertools.count()
-    for clock in ("time.monotonic", "fastlearn.selection._tune.monotonic"):
+    for clock in ("time.monotonic", "fastlearn._selection._tune.monotonic"):
         monkeypatch.setattr(clock, lambda: float(next(ticks)))
     trials = fl.tune(*topics(200), time=300, passes=1, threads=1, **SMALL).tuning_["trials"]
     assert len(trials) > 1 and 200 < time.monotonic() <= 300

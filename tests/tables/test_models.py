@@ -11,9 +11,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fastlearn as fl
-from fastlearn._core._model_file import read_model_file, write_model_file
+from fastlearn._base._model_file import read_model_file, write_model_file
 from fastlearn._data import _extents
-from fastlearn.training import _indexed
+from fastlearn._training import _indexed
 
 
 def auc(model, table):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fastlearn as fl
-from fastlearn.read.detect._roles import ColumnContent
+from fastlearn._read.detect._roles import ColumnContent
 
 N = 3000
 random = np.random.default_rng(0)

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlearn as fl
+from fastlearn._read.values import parse_strings
 from fastlearn._values import LARGEST
-from fastlearn.read.values import parse_strings
 
 pytestmark = pytest.mark.kernels
 BAD = np.inf

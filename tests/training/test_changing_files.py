@@ -15,8 +15,8 @@ SMALL = {"bits": 12, "char_ngrams": 0, "passes": 1}
 
 @pytest.fixture
 def large(monkeypatch):
-    monkeypatch.setattr("fastlearn.training.LARGE_INPUT", 0, raising=False)
-    monkeypatch.setattr("fastlearn.training._indexed.LARGE_INPUT", 0)
+    monkeypatch.setattr("fastlearn._training.LARGE_INPUT", 0, raising=False)
+    monkeypatch.setattr("fastlearn._training._indexed.LARGE_INPUT", 0)
     monkeypatch.setattr(_extents, "_EXTENT_BYTES", 256)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn._core import as_batch, as_inputs
-from fastlearn.training import prepare
-from fastlearn.training._fit import fit
+from fastlearn._labels import as_batch, as_inputs
+from fastlearn._training import prepare
+from fastlearn._training._fit import fit
 
 
 def probabilities(corpus, texts):

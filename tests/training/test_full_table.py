@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlearn as fl
 from data_gen import titles
-from fastlearn._core import _plan, as_inputs
+from fastlearn._labels import as_inputs
+from fastlearn._learning import _plan
 from fastlearn._system import Budget
 from fastlearn.errors import DataWarning
 

@@ -13,8 +13,8 @@ import pytest
 import fastlearn as fl
 from data_gen import Corpus, write
 from fastlearn._data import _extents
-from fastlearn.read import Files
-from fastlearn.training import _indexed
+from fastlearn._read import Files
+from fastlearn._training import _indexed
 
 ROWS = 3000
 SMALL = {"bits": 12, "char_ngrams": 0, "passes": 1}
@@ -25,8 +25,8 @@ def every_file_is_large(monkeypatch):
     monkeypatch.setattr(_indexed, "LARGE_INPUT", 0)
     monkeypatch.setattr(_extents, "_EXTENT_BYTES", 256)
     monkeypatch.setattr(_extents, "_WINDOW_EXTENTS", 48)
-    monkeypatch.setattr("fastlearn.read.stream._blocks.BLOCK_BYTES", 20_000)
-    monkeypatch.setattr("fastlearn.read.stream._compression.CHUNK_BYTES", 20_000)
+    monkeypatch.setattr("fastlearn._read.stream._blocks.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("fastlearn._read.stream._compression.CHUNK_BYTES", 20_000)
 
 
 class Lines(fl.Monitor, list):

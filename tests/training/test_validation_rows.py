@@ -9,8 +9,8 @@ import pytest
 
 import fastlearn as fl
 from fastlearn._data import _extents
+from fastlearn._training import _indexed
 from fastlearn.errors import DataError, DataWarning
-from fastlearn.training import _indexed
 
 SEEDS = range(5)
 WORDS = np.array([f"w{k}" for k in range(3000)], object)

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import ensemble as theirs
 
 from fastlearn import DataError, ParameterError, RandomForestClassifier, ensemble
-from fastlearn.trees import _grow_forest
+from fastlearn._trees import _grow_forest
 
 pytestmark = pytest.mark.kernels
 

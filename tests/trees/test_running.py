@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn._core import ColumnIndex, new_learner
 from fastlearn._data import Examples, MemoryDataset, check_matrix
+from fastlearn._learning import ColumnIndex, new_learner
 from fastlearn._system import _budget
 
 

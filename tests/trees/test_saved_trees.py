@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
-from fastlearn._core import dump_estimator
-from fastlearn._core._model_file import write_model_file
+from fastlearn._base import dump_estimator
+from fastlearn._base._model_file import write_model_file
 
 MODELS = {
     "tree": lambda: fl.DecisionTreeClassifier(),

@@ -14,9 +14,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import fastlearn as fl
 from fastlearn._data import check_matrix
+from fastlearn._linear.exact._design import Design
+from fastlearn._linear.exact._objective import Objective
 from fastlearn.errors import ConvergenceWarning
-from fastlearn.linear.exact._design import Design
-from fastlearn.linear.exact._objective import Objective
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error::fastlearn.errors.ConvergenceWarning")]
 

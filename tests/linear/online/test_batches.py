@@ -105,7 +105,7 @@ def test_nor_does_one_that_a_changed_setting_or_the_memory_rules_out(monkeypatch
     def refuse(*_):
         raise DataError("too large")
 
-    monkeypatch.setattr("fastlearn.linear.online._weights.require_memory", refuse)
+    monkeypatch.setattr("fastlearn._linear.online._weights.require_memory", refuse)
     with pytest.raises(DataError, match="too large"):
         model.partial_fit(X, y)
     assert saved(model) == before

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn import datasets, linear_model, metrics, model_selection, pipeline, preprocessing, svm
 
 import fastlearn as fl
-from fastlearn.linear.online._class_counts import emphases, log_count_ratios
+from fastlearn._linear.online._class_counts import emphases, log_count_ratios
 
 LEARNERS = [fl.LogisticRegression(), fl.LogisticRegression(solver="sgd"), fl.LinearSVM(), fl.PegasosSVM()]
 each_learner = pytest.mark.parametrize("learner", LEARNERS, ids=repr)

@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from scipy.special import log_softmax
 
 from fastlearn._data import Examples, check_matrix
-from fastlearn.linear.online._losses import CRAMMER_SINGER, HINGE, LOG, SOFTMAX, SQUARED_HINGE
-from fastlearn.linear.online._rules import ADAGRAD, PEGASOS, PROXIMAL, SGD, Rule
-from fastlearn.linear.online._weights import Weights
+from fastlearn._linear.online._losses import CRAMMER_SINGER, HINGE, LOG, SOFTMAX, SQUARED_HINGE
+from fastlearn._linear.online._rules import ADAGRAD, PEGASOS, PROXIMAL, SGD, Rule
+from fastlearn._linear.online._weights import Weights
 
 pytestmark = pytest.mark.kernels
 
@@ -155,5 +155,5 @@ def test_assigned_weights_read_back(case):
 @pytest.mark.parametrize("case", [name for name, (_, outputs) in CASES.items() if outputs == 1])
 def test_a_row_too_long_to_keep_is_learned_alike(case, monkeypatch):
     kept = quickly(CASES[case][0], *problem(1), 1, 1)
-    monkeypatch.setattr("fastlearn.linear.online._table._MAX_GATHERED", 16)
+    monkeypatch.setattr("fastlearn._linear.online._table._MAX_GATHERED", 16)
     np.testing.assert_array_equal(quickly(CASES[case][0], *problem(1), 1, 1).state, kept.state)

@@ -12,12 +12,12 @@ from scipy.sparse import random as random_matrix
 
 import fastlearn as fl
 from data_gen import tagged_titles, titles
-from fastlearn._core import _plan
 from fastlearn._data import Examples, check_matrix
-from fastlearn.linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps
-from fastlearn.linear.online._lists import STORED
-from fastlearn.linear.online._sparse_weights import SparseWeights
-from fastlearn.linear.online._weights import Weights
+from fastlearn._learning import _plan
+from fastlearn._linear.online import ADAGRAD, SQUARED_HINGE, Rule, _list_steps
+from fastlearn._linear.online._lists import STORED
+from fastlearn._linear.online._sparse_weights import SparseWeights
+from fastlearn._linear.online._weights import Weights
 
 CLASSES = 600
 TRAIN, TEST = titles(12_000, CLASSES), titles(1000, CLASSES, seed=1)
@@ -240,9 +240,9 @@ def test_small_pieces_change_no_byte_of_a_file(name, monkeypatch, tmp_path):
     model = fl.Model(name, char_ngrams=0, memory="1MB").fit(*titles(1200, 40 if name in ("pegasos", "nbsvm") else 600))
     twin = copy.deepcopy(model)
     model.save(tmp_path / "whole.fl")
-    monkeypatch.setattr("fastlearn.linear.online._table._CELLS_AT_ONCE", 5000)
-    monkeypatch.setattr("fastlearn.linear.online._sparse_weights._AT_ONCE", 700)
-    monkeypatch.setattr("fastlearn.bayes._count_lists._AT_ONCE", 700)
+    monkeypatch.setattr("fastlearn._linear.online._table._CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr("fastlearn._linear.online._sparse_weights._AT_ONCE", 700)
+    monkeypatch.setattr("fastlearn._bayes._count_lists._AT_ONCE", 700)
     twin.save(tmp_path / "pieces.fl")
     assert (tmp_path / "pieces.fl").read_bytes() == (tmp_path / "whole.fl").read_bytes()
 
@@ -254,12 +254,12 @@ def test_dense_tables_merge_alike_in_small_pieces(kind, monkeypatch):
     y = X[:, [30, 37, 44]].argmax(axis=1)
     parts = kind().fit(X[:100], y[:100]), kind().fit(X[100:], y[100:] + 1)
     whole = copy.deepcopy(parts[0]).merge(parts[1])
-    monkeypatch.setattr("fastlearn.linear.online._table._CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("fastlearn._linear.online._table._CELLS_AT_ONCE", 1)
     np.testing.assert_allclose(parts[0].merge(parts[1]).decision_function(X), whole.decision_function(X), atol=1e-4)
 
 
 def test_new_classes_and_saving_copy_no_large_part_of_the_lists(model, monkeypatch, tmp_path):
-    monkeypatch.setattr("fastlearn.linear.online._sparse_weights._AT_ONCE", 1000)
+    monkeypatch.setattr("fastlearn._linear.online._sparse_weights._AT_ONCE", 1000)
     estimator = copy.deepcopy(model._state.learner.estimator)
     tracemalloc.start()
     estimator._learner.make_room(np.append(estimator.classes_, "z"), estimator._learner.columns)

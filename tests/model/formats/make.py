@@ -7,7 +7,7 @@ import numpy as np
 
 import fastlearn as fl
 from data_gen import titles
-from fastlearn._core._model_file import FORMAT_VERSION
+from fastlearn._base._model_file import FORMAT_VERSION
 
 WORDS = {
     "ham": ["lunch", "Später", "завтра", "ありがとう", "내일", "don't"],

@@ -225,6 +225,6 @@ def test_a_document_of_64_megabytes_is_read(read, frame):
 
 
 def test_a_line_beyond_the_limit_is_refused(read, small_blocks, monkeypatch):
-    monkeypatch.setattr("fastlearn.read.stream._blocks.MAX_ROW_BYTES", 1 << 20)
+    monkeypatch.setattr("fastlearn._read.stream._blocks.MAX_ROW_BYTES", 1 << 20)
     with pytest.raises(DataError, match="data:2: this line is over 1 MB"):
         read("label,text\na," + "x" * (2 << 20))

@@ -146,7 +146,7 @@ def test_junk_in_a_saved_layout_is_ignored(read, junk):
 def test_plain_text_on_stdin_needs_no_arrow_no_scipy_and_no_kernel():
     script = """
 import sys
-from fastlearn.read._reader import Reader
+from fastlearn._read._reader import Reader
 before = set(sys.modules)
 (batch,) = Reader("-", labelled=False, like={"kind": "text"})
 assert list(batch.inputs) == ["a dull, overlong café"]

@@ -14,8 +14,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from fastlearn._read._reader import Reader
 from fastlearn.errors import DataError
-from fastlearn.read._reader import Reader
 
 
 @pytest.fixture

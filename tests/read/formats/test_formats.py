@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fastlearn._read import load_svmlight
 from fastlearn.errors import DataError, ParameterError
-from fastlearn.read import load_svmlight
 
 pytestmark = pytest.mark.kernels
 

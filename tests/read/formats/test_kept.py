@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fastlearn._read._reader import Reader
 from fastlearn._reading import ReadOptions
 from fastlearn.errors import DataError
-from fastlearn.read._reader import Reader
 
 
 def kept(data, *columns, **options):

@@ -12,7 +12,7 @@ import pytest
 from scipy import sparse
 
 import fastlearn as fl
-from fastlearn._core import as_batch
+from fastlearn._labels import as_batch
 from fastlearn.errors import DataError
 
 NAMES = ["billing", "late box", "login"]

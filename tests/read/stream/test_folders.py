@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 
+from fastlearn._read._reader import Reader
 from fastlearn.errors import DataError
-from fastlearn.read._reader import Reader
 
 TABLE = "label,text\na,one\nb,two\n"
 

@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from fastlearn._read import read_batches
+from fastlearn._read._reader import Reader
 from fastlearn._reading import ReadOptions
 from fastlearn.errors import DataError, DataWarning, ParameterError
-from fastlearn.read import read_batches
-from fastlearn.read._reader import Reader
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)]
 

@@ -1,0 +1,12 @@
+"""The front: `Model`, and getting one from labelled files or from a model file.
+
+Training, reading, reports and clusters are imported when first used, so that serving a model loads none of them.
+"""
+
+from fastlearn._model._frames import first_inputs as first_inputs
+from fastlearn._model._functions import compare, describe, load, train
+from fastlearn._model._functions import new_model as new_model
+from fastlearn._model._functions import settings_for as settings_for
+from fastlearn._model._model import Model
+
+__all__ = ["Model", "compare", "describe", "load", "train"]

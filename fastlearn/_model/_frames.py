@@ -1,0 +1,91 @@
+"""What a program passes to a `Model`. A DataFrame is read as a file is, so its columns go by name."""
+
+import contextlib
+import json
+from typing import Any
+
+import numpy as np
+
+from fastlearn._data import Inputs, Rows, as_arrow, as_texts, is_frame, is_records, is_sparse
+from fastlearn._inference import Predictor
+from fastlearn._labels import as_inputs
+from fastlearn._learning import wrong_width
+from fastlearn._reading import FRAME_OPTIONS
+from fastlearn.errors import DataError, ParameterError
+
+Layout = dict[str, Any]
+
+
+def first_inputs(data: Any, reading: dict[str, Any]) -> tuple[Inputs, Layout]:
+    """A new model's inputs, and what it is to remember of their columns."""
+    for name in reading.keys() - FRAME_OPTIONS:
+        raise ParameterError(f"fit has no option {name!r}. For a DataFrame it has {', '.join(FRAME_OPTIONS)}.")
+    if not (is_frame(data) or is_records(data)):
+        if reading:
+            raise ParameterError(f"{min(reading)} is an option for the columns of a file or a DataFrame.")
+        return as_inputs(data), {}
+    return _read(as_arrow(data), {"features": "auto", **reading})
+
+
+def later_inputs(predictor: Predictor, data: Any, any_width: bool = False) -> Inputs:
+    """Inputs for a trained model. After a fit to a matrix, only a stream may have `any_width`."""
+    if type(data) is list and data and type(data[0]) is str:
+        return as_texts(data)
+    kind, layout = predictor.features.kind, predictor.layout
+    is_named = kind == "table" or "matrix_columns" in layout  # format 3 fitted a frame of numbers as a matrix
+    if is_frame(data) or is_records(data):
+        table = as_arrow(data) if kind != "numeric" or is_named else None
+        if table is not None and (kind != "numeric" or not _is_numbered(table)):
+            return _read(_in_order(predictor, table) if _is_numbered(table) else table, {}, predictor.schema)[0]
+    elif kind == "table" and (table := _matrix_as_table(data)) is not None:
+        return _read(_in_order(predictor, table), {}, predictor.schema)[0]
+    inputs = as_inputs(data)
+    if isinstance(inputs, Rows) and not any_width and inputs.width != layout.get("matrix_width", inputs.width):
+        raise wrong_width(inputs.width, "Model", layout["matrix_width"])
+    return inputs
+
+
+def one_row(predictor: Predictor, row: Any) -> Inputs:
+    """A document, or for a table's model a JSON object, may come as a string."""
+    if not isinstance(row, str) or predictor.features.kind != "table":
+        return later_inputs(predictor, [row] if isinstance(row, str) else row)
+    with contextlib.suppress(json.JSONDecodeError):
+        if isinstance(record := json.loads(row), dict):
+            return later_inputs(predictor, record)
+    raise DataError("""This model was trained on a table. Give a row as JSON, such as '{"Age": 31, "City": "Oslo"}'.""")
+
+
+def _is_numbered(table: Any) -> bool:
+    """Whether the columns have no names but pandas' 0, 1, 2."""
+    return table.column_names == list(map(str, range(table.num_columns)))
+
+
+def _matrix_as_table(data: Any) -> Any:
+    """An array, a sparse matrix or a list of rows as a table with numbered columns. None for anything else."""
+    import pyarrow as pa
+
+    is_listed = isinstance(data, list) and bool(data) and isinstance(data[0], list | tuple | np.ndarray)
+    matrix = data.toarray() if is_sparse(data) else np.array(data, object) if is_listed else data
+    if not isinstance(matrix, np.ndarray) or matrix.ndim != 2:
+        return None
+    if matrix.dtype == object:
+        return as_arrow([dict(enumerate(row)) for row in matrix])
+    return pa.table({str(c): pa.array(column, from_pandas=True) for c, column in enumerate(matrix.T)})
+
+
+def _in_order(predictor: Predictor, table: Any) -> Any:
+    """Columns with no names are those of training, in its order, with or without the label."""
+    layout = predictor.layout
+    labels = layout.get("label_columns") or [layout.get("label")]
+    names = layout.get("names") or []
+    unlabelled = [name for c, name in enumerate(names, 1) if c not in labels]
+    fitting = (own for own in (names, unlabelled) if len(own) == table.num_columns)
+    return table.rename_columns(next(fitting, table.column_names)) if predictor.features.kind == "table" else table
+
+
+def _read(table: Any, reading: dict[str, Any], like: Layout | None = None) -> tuple[Inputs, Layout]:
+    from fastlearn._read import Files
+
+    reader = Files.of(table, reading, like, labelled=False).open(threads=1)
+    parts = [batch.inputs for batch in reader]
+    return parts[0].joined(parts[1:]) if parts else as_texts([]), reader.layout

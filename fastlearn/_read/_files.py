@@ -1,0 +1,41 @@
+"""The files that a user has named, with how to read them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastlearn._read._reader import Reader
+from fastlearn._read.stream import Source
+from fastlearn._reading import Column, ReadOptions
+
+
+@dataclass(frozen=True)
+class Files:
+    """Patterns and folders are expanded once, so that the files that are checked are those that are read."""
+
+    sources: list[Source]
+    options: ReadOptions
+    #: The layout of the model's training file, if there is a model.
+    like: dict[str, Any] | None
+    labelled: bool
+    #: The columns to carry beside the rows.
+    keep: tuple[Column, ...] = ()
+
+    @classmethod
+    def of(
+        cls, data: Any, reading: dict[str, Any], like: dict[str, Any] | None = None, labelled: bool = True
+    ) -> "Files":
+        options = ReadOptions.of(reading)
+        return cls(Reader(data, options, labelled=labelled, like=like).sources, options, like, labelled)
+
+    @property
+    def size(self) -> int:
+        """Bytes on disk."""
+        return sum(source.size or 0 for source in self.sources)
+
+    @property
+    def has_pipe(self) -> bool:
+        return any(source.size is None for source in self.sources)
+
+    def open(self, threads: int, live: bool = False) -> Reader:
+        """A reader that reports to the current monitor."""
+        return Reader(self.sources, self.options, self.labelled, self.like, threads, live, self.keep)

@@ -1,0 +1,202 @@
+"""Any number of inputs, of any format, as one stream of batches."""
+
+import contextlib
+import itertools
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from typing import Any
+
+from fastlearn._base import current_monitor
+from fastlearn._data import Batch, ExtentIndex
+from fastlearn._read._layout import Layout, ReadContext, TrainingSchema
+from fastlearn._read._row_checks import RowChecker, check_first_labels
+from fastlearn._read.formats import Input, Keeper, open_input
+from fastlearn._read.stream import Source, Unchanged, expand_sources
+from fastlearn._reading import NUMERIC_FORMATS, Column, ReadOptions
+from fastlearn.errors import DataError
+
+_MAX_NOTES, _MAX_WARNINGS = 5, 20
+
+
+class Reader:
+    """Iterating it, once, yields batches of about 4 MB of input each, none of them empty.
+
+    `sources` is one or a list of: a path, a pattern, a folder, "-", a binary file, a shard. `like` is the `layout`
+    of an earlier reader, which decides where these files are ambiguous. Without `labelled`, labels are neither needed
+    nor parsed. A pipe's rows are yielded as they arrive if `live` or not `labelled`. What was detected, skipped
+    or doubtful goes to the monitor that is current when the reader is made.
+    """
+
+    def __init__(
+        self,
+        sources: Any,
+        options: ReadOptions | None = None,
+        labelled: bool = True,
+        like: object = None,
+        threads: int = 1,
+        live: bool = False,
+        keep: tuple[Column, ...] = (),
+    ) -> None:
+        self._options = options = options or ReadOptions()
+        self._labelled, self._threads, self._live = labelled, threads, live or not labelled
+        self._monitor = current_monitor()
+        as_trained = True if TrainingSchema.restore(like).format == "folder" and not labelled else None
+        self.sources = expand_sources(sources, options.format == "folder" if options.format else as_trained)
+        sizes = [source.size for source in self.sources]
+        self._size = None if None in sizes else sum(filter(None, sizes))
+        self._notes: set[str] = set()
+        self._warnings: set[str] = set()
+        self._findings: set[str] = set()
+        self._like, self._keep = like, keep
+        self._kept_names: tuple[str, ...] = ()
+        self._start()
+
+    def _start(self) -> None:
+        self._schema = TrainingSchema.restore(self._like)
+        self._done = 0
+        self._opened: Input | None = None
+        self._index: ExtentIndex | None = None
+        self._checker = RowChecker(self._options, self._schema.some_labels)
+        #: How the first file was read, for a model to keep. It is filled with the first batch.
+        self.layout: dict[str, Any] = {}
+        #: Rows yielded so far.
+        self.rows = 0
+        self._batches = self._read_all()
+
+    def start_index(self, least_bytes: int, seed: int) -> ExtentIndex | None:
+        """If the sources are files with so many bytes in all: an index that is filled while they are read."""
+        if self._size is not None and self._size >= least_bytes and all(source.path for source in self.sources):
+            self._index = ExtentIndex(self._size, seed)
+        return self._index
+
+    def restart(self) -> None:
+        """Read the files again, without an index. What has been said of them is not repeated."""
+        self._batches.close()
+        self._start()
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._batches
+
+    def kept_columns(self) -> tuple[tuple[str, ...], Iterator[Batch]]:
+        """The names of the kept columns in the first rows, or in a header with no rows; and all the batches."""
+        if (first := next(self._batches, None)) is None:
+            return self._kept_names, self._batches
+        return first.kept.names if first.kept else (), itertools.chain(iter([first]), self._batches)
+
+    @property
+    def fraction(self) -> float | None:
+        """The share of the input's bytes on disk that has been read, or None for a pipe."""
+        if self._size is None:
+            return None
+        return min(1.0, (self._done + (self._opened.consumed if self._opened else 0)) / max(self._size, 1))
+
+    def _read_all(self) -> Generator[Batch, None, None]:
+        empty = []
+        with Unchanged(self.sources if self._labelled else ()):
+            for source in self.sources:
+                rows = self.rows
+                with self.open(source) as opened:
+                    self._opened = opened
+                    yield from self.read(source, opened)
+                self._opened, self._done = None, self._done + (source.size or 0)
+                if rows == self.rows and source.saved_layout is None:
+                    empty.append(source.name)
+        warnings = list(self._checker.warnings())
+        if self._labelled and len(empty) == len(self.sources):
+            others = f" and {len(empty) - 1} more" if len(empty) > 1 else ""
+            raise DataError(" ".join([f"{empty[0]}{others}: there are no rows to read.", *warnings]))
+        if self.rows and empty:
+            warnings.append(f"{len(empty):,} file(s) have no rows, such as {empty[0]}.")
+        for finding in warnings:
+            if finding not in self._findings:
+                self._monitor.warn(finding)
+        self._findings.update(warnings)
+
+    def _context(self, source: Source) -> ReadContext:
+        return ReadContext(source.name, self._options, self._schema, self._labelled, source.partition)
+
+    @contextlib.contextmanager
+    def open(self, source: Source) -> Iterator[Input]:
+        """One of `sources`, with its layout detected."""
+        with contextlib.ExitStack() as stack:
+            yield open_input(source, self._context(source), self._live and source.size is None, stack)
+
+    def read(self, source: Source, opened: Input) -> Iterator[Batch]:
+        """The batches of an opened source."""
+        if (layout := opened.layout) is None:
+            return
+        self._check_kind(source, layout)
+        if keeper := Keeper(self._keep, layout, source.name) if self._keep else None:
+            self._kept_names = keeper.names
+            opened.layout = layout = replace(layout, kept=keeper.columns)
+        self._note(source, layout.describe(opened.storage))
+        if layout.hint:
+            self._note(source, layout.hint)
+        for warning in filter(None, (source.warning, *layout.warnings)):
+            self._warn_once(source, warning)
+        guess, checked = None, source.saved_layout is not None
+        for parsed in opened.parse(self._threads):
+            if opened.guessed_encoding != guess:
+                guess = opened.guessed_encoding
+                problem = f"it is not UTF-8, and is read as {guess}, which is a guess."
+                self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
+            batch = self._checker.clean(parsed, opened)
+            if self._index:
+                self._index.add(opened.extents(parsed, self._index))
+            if not batch.n_rows:
+                continue
+            if not checked and (advice := check_first_labels(self._context(source), layout, batch)):
+                self._warn_once(source, advice)
+            checked = True
+            self._remember(source, layout, batch)
+            self.rows += batch.n_rows
+            self._monitor.reading(self.rows, self.fraction)
+            yield opened.with_own_labels(replace(batch, kept=keeper(parsed)) if keeper else batch)
+
+    def shards(self, target_bytes: int) -> list[Source]:
+        """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.
+
+        Text files are cut at line ends, Parquet at row groups and folders between documents. A file that is
+        compressed, transcoded or has quoted cells stays whole. Only each file's head is read here. Every part has its
+        `size`, and in `saved_layout` what the `layout` of one reader over all the sources would be.
+        """
+        parts: list[Source] = []
+        for source in [source.shareable() for source in self.sources]:
+            with self.open(source) as opened:
+                if next(self.read(source, opened), None) is not None:
+                    parts += opened.cut(replace(source, layout=opened.layout), max(1, target_bytes))
+        if self._labelled and not parts:
+            raise DataError(f"{self.sources[0].name}: there are no rows to read.")
+        return [replace(part, saved_layout=self.layout) for part in parts]
+
+    def _note(self, source: Source, line: str) -> None:
+        """Describe a file, unless another file gave the same line or there have been too many."""
+        if line not in self._notes and len(self._notes) < _MAX_NOTES:
+            first_of = f" (first of {len(self.sources):,} inputs)" if len(self.sources) > 1 and not self._notes else ""
+            self._notes.add(line)
+            self._monitor.notify(f"{source.name}{first_of}: {line}")
+
+    def _warn_once(self, source: Source, line: str) -> None:
+        if line not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
+            self._warnings.add(line)
+            self._monitor.warn(f"{source.name}: {line}")
+
+    def _check_kind(self, source: Source, layout: Layout) -> None:
+        schema = self._schema
+        other_features = schema.format in NUMERIC_FORMATS and layout.format != schema.format
+        if other_features or (schema.kind not in (None, layout.kind) and not (schema.features and layout.features)):
+            kind = {"text": "text", "table": "named columns"}.get(schema.kind or "", "numeric rows")
+            expected = f"{schema.format} rows" if other_features else kind
+            raise DataError(
+                f"{source.name}: this is read as {layout.title}, but the model or the files before it have {expected}. "
+                "If its format is mistaken, pass --format."
+            )
+
+    def _remember(self, source: Source, layout: Layout, batch: Batch) -> None:
+        if not self.layout:
+            labels = batch.labels.names if batch.labels else []
+            self.layout = dict(source.saved_layout or layout.dump(self._options, labels))
+            if self._schema.format is None:  # later files are read like the first
+                self._schema = TrainingSchema.restore(self.layout)
+        if layout.multi_label or (batch.labels is not None and not batch.labels.one_each):
+            self.layout["multi_label"] = True

@@ -1,0 +1,324 @@
+"""Reading the training data once: features are extracted on all cores, counted, and kept for any number of fits."""
+
+import copy
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._data import (
+    Batch,
+    Census,
+    Dataset,
+    DataStats,
+    Examples,
+    Keyed,
+    MemoryDataset,
+    Rows,
+    Run,
+    Split,
+    Spool,
+    SpooledDataset,
+    both_keys,
+    fingerprints,
+    make_run,
+    remixed,
+    row_keys,
+)
+from fastlearn._features import EXTRACTORS, FeatureExtractor
+from fastlearn._inference import Predictor
+from fastlearn._labels import LabelIndex
+from fastlearn._system import map_ahead, require_memory, return_free_memory
+from fastlearn._training._leaks import LeakFinder
+from fastlearn._training._recipes import Settings
+from fastlearn.errors import DataError, ParameterError
+
+_LARGE = 1 << 25  # non-zeros
+_BYTES_A_NUMBERED_ROW = 80  # its key, its place, its fold and its fingerprint, while they are sorted
+
+Transform = Callable[[Keyed], Keyed]
+
+
+@dataclass
+class CorpusStats:
+    """What has been counted in the training rows. Those of a cluster's workers merge into those of one machine."""
+
+    features: FeatureExtractor
+    labels: LabelIndex
+    #: How the first file was read.
+    layout: dict[str, Any] = field(default_factory=dict)
+    census: Census = field(init=False)
+    n_rows: int = 0
+    nnz: int = 0
+    total_weight: float = 0.0
+    has_negative: bool = False
+    #: Rows that were read but kept out of training. They add only to the list of classes.
+    held_out: int = 0
+    #: Whether the features of only a sample have been observed, and `nnz` is estimated.
+    sampled: bool = False
+
+    def __post_init__(self) -> None:
+        self.census = Census(has_texts=self.features.kind != "numeric" and not self.features.tabular)
+
+    def emptied(self) -> "CorpusStats":
+        """The statistics of none of these rows. They keep the list of classes."""
+        labels = copy.deepcopy(self.labels)
+        labels.totals[:] = 0
+        return CorpusStats(self.features.fresh(observed=False), labels, self.layout)
+
+    def add(self, keyed: Keyed, counted: bool = False) -> None:
+        self.add_labels(keyed.examples)
+        self.observe(keyed, counted)
+
+    def observe(self, keyed: Keyed, counted: bool = False) -> None:
+        self.census.add(keyed)
+        self.add_features(keyed.examples.rows, counted)
+
+    def add_labels(self, examples: Examples) -> None:
+        self.labels.count(examples.class_totals(0, multi_label=True))
+        self.census.count(examples)
+        self.n_rows += examples.rows.n_rows
+        self.total_weight += float(examples.weights.sum())
+
+    def add_features(self, rows: Rows, counted: bool = False) -> None:
+        self.features.observe(rows, counted)
+        self.nnz += rows.nnz
+        self.has_negative |= self.features.has_negative(rows)
+
+    def merged(self, other: "CorpusStats") -> "CorpusStats":
+        layout = self.layout or other.layout
+        both = CorpusStats(self.features.fresh(observed=False), LabelIndex(), dict(layout))
+        both.features.names = both.features.names and both.features.names_type()
+        for part in (self, other):
+            both.features.merge(part.features)
+            both.labels.merge(part.labels)
+            both.census.merge(part.census, both.labels.codes_of(part.labels))
+            both.n_rows, both.nnz = both.n_rows + part.n_rows, both.nnz + part.nnz
+            both.total_weight += part.total_weight
+            both.has_negative |= part.has_negative
+            if part.layout.get("multi_label"):
+                both.layout["multi_label"] = True
+        return both
+
+    def is_multi_label(self, asked: bool | None) -> bool:
+        if asked is None:
+            return self.labels.several or self.labels.none or bool(self.layout.get("multi_label"))
+        return asked
+
+    def check_labels(self, multi_label: bool) -> None:
+        if (self.labels.several or self.labels.none) and not multi_label:
+            raise DataError(
+                f"Some rows have {'several labels' if self.labels.several else 'no label'}, but this model gives each "
+                "row one. Train with --multi-label."
+            )
+
+
+class Corpus:
+    """Extracted rows in a spool, with their `stats`. Close it to free the spool.
+
+    If it continues a `previous` model, its rows have been counted in that model's own features.
+    """
+
+    #: Which rows are kept out of training.
+    _holdout: Split | None = None
+
+    def __init__(self, settings: Settings, stats: CorpusStats, previous: Predictor | None) -> None:
+        self.settings, self.stats, self.previous = settings, stats, previous
+        self.leaks = LeakFinder()
+        self.spool = Spool(settings.budget.spool, settings.budget.threads > 1)
+
+    def __enter__(self) -> "Corpus":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.spool.close()
+        self._return_memory()
+
+    def _return_memory(self) -> None:
+        """Keep what one stage has freed from adding to the peak of the next."""
+        if self.stats.nnz > _LARGE or self.settings.budget.limit:
+            return_free_memory()
+
+    def read(self, batches: Iterable[Batch], counted: bool = False, first_row: int = 0) -> None:
+        """Add rows, whose features may have been `counted` in earlier training."""
+
+        def spooled(job: tuple[Batch, NDArray[np.int32], NDArray[np.int64]]) -> tuple[Keyed, Run]:
+            return (keyed := self._extract(*job)), make_run(keyed)
+
+        jobs = self._numbered(map(self._sampled, batches), first_row + self.stats.n_rows)
+        for keyed, run in map_ahead(spooled, jobs, self.settings.budget.threads, helping=True):
+            self.stats.add(keyed, counted)
+            self.spool.append(run)
+        self._return_memory()
+
+    def _sampled(self, batch: Batch) -> Batch:
+        self.stats.features.sample(batch.inputs)
+        if not self.previous:
+            self.leaks.add(batch)
+        return batch
+
+    def _numbered(
+        self, batches: Iterable[Batch], row: int
+    ) -> Iterator[tuple[Batch, NDArray[np.int32], NDArray[np.int64]]]:
+        """Each batch with its labels' codes and its rows' numbers."""
+        for batch in batches:
+            assert batch.labels is not None
+            yield batch, self.stats.labels.encode(batch.labels), np.arange(row, row + batch.n_rows)
+            row += batch.n_rows
+
+    def _extract(self, batch: Batch, codes: NDArray[np.int32], numbers: NDArray[np.int64]) -> Keyed:
+        rows = self.stats.features.extract(batch.inputs)
+        return Keyed(examples_of(batch, rows, codes), both_keys(rows, numbers, self.settings.seed))
+
+    def _chunks(self, transform: Transform) -> Iterator[Keyed]:
+        """What `transform` makes of all the extracted rows, a chunk at a time."""
+        chunks = self.spool.chunks()
+        return map_ahead(lambda chunk: transform(self.spool.read(chunk)), chunks, self.settings.budget.threads)
+
+    def hold_out(self, share: float) -> None:
+        """Keep a share of the rows out of training, and out of all that was counted."""
+        self._holdout, stats = self.stats.census.split(share), self.stats.emptied()
+        for keyed in self._chunks(self._training_side):
+            stats.add(keyed)
+        stats.held_out, self.stats = self.stats.n_rows - stats.n_rows, stats
+
+    def _training_side(self, keyed: Keyed) -> Keyed:
+        if not self._holdout:
+            return keyed
+        kept = keyed.where(~self._holdout.takes(keyed))
+        return kept._replace(keys=remixed(kept.keys))  # the smallest keys are gone, and validation needs some
+
+    def held_out(self) -> Iterator[Examples]:
+        """The extracted rows that were kept out of training."""
+        holdout = self._holdout
+        assert holdout
+        return (keyed.examples for keyed in self._chunks(lambda keyed: keyed.where(holdout.takes(keyed))))
+
+    def rows(self, kept: NDArray[np.bool_] | None = None) -> Iterator[tuple[NDArray[np.intp], Keyed]]:
+        """The extracted rows, or those where `kept` is true, shuffled. With them come their numbers in the input."""
+        assert not self._holdout and not self.previous and (kept is None or len(kept) == self.spool.n_rows)
+        numbers = self._order
+        for keyed in map(self.spool.read, self.spool.chunks(whole_bins=True)):
+            own, numbers = np.split(numbers, [len(keyed.keys)])
+            if kept is None:
+                yield own, keyed
+            elif kept[own].any():
+                yield own[kept[own]], keyed.where(kept[own])
+
+    @functools.cached_property
+    def _order(self) -> NDArray[np.intp]:
+        """The rows' numbers, in the order in which the spool gives them."""
+        rows = self.spool.n_rows
+        require_memory(_BYTES_A_NUMBERED_ROW * rows, f"Keeping track of {rows:,} rows", "Use a sample of them.")
+        return np.argsort(row_keys(0, rows, self.settings.seed), kind="stable")
+
+    def part(self, kept: NDArray[np.bool_], settings: Settings | None = None) -> "Corpus":
+        """The corpus of the rows, in input order, where `kept` is true. Nothing is read or tokenised again.
+
+        It may have other `settings`, as long as they ask for the same features and seed.
+        """
+        settings = settings or self.settings
+        assert (settings.features, settings.seed) == (self.settings.features, self.settings.seed)
+        part = Corpus(settings, self.stats.emptied(), None)
+        try:
+            for _, keyed in self.rows(kept):
+                part.stats.add(keyed)
+                part.spool.append(make_run(keyed))
+        except BaseException:
+            part.__exit__()
+            raise
+        return part
+
+    def copies(self) -> NDArray[np.intp]:
+        """For each row, the number of the first row with the same features. An empty row is a copy of no other."""
+        firsts = np.arange(self.spool.n_rows)
+        if not self.stats.census.has_copies:
+            return firsts
+        hashes, is_filled = np.zeros(len(firsts), np.uint64), np.zeros(len(firsts), bool)
+        for numbers, (examples, _) in self.rows():
+            hashes[numbers], is_filled[numbers] = fingerprints(examples.rows), np.diff(examples.rows.starts) > 0
+        compared = np.flatnonzero(is_filled)
+        _, first, same = np.unique(hashes[compared], return_index=True, return_inverse=True)
+        firsts[compared] = compared[first[same]]
+        return firsts
+
+    def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:
+        """The rows as these `features` transform them, with the `positions` of their labels among the classes."""
+        if not features.learns_labels:
+            return self._stored(transform_by(features, positions), stats)
+        examples = self._stored(lambda keyed: keyed, stats).gather(32)  # trees hold all rows in memory anyway
+        examples = examples._replace(labels=positions[examples.labels])
+        return MemoryDataset(examples._replace(rows=features.learn_labels(examples)), len(stats.class_totals))
+
+    def _stored(self, transform: Transform, stats: DataStats) -> Dataset:
+        seed, budget = self.settings.seed, self.settings.budget
+        return SpooledDataset(self.spool, lambda keyed: transform(self._training_side(keyed)), stats, seed, budget)
+
+
+def prepare(
+    data: Iterable[Batch],
+    settings: Settings,
+    previous: Predictor | None = None,
+    *,
+    features: FeatureExtractor | None = None,
+    first_row: int = 0,
+) -> Corpus:
+    """Read a whole training set, for a new model or to continue a `previous` one.
+
+    A worker that reads a part of an input gives the `features` that were chosen for all of it, and a number for its
+    `first_row`.
+    """
+    batches = iter(data)
+    if previous:
+        features = previous.features
+    elif features is None:
+        features, batches = choose_features(batches, settings)
+    stats = CorpusStats(features, LabelIndex(previous.learner.classes if previous else None))
+    corpus = Corpus(settings, stats, previous)
+    try:
+        corpus.read(batches, first_row=first_row)
+        corpus.leaks.warn()
+    except BaseException:
+        corpus.__exit__()
+        raise
+    stats.layout = getattr(data, "layout", {})  # a reader has one
+    return corpus
+
+
+def choose_features(batches: Iterator[Batch], settings: Settings) -> tuple[FeatureExtractor, Iterator[Batch]]:
+    """An extractor that suits the start of the input, and all of the input again."""
+    seen = [next(batches)]
+
+    def inputs() -> Iterator[Any]:
+        yield seen[0].inputs
+        for batch in batches:
+            seen.append(batch)
+            yield batch.inputs
+
+    if settings.multi_label is None and seen[0].labels and not seen[0].labels.one_each:
+        settings = replace(settings, multi_label=True)
+    if settings.pairs and seen[0].inputs.kind != "table":
+        raise ParameterError(
+            "--pairs crosses the categories of a table. To use a table's other columns, pass --features auto."
+        )
+    features = EXTRACTORS[seen[0].inputs.kind].start(settings.features, inputs())
+    return features, itertools.chain((seen.pop(0) for _ in range(len(seen))), batches)
+
+
+def examples_of(batch: Batch, rows: Rows, codes: NDArray[np.int32]) -> Examples:
+    assert batch.labels is not None
+    return Examples(rows, codes, batch.labels.starts, batch.row_weights)
+
+
+def transform_by(features: FeatureExtractor, positions: NDArray[np.int32]) -> Transform:
+    """What turns extracted examples into the learner's."""
+
+    def transform(keyed: Keyed) -> Keyed:
+        rows, labels, starts, weights = keyed.examples
+        return Keyed(Examples(features.transform_observed(rows), positions[labels], starts, weights), keyed.keys)
+
+    return transform

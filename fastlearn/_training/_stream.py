@@ -1,0 +1,90 @@
+"""Teaching a model one batch of a stream."""
+
+from dataclasses import replace
+from typing import Any
+
+from fastlearn._data import Batch, DataStats, Examples, Rows, check_matrix, stack_rows
+from fastlearn._features import FeatureExtractor
+from fastlearn._inference import Predictor
+from fastlearn._labels import LabelIndex
+from fastlearn._learning import Learner
+from fastlearn._system import map_ahead
+from fastlearn._training._corpus import CorpusStats, choose_features
+from fastlearn._training._eviction import give_slots
+from fastlearn._training._recipes import Settings
+from fastlearn.errors import ParameterError
+
+_FEW_ROWS = 16
+
+
+def train_step(
+    previous: Predictor | None, batch: Batch, settings: Settings, layout: dict[str, Any] | None = None
+) -> Predictor:
+    """Learn a batch, with the IDF so far. A model that exists is changed in place, unless it refuses the batch."""
+    assert batch.labels is not None
+    predictor = previous or _new_predictor(batch, settings, layout or {})
+    features, learner, labels = predictor.features, streaming(predictor), batch.labels
+    classes, multi_label, stats = learner.classes, learner.multi_label, None
+    if (positions := predictor.known_classes(labels)) is None:
+        stats = CorpusStats(features, LabelIndex(classes if previous else None), predictor.layout)
+        codes, multi_label = (
+            stats.labels.encode(labels),
+            stats.is_multi_label(multi_label if previous else settings.multi_label),
+        )
+        stats.check_labels(multi_label)
+        learner.check_multi_label(multi_label)
+        classes, places, _ = stats.labels.sorted()
+        positions = places[codes]
+    rows = _extracted(features, batch, settings.budget.threads)
+    if learner.needs_counts and features.has_negative(rows):
+        check_matrix(rows, learner.name)
+    predictor.decision.warn_of_change("this batch")
+    features.observe(rows)
+    features.sample(batch.inputs)
+    weights, plan = batch.row_weights, None
+    if not learner.has_plan_for(classes, features.width + rows.columns.size):
+        sizes = rows.n_rows, rows.nnz + rows.n_rows * features.added_entries, features.wanted_width(rows)
+        totals = Examples(rows, positions, labels.starts, weights).class_totals(len(classes), multi_label)
+        data = DataStats(*sizes, totals, multi_label, features.normalised, features.tabular)
+        plan = settings.plan(learner, data, None if previous else features, stream=True)
+    give_slots(features, previous, rows, (plan or learner.plan).most_features, settings)
+    if stats:
+        predictor.expect(classes, multi_label, stats.labels.none)
+    rows = features.transform_observed(rows)
+    if plan or rows.width > learner.columns.size:
+        learner.multi_label = multi_label
+        learner.make_room(classes, learner.columns.widened(rows.width), plan)
+    learner.learn_batch(learner.unsorted(Examples(rows, positions, labels.starts, weights)))
+    predictor.rows += len(weights)
+    predictor.total_weight += len(weights) if batch.weights is None else float(batch.weights.sum())
+    return predictor
+
+
+def _new_predictor(batch: Batch, settings: Settings, layout: dict[str, Any]) -> Predictor:
+    learner = require_streaming(settings.new_learner())
+    return Predictor(
+        choose_features(iter([batch]), replace(settings, auto_char_ngrams=False))[0], learner, layout=layout
+    )
+
+
+def _extracted(features: FeatureExtractor, batch: Batch, threads: int) -> Rows:
+    if batch.inputs.n_rows <= _FEW_ROWS:
+        return features.extract(batch.inputs)
+    parts = [part.inputs for part in Batch(batch.inputs).parts()]
+    return stack_rows(list(map_ahead(features.extract, parts, min(threads, len(parts)))))
+
+
+def streaming(predictor: Predictor) -> Any:
+    """The model's `OnlineLearner`."""
+    if predictor.is_compact:
+        raise ParameterError("A compact model is for serving only. Go on from the model that it was made from.")
+    return require_streaming(predictor.learner)
+
+
+def require_streaming(learner: Learner) -> Any:
+    if not learner.streams:
+        raise ParameterError(
+            f"{learner.name} learns from all its rows at once, so it cannot go on learning or save as it goes. Train "
+            "it again on all the data, or use svm, logistic or nb."
+        )
+    return learner

@@ -1,8 +1,0 @@
-"""Learning a linear model row by row."""
-
-from fastlearn.linear.online._base import OnlineLinear
-from fastlearn.linear.online._class_counts import add_counts, log_count_ratios
-from fastlearn.linear.online._learner import LinearLearner, Run
-from fastlearn.linear.online._losses import CRAMMER_SINGER, HINGE, LOG, SOFTMAX, SQUARED_HINGE
-from fastlearn.linear.online._rules import ADAGRAD, PEGASOS, PROXIMAL, SGD, Rule
-from fastlearn.linear.online._weights import require_weight_memory, with_rows

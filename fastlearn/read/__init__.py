@@ -1,7 +1,0 @@
-"""Labelled files of every common format, streamed as batches."""
-
-from fastlearn.read._api import load_svmlight, read_batches
-from fastlearn.read._files import Files
-from fastlearn.read.stream import Source, Unchanged, check_output, stored
-
-__all__ = ["load_svmlight", "read_batches"]
