@@ -21,12 +21,13 @@ class _ReadWriteLock:
         self.readers: dict[int, threading.Lock] = {}
 
 
-# Kept outside the estimators, whose attributes are copied, compared and pickled.
-_locks: "weakref.WeakKeyDictionary[Any, _ReadWriteLock]" = weakref.WeakKeyDictionary()
+# By the estimators' ids, and outside them, as their attributes are copied, compared and pickled.
+_locks: dict[int, _ReadWriteLock] = {}
 
 
-def _lock_of(estimator: Any) -> _ReadWriteLock:
-    return _locks.get(estimator) or _locks.setdefault(estimator, _ReadWriteLock())
+def _new_lock(estimator: Any) -> _ReadWriteLock:
+    weakref.finalize(estimator, _locks.pop, id(estimator), None).atexit = False
+    return _locks.setdefault(id(estimator), _ReadWriteLock())
 
 
 def reads(method: Method) -> Method:
@@ -34,7 +35,7 @@ def reads(method: Method) -> Method:
 
     @functools.wraps(method)
     def locked(self: Any, *arguments: Any, **options: Any) -> Any:
-        lock, thread = _lock_of(self), threading.get_ident()
+        lock, thread = _locks.get(id(self)) or _new_lock(self), threading.get_ident()
         if thread in lock.readers and lock.readers[thread].locked():
             return method(self, *arguments, **options)
         with (own := threading.Lock()):
@@ -53,7 +54,7 @@ def writes(method: Method) -> Method:
 
     @functools.wraps(method)
     def locked(self: Any, *arguments: Any, **options: Any) -> Any:
-        lock = _lock_of(self)
+        lock = _locks.get(id(self)) or _new_lock(self)
         with lock.gate:
             for reader in list(lock.readers.values()):
                 with reader:

@@ -90,7 +90,6 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.py_func = function
         self._options, self._trusts = options, trusts
-        self._entry: Any = None
         self._dispatcher: Any = None
         self._adapters: list[tuple[int, Any]] = []
         self.all.append(self)
@@ -119,14 +118,13 @@ class Kernel:
         return types.Dispatcher(self.compile())
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._entry:
-            return self._entry(*arguments)
         dispatcher, adapted = self._dispatcher or self.compile(), list(arguments)
         for position, adapt in self._adapters:
             adapted[position] = adapt(adapted[position])
         result = dispatcher(*adapted)
         if self._trusts and self.may_trust:
-            self._entry = dispatcher.get_overload(dispatcher.signatures[0])
+            entry = staticmethod(dispatcher.get_overload(dispatcher.signatures[0]))
+            self.__class__ = type("Kernel", (Kernel,), {"__call__": entry})  # no Python runs in later calls
         return result
 
 

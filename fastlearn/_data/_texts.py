@@ -40,8 +40,6 @@ class Texts(Sequence[str]):
 
     @classmethod
     def from_bytes(cls, documents: Sequence[bytes]) -> "Texts":
-        if len(documents) == 1:
-            return cls(np.frombuffer(documents[0], np.uint8), np.array((0, len(documents[0])), np.int64))
         lengths = np.fromiter(map(len, documents), np.int64, len(documents))
         return cls(np.frombuffer(b"".join(documents), np.uint8), starts_of(lengths))
 

@@ -112,6 +112,13 @@ class FeatureExtractor(ABC):
         """The learner's rows of training rows."""
         return self.transform(rows)[0]
 
+    def of_message(self, text: str, most: int = 0) -> tuple[Rows, float] | None:
+        """`extract` and `transform` for one document. Given the `most` slots, also `observe`, `sample` and `select`.
+
+        The row lasts until the next call. None, with nothing changed, unless all that can be done in one quick step.
+        """
+        return None
+
     def expect_classes(self, n_classes: int) -> None:  # noqa: B027
         """Before `select`: learn that the rows are on this machine, and how many classes they have, one each."""
 

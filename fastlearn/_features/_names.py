@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import re
+import struct
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _SAMPLE_BLOCKS, _BLOCK_BYTES = 6, 1_000_000
 _LONGEST_DOCUMENT = 1 << 15  # bytes; all are cut at one length, so that copies stay copies
 _MOST_WAITING = 1 << 17  # bytes
 _BYTES_A_ROW = 12  # beside its text: its offset and its key
+_TWO_OFFSETS = struct.Struct("=2q")
 _DIGITS = re.compile(r"\d\d")
 
 
@@ -51,8 +53,15 @@ class FeatureNames:
             for first, stop in texts.cuts(sample_bytes()):
                 self._sample.add(cropped(texts[first:stop]))
             return
-        self._waiting.append((data.tobytes(), texts.offsets.tobytes()))
-        self._waiting_bytes += data.size + texts.offsets.nbytes
+        self._wait(data.tobytes(), texts.offsets.tobytes())
+
+    def sample_message(self, data: bytes) -> None:
+        self.is_stale = True
+        self._wait(data, _TWO_OFFSETS.pack(0, len(data)))
+
+    def _wait(self, data: bytes, offsets: bytes) -> None:
+        self._waiting.append((data, offsets))
+        self._waiting_bytes += len(data) + len(offsets)
         if self._waiting_bytes > _MOST_WAITING:
             self._admit_waiting()
 

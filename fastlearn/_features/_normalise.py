@@ -28,8 +28,8 @@ def character_table() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
 
 def normalise(texts: Texts) -> Texts:
     """The documents in the tokeniser's form. ASCII is in that form already."""
-    data = texts.data[texts.offsets.item(0) : texts.offsets.item(-1)]
-    if data.tobytes().isascii() if data.size < 1 << 14 else data.max() < 0x80:
+    data, offsets = texts.data, texts.offsets
+    if data.tobytes().isascii() if data.size < 1 << 14 else data[offsets[0] : offsets[-1]].max(initial=0) < 0x80:
         return texts
     offsets = np.zeros(len(texts) + 1, np.int64)
     capacity = 2 * texts.n_bytes + 2 * _SPARE

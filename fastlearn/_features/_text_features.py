@@ -13,6 +13,7 @@ from fastlearn._data import Inputs, Rows, Texts
 from fastlearn._features._auto_rules import with_char_ngrams
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn._features._frequencies import Frequencies
+from fastlearn._features._messages import count_message
 from fastlearn._features._names import FeatureNames
 from fastlearn._features._naming import phrase_names
 from fastlearn._features._spans import find_spans
@@ -100,6 +101,17 @@ class TextFeatures(FeatureExtractor):
 
     def transform(self, rows: Rows) -> tuple[Rows, NDArray[np.float32] | None]:
         return self._vocabulary.weigh(rows, self._weighting)
+
+    def of_message(self, text: str, most: int = 0) -> tuple[Rows, float] | None:
+        data = text.encode("utf-8", "replace")
+        if not (row := count_message(data, self._rules)):
+            return None
+        if most:
+            if not self._vocabulary.count_and_admit(row.columns[: row.starts.item(1)], most):
+                return None
+            if self.names:
+                self.names.sample_message(data)
+        return self._vocabulary.weigh_in_place(row, self._weighting), row.known.item()
 
     def subset(self, slots: NDArray[np.integer]) -> "TextFeatures":
         names = self.names and self.names.without_rows()

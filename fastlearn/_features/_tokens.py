@@ -1,6 +1,5 @@
 """From documents to counts of hashed n-grams. The token rules and the hash are part of the model format."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,7 +20,6 @@ _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
 _SPARSITY = 8  # the hash table of a document's features is this many times their number
 # Character n-grams of several lengths would drown the words, so each word n-gram is then counted this many times.
 _WORD_COUNT = 3
-_SMALL, _kept = 1023, threading.local()  # bytes
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
@@ -89,17 +87,10 @@ class Scratch(NamedTuple):
 
     @classmethod
     def for_documents(cls, texts: Texts, rules: Rules) -> "Scratch":
-        """Making the buffers takes longer than counting a short document, so each thread keeps some small ones."""
-        if (size := texts.n_bytes) > _SMALL:
-            return cls._of_size(int(np.diff(texts.offsets).max()), rules, _SPARSITY)
-        kept, key = vars(_kept).setdefault("scratches", {}), (size.bit_length(), rules)
-        if (scratch := kept.get(key)) is None:
-            scratch = kept[key] = cls._of_size(1 << size.bit_length(), rules, 1)
-        scratch.table.fill(0)
-        return scratch
+        return cls.of_size(int(np.diff(texts.offsets).max(initial=0)), rules, _SPARSITY)
 
     @classmethod
-    def _of_size(cls, longest: int, rules: Rules, sparsity: int) -> "Scratch":
+    def of_size(cls, longest: int, rules: Rules, sparsity: int) -> "Scratch":
         size = longest + 3 * BLOCK
         features = size * (
             (rules.ngrams + 1) * (_WORD_COUNT if rules.shorter_char_ngrams else 1) + 2 * rules.char_lengths
@@ -124,7 +115,7 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
     while True:
         starts = np.empty(texts.offsets.size, np.int64)
         columns, counts = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
-        done = _count(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
+        done = count_rows(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
         size = starts.item(done)
         parts.append(Rows(starts[: done + 1], columns[:size], counts[:size], width))
         if done == starts.size - 1:
@@ -274,7 +265,9 @@ def _count_buckets(buckets: U32, table: U32, columns: U32, counts: F32, start: i
 
 
 @kernel(trusts=True)
-def _count(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I64, columns: U32, counts: F32) -> int:
+def count_rows(
+    data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I64, columns: U32, counts: F32
+) -> int:
     """Fill a CSR matrix with as many documents as it has room for, and return how many that is."""
     starts[0] = 0
     for i in range(offsets.size - 1):

@@ -8,8 +8,18 @@ from numpy.typing import NDArray
 from fastlearn._base import ModelFile, Section
 from fastlearn._compile import U32, Int, U32In, kernel
 from fastlearn._data import Rows
-from fastlearn._features._frequencies import Buckets, Frequencies, pieces
-from fastlearn._features._weighting import LEVEL_BITS, LEVELS, SLOTS, Weighting, level_of, levels, weigh
+from fastlearn._features._frequencies import Buckets, Frequencies, count_few, pieces
+from fastlearn._features._weighting import (
+    LEVEL_BITS,
+    LEVELS,
+    SLOTS,
+    WEIGHERS,
+    Weighting,
+    WeightingTask,
+    level_of,
+    levels,
+    weigh,
+)
 from fastlearn._learning import Growing
 
 _LEVEL = np.uint32((1 << LEVEL_BITS) - 1)
@@ -64,10 +74,8 @@ class Vocabulary:
         """
         table, cells = self.frequencies.table, self._cells
         most = min(most or _MOST_SLOTS, _MOST_SLOTS)
-        if among is not None and self._buckets is not None and among.columns.size <= most - (size := self.size):
-            buckets = among.columns[among.starts.item(0) : among.starts.item(-1)]
-            new = np.empty(buckets.size, np.uint32)
-            self._buckets.extend(new[: _admit(buckets, table, least_documents, size, cells, new)])
+        if among is not None and self._buckets and self.size + among.nnz <= most:
+            self._admit_few(among.columns[among.starts[0] : among.starts[-1]], least_documents)
             return 0
         may_take_all = not self.size and not least_documents and _BEYOND_THE_CACHE < table.size <= most
         if may_take_all and np.count_nonzero(table) > _NEARLY_ALL * table.size:
@@ -97,6 +105,22 @@ class Vocabulary:
             new = new[np.argsort(~cells[new].astype(np.uint8) >> 4, kind="stable")]
         self._give_slots(new)
         return left_out
+
+    def count_and_admit(self, buckets: NDArray[np.uint32], most: int) -> bool:
+        """Count one document's buckets and give them slots, if there is surely room."""
+        if not self._buckets or self._buckets.items.size + buckets.size > min(most, _MOST_SLOTS):
+            return False
+        count_few(buckets, self.frequencies.table)
+        self.frequencies.documents += 1
+        self._admit_few(buckets, 1)
+        return True
+
+    def _admit_few(self, buckets: NDArray[np.uint32], least_documents: int) -> None:
+        """`admit` for the buckets of a batch."""
+        assert self._buckets
+        new, size = np.empty(buckets.size, np.uint32), self._buckets.items.size
+        if count := _admit(buckets, self.frequencies.table, least_documents, size, self._cells, new):
+            self._buckets.extend(new[:count])
 
     def _recent(self, buckets: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """Those of the buckets that have no slot, and whose level has risen since `admit`."""
@@ -152,6 +176,10 @@ class Vocabulary:
     def weigh(self, rows: Rows, weighting: Weighting) -> tuple[Rows, NDArray[np.float32]]:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
         return weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells, self.size)
+
+    def weigh_in_place(self, task: WeightingTask, weighting: Weighting) -> Rows:
+        WEIGHERS[self._kind](task, self._cells, self.frequencies.documents, weighting)
+        return Rows(task.starts, task.columns, task.values, self.size)
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""

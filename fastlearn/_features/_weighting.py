@@ -55,12 +55,12 @@ def weigh(
     With `SLOTS`, columns become slots, and a bucket with none is dropped. It still counts in the row's length, just as
     it did in the training rows before it was learned.
     """
-    task = _WeightingTask(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.n_rows, np.float32))
-    (_by_frequencies, _by_slots, _by_levels)[kind](task, table, documents, weighting)
+    task = WeightingTask(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.starts.size - 1, np.float32))
+    WEIGHERS[kind](task, table, documents, weighting)
     return Rows(task.starts, rows.columns, rows.values, rows.width if width is None else width), task.known
 
 
-class _WeightingTask(NamedTuple):
+class WeightingTask(NamedTuple):
     """A CSR matrix to rewrite, and an output for each row's known fraction."""
 
     starts: I64
@@ -90,7 +90,7 @@ def _unrounded(builder: Any, found: Any) -> Any:
 
 
 @inlined
-def _weigh(task: _WeightingTask, kind: Int, table: Any, documents: int, weighting: Weighting) -> None:
+def _weigh(task: WeightingTask, kind: Int, table: Any, documents: int, weighting: Weighting) -> None:
     starts, columns, values, known = task
     start, max_idf = starts[0], 1 + math.log(1 + documents)  # the IDF of a feature that no document has
     for i in range(known.size):
@@ -124,16 +124,20 @@ def _weigh(task: _WeightingTask, kind: Int, table: Any, documents: int, weightin
 
 
 @kernel(trusts=True)
-def _by_frequencies(task: _WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
+def _by_frequencies(task: WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
     """Rewrite `task`."""
     _weigh(task, FREQUENCIES, table, documents, weighting)
 
 
 @kernel(trusts=True)
-def _by_slots(task: _WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
+def _by_slots(task: WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
     _weigh(task, SLOTS, table, documents, weighting)
 
 
 @kernel(trusts=True)
-def _by_levels(task: _WeightingTask, table: U8In, documents: int, weighting: Weighting) -> None:
+def _by_levels(task: WeightingTask, table: U8In, documents: int, weighting: Weighting) -> None:
     _weigh(task, LEVELS, table, documents, weighting)
+
+
+#: By the kind of table.
+WEIGHERS = _by_frequencies, _by_slots, _by_levels

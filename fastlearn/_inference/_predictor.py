@@ -78,6 +78,10 @@ class Predictor:
         """Each row's class, if every row has one label, which the model knows."""
         return self._index.find(labels) if labels.one_each else None
 
+    def class_named(self, label: Any) -> int | None:
+        """Where the class is that is spelled just so."""
+        return self._index.spelled_as(label)
+
     def expect(self, classes: NDArray[Any], multi_label: bool, has_unlabelled: bool) -> None:
         """Before the learner goes on with these classes, which include its own: bring the decision up to date."""
         former = self.decision
@@ -219,11 +223,16 @@ class Predictor:
 
         return map(look_at, batches)
 
+    def label_of_message(self, text: str) -> NDArray[Any] | None:
+        """`labels` for one document, if its label needs no probabilities."""
+        learner, found = self.learner, self.features.of_message(text) if self.decision.takes_best else None
+        if found is None or not learner.columns.has_all(found[0].width):
+            return None
+        best = learner.best_classes(found[0])
+        is_sure = found[1] >= ENOUGH_KNOWN or best[0] == learner.class_totals.argmax()  # the priors would agree
+        return learner.classes[best] if is_sure else None
+
     def labels(self, inputs: Inputs, threads: int) -> NDArray[Any]:
-        if self.decision.takes_best and 0 < inputs.n_rows <= _FEW_ROWS:
-            rows, known = self._transformed(self.features.extract(inputs))
-            best = self.learner.best_classes(rows) if known is None else self._shortlist(rows, known, None, 1).best()[0]
-            return self.learner.classes[best]
         none = Shortlist.of(np.zeros((0, len(self.learner.classes))))
         parts = self._in_parts(self.shortlist, inputs, self.most_rows, threads) if inputs.n_rows else [none]
         return self.decision.labels(parts, self.learner.classes)

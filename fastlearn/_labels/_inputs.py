@@ -15,7 +15,6 @@ from fastlearn._data import (
     Texts,
     as_texts,
     check_matrix,
-    counting,
     is_sparse,
     starts_of,
 )
@@ -23,7 +22,6 @@ from fastlearn._labels._label_forms import are_printed_lists, as_bit, indicated_
 from fastlearn._labels._labels import ROUND_THEM, check_not_measured, check_weights, encode_labels
 from fastlearn.errors import DataError
 
-_FIRST = np.zeros(1, np.int32)
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -42,14 +40,6 @@ def as_inputs(inputs: Any) -> Inputs:
 
 def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
     """For each row a label, a collection of labels or a 0/1 vector; or a table with a 0/1 column for each label."""
-    if (
-        n_rows == 1
-        and type(labels) is list
-        and len(labels) == 1
-        and type(labels[0]) in (str, int)
-        and not printed_lists
-    ):
-        return Labels(labels.copy(), _FIRST, counting(2))
     if isinstance(labels, str | bytes):
         raise DataError(f"Expected a list of labels, got {labels!r:.60}.")
     if len(getattr(labels, "shape", "1")) != 1:

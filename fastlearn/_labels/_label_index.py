@@ -55,6 +55,9 @@ class LabelIndex:
         codes = [self._find(name) for name in labels.names]
         return None if None in codes else np.array(codes, np.int32).take(labels.codes)
 
+    def spelled_as(self, name: Any) -> int | None:
+        return self._codes.get(spelling(name))
+
     def known(self, names: Sequence[Any]) -> list[int]:
         """The code of each label's value, or -1. Beside the class `1` itself, `01` is another."""
         codes = [self._codes.get(spelling(name)) for name in names]

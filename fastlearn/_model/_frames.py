@@ -29,8 +29,6 @@ def first_inputs(data: Any, reading: dict[str, Any]) -> tuple[Inputs, Layout]:
 
 def later_inputs(predictor: Predictor, data: Any, any_width: bool = False) -> Inputs:
     """Inputs for a trained model. After a fit to a matrix, only a stream may have `any_width`."""
-    if type(data) is list and data and type(data[0]) is str:
-        return as_texts(data)
     kind, layout = predictor.features.kind, predictor.layout
     is_named = kind == "table" or "matrix_columns" in layout  # format 3 fitted a frame of numbers as a matrix
     if is_frame(data) or is_records(data):

@@ -130,14 +130,17 @@ class Model(Estimator):
     @writes
     def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn one more batch, which may bring new classes."""
-        predictor = self.__dict__.get("_predictor")
+        predictor, stream = self.__dict__.get("_predictor"), self.__dict__.get("_stream")
+        is_message = _is_one(inputs, (str,)) and _is_one(labels, (str, int, bool)) and sample_weight is None
+        if stream and is_message and stream.learn_message(predictor, inputs[0], labels[0]):
+            return self
         inputs, layout = (inputs, None) if predictor else first_inputs(inputs, {})
-        batch = self._batch(inputs, labels, sample_weight, any_width=True)
-        step = self.__dict__.get("_step") or self._new_step()
-        learned = step(predictor, batch, layout=layout)
+        batch, stream = self._batch(inputs, labels, sample_weight, any_width=True), stream or _Stream(self._settings())
+        learned = stream.step(predictor, batch, layout=layout)
         learned.layout.pop("matrix_width", None)
-        if predictor is None or self._holdout or self.tuning_:
+        if learned is not predictor or self._holdout or self.tuning_:
             self._become(learned)
+        self.__dict__["_stream"] = stream
         return self
 
     @progress()
@@ -168,7 +171,10 @@ class Model(Estimator):
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
         """Each row's label, or None if the model abstains. A multi-label model gives lists, the most likely first."""
-        predictor, inputs = self._state, later_inputs(self._state, inputs)
+        predictor = self._state
+        if _is_one(inputs, (str,)) and (found := predictor.label_of_message(inputs[0])) is not None:
+            return found
+        inputs = later_inputs(predictor, inputs)
         return predictor.labels(inputs, self._threads if inputs.n_rows > 1 else 1)
 
     @reads
@@ -347,18 +353,12 @@ class Model(Estimator):
         self._fitted = True
         return self
 
-    def _new_step(self) -> Callable[..., inference.Predictor]:
-        """Checking the settings takes longer than learning a row, so a stream keeps them until one changes."""
-        from fastlearn._training import train_step
-
-        return self.__dict__.setdefault("_step", functools.partial(train_step, settings=self._settings()))
-
     def __setattr__(self, name: str, value: Any) -> None:
-        self.__dict__.pop("_step", None)
+        self.__dict__.pop("_stream", None)
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_step"}
+        return {name: value for name, value in self.__dict__.items() if name != "_stream"}
 
     def _saved(self, output: FilePath | None) -> Model:
         if output is not None:
@@ -469,6 +469,19 @@ class Model(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+class _Stream:
+    """Importing and checking settings take longer than learning a row, so a model keeps this until anything is set."""
+
+    def __init__(self, settings: Settings) -> None:
+        from fastlearn._training import learn_message, train_step
+
+        self.learn_message, self.step = learn_message, functools.partial(train_step, settings=settings)
+
+
+def _is_one(items: Any, kinds: tuple[type, ...]) -> bool:
+    return type(items) is list and len(items) == 1 and type(items[0]) in kinds
 
 
 def settings_of(model: Model) -> Settings:

@@ -6,4 +6,4 @@ from fastlearn._training._fit import FeatureSpace, fit, settle_space
 from fastlearn._training._indexed import LARGE_INPUT
 from fastlearn._training._jobs import train_afresh, train_more, train_with_checkpoints
 from fastlearn._training._recipes import Settings, recipe_for
-from fastlearn._training._stream import train_step
+from fastlearn._training._stream import learn_message, train_step

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from fastlearn._data import Batch, DataStats, Examples, Rows, check_matrix, stack_rows
+import numpy as np
+
+from fastlearn._data import Batch, DataStats, Examples, Rows, check_matrix, counting, ones, stack_rows
 from fastlearn._features import FeatureExtractor
 from fastlearn._inference import Predictor
 from fastlearn._labels import LabelIndex
@@ -15,6 +17,7 @@ from fastlearn._training._recipes import Settings
 from fastlearn.errors import ParameterError
 
 _FEW_ROWS = 16
+_ONE_ROW, _ONE_WEIGHT = counting(2), ones(1)
 
 
 def train_step(
@@ -58,6 +61,23 @@ def train_step(
     predictor.rows += len(weights)
     predictor.total_weight += len(weights) if batch.weights is None else float(batch.weights.sum())
     return predictor
+
+
+def learn_message(predictor: Predictor, text: str, label: Any) -> bool:
+    """`train_step` for one document of a known class, in a third of the time. False if it takes more than that."""
+    learner, position = predictor.learner, predictor.class_named(label)
+    plan = learner.plan
+    if position is None or not (plan and plan.stream and predictor.decision.takes_best):
+        return False
+    most = min(plan.most_slots, plan.most_features or 0)
+    if most <= 0 or not (found := predictor.features.of_message(text, most)):
+        return False
+    if (rows := found[0]).width > learner.columns.size:
+        learner.make_room(learner.classes, learner.columns.widened(rows.width))
+    learner.learn_batch(Examples(rows, np.array((position,), np.int32), _ONE_ROW, _ONE_WEIGHT))
+    predictor.rows += 1
+    predictor.total_weight += 1
+    return True
 
 
 def _new_predictor(batch: Batch, settings: Settings, layout: dict[str, Any]) -> Predictor:

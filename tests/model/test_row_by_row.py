@@ -1,5 +1,7 @@
 """Streams of single rows, which put off whatever takes a pass over the model."""
 
+import io
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -43,3 +45,18 @@ def test_a_row_scales_its_new_features_as_a_batch_would():
     model.partial_fit(sparse.csr_matrix(([3.0, 300.0], new, [0, 2]), (1, 4000)), [1])
     small, large = model.coef_[0, new]
     assert small > 0 and 3 * small == pytest.approx(300 * large)
+
+
+@pytest.mark.parametrize("name", ["svm", "logistic", "pegasos", "nbsvm", "nb"])
+def test_a_message_in_a_list_is_answered_and_learned_as_one_in_a_tuple_is(name, topics):
+    """A list takes the short way."""
+    texts, labels = topics(300, ("ham", "spam", "promo"))
+    texts[50:55] = "", "ＦＲＥＥ 免费 £10 \ud800", "zq xv", "long " * 2000, "é" * 1500
+    short, usual, files = fl.Model(name), fl.Model(name), [io.BytesIO(), io.BytesIO()]
+    for row, (text, label) in enumerate(zip(texts, labels, strict=True)):
+        assert not row or short.predict([text]).tolist() == usual.predict((text,)).tolist()
+        short.partial_fit([text], [label])
+        usual.partial_fit((text,), (label,))
+    short.save(files[0])
+    usual.save(files[1])
+    assert files[0].getvalue() == files[1].getvalue()

@@ -169,7 +169,7 @@ class LinearLearner(OnlineLearner):
 
     def _renew_rule(self) -> None:
         """Steps, and the penalty that `C` stands for, fall as rows come. They are set at round numbers of rows."""
-        step = self.batch_size << max((self.rows_seen // self.batch_size).bit_length() - 5, 0)
+        step = self.batch_size << max((self.rows_seen // self.batch_size).bit_length() - 4, 0)
         mark = (self.rows_seen // step + 1) * step
         self.go_online()
         self._use(rule := self._stream_rule(mark))

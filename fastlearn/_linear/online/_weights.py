@@ -50,20 +50,18 @@ class Weights:
     #: The entries scored since the weights last changed, and what `_weights_alone` made.
     _scored = 0
     _alone: NDArray[np.float32] | None = None
+    #: The latest `_table`, and the arrays that it was made of.
+    _flat: tuple[Any, ...] = (None,) * 4
 
     def __init__(self, slots: int, outputs: int, rule: rules.Rule) -> None:
         require_weight_memory(slots, outputs)
-        self.slots, self.rule = slots, rule
+        self.slots, self.outputs, self.rule = slots, outputs, rule
         self.state = np.zeros((slots, 2, outputs), np.float32)  # this and `scales` may have spare rows
         self.scales = np.zeros((slots, 0), np.float32)
         self.bias = np.zeros((2, outputs), np.float32)
         self.scalars = np.array(rules.INITIAL_SCALARS)
         self.centre = Centre.none()
         self._buffers = buffers_for(outputs)
-
-    @property
-    def outputs(self) -> int:
-        return self.bias.shape[1]
 
     @property
     def capacity(self) -> int:
@@ -86,15 +84,19 @@ class Weights:
         self.state[: self.slots], self.bias[:], self.scalars[:] = 0, 0, rules.INITIAL_SCALARS
 
     def _table(self) -> WeightTable:
-        flat = self.state.ravel(), self.bias.ravel(), self.scales.ravel()
-        return WeightTable(*flat, self.scalars, self.outputs, self.scales.shape[1])
+        table, state, scales, bias = self._flat
+        if state is not self.state or scales is not self.scales or bias is not self.bias:
+            flat = self.state.ravel(), self.bias.ravel(), self.scales.ravel()
+            table = WeightTable(*flat, self.scalars, self.outputs, self.scales.shape[1])
+            self._flat = table, self.state, self.scales, self.bias
+        return table
 
     def _read_kind(self) -> int:
         return rules.AVERAGED if self.rule.average else self.rule.kind
 
     def scores(self, rows: Rows) -> NDArray[np.float32]:
-        scores = np.empty((rows.n_rows, self.outputs), np.float32)
-        if (weights := self._weights_alone(rows.nnz)) is None:
+        scores = np.empty((rows.starts.size - 1, self.outputs), np.float32)
+        if self.state.size <= CACHED or (weights := self._weights_alone(rows.nnz)) is None:
             score_rows(self._table(), self.rule, self._read_kind(), self.centre.apply(rows), scores)
         else:
             score_by_weights(weights, self.bias[0, 0], self.centre.apply(rows), scores.ravel())
@@ -102,7 +104,7 @@ class Weights:
 
     def _weights_alone(self, entries: int) -> NDArray[np.float32] | None:
         """A large table without its accumulators, which halves the wait for memory, once scoring has paid for it."""
-        if self.outputs > 1 or self.rule.kind != rules.ADAGRAD or self.scales.shape[1] or self.state.size <= CACHED:
+        if self.outputs > 1 or self.rule.kind != rules.ADAGRAD or self.scales.shape[1]:
             return None
         self._scored += entries
         if self._alone is None and self._scored > 2 * self.slots:
@@ -291,7 +293,9 @@ class Weights:
         self.assign(LinearForm(weights, bias + part * (their_bias - bias)), mine)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in ("_scored", "_alone", "_buffers")}
+        state = {
+            name: value for name, value in vars(self).items() if name not in ("_scored", "_alone", "_buffers", "_flat")
+        }
         return state | {"state": self.state[: self.slots], "scales": self.scales[: self.slots]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -116,7 +116,7 @@ def test_kernels_that_trust_their_arguments_give_the_same_model_from_any_layout(
     wanted = taught(fl.PegasosSVM(), X, y, range(0, 300, 7))
     monkeypatch.setattr(Kernel, "may_trust", True)
     for kernel in Kernel.all:
-        monkeypatch.setattr(kernel, "_entry", None)
+        monkeypatch.setattr(kernel, "__class__", Kernel)  # puts it back afterwards
     strided = sparse.csr_matrix(X)
     strided.data, strided.indices = X.data.repeat(2)[::2], X.indices.astype(np.int64).repeat(2)[::2]
     for layout in (X, strided, X.tocsc(), np.asfortranarray(X.toarray())):
