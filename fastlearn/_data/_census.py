@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._compile import F64, I64, U8, I32In, I64In, Int, U32In, inlined, kernel
 from fastlearn._data._examples import Examples
 from fastlearn._data._keys import BY_CONTENT, BY_NUMBER, Keyed, remixed
 
 _KEYS = 1 << 32
-_KEPT_KEYS, _FEWEST_KEPT = 1 << 14, 16  # in all, and for each class
+_KEPT_KEYS, _FEWEST_KEPT = 1 << 13, 16  # in all, and for each class
 _SHORT_ROW = 20  # non-zeros; longer rows are not equal by chance
 _SHORT_SAMPLE = 2000  # rows
 _AGREEING = 0.15  # the share of chance's disagreement on the label that sets of copies stay under
@@ -25,10 +26,8 @@ Floats = NDArray[np.float64]
 
 def strata_of(examples: Examples) -> NDArray[np.int64]:
     """1 plus each row's first label, or 0 for a row with none."""
-    starts = examples.label_starts
-    if not examples.labels.size:
-        return np.zeros(starts.size - 1, np.int64)
-    return (examples.labels.take(starts[:-1], mode="clip") + np.int64(1)) * (starts[:-1] < starts[1:])
+    starts, labels = examples.label_starts, np.append(examples.labels, 0)
+    return (labels[starts[:-1]] + 1) * (starts[:-1] < starts[1:])
 
 
 class Split(NamedTuple):
@@ -44,8 +43,8 @@ class Split(NamedTuple):
     rows: Floats
 
     def takes(self, keyed: Keyed) -> NDArray[np.bool_]:
-        keys = keyed.keys[:, self.column]
-        taken = keys < self.bars[strata_of(keyed.examples)]
+        keys, taken = np.ascontiguousarray(keyed.keys[:, self.column]), np.empty(len(keyed.keys), bool)
+        _fill_taken(keyed.examples.labels, keyed.examples.label_starts, keys, self.bars, taken.view(np.uint8))
         return taken | np.isin(keys, self.shared) if self.shared.size else taken
 
     def may_take(self, keys: NDArray[np.uint32]) -> NDArray[np.bool_]:
@@ -69,24 +68,30 @@ class _Sketch:
         #: A key above its stratum's last is of no more interest.
         self._lasts = np.zeros(0, np.int64)
 
-    def add(self, strata: NDArray[np.int64], keys: NDArray[np.uint32], n_strata: int) -> None:
+    def add(self, examples: Examples, keys: NDArray[np.uint32], n_strata: int) -> None:
         self._lasts = np.append(self._lasts, np.full(n_strata - len(self._lasts), _KEYS))
-        for first in range(0, len(keys), 4 * _KEPT_KEYS):
-            own, some = strata[first : first + 4 * _KEPT_KEYS], keys[first : first + 4 * _KEPT_KEYS]
-            kept = np.flatnonzero(some <= self._lasts[own])
-            self._new.append(own[kept] << 32 | some[kept])
-            self._n_new += kept.size
-            if self._n_new > 2 * max(self._cells.size, _KEPT_KEYS):
+        keys, done = np.ascontiguousarray(keys), 0
+        while done < len(keys):
+            cells = np.empty(min(len(keys) - done, 2 * _KEPT_KEYS), np.int64)
+            done, size = _list_cells(examples.labels, examples.label_starts, keys, self._lasts, done, cells)
+            self._new.append(cells[:size].copy())
+            self._n_new += size
+            if self._n_new >= 2 * max(self._cells.size, _KEPT_KEYS):
                 self.tidy(n_strata)
 
     def merge(self, other: "_Sketch", places: NDArray[np.int64], n_strata: int) -> None:
         """The other's stratum `k` is our `places[k]`."""
         strata, keys, counts, _ = other.tidy(len(places))
         self._cells, self._counts = np.append(self._cells, places[strata] << 32 | keys), np.append(self._counts, counts)
-        self.tidy(n_strata)
+        self._sort(n_strata)
 
     def tidy(self, n_strata: int) -> tuple[NDArray[np.int64], ...]:
         """The strata and keys in order, their counts, and each stratum's last key if it has more than are kept."""
+        if self._new or len(self._lasts) != n_strata:
+            self._sort(n_strata)
+        return self._cells >> 32, self._cells & _KEYS - 1, self._counts, self._lasts
+
+    def _sort(self, n_strata: int) -> None:
         new, counts = np.unique(np.concatenate([self._cells[:0], *self._new]), return_counts=True)
         cells, counts = np.append(self._cells, new), np.append(self._counts, counts)
         order = np.argsort(cells, kind="stable")
@@ -98,7 +103,6 @@ class _Sketch:
         lasts[strata[ranks == most - 1]] = cells[ranks == most - 1] % _KEYS
         self._cells, self._counts, self._lasts = cells[ranks < most], counts[ranks < most], lasts
         self._new, self._n_new = [], 0
-        return self._cells >> 32, self._cells % _KEYS, self._counts, lasts
 
 
 class Census:
@@ -106,8 +110,6 @@ class Census:
 
     def __init__(self, has_texts: bool = False) -> None:
         self._has_texts = has_texts
-        #: Whether it has all rows, in the order of their numbers.
-        self._is_whole = False
         #: By stratum: the rows counted, and those added.
         self._rows, self._added = np.zeros(1), np.zeros(1)
         self._sketches = _Sketch(), _Sketch()
@@ -118,22 +120,20 @@ class Census:
     @classmethod
     def of(cls, keyed: Keyed) -> "Census":
         self = cls()
-        self._is_whole = True
         self.count(keyed.examples)
         self.add(keyed)
         return self
 
     def count(self, examples: Examples) -> None:
-        rows = np.bincount(strata_of(examples), minlength=len(self._rows))
-        self._widen(len(rows))
-        self._rows += rows
+        self._widen(int(examples.labels.max(initial=-1)) + 2)
+        _count_strata(examples.labels, examples.label_starts, self._rows)
 
     def add(self, keyed: Keyed) -> None:
-        strata = strata_of(keyed.examples)
-        self._added += np.bincount(strata, minlength=len(self._rows))
-        for column, sketch in enumerate(self._sketches):
-            sketch.add(strata, keyed.keys[:, column], len(self._rows))
-        if not self._has_texts:
+        self._widen(int(keyed.examples.labels.max(initial=-1)) + 2)
+        _count_strata(keyed.examples.labels, keyed.examples.label_starts, self._added)
+        for column, sketch in enumerate(self._sketches[: keyed.keys.shape[1]]):
+            sketch.add(keyed.examples, keyed.keys[:, column], len(self._rows))
+        if not self._has_texts and keyed.keys.shape[1] > BY_CONTENT:
             self._sample_short_rows(keyed)
 
     def merge(self, other: "Census", codes: NDArray[np.integer]) -> None:
@@ -179,8 +179,8 @@ class Census:
         whole = keys <= lasts.min()  # every class has kept these keys
         _, sets, labels = np.unique(keys[whole], return_inverse=True, return_counts=True)
         sizes = np.bincount(sets, counts[whole])
-        if not (sizes > 1).any():  # keys by number then serve as well, and do not depend on the features' units
-            return not self._is_whole
+        if not (sizes > 1).any():
+            return bool(keys.size)
         are_short, added = 2 * self._n_short > self._added.sum(), self._added.sum()
         if are_short and 2 * added * self._chance_of_a_pair() > sizes.mean() - 1:
             return False
@@ -219,5 +219,36 @@ class Census:
         exact = np.where(counts > 0, np.append(keys, 0).take(starts[:-1] + counts - 1, mode="clip") + 1, 0)
         bars = np.where(known, exact, np.multiply(shares, _KEYS)).astype(np.int64)
         values, classes = np.unique(keys, return_counts=True)
-        shared = np.intersect1d(values[classes > 1], keys[keys < bars[strata]]).astype(np.uint32)
+        shared = values[classes > 1]
+        shared = shared[np.isin(shared, keys[keys < bars[strata]])].astype(np.uint32)
         return Split(self._column, bars, shared, chosen, self._rows)
+
+
+@inlined
+def _stratum(labels: I32In, starts: I64In, i: Int) -> Int:
+    return np.uint64(labels[np.uint64(starts[i])] + 1 if starts[i] < starts[i + 1] else 0)
+
+
+@kernel
+def _count_strata(labels: I32In, starts: I64In, counts: F64) -> None:
+    for i in range(starts.size - 1):
+        counts[_stratum(labels, starts, i)] += 1
+
+
+@kernel
+def _fill_taken(labels: I32In, starts: I64In, keys: U32In, bars: I64In, taken: U8) -> None:
+    for i in range(taken.size):
+        taken[i] = keys[i] < bars[min(_stratum(labels, starts, i), np.uint64(bars.size - 1))]
+
+
+@kernel
+def _list_cells(labels: I32In, starts: I64In, keys: U32In, lasts: I64In, first: int, cells: I64) -> tuple[int, int]:
+    """Fill in the cells of interest from row `first` on. Returns the row that it got to, and how many it found."""
+    size = 0
+    for i in range(first, keys.size):
+        if size == cells.size:
+            return i, size
+        stratum = _stratum(labels, starts, i)
+        cells[size] = np.int64(stratum) << 32 | keys[i]
+        size += keys[i] <= lasts[stratum]
+    return keys.size, size

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastlearn._data._census import Census
 from fastlearn._data._examples import Examples
-from fastlearn._data._keys import Keyed, both_keys
+from fastlearn._data._keys import Keyed, both_keys, has_few_copies, row_keys
 from fastlearn._data._matrix import Rows
 
 _RUN_ENTRIES = 1500
@@ -93,7 +93,10 @@ class MemoryDataset(Dataset):
 
     def take_census(self, seed: int) -> Census:
         if self.census is None:
-            self._keys = both_keys(self._examples.rows, np.arange(self.n_rows), seed)
+            rows, n_rows = self._examples.rows, self.n_rows  # hashing all rows takes half as long as learning them
+            self._keys = (
+                row_keys(0, n_rows, seed)[:, None] if has_few_copies(rows) else both_keys(rows, np.arange(n_rows), seed)
+            )
             self.census = Census.of(Keyed(self._examples, self._keys))
         return self.census
 

@@ -1,5 +1,6 @@
 """The random keys that shuffle rows and choose validation rows. They depend on the seed, and never on the batches."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ from fastlearn._data._matrix import Rows
 
 #: The columns of a row's two keys: one from its number, and one from its features, which its copies share.
 BY_NUMBER, BY_CONTENT = range(2)
+_PAIRS, _FEW_COPIES = 600, 0.005  # twice the pairs that a sample has if every row has a copy; a share of the rows
 
 
 class Keyed(NamedTuple):
-    """Examples, and both keys of each."""
+    """Examples, and the keys of each: both, or only the first where there are no copies."""
 
     examples: Examples
     keys: NDArray[np.uint32]
@@ -43,11 +45,22 @@ def remixed(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
     return keys * np.uint32(0x9E3779B1)
 
 
-def fingerprints(rows: Rows) -> NDArray[np.uint64]:
-    """A hash of each row's features that is long enough to tell any two rows apart."""
-    hashes = np.empty(rows.n_rows, np.uint64)
-    _fill_fingerprints(rows.starts, rows.columns, rows.values.view(np.uint32), hashes)
+def fingerprints(rows: Rows, places: NDArray[np.int64] | None = None) -> NDArray[np.uint64]:
+    """A hash of each row's features, or those at some `places`, that is long enough to tell any two rows apart."""
+    starts, stops = (edges if places is None else edges[places] for edges in (rows.starts[:-1], rows.starts[1:]))
+    _fill_fingerprints(
+        starts, stops, rows.columns, rows.values.view(np.uint32), hashes := np.empty(starts.size, np.uint64)
+    )
     return hashes
+
+
+def has_few_copies(rows: Rows) -> bool:
+    """Whether too few rows are equal to move a score, judged by the pairs in a sample, as in the birthday problem."""
+    size = min(math.isqrt(_PAIRS * rows.n_rows), rows.n_rows)
+    hashes = np.sort(
+        fingerprints(rows, np.random.default_rng(0).choice(rows.n_rows, size, replace=False, shuffle=False))
+    )
+    return np.count_nonzero(hashes[1:] == hashes[:-1]) < _FEW_COPIES * size**2 / rows.n_rows
 
 
 def _salt(seed: int) -> np.uint64:
@@ -77,10 +90,10 @@ def _fill_keys(starts: I64In, hashes: U64In, numbers: I64In, salt: np.uint64, ke
 
 
 @kernel
-def _fill_fingerprints(starts: I64In, columns: U32In, bits: U32In, hashes: U64) -> None:
+def _fill_fingerprints(starts: I64In, stops: I64In, columns: U32In, bits: U32In, hashes: U64) -> None:
     """A sum over the entries is independent of their order, and is vectorised."""
     for i in range(hashes.size):
-        row_columns, row_bits, total = columns[starts[i] : starts[i + 1]], bits[starts[i] :], np.uint64(0)
+        row_columns, row_bits, total = columns[starts[i] : stops[i]], bits[starts[i] :], np.uint64(0)
         for k in range(row_columns.size):
             mixed = np.uint32(np.uint32(row_columns[k] * np.uint32(0x9E3779B1)) + row_bits[k])
             total += np.uint64(mixed) * np.uint64(np.uint32(mixed ^ np.uint32(mixed >> np.uint32(15))))

@@ -90,7 +90,9 @@ class OnlineLearner(Learner):
         labels = examples.labels
         if labels.size < _FEWEST_SORTED or self.multi_label or not getattr(self.settings, "shuffle", False):
             return examples
-        changes, shares = np.count_nonzero(labels[1:] != labels[:-1]), np.bincount(labels) / labels.size
+        if (changes := np.count_nonzero(labels[1:] != labels[:-1])) > _SORTED * labels.size:
+            return examples
+        shares = np.bincount(labels) / labels.size
         by_chance = labels.size * (1 - shares @ shares)
         if changes > _SORTED * by_chance or by_chance < _FEWEST_SORTED / 4:
             return examples

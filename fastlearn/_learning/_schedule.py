@@ -31,6 +31,6 @@ class Schedule:
                 keys, taken = keyed.keys, split.takes(keyed)
                 if found:
                     found.add(keyed, np.flatnonzero(taken))
-            order = order[~taken[order]] if split and plan.validation == HELD_OUT else order
+            order = order.compress(~taken.take(order)) if split and plan.validation == HELD_OUT else order
             if len(order):
                 yield keyed.examples, order

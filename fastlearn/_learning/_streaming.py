@@ -71,9 +71,11 @@ class StreamingClassifier(Classifier):
 
 def _with_labels(known: NDArray[Any], y: Any, n_rows: int | None = None) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """The `known` classes, or more if `y` has new ones, and the position of each label among them."""
-    if isinstance(y, np.ndarray) and y.dtype == known.dtype and y.dtype.kind != "O" and y.shape == (n_rows or y.size,):
-        positions = known.searchsorted(y)
-        if known.size and known.take(positions, mode="clip").tobytes() == y.tobytes():
+    labels = np.array(y) if type(y) is list and y and type(y[0]) is int else y
+    is_alike = isinstance(labels, np.ndarray) and labels.dtype.kind == known.dtype.kind != "O"
+    if is_alike and labels.shape == (n_rows or labels.size,) and known.size:
+        positions = known.searchsorted(labels) if known.size != 2 else (labels == known[1]).astype(np.intp)
+        if not np.count_nonzero(known.take(positions, mode="clip") != labels):
             return known, positions.astype(np.int32)
     present, codes = encode_labels(list(y) if n_rows is None else y, n_rows or len(y))
     united = unite_classes(known, present)

@@ -28,7 +28,7 @@ _ID = re.compile(r"\d{7,}|[\da-f-]{16,}|(user|id)[-_]?\d+|\S+@\S+|https?://\S+",
 
 def as_name(label: object) -> str:
     """A label or a column's name as a string: without padding, with accents composed, and `1` for the number 1.0."""
-    name = spelling(label)
+    name = label if type(label) is str else spelling(label)
     if not name.isascii():
         name = unicodedata.normalize("NFC", name.encode(errors="replace").decode().lstrip("\ufeff"))
     return name.strip().strip("\0")
@@ -86,7 +86,7 @@ class ColumnSample:
 
     @cached_property
     def filled(self) -> list[str]:
-        return [value.strip() for value in self.values if value.strip()]
+        return list(filter(None, map(str.strip, self.values)))
 
     @cached_property
     def distinct(self) -> int:
@@ -115,8 +115,8 @@ class ColumnSample:
     @property
     def prose(self) -> bool:
         """Whether most rows have a value of several words, other than a date or a list of numbers."""
-        worded = sum(not value[0].isdigit() for value in self.filled)
-        return self.words >= 3 and not self.dates and 2 * worded > len(self.values)
+        worded = (not value[0].isdigit() for value in self.filled)
+        return self.words >= 3 and not self.dates and 2 * sum(worded) > len(self.values)
 
     @property
     def ids_or_scores(self) -> bool:

@@ -35,6 +35,7 @@ _AMOUNT_WORDS = {
 }
 _TIME_WORDS = {"at", "created", "date", "datetime", "day", "dt", "epoch", "modified", "month", "on", "period", "stamp"}
 _TIME_WORDS |= {"time", "timestamp", "ts", "unix", "unixtime", "updated", "utc", "when", "yyyymm"}
+_WHOLE, _FRACTION = re.compile(r"-?\d+([.,]0)?"), re.compile(r"[.,]\d*[1-9]")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\W\d]{1,6})\.?")
 
 #: Gives up to so many of a column's values, from all over it.
@@ -180,10 +181,10 @@ class ColumnContent(ColumnSample):
             return Role("category")
         if self._are_dates():
             return Role("date")
-        whole = [cell for cell in cells if re.fullmatch(r"-?\d+([.,]0)?", cell)]
+        whole = list(filter(_WHOLE.fullmatch, cells))
         if len(whole) < _NEARLY_ALL * np.count_nonzero(~np.isnan(self.parsed("point"))):
             return Role("number")
-        if any(re.search(r"[.,]\d*[1-9]", cell) for cell in cells):
+        if len(whole) < len(cells) and any(map(_FRACTION.search, cells)):
             return Role("number")
         has_zeros = 10 * sum(cell[0] == "0" and cell[1:2].isdigit() for cell in whole) > len(whole)
         if is_named_as_id(self.name) or has_zeros:

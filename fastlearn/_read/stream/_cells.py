@@ -96,8 +96,12 @@ class Cells:
 
     def _strings(self, starts: NDArray[np.int32], stops: NDArray[np.int32]) -> list[str]:
         spans = zip(starts.tolist(), stops.tolist(), strict=True)
-        cut = ((a, min(b, a + (1 << 20 if b"[" in self.data[a : a + 2] else 1000))) for a, b in spans)
-        return [self._unquote(self.data[a:b].decode(errors="replace")) for a, b in cut]
+        data, quote = self.data, self.quoting.char
+        cut = [
+            (a, b if b - a <= 1000 else min(b, a + (1 << 20 if b"[" in data[a : a + 2] else 1000))) for a, b in spans
+        ]
+        cells = [data[a:b].decode("utf-8", "replace") for a, b in cut]
+        return list(map(self._unquote, cells)) if self.quoting.escapes or quote in "".join(cells) else cells
 
     def equal_to(self, names: tuple[str, ...]) -> NDArray[np.bool_]:
         """The rows that are the header again, as in files joined by `cat`."""
