@@ -120,8 +120,8 @@ class Census:
     @classmethod
     def of(cls, keyed: Keyed) -> "Census":
         self = cls()
-        self.count(keyed.examples)
         self.add(keyed)
+        self._rows = self._added.copy()
         return self
 
     def count(self, examples: Examples) -> None:

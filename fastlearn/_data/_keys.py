@@ -45,21 +45,23 @@ def remixed(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
     return keys * np.uint32(0x9E3779B1)
 
 
-def fingerprints(rows: Rows, places: NDArray[np.int64] | None = None) -> NDArray[np.uint64]:
-    """A hash of each row's features, or those at some `places`, that is long enough to tell any two rows apart."""
-    starts, stops = (edges if places is None else edges[places] for edges in (rows.starts[:-1], rows.starts[1:]))
-    _fill_fingerprints(
-        starts, stops, rows.columns, rows.values.view(np.uint32), hashes := np.empty(starts.size, np.uint64)
-    )
+def fingerprints(rows: Rows) -> NDArray[np.uint64]:
+    """A hash of each row's features that is long enough to tell any two rows apart."""
+    return _hashes(rows, rows.starts[:-1], rows.starts[1:])
+
+
+def _hashes(rows: Rows, starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.uint64]:
+    hashes = np.empty(starts.size, np.uint64)
+    _fill_fingerprints(starts, stops, rows.columns, rows.values.view(np.uint32), hashes)
     return hashes
 
 
 def has_few_copies(rows: Rows) -> bool:
     """Whether too few rows are equal to move a score, judged by the pairs in a sample, as in the birthday problem."""
     size = min(math.isqrt(_PAIRS * rows.n_rows), rows.n_rows)
-    hashes = np.sort(
-        fingerprints(rows, np.random.default_rng(0).choice(rows.n_rows, size, replace=False, shuffle=False))
-    )
+    places = np.sort(np.random.default_rng(0).choice(rows.n_rows, size, replace=False, shuffle=False))
+    stops = rows.starts[1:][places]  # rows that differ mostly do so in their last entries, which one read fetches
+    hashes = np.sort(_hashes(rows, np.maximum(rows.starts[places], stops - 16), stops))
     return np.count_nonzero(hashes[1:] == hashes[:-1]) < _FEW_COPIES * size**2 / rows.n_rows
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastlearn._compile import I64, I64In, U8In, kernel
 from fastlearn._data import Dataset, Split, Visit
 from fastlearn._learning._plan import HELD_OUT, Plan
 from fastlearn._learning._validation import ValidationRows
@@ -31,6 +33,21 @@ class Schedule:
                 keys, taken = keyed.keys, split.takes(keyed)
                 if found:
                     found.add(keyed, np.flatnonzero(taken))
-            order = order.compress(~taken.take(order)) if split and plan.validation == HELD_OUT else order
+            order = _without(order, taken) if split and plan.validation == HELD_OUT else order
             if len(order):
                 yield keyed.examples, order
+
+
+def _without(order: NDArray[np.int64], taken: NDArray[np.bool_]) -> NDArray[np.int64]:
+    kept = np.empty(order.size, np.int64)
+    return kept[: _list_others(order, taken.view(np.uint8), kept)]
+
+
+@kernel
+def _list_others(order: I64In, taken: U8In, kept: I64) -> int:
+    """Fill in the rows of `order` that are not taken, and return how many they are."""
+    size = 0
+    for i in order:
+        kept[size] = i
+        size += not taken[np.uint64(i)]
+    return size
