@@ -8,6 +8,7 @@ import numpy as np
 import fastlearn as fl
 from data_gen import titles
 from fastlearn._base._model_file import FORMAT_VERSION
+from fastlearn._model._files import saved_size
 
 WORDS = {
     "ham": ["lunch", "Später", "завтра", "ありがとう", "내일", "don't"],
@@ -47,6 +48,13 @@ def fitted():
     model.threshold(texts, two, target=True, f_beta=1)
     yield "threshold", model, "texts"
     yield "compact", model.compact(), "texts"
+    yield "compact-sized", model.compact(size=saved_size(model.compact()) - 200), "texts"
+    for name in ("svm", "nb"):
+        rare = fl.Model(name, char_ngrams=0).fit(
+            [f"{texts[k % 42]} n{k}" for k in range(400)], np.arange(400) % 21 == 2
+        )
+        yield f"rare-{name}", rare, "texts"
+    yield "stream", fl.Model().partial_fit(texts[:20], labels[:20]).partial_fit(texts[20:], labels[20:]), "texts"
     model = fl.Model().fit(texts, labels)
     model.threshold(texts, labels, abstain=True, min_coverage=0.8)
     yield "abstaining", model, "texts"
@@ -74,7 +82,7 @@ def fitted():
     yield "SGDClassifier", fl.SGDClassifier(random_state=0).fit(rows, labels), "rows"
     yield "LinearSVC", fl.Model(fl.LinearSVC(random_state=0)).fit(texts, labels), "texts"
     for name, params in [
-        ("unpenalised", {"C": np.inf}),
+        ("unpenalised", {"solver": "lbfgs", "C": np.inf}),
         ("newton", {"solver": "newton"}),
         ("sgd", {"solver": "sgd", "l1": 0.01}),
         ("lasso", {"l1": 0.01}),
