@@ -43,8 +43,8 @@ def _sizes(data: Split, classes: int, calls: int) -> Rows:
     for size in SIZES:
         cut = batches(data, size, min(calls * size, 100 * calls))
         for name, pair in _PAIRS.items():
-            runs = in_turns(*(_stream(make, cut, classes) for make in pair), tries=3)
-            ours, theirs = (run.scored(run.result.score(data.X_test[:20_000], data.y_test[:20_000])) for run in runs)
+            runs = in_turns(*(_stream(make, cut, classes) for make in pair), tries=5 if classes == 2 else 3)
+            ours, theirs = (run.scored(run.result.score(data.X_test, data.y_test)) for run in runs)
             workload = f"`{name}.partial_fit`, {size:,} row{'s' * (size > 1)}, {classes} classes"
             yield Row(workload, f"scikit-learn's `{type(theirs.result).__name__}`", ours, theirs)
 
@@ -90,5 +90,5 @@ def _theirs(texts: list[str], labels: list[str]) -> Run:
 )
 def messages() -> Rows:
     data = corpus("sms_spam")
-    ours, theirs = in_turns(lambda: _ours(data.X, data.y), lambda: _theirs(data.X, data.y), warm=True)
+    ours, theirs = in_turns(lambda: _ours(data.X, data.y), lambda: _theirs(data.X, data.y), tries=21)
     yield Row("`Model.predict`, then `partial_fit`, one message", "Vowpal Wabbit's Python API", ours, theirs)
