@@ -21,10 +21,13 @@ _NEEDED_LATE = (
     "_records._decode",
     "_class_counts.add_counts",
     "_kernels._score_one_output",
+    "_link_fit._softmax_sums",
     "_class_counts._fill_divergences",
     "_best_scores._fill_all",
     "_top_features._keep_largest",
     "_kernels.read_weights",
+    "_census._fill_taken",
+    "_schedule._list_others",
 )
 
 

@@ -10,6 +10,7 @@ import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numba
 import numpy as np
 import pytest
@@ -410,3 +411,12 @@ def test_batch_a_save_load_batch_b_equals_a_then_b_bit_for_bit(model, first, tmp
     model.save(tmp_path / "m.fl")
     for resumed in (fl.load(tmp_path / "m.fl"), pickle.loads(pickle.dumps(model)), model):
         assert_array_equal(resumed.partial_fit(B, b).predict_proba(B), straight.predict_proba(B))
+
+
+@each([*STREAMING[:-1], fl.Model(), fl.Model("nb")])
+def test_a_model_that_joblib_has_mapped_read_only_goes_on_learning(model, tmp_path):
+    X, y = counts()
+    X = [" ".join(f"w{j}" for j in row.indices) for row in X] if isinstance(model, fl.Model) else X
+    joblib.dump(model.partial_fit(X, y), tmp_path / "m.joblib")
+    mapped = joblib.load(tmp_path / "m.joblib", mmap_mode="r")
+    assert_array_equal(mapped.partial_fit(X, y).predict_proba(X), model.partial_fit(X, y).predict_proba(X))

@@ -86,7 +86,7 @@ def libraries_loaded_by(code):
 
 @pytest.mark.parametrize(
     "code",
-    ["def f(): import_module('fastlearn._cluster')", "NAME = 'cluster'; importlib.import_module(f'fastlearn.{NAME}')"],
+    ["def f(): import_module('fastlearn._cluster')", "NAME = '_cluster'; importlib.import_module(f'fastlearn.{NAME}')"],
 )
 def test_an_import_by_a_string_is_seen(code):
     assert list(imports_of(ast.parse(code))) == ["fastlearn._cluster"]

@@ -41,6 +41,8 @@ class Predictor:
     total_weight: float = 0.0
     #: Rows learned in the latest run, and the accuracy then on rows that it had not learned.
     curve: list[tuple[int, float]] = field(default_factory=list)
+    #: Whether validation rows had been learned before. They still calibrate well, but their scores are too good.
+    has_replayed: bool = False
     #: Whether training has said that the table is full. It is not saved.
     is_full: bool = False
     #: The classes that `_index` last saw, and what it gave.
@@ -120,7 +122,7 @@ class Predictor:
     def validation(self) -> dict[str, Any] | None:
         """The scores on the validation rows, beside the accuracy of always answering the largest class."""
         calibration = self.learner.calibration
-        if not calibration or not (scores := calibration.quality()):
+        if self.has_replayed or not calibration or not (scores := calibration.quality()):
             return None
         baseline = round(float(self.validated_priors.max()), 10)
         return {"rows": calibration.n_rows, "log_loss": scores[0], "precision_at_1": scores[1], "baseline": baseline}
@@ -292,6 +294,7 @@ class Predictor:
             "layout": self.layout,
             "curve": np.array(self.curve, np.float64).reshape(-1, 2),
             "rows": self.rows,
+            "replayed": self.has_replayed or None,
             "total_weight": self.total_weight,
         }
 
@@ -316,4 +319,4 @@ class Predictor:
         decision = Decision.restore(state.section("decision"), len(learner.classes))
         layout, rows, total_weight = state.value("layout", dict), state.integer("rows"), state.number("total_weight", 0)
         curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
-        return cls(features, learner, decision, layout, rows, total_weight, curve)
+        return cls(features, learner, decision, layout, rows, total_weight, curve, "replayed" in state)

@@ -157,6 +157,11 @@ class OnlineLearner(Learner):
         """Drop all but these rising slots from the tables, in place, and number them from 0."""
         raise NotImplementedError
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """joblib may map a pickle's arrays read-only, and kernels write to them."""
+        arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+        self.__dict__ = state | {name: np.require(array, requirements="W") for name, array in arrays.items()}
+
     # The stages of `run_passes`. On one machine the `sample` is all of the `data`.
 
     def measure(self, data: DataStats, sample: Dataset) -> None:

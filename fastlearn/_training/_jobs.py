@@ -52,6 +52,8 @@ def train_more(
         if forgets and not insists:
             check_nothing_is_forgotten(learner, corpus.stats.labels.totals, corpus.stats.n_rows, replay is not None)
         fit(corpus, learner)
+    if replay is not None and forgets:
+        predictor.has_replayed, predictor.curve = True, []
 
 
 def train_with_checkpoints(

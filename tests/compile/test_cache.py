@@ -43,10 +43,10 @@ COMPILED, LOADED = ["compiling", "2"], ["2"]
 def package(tmp_path):
     copy = tmp_path / "fastlearn"
     shutil.copytree(Path(fastlearn.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
-    for family in ("features", "linear"):
+    for family in ("_features", "_linear"):
         (copy / family / "__init__.py").write_text("")
-    (copy / "features/_advance.py").write_text(KERNEL)
-    (copy / "linear/_step.py").write_text(STEP.format(1))
+    (copy / "_features/_advance.py").write_text(KERNEL)
+    (copy / "_linear/_step.py").write_text(STEP.format(1))
     return copy
 
 
@@ -74,14 +74,14 @@ def run(start):
 
 def test_the_cache_is_used_until_a_constant_in_another_package_changes(run, package):
     assert (run(), run()) == (COMPILED, LOADED)
-    (package / "linear/_step.py").write_text(STEP.format(5))
+    (package / "_linear/_step.py").write_text(STEP.format(5))
     assert run() == ["compiling", "6"]
 
 
 @pytest.mark.parametrize("ending", ["nbi", "nbc"])
 def test_a_truncated_cache_file_is_replaced(run, package, ending):
     run()
-    (path,) = package.glob(f"features/__pycache__/*.{ending}")
+    (path,) = package.glob(f"_features/__pycache__/*.{ending}")
     path.write_bytes(path.read_bytes()[:40])
     assert (run(), run()) == (COMPILED, LOADED)
 
@@ -97,7 +97,7 @@ def test_a_user_who_can_keep_no_kernel_is_told(run):
 
 
 def test_a_package_that_cannot_be_written_to_caches_in_the_users_folder(run, package):
-    (package / "features/__pycache__").write_text("a file, so that no folder can be made")
+    (package / "_features/__pycache__").write_text("a file, so that no folder can be made")
     assert (run(), run()) == (COMPILED, LOADED)
 
 
@@ -114,7 +114,7 @@ def test_a_package_that_cannot_be_written_to_caches_in_the_users_folder(run, pac
 def test_with_other_private_names_numbas_own_cache_serves_and_is_never_stale(run, package, change):
     run(change), run(change)
     assert run(change) == LOADED
-    (package / "linear/_step.py").write_text(STEP.format(5))
+    (package / "_linear/_step.py").write_text(STEP.format(5))
     assert run(change) == ["compiling", "6"]
 
 

@@ -132,7 +132,8 @@ def test_an_update_that_would_forget_other_classes_is_refused_unless_it_insists(
     command("update", saved, new_file, "-o", tmp_path / "new.fl", "--no-replay")
     assert len(fl.load(tmp_path / "new.fl").classes_) == 10
     test = topics(2000, [f"old{k}x" for k in range(8)], seed=1)
-    assert model.score(*test) - model.update(new_file, replay=old_file).score(*test) < 0.03
+    assert model.score(*test) - model.update(new_file, replay=old_file, output=saved).score(*test) < 0.03
+    assert model.validation_ is None and fl.load(saved).validation_ is None  # it knew the replayed rows
 
 
 @pytest.mark.parametrize("rows", [5, 40, 1000])

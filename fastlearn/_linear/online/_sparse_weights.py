@@ -238,7 +238,6 @@ class SparseWeights:
 
     def keep(self, slots: NDArray[np.integer]) -> None:
         """As `Weights.keep`. The lists that are dropped become gaps."""
-        self.scales = np.require(self.scales, requirements="W")
         keep_rows(self._places, slots, self.slots)
         keep_rows(self.scales, slots, self.slots)
         self.slots, owners = len(slots), np.flatnonzero(self._places)
@@ -299,7 +298,7 @@ class SparseWeights:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may map a pickle's arrays read-only, and kernels take these as writable.
-        writable = ("_words", "_places", "_counts", "bias")
+        writable = ("_words", "_places", "_counts", "scales", "bias")
         self.__dict__ = state | {name: np.require(state[name], requirements="W") for name in writable}
         self._reserve = self._words
 

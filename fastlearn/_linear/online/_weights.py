@@ -226,7 +226,6 @@ class Weights:
     def keep(self, slots: NDArray[np.integer]) -> None:
         """Drop all but these rising slots, of which none may be centred."""
         self._changed()
-        self.scales = np.require(self.scales, requirements="W")
         keep_rows(self.state, slots, self.slots)
         keep_rows(self.scales, slots, self.slots)
         self.slots = len(slots)
@@ -301,7 +300,7 @@ class Weights:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may map a pickle's arrays read-only, and kernels take these as writable.
         self.__dict__ = state | {
-            name: np.require(state[name], requirements="W") for name in ("state", "bias", "scalars")
+            name: np.require(state[name], requirements="W") for name in ("state", "scales", "bias", "scalars")
         }
         self._buffers = buffers_for(self.outputs)
 
