@@ -13,21 +13,20 @@ from fastlearn._system import core_count
 from fastlearn._training import recipe_for
 
 _ALWAYS = ("_read", "_features", "_inference", "_training", "metrics")
-# Kernels that a usual training needs after it has read its rows, the slowest to compile first.
+# Kernels that a usual training needs after it has read its rows: the slowest two, and then the last needed first, so
+# that the two processes meet in the middle.
 _NEEDED_LATE = (
     "_kernels._one_by_adagrad",
     "_spans._find",
-    "_weighting._by_slots",
-    "_records._decode",
-    "_class_counts.add_counts",
-    "_kernels._score_one_output",
-    "_link_fit._softmax_sums",
-    "_class_counts._fill_divergences",
-    "_best_scores._fill_all",
-    "_top_features._keep_largest",
+    "_packing._pack",
+    "_naming._hash_letters",
     "_kernels.read_weights",
-    "_census._fill_taken",
-    "_schedule._list_others",
+    "_top_features._keep_largest",
+    "_link_fit._softmax_sums",
+    "_best_scores._fill_all",
+    "_kernels._score_one_output",
+    "_class_counts._fill_divergences",
+    "_class_counts.add_counts",
 )
 
 
