@@ -220,8 +220,8 @@ class Census:
         bars = np.where(known, exact, np.multiply(shares, _KEYS)).astype(np.int64)
         values, classes = np.unique(keys, return_counts=True)
         shared = values[classes > 1]
-        shared = shared[np.isin(shared, keys[keys < bars[strata]])].astype(np.uint32)
-        return Split(self._column, bars, shared, chosen, self._rows)
+        shared = shared[np.isin(shared, keys[keys < bars[strata]])]
+        return Split(self._column, bars, shared.astype(np.uint32), chosen, self._rows)
 
 
 @inlined

@@ -62,7 +62,7 @@ def has_few_copies(rows: Rows) -> bool:
     places = np.sort(np.random.default_rng(0).choice(rows.n_rows, size, replace=False, shuffle=False))
     stops = rows.starts[1:][places]  # rows that differ mostly do so in their last entries, which one read fetches
     hashes = np.sort(_hashes(rows, np.maximum(rows.starts[places], stops - 16), stops))
-    return np.count_nonzero(hashes[1:] == hashes[:-1]) < _FEW_COPIES * size**2 / rows.n_rows
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1])) < _FEW_COPIES * size**2 / rows.n_rows
 
 
 def _salt(seed: int) -> np.uint64:

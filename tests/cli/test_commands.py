@@ -96,7 +96,9 @@ def test_update_threshold_compact_and_a_report(run, folder):
     scores = json.loads(run("evaluate strict.fl test.tsv --json --against small.fl --report r.html").stdout)
     assert scores["classes"]["neg"]["precision"] >= 0.99
     assert scores["against"]["accuracy"] == pytest.approx(scores["accuracy"], abs=0.02)
-    assert "overlong" in (folder / "r.html").read_text() and "Rows learned" in (folder / "r.html").read_text()
+    assert "overlong" in (folder / "r.html").read_text()
+    run("evaluate m.fl test.tsv --report first.html")  # after a replay, the learning curve would be too good
+    assert ["Rows learned" in (folder / name).read_text() for name in ("first.html", "r.html")] == [True, False]
 
 
 def test_explain_names_words(run):
