@@ -8,7 +8,7 @@ import fastlearn as fl
 from ._inputs import Split, generated_matrix, sized
 from .convergence import LEARNERS, hinge_loss, log_loss, one_pass
 
-SIZES = (1, 32, 256, 2048)
+SIZES = sized(quick=(32,), full=(1, 32, 256, 2048))
 _ROWS = sized(quick=256, full=20_480)
 
 
