@@ -1,5 +1,6 @@
 """What training yields, and how it predicts."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -50,8 +51,8 @@ class Predictor:
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Predictor":
-        """The predictor of numeric rows that a fitted classifier makes. It takes over the classifier."""
-        learner = learner_of(classifier)
+        """The predictor of numeric rows that a fitted classifier makes. It shares the weights, and changes nothing."""
+        learner = copy.copy(learner_of(classifier))  # the copy gives up its columns
         total = float(learner.class_totals.sum())
         layout: dict[str, Any] = {"matrix_width": learner.width} if learner.fixed_width else {}
         if learner.feature_names is not None:

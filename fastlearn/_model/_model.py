@@ -499,14 +499,14 @@ def fitted(
 def candidate(model: Model | Classifier) -> Candidate:
     """A model, or a fitted classifier of numeric rows, as a comparison takes it."""
     if isinstance(model, Classifier):
-        model = _model_of(copy.copy(model))
+        model = _model_of(model)
     if not isinstance(model, Model):
         raise ParameterError(f"Only fastlearn's models and classifiers can be compared; got a {type(model).__name__}.")
     return Candidate(model._state, model.threads, model._path, model._batch, model._evaluation)
 
 
 def _model_of(classifier: Classifier) -> Model:
-    """A `Model` of numeric rows, which takes over the classifier."""
+    """A `Model` of numeric rows, which shares the classifier's weights."""
     return Model(clone(classifier))._become(inference.Predictor.of(classifier))
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn import ensemble, linear_model, naive_bayes
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -86,6 +87,14 @@ def test_a_bag_averages_its_members_margins():
         for bags, linear in ((fl.ensemble, fl.linear_model), (ensemble, linear_model))
     )
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-2)
+
+
+def test_comparing_leaves_the_columns_of_a_wide_matrix_as_they_were():
+    y = np.arange(60) % 2
+    X = sparse.csr_matrix((np.ones(60), 7 + 500_000 * y, np.arange(61)), (60, 1 << 20))
+    models = {"svm": fl.LinearSVM().fit(X, y), "nb": fl.MultinomialNB().fit(X, y)}
+    assert [scores["accuracy"] for scores in fl.compare(models, X, y).values()] == [1, 1]
+    assert [(model.n_features_in_, model.score(X, y)) for model in models.values()] == [(1 << 20, 1)] * 2
 
 
 def test_bare_classifiers_are_compared_and_left_as_they_were():
