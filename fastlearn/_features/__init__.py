@@ -1,6 +1,7 @@
 """Features from text and from tables."""
 
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
+from fastlearn._features._joined import JoinedFeatures
 from fastlearn._features._keys import category_keys, number_names, table_numbers
 from fastlearn._features._names import FeatureNames
 from fastlearn._features._naming import LEAST_ROWS

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -58,6 +58,11 @@ class FeatureExtractor(ABC):
 
     @abstractmethod
     def extract(self, inputs: Inputs) -> Rows: ...
+
+    @property
+    def extraction(self) -> Hashable:
+        """Equal for extractors that can share their extracted rows. None if `transform` changes those."""
+        return None
 
     def watch(self) -> Callable[[Any], Iterator[str]] | None:
         """What is called with each batch of a later input, and gives warnings if it is unlike the training data."""

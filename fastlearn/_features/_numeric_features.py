@@ -17,7 +17,7 @@ from fastlearn.errors import DataError
 class NumericFeatures(FeatureExtractor):
     """The columns of a matrix, as they are."""
 
-    kind = "numeric"
+    kind = extraction = "numeric"
 
     def __init__(self, columns: ColumnIndex) -> None:
         self._columns = columns

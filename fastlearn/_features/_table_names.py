@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -69,6 +69,13 @@ class TableNames(FeatureNames):
             self._whole_rows.merge(other._whole_rows)
         else:
             vars(self).update(vars(copy.copy(other)))
+
+    def unite(self, others: Iterable[Any]) -> None:
+        """Add the names that other models of the same table have found."""
+        for other in others:
+            self.names = self.names | other.names
+            for column, words in other.words.items():
+                self.words[column].names = self.words[column].names | words.names
 
     def weigh_columns(self, probabilities: Callable[[Table], NDArray[np.float64]], most_rows: int) -> None:
         """Note how far the probabilities move when each column's cells go to other rows."""

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,10 @@ class TableFeatures(FeatureExtractor):
         lengths = np.stack([np.diff(rows.starts) for rows in words], axis=1).astype(np.uint32).ravel()
         header = Rows(np.arange(inputs.n_rows + 1) * len(words), lengths, np.ones(lengths.size, np.float32), 0)
         return side_by_side([header, cells, *words], cells.width)
+
+    @property
+    def extraction(self) -> Hashable:
+        return self.columns, self._cells.truths_are_bits, *(part.rules for part in self._texts)
 
     def watch(self) -> ColumnWatch | None:
         usual = self._cells.usual

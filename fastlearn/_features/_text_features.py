@@ -33,7 +33,7 @@ class TextFeatures(FeatureExtractor):
     costly = True
 
     def __init__(self, rules: Rules, weighting: Weighting, vocabulary: Vocabulary, names: FeatureNames | None) -> None:
-        self._rules, self._weighting, self._vocabulary, self.names = rules, weighting, vocabulary, names
+        self.rules, self._weighting, self._vocabulary, self.names = rules, weighting, vocabulary, names
         self.normalised = weighting.norm == L2
 
     @classmethod
@@ -52,7 +52,7 @@ class TextFeatures(FeatureExtractor):
 
     @property
     def bits(self) -> int:
-        return self._rules.bits
+        return self.rules.bits
 
     @property
     def frequencies(self) -> Frequencies:
@@ -63,7 +63,7 @@ class TextFeatures(FeatureExtractor):
             raise DataError(
                 f"This model was trained on text, but was given a {'table' if inputs.kind == 'table' else 'matrix'}."
             )
-        return count_features(inputs, self._rules)
+        return count_features(inputs, self.rules)
 
     def observe(self, rows: Rows, counted: bool = False) -> None:
         if counted:
@@ -77,8 +77,8 @@ class TextFeatures(FeatureExtractor):
             self.names.merge(other.names)
 
     def fresh(self, observed: bool) -> "TextFeatures":
-        frequencies = self.frequencies if observed else Frequencies(self._rules.bits)
-        return TextFeatures(self._rules, self._weighting, Vocabulary(frequencies), copy.copy(self.names))
+        frequencies = self.frequencies if observed else Frequencies(self.rules.bits)
+        return TextFeatures(self.rules, self._weighting, Vocabulary(frequencies), copy.copy(self.names))
 
     def wanted_width(self, among: Rows | None) -> int:
         return int(np.count_nonzero(self.frequencies.table)) if among is None else self.width + among.nnz // 2
@@ -104,7 +104,7 @@ class TextFeatures(FeatureExtractor):
 
     def of_message(self, text: str, most: int = 0) -> tuple[Rows, float] | None:
         data = text.encode("utf-8", "replace")
-        if not (row := count_message(data, self._rules)):
+        if not (row := count_message(data, self.rules)):
             return None
         if most:
             if not self._vocabulary.count_and_admit(row.columns[: row.starts.item(1)], most):
@@ -115,7 +115,7 @@ class TextFeatures(FeatureExtractor):
 
     def subset(self, slots: NDArray[np.integer]) -> "TextFeatures":
         names = self.names and self.names.without_rows()
-        return TextFeatures(self._rules, self._weighting, self._vocabulary.keeping(slots), names)
+        return TextFeatures(self.rules, self._weighting, self._vocabulary.keeping(slots), names)
 
     def well_attested(self, least_rows: int) -> NDArray[np.bool_]:
         return self._vocabulary.slot_frequencies >= least_rows
@@ -138,7 +138,7 @@ class TextFeatures(FeatureExtractor):
     def find_names(self, slots: NDArray[np.integer], rows: Texts | None) -> None:
         if self.names:
             wanted = self._vocabulary.buckets_of(slots)
-            self.names.renew(wanted, {} if rows is None else phrase_names(rows, wanted, self._rules, to_save=True))
+            self.names.renew(wanted, {} if rows is None else phrase_names(rows, wanted, self.rules, to_save=True))
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
         return (
@@ -148,17 +148,17 @@ class TextFeatures(FeatureExtractor):
     def attribute(self, inputs: Texts, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
         buckets, sums = self._vocabulary.buckets_of(slots), defaultdict[str, float](float)
         by_bucket = dict(zip(buckets.tolist(), amounts.tolist(), strict=True))
-        spans = find_spans(inputs, self._rules, buckets)
+        spans = find_spans(inputs, self.rules, buckets)
         occurrences = Counter(spans.buckets.tolist())
         for name, bucket in zip(spans.names(slice(None)), spans.buckets.tolist(), strict=True):
             sums[name] += by_bucket[bucket] / occurrences[bucket]
         return sums
 
     def info(self) -> dict[str, Any]:
-        return self._rules.stated()
+        return self.rules.stated()
 
     def dump(self) -> dict[str, Any]:
-        parts = {"rules": self._rules._asdict(), "weighting": self._weighting._asdict()}
+        parts = {"rules": self.rules._asdict(), "weighting": self._weighting._asdict()}
         return {"kind": self.kind, **parts, "vocabulary": self._vocabulary.dump()}
 
     @classmethod

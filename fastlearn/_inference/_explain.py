@@ -19,15 +19,16 @@ def top_words(predictor: Predictor, top: int) -> dict[str, list[tuple[str, float
         # Files of formats 1 to 3 name rarer features if their classes are small.
         least_rows = min(LEAST_ROWS, 1 + predictor.rows // len(predictor.learner.classes) // 25)
     slots, weights = top_features(predictor.learner, predictor.features, least_rows)
-    labels = [""] if predictor.learner.importances() is not None else predictor.names
+    are_shares = predictor.learner.importances() is not None
+    labels = [""] if are_shares else predictor.names
     found: dict[str, list[tuple[str, float]]] = {}
     for label, own_slots, own_weights in zip(labels, slots, weights.tolist(), strict=False):
         if (names := predictor.features.slot_names(own_slots[own_slots >= 0])) is not None:
             words: dict[str, float] = {}
             for name, weight in zip(names, own_weights, strict=False):
-                if name and len(words) < top:
-                    words.setdefault(name, weight)
-            found[label] = list(words.items())
+                if name and (are_shares or name not in words):  # each member of a mean has its own slot for a name
+                    words[name] = words.get(name, 0) + weight
+            found[label] = sorted(words.items(), key=lambda item: -item[1])[:top]
     return found
 
 

@@ -1,18 +1,19 @@
 """What training yields, and how it predicts."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import Section, current_monitor, dump_estimator, restore_estimator
+from fastlearn._base import Section, current_monitor, dump_estimator
 from fastlearn._data import Batch, Inputs, Labels, Rows
-from fastlearn._features import EXTRACTORS, LEAST_ROWS, FeatureExtractor, NumericFeatures
+from fastlearn._features import EXTRACTORS, LEAST_ROWS, FeatureExtractor, JoinedFeatures, NumericFeatures
 from fastlearn._inference._compact import CompactLinear
 from fastlearn._inference._decision import Decision
+from fastlearn._inference._mean import MeanLearner, restore_learner
 from fastlearn._inference._top_features import top_features
 from fastlearn._labels import LabelIndex, class_factors, spelling
 from fastlearn._learning import Classifier, Learner, learner_of
@@ -287,9 +288,10 @@ class Predictor:
     def dump(self) -> dict[str, Any]:
         self.find_names()
         learner, names = self.learner, self.features.for_saving().names
+        key = "compact" if self.is_compact else "mean" if isinstance(learner, MeanLearner) else "learner"
         return {
             "features": self.features.dump(),
-            **({"compact": learner.dump()} if self.is_compact else {"learner": dump_estimator(learner.estimator)}),
+            key: dump_estimator(learner.estimator) if key == "learner" else learner.dump(),
             "decision": self.decision.dump(),
             "words": names and names.dump(),
             "layout": self.layout,
@@ -301,23 +303,43 @@ class Predictor:
 
     @classmethod
     def restore(cls, state: Section) -> "Predictor":
-        saved = state.section("features")
-        features = (EXTRACTORS.get(saved.value("kind", str)) or saved.refuse("is of no known kind")).restore(saved)
+        features = _restore_features(state.section("features"))
         if "words" in state:
             features.names = features.names_type.restore(state.section("words"))
-        if "compact" in state:
-            learner: Learner = CompactLinear(None)
+        if isinstance(features, JoinedFeatures):
+            learner: Learner = MeanLearner.of_saved(state.section("mean"), features)
+        elif "compact" in state:
+            learner = CompactLinear(None)
             learner.restore(state.section("compact"))
-        elif (
-            isinstance(estimator := restore_estimator(state.section("learner")), Classifier)
-            and estimator.__sklearn_is_fitted__()
-        ):
-            learner = learner_of(estimator)
         else:
-            state.refuse("has no trained learner")
+            learner = restore_learner(state.section("learner"))
         if learner.columns.width > max(features.width, 1):
             state.refuse("has weights for features that it lacks")
         decision = Decision.restore(state.section("decision"), len(learner.classes))
         layout, rows, total_weight = state.value("layout", dict), state.integer("rows"), state.number("total_weight", 0)
         curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
         return cls(features, learner, decision, layout, rows, total_weight, curve, "replayed" in state)
+
+
+def mean_of(predictors: Sequence[Predictor]) -> Predictor:
+    """The plain mean of the probabilities of some models of one table or matrix. It shares their weights.
+
+    They must have the same classes, and `extract` alike. The one that has learned most rows speaks for the data.
+    """
+    first, *others = members = sorted(predictors, key=lambda predictor: -predictor.rows)
+    if not others:
+        return first
+    assert first.features.extraction is not None
+    assert all((other.names, other.features.extraction) == (first.names, first.features.extraction) for other in others)
+    features = JoinedFeatures([member.features for member in members])
+    learner = MeanLearner(features, [member.learner for member in members])
+    return Predictor(features, learner, first.decision, dict(first.layout), first.rows, first.total_weight)
+
+
+def _restore_features(state: Section) -> FeatureExtractor:
+    if "members" not in state:
+        return (EXTRACTORS.get(state.value("kind", str)) or state.refuse("is of no known kind")).restore(state)
+    members = list(map(_restore_features, state.sections("members")))
+    if len({member.extraction for member in members}) != 1 or members[0].extraction is None:
+        state.refuse("has members that read different inputs")
+    return JoinedFeatures(members)
