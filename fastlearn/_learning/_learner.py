@@ -194,6 +194,10 @@ class Learner(ABC):
         """If `scores` is linear in which values are above a threshold: the weights, and that threshold."""
         return None
 
+    def tree_form(self) -> Any:
+        """The model as a `TreeForm`, if it is a sum over trees. With it, a `Model` can be explained and exported."""
+        return None
+
     def link(self) -> Link:
         """What turns the linear form's scores into probabilities."""
         return Link()
