@@ -30,6 +30,7 @@ FORMATS = {
 }
 NUMERIC_FORMATS = [name for name, format in FORMATS.items() if format.kind == "numeric"]
 FORMAT_BY_EXTENSION = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
+LABEL_BY = ("file", "folder")
 
 Column = str | int
 Columns = Column | Sequence[Column] | None
@@ -54,6 +55,7 @@ class ReadOptions:
 
     format: str | None = _option("NAME", "csv, tsv, jsonl, parquet, svmlight, fasttext, vw, text or folder.")
     label: Columns = _option("COL[,COL]", "The label's column, by name or position from 1; or a 0/1 column for each.")
+    label_by: str | None = _option("file|folder", "Label each row with the name of its file, or of its file's folder.")
     text: Columns = _option("COL[,COL]", "The text's columns.", in_fit=True)
     features: Columns = _option("auto|COL[,COL]", "Learn from every usable column, or from these.", in_fit=True)
     categorical: Columns = _option("COL[,COL]", "Columns to learn from as categories.", in_fit=True)
@@ -83,6 +85,10 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
             raise ParameterError(f"format must be one of {', '.join(FORMATS)}; got {self.format!r}.")
+        if self.label_by not in (None, *LABEL_BY):
+            raise ParameterError(f"label_by must be 'file' or 'folder'; got {self.label_by!r}.")
+        if self.label_by and self.label is not None:
+            raise ParameterError("--label-by takes the labels from names, so it cannot go with --label.")
         for name in COLUMN_OPTIONS:
             if isinstance(given := getattr(self, name), Iterable) and not isinstance(given, str | bytes):
                 object.__setattr__(self, name, tuple(given))

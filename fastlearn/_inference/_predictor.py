@@ -100,7 +100,8 @@ class Predictor:
     @property
     def schema(self) -> dict[str, Any]:
         """What a reader needs to read a file for this model."""
-        return {**self.layout, "kind": self.features.kind, "multi_label": self.decision.multi_label}
+        classes = {"classes": self.names} if "label_by" in self.layout else {}
+        return {**self.layout, "kind": self.features.kind, "multi_label": self.decision.multi_label, **classes}
 
     @property
     def is_compact(self) -> bool:

@@ -21,7 +21,9 @@ from fastlearn._values import spelling
 from fastlearn.errors import ParameterError
 
 
-def read_batches(data: Any, batch_size: int = 10_000, **reading: Any) -> Iterator[tuple[Any, Any]]:
+def read_batches(
+    data: Any, batch_size: int = 10_000, *, labelled: bool = True, **reading: Any
+) -> Iterator[tuple[Any, Any]]:
     r"""Stream labelled files as `(inputs, labels)`, with `batch_size` rows in each batch but the last.
 
     `data` is a path, a pattern, a folder, "-" for stdin, a binary file, a DataFrame, or a list of those. The other
@@ -30,7 +32,8 @@ def read_batches(data: Any, batch_size: int = 10_000, **reading: Any) -> Iterato
 
     `inputs` is a sequence of strings, or for svmlight and Vowpal Wabbit a scipy CSR matrix, as wide as the widest
     row so far. For a whole table it is an Arrow table of the columns that are used.
-    `labels` is an array of strings, or a list of lists once the data is known to be multi-label.
+    `labels` is an array of strings, or a list of lists once the data is known to be multi-label. Without
+    `labelled`, the files need no labels and are read as `predict` reads them, and `labels` is None.
 
     >>> import io
     >>> file = io.BytesIO(b"label,text\npos,a fine film\nneg,a dull one\npos,superb\n")
@@ -40,21 +43,24 @@ def read_batches(data: Any, batch_size: int = 10_000, **reading: Any) -> Iterato
     ['superb'] ['pos']
     """
     check_integer("batch_size", batch_size, 1)
-    return _for_users(Reader(data, ReadOptions.of(reading), live=True), int(batch_size))
+    check_flag("labelled", labelled)
+    return _for_users(Reader(data, ReadOptions.of(reading), bool(labelled), live=True), int(batch_size))
 
 
 def _for_users(reader: Reader, size: int) -> Iterator[tuple[Any, Any]]:
     width, warned = 1, False
     for batch in rebatch(iter(reader), size):
-        assert batch.labels is not None
         if not warned and (batch.row_weights != 1).any():
             current_monitor().warn("These rows have importances, which are left out here. fastlearn.train uses them.")
             warned = True
         inputs = batch.inputs.for_users()
-        labels = np.array(list(map(spelling, batch.labels.names)), object)[batch.labels.codes]
         if hasattr(inputs, "resize"):
             width = max(width, inputs.shape[1])
             inputs.resize(batch.n_rows, width)
+        if batch.labels is None:
+            yield inputs, None
+            continue
+        labels = np.array(list(map(spelling, batch.labels.names)), object)[batch.labels.codes]
         if reader.layout["multi_label"]:
             yield inputs, [labels[start:stop].tolist() for start, stop in pairwise(batch.labels.starts.tolist())]
         else:

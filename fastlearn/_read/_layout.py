@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fastlearn._data import ROLES, TableColumn
-from fastlearn._reading import FORMATS, Quoting, ReadOptions, is_delimiter, is_encoding
+from fastlearn._read._path_labels import Offer
+from fastlearn._reading import FORMATS, LABEL_BY, Quoting, ReadOptions, is_delimiter, is_encoding
 from fastlearn._system import listed, printable
 
 #: The keys and values of the `key=value` folders that a file is in.
@@ -54,6 +55,8 @@ class _SavedFields:
     label_names: tuple[str, ...] = ()
     #: The key of the `key=value` folders that give the label, in place of a column.
     label_key: str | None = None
+    #: "file" or "folder", if the label is the name of that.
+    label_by: str | None = None
     #: Whether label cells are printed lists, such as `['a', 'b']`.
     printed_lists: bool = False
     #: If the labels are 0/1 vectors, their length.
@@ -90,8 +93,8 @@ class Layout(_SavedFields):
     quoting: Quoting = Quoting()  # noqa: RUF009 - it is a tuple
     #: For JSON, the keys that lead to each column.
     paths: tuple[tuple[str, ...], ...] = ()
-    #: This file's value of `label_key`.
-    partition_value: str | None = None
+    #: The label of all this file's rows: its value of `label_key`, or the name that `label_by` asks for.
+    path_label: str | None = None
     #: Labels that the model knows by another name. "" is no label.
     renamed: tuple[tuple[str, str], ...] = ()
     #: Punctuation that may follow a fastText label, and is no part of it.
@@ -126,6 +129,8 @@ class Layout(_SavedFields):
     @property
     def label_title(self) -> str:
         """Where the labels are, as messages name it."""
+        if self.label_by:
+            return f"the {self.label_by}'s name"
         if self.label_key is not None:
             return f"the folders' '{printable(self.label_key, 40)}'"
         return listed(map(self.column, self.label_columns), 8)
@@ -180,6 +185,7 @@ class Layout(_SavedFields):
             "label_columns": [column + 1 for column in self.label_columns] if self.label_names else None,
             "label_names": list(self.label_names),
             "label_key": self.label_key,
+            "label_by": self.label_by,
             "printed_lists": self.printed_lists,
             "vector_length": self.vector_length,
             "class_names": list(self.class_names),
@@ -215,6 +221,8 @@ class TrainingSchema(_SavedFields):
     some_labels: frozenset[str] = frozenset()
     #: The column of weights, if the reader is told that the rows are `weighted` as in training.
     weight: str | None = None
+    #: The model's classes, if it has `label_by`.
+    classes: frozenset[str] = frozenset()
 
     @classmethod
     def restore(cls, saved: object) -> "TrainingSchema":
@@ -251,6 +259,8 @@ class TrainingSchema(_SavedFields):
             label_columns=tuple(column - 1 for column in labels),
             label_names=tuple(label_names),
             label_key=get("label_key", str),
+            label_by=get("label_by", str) if get("label_by", str) in LABEL_BY else None,
+            classes=frozenset(get_list("classes", str)),
             printed_lists=bool(get("printed_lists", bool)),
             vector_length=max(get("vector_length", int) or 0, 0),
             class_names=tuple(get_list("class_names", str)),
@@ -276,10 +286,21 @@ class ReadContext:
     member: str | None = None
     #: Runs of lines from all over a large file. Without them, its columns are judged by its head.
     windows: tuple[bytes, ...] = ()
+    #: "file" or "folder" if this file's rows are labelled by a name, and that name.
+    label_by: str | None = None
+    path_label: str | None = None
+    offer: Offer = Offer()  # noqa: RUF009 - it is a tuple
+
+    @property
+    def holds_labels(self) -> bool:
+        """Whether labels are to be found in the rows."""
+        return self.labelled and not self.label_by
 
     def layout(self, format: str, *, lists: bool = False, **fields: Any) -> Layout:
         """A layout with the label settings that apply. `lists` says that the file itself holds lists of labels."""
         asked, separator = self.options.multi_label, self.options.label_separator
+        if self.label_by:
+            fields |= {"label_by": self.label_by, "label_key": None, "path_label": self.path_label}
         return Layout(
             format,
             multi_label=(lists or self.schema.multi_label) if asked is None else bool(asked),

@@ -9,13 +9,25 @@ from typing import Any
 from fastlearn._base import current_monitor
 from fastlearn._data import Batch, ExtentIndex
 from fastlearn._read._layout import Layout, ReadContext, TrainingSchema
+from fastlearn._read._path_labels import Offer, path_label
 from fastlearn._read._row_checks import RowChecker, check_first_labels
-from fastlearn._read.formats import Input, Keeper, open_input
+from fastlearn._read.detect import as_name, count_known_names
+from fastlearn._read.formats import Input, Keeper, ParsedBatch, open_input
 from fastlearn._read.stream import Source, Unchanged, expand_sources
 from fastlearn._reading import NUMERIC_FORMATS, Column, ReadOptions
-from fastlearn.errors import DataError
+from fastlearn._system import printable
+from fastlearn.errors import DataError, ParameterError
 
 _MAX_NOTES, _MAX_WARNINGS = 5, 20
+
+
+def _has_documents(options: ReadOptions, schema: TrainingSchema, labelled: bool) -> bool | None:
+    """Whether the files in a folder are documents, and not files of rows. None leaves it to their names."""
+    if options.format:
+        return options.format == "folder"
+    if schema.format == "folder" and (schema.label_by or not labelled):
+        return True
+    return False if options.label_by or schema.label_by else None
 
 
 class Reader:
@@ -40,8 +52,9 @@ class Reader:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
         self._monitor = current_monitor()
-        as_trained = True if TrainingSchema.restore(like).format == "folder" and not labelled else None
-        self.sources = expand_sources(sources, options.format == "folder" if options.format else as_trained)
+        self.sources = expand_sources(sources, _has_documents(options, TrainingSchema.restore(like), labelled))
+        files = [source.path for source in self.sources if source.path and source.documents is None]
+        self._offer = Offer.of(files) if labelled and like is None and not options.label_by else Offer()
         sizes = [source.size for source in self.sources]
         self._size = None if None in sizes else sum(filter(None, sizes))
         self._notes: set[str] = set()
@@ -113,7 +126,21 @@ class Reader:
         self._findings.update(warnings)
 
     def _context(self, source: Source) -> ReadContext:
-        return ReadContext(source.name, self._options, self._schema, self._labelled, source.partition)
+        options, schema = self._options, self._schema
+        context = ReadContext(source.name, options, schema, self._labelled, source.partition, offer=self._offer)
+        label_by = options.label_by or (schema.label_by if options.label is None else None)
+        if not (self._labelled and label_by):
+            return context
+        if source.path is None or source.size is None:
+            if options.label_by:
+                raise ParameterError(f"{source.name}: --label-by needs files, for their names.")
+            return context
+        name = as_name(path_label(source.path, label_by))
+        if options.label_by or name in schema.classes or source.documents is not None:
+            return replace(context, label_by=label_by, path_label=name)
+        # A file such as `test.csv` has labels of its own, and its name is not taken for a new class unasked.
+        problem = f"The model's classes are {label_by}s' names, and '{printable(name, 40)}' is none of them."
+        return replace(context, offer=Offer(f" {problem} If it is a new class, pass --label-by {label_by}."))
 
     @contextlib.contextmanager
     def open(self, source: Source) -> Iterator[Input]:
@@ -140,18 +167,31 @@ class Reader:
                 guess = opened.guessed_encoding
                 problem = f"it is not UTF-8, and is read as {guess}, which is a guess."
                 self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
-            batch = self._checker.clean(parsed, opened)
+            batch = self._checker.clean(parsed, opened) if checked else self._first_rows(source, opened, parsed)
             if self._index:
                 self._index.add(opened.extents(parsed, self._index))
             if not batch.n_rows:
                 continue
-            if not checked and (advice := check_first_labels(self._context(source), layout, batch)):
-                self._warn_once(source, advice)
             checked = True
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
             self._monitor.reading(self.rows, self.fraction)
             yield opened.with_own_labels(replace(batch, kept=keeper(parsed)) if keeper else batch)
+
+    def _first_rows(self, source: Source, opened: Input, parsed: ParsedBatch) -> Batch:
+        """A file's first batch, with its labels checked too."""
+        context, layout = self._context(source), opened.layout
+        assert layout is not None
+        try:
+            batch = self._checker.clean(parsed, opened)
+            if batch.n_rows and (advice := check_first_labels(context, layout, batch)):
+                self._warn_once(source, advice)
+        except DataError as error:
+            # Plain lines with commas pass for a table until now.
+            if layout.delimiter and self._options.label is None and count_known_names(context, layout.names) < 2:
+                raise DataError(error.args[0] + context.offer.advice) from None
+            raise
+        return batch
 
     def shards(self, target_bytes: int) -> list[Source]:
         """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.

@@ -18,6 +18,7 @@ _WHOLE_FILE = 200  # a sample with fewer rows is all of its file
 _SECOND_TEXT = re.compile(r"(sentence|question|text)([12ab]|pair)|premise|hypothesis")
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
 _NOT_A_LABEL = re.compile(r"(?i)(.*[_ ])?(id|user|author|date|dt|year|month|day|hour|split|part|shard)")
+_METADATA = re.compile(r"(?i)source|origin|lang|url|domain|site|host|dump|crawl|snapshot|licen[cs]e|subset|meta|corpus")
 
 
 class ColumnChooser(ColumnFinder):
@@ -71,7 +72,7 @@ class ColumnChooser(ColumnFinder):
             "label_columns": labels,
             "label_names": self._label_names(labels, as_trained),
             "label_key": key,
-            "partition_value": dict(self._context.partition)[key] if key else None,
+            "path_label": dict(self._context.partition).get(key or ""),
             "text": text,
             "warnings": tuple(self._warnings),
         }
@@ -91,6 +92,8 @@ class ColumnChooser(ColumnFinder):
 
     def _key_by_name(self) -> str | None:
         """The folders' key that is the label, if the options, the training file or its name say so."""
+        if self._context.label_by:  # the layout takes the label from the path, so no column is looked for
+            return self._context.label_by
         schema, given = self._context.schema, self._context.options.label_columns
         trained = schema.label_key or (schema.names[schema.label or 0] if schema.names and schema.label_columns else "")
         wanted = (fold(str(name)) for name in given or (trained, *LABEL_NAMES) if name != "")
@@ -120,16 +123,17 @@ class ColumnChooser(ColumnFinder):
 
     def _from_training(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         schema = self._context.schema
-        if not (schema.label_columns or schema.label_key) or not schema.text:
+        if not (schema.label_columns or schema.label_key or schema.label_by) or not schema.text:
             return (), ()
         if not (self._names and schema.names):
             return self._by_position(schema.label_columns, schema.text)
-        names = [schema.names[column] for column in schema.label_columns] or [schema.label_key or ""]
+        names = [schema.names[column] for column in schema.label_columns] or list(filter(None, [schema.label_key]))
         labels = [next(iter(self._named(name)), None) for name in names]
         text = [next(iter(self._named(schema.names[column])), None) for column in schema.text]
         if tuple(self._names) == schema.names:
             return schema.label_columns, schema.text
-        if None in labels and set(labels) != {None} and self._context.labelled and self._context.options.label is None:
+        needs_labels = self._context.holds_labels and self._context.options.label is None
+        if None in labels and set(labels) != {None} and needs_labels:
             missing = printable(names[labels.index(None)], 40)
             raise self._error(f"training also read the label column '{missing}'. Pass --label to go on without it.")
         if None in text and set(text) != {None} and self._context.options.text is None:
@@ -149,7 +153,7 @@ class ColumnChooser(ColumnFinder):
             swapped = self._samples[labels[0]].length > max(self._samples[column].length for column in text)
             if labels[0] in known or not (known or swapped):
                 return labels, text
-        elif len(self._all) == schema.width - len(labels) and not self._context.labelled:
+        elif len(self._all) == schema.width - len(labels) and not self._context.holds_labels:
             return (), tuple(column - sum(column > label for label in labels) for column in text)
         return known if len(known) == 1 and len(self._all) > 1 and len(labels) < 2 else (), ()
 
@@ -184,7 +188,9 @@ class ColumnChooser(ColumnFinder):
 
     def _label_by_content(self, text: tuple[int, ...]) -> tuple[tuple[int, ...], str | None]:
         """The label's column, or else the key of the folders that give it."""
-        samples = self._samples
+        samples, offer = self._samples, self._context.offer.advice
+        if self._context.schema.label_by:
+            raise self._error(f"no column is named as a label. If one is the label, pass --label with it.{offer}")
         others = [c for c in self._all if c not in (*text, *self._set_aside)]
         others = [c for c in others if samples[c].filled or not samples[c].values]
         others = [c for c in others if not samples[c].dates and not self._is_index(c)]
@@ -199,15 +205,25 @@ class ColumnChooser(ColumnFinder):
             self._warnings.append(f"the label is taken from inside the files. {folders}")
         if not likely:
             advice = folders if keys else "Pass --label with its name or position."
-            raise self._error(f"no column looks like the label. {advice}")
+            raise self._error(f"no column looks like the label. {advice}{offer}")
         likely = self._likeliest(likely)
         if len(likely) > 1:
             problem = f"columns {abridged([str(c + 1) for c in likely])} could each be the label."
             advice = "Pass --label with its name or position."
             if bits := self._indicators(others):
                 advice += f" If each 0/1 column is one label, pass --label {self._flag_value(bits)}."
-            raise self._error(f"{problem} {advice}")
+            raise self._error(f"{problem} {advice}{offer}")
+        if self._context.offer.is_likely and self._names and not keys:
+            self._doubt(likely[0], is_alone=len(self._all) == len(text) + 1)
         return (likely[0],), None
+
+    def _doubt(self, guess: int, is_alone: bool) -> None:
+        """In files such as `good` and `crawl`, a column that recurs is more often metadata than the label."""
+        name = self._flag_value([guess])
+        advice = f"If it is the label, pass --label {name}.{self._context.offer.advice}"
+        if not is_alone or _METADATA.search(self._names[guess]):
+            raise self._error(f"no column is named as a label, and {name} may be only metadata. {advice}")
+        self._warnings.append(f"the label is guessed to be {name}. {advice}")
 
     def _is_index(self, column: int) -> bool:
         """Whether pandas has written its index here. After `concat` or sampling it looks like any other number."""

@@ -60,13 +60,14 @@ def _width(context: ReadContext, heading: Heading, widths: list[int], delimiter:
     """The number of columns, and whether cells beyond them are part of the last."""
     schema, asked = context.schema, context.options.join_extra
     joins = schema.join_extra and delimiter == schema.delimiter if asked is None else bool(asked)
-    width = most_common(widths) or (2 if context.labelled else 1)
+    width = most_common(widths) or (2 if context.holds_labels else 1)
     if joins:
         width = min([*(own for own in widths if own > 1), schema.width if schema.join_extra else width])
-    if (width := len(heading.names) or width) < 2 and context.labelled and not context.partition:
+    if (width := len(heading.names) or width) < 2 and context.holds_labels and not context.partition:
         raise DataError(
             f"{context.name}: no labels found: it is not JSON Lines, svmlight, fastText or Vowpal Wabbit, and has "
             "one column, where a table needs a label and a text. Pass --delimiter or --format if that is wrong."
+            f"{context.offer.advice}"
         )
     return width, joins
 

@@ -89,22 +89,24 @@ def detect_format(context: ReadContext, head: bytes) -> str | None:
     if looks_binary(head) and not context.options.delimiter:
         raise DataError(f"{context.name}: this is binary data, not text. If it is text, pass --format.")
     first = next((line.strip() for line in lines if not line.startswith("%") and line != "--"), "")
-    for start, what in _NOT_TABLES if context.labelled else _NOT_TABLES[:1]:
-        if re.match(start, first) and (context.labelled or context.extension == "arff"):
+    for start, what in _NOT_TABLES if context.holds_labels else _NOT_TABLES[:1]:
+        if re.match(start, first) and (context.holds_labels or context.extension == "arff"):
             raise DataError(f"{context.name}: this is {what}.")
-    return _sniff(context, lines) if context.labelled else _sniff_unlabelled(context, lines)
+    return _sniff(context, lines) if context.holds_labels else _sniff_unlabelled(context, lines)
 
 
 def layout_without_columns(context: ReadContext, head: bytes, format: str) -> Layout:
     """The layout of a file whose format leaves no label or text column to choose."""
-    if format == "text" and context.labelled:
-        raise DataError(f"{context.name}: plain text has no labels, and they are needed here. Pass another --format.")
+    if format == "text" and context.holds_labels:
+        problem = "plain text has no labels, and they are needed here."
+        raise DataError(f"{context.name}: {problem} Pass another --format.{context.offer.advice}")
     layout = context.layout(format, lists=format in NUMERIC_FORMATS and any(map(_LABEL_LIST.match, _lines(head))))
     if format == "svmlight" and (counts := _COUNTS.match(head)):
         layout = context.layout(format, lists=True, first_line=counts[0].count(b"\n") + 1)
     if format == "fasttext" and not any(label.endswith((",", ";")) for label in context.schema.some_labels):
         layout = replace(layout, label_trim=",;")
-    if context.labelled and (given := [name for name in COLUMN_OPTIONS if context.options.columns(name)]):
+    given = [name for name in COLUMN_OPTIONS if context.options.columns(name)]
+    if context.labelled and given and not (context.label_by and given == ["text"]):  # that is for the other files
         flags = "--label or --text" if given[0] in ("label", "text") else f"--{given[0]}"
         raise ParameterError(
             f"{context.name} is read as {layout.title}, which has no columns for {flags} to name. "
@@ -174,7 +176,8 @@ def _sniff_unlabelled(context: ReadContext, lines: list[str]) -> str:
         return "jsonl" if expected or text_names(context).intersection(keys) else "text"
     if format == "fasttext" or (format in NUMERIC_FORMATS and (schema.kind is None or len(lines) >= 10)):
         return format
-    given = (options.delimiter, options.header, options.quotes, options.text, options.label)
+    named = None if context.label_by and context.extension == "txt" else options.text  # it is for the other files
+    given = (options.delimiter, options.header, options.quotes, named, options.label)
     if any(option is not None for option in given) or context.extension in _TABLE_EXTENSIONS:
         return "csv"
     return "csv" if finds_table(context, lines) else "text"

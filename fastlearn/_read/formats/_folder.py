@@ -8,6 +8,7 @@ import numpy as np
 
 from fastlearn._data import Batch, Texts, starts_of
 from fastlearn._read._layout import Layout, ReadContext
+from fastlearn._read._path_labels import path_label
 from fastlearn._read.formats._base import Input, ParsedBatch, make_labels
 from fastlearn._read.stream import BLOCK_BYTES, MAX_ROW_BYTES, ByteStream, Decoder, Source, looks_binary
 from fastlearn._system import printable
@@ -28,7 +29,7 @@ class FolderInput(Input):
                 f"{source.name} is read as one subfolder for each class, which has no columns for --label or --text "
                 "to name. Leave them out, or pass --format with the format of its files."
             )
-        if context.labelled and os.sep not in self._documents[0]:
+        if context.holds_labels and os.sep not in self._documents[0]:
             raise DataError(f"{source.name}: there are no subfolders. Put each class's documents in one of its name.")
         if context.labelled and not (context.options.format or context.schema.kind):
             self._refuse_long_files(source.name)
@@ -42,8 +43,8 @@ class FolderInput(Input):
         if (usual := lines[len(lines) // 2]) >= _MANY_LINES:
             raise DataError(
                 f"{name}: each file in a class's folder is one document, and there are only {len(self._documents):,}, "
-                f"of about {usual:,} lines. If each line is a document, make one file of them, with the label and a "
-                "tab before each line. If each file is one, pass --format folder."
+                f"of about {usual:,} lines. If each line is a document, pass --label-by folder. If each file is one, "
+                "pass --format folder."
             )
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
@@ -81,7 +82,8 @@ class FolderInput(Input):
     def _parsed(self, names: tuple[str, ...], documents: tuple[bytes, ...], problems: tuple[str, ...]) -> ParsedBatch:
         labels = None
         if self._context.labelled:
-            folders = [name.partition(os.sep)[0] for name in names]
+            by, root = self._context.label_by, self._root
+            folders = [path_label(os.path.join(root, name), by) if by else name.partition(os.sep)[0] for name in names]
             lists = [name.split(self.layout.label_separator) if self.layout.multi_label else [name] for name in folders]
             classes = [name for own in lists for name in own]
             labels = make_labels(classes, np.arange(len(classes)), starts_of(np.array(list(map(len, lists)))))

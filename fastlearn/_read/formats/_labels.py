@@ -28,8 +28,8 @@ class LabelCells(NamedTuple):
 
 def add_labels(parsed: ParsedBatch, layout: Layout, columns: list[LabelCells]) -> None:
     """Give the rows their labels, from the cells of `layout.label_columns`, and flag the rows whose cells are bad."""
-    if layout.label_key is not None:
-        columns = [LabelCells([layout.partition_value], np.zeros(parsed.batch.n_rows, np.int32))]
+    if layout.label_by or layout.label_key is not None:
+        columns = [LabelCells([layout.path_label], np.zeros(parsed.batch.n_rows, np.int32))]
     labels = _from_columns(parsed, layout, columns) if len(columns) > 1 else _from_cells(parsed, layout, columns[0])
     parsed.batch = replace(parsed.batch, labels=labels)
 

@@ -42,7 +42,7 @@ class WorkbookInput(Input):
 
     def _detect(self, context: ReadContext) -> Layout:
         numbers, rows = list(self._sheet), list(self._sheet.values())
-        if len(rows[0]) < 2 and context.labelled and not context.partition:
+        if len(rows[0]) < 2 and context.holds_labels and not context.partition:
             raise DataError(f"{context.name}: {self.storage} has one column, where a table needs a label and a text.")
         heading = Heading.of(context, [list(map(spelling, row)) for row in rows[:SAMPLE_ROWS]])
         header = rows[heading.n_rows - 1] if heading.names else None
