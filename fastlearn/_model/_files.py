@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastlearn import _inference as inference
@@ -17,6 +17,7 @@ from fastlearn.errors import ParameterError
 if TYPE_CHECKING:
     from fastlearn._cluster import Cluster
     from fastlearn._read import Files
+    from fastlearn._training import Checkpoints
 
 
 @contextlib.contextmanager
@@ -46,6 +47,20 @@ def take_cluster(options: dict[str, Any], threads: int | None) -> Cluster | None
     from fastlearn._cluster import Cluster
 
     return Cluster(given[0], given[1], given[2], threads)
+
+
+def checkpoints(
+    every: Any, output: FilePath | None, save: Callable[[inference.Predictor], object]
+) -> Checkpoints | None:
+    """The checkpoints that `checkpoint_every` asks for, if any."""
+    if every is None:
+        return None
+    from fastlearn._training import Checkpoints
+
+    checked = Checkpoints(every, save)
+    if output is None:
+        raise ParameterError("checkpoint_every needs an output to save to.")
+    return checked
 
 
 def check_destination(path: FilePath | None, files: Files | None, others: Iterable[str] = ()) -> None:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fastlearn._base import PathOrFile, check_integer, check_number
+from fastlearn._base import PathOrFile, check_number
 from fastlearn._learning import Classifier
 from fastlearn._model._comparison import summaries_of
-from fastlearn._model._files import check_destination, progress, restored, take_cluster
+from fastlearn._model._files import check_destination, checkpoints, progress, restored, take_cluster
 from fastlearn._model._model import Model, as_model, candidate, fitted, settings_of
 from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath
@@ -26,14 +26,15 @@ def train(
     *,
     output: FilePath | None = None,
     holdout: float | None = None,
-    checkpoint_every: int | None = None,
+    checkpoint_every: int | str | None = None,
     set: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Model:
     """Train on one or more labelled files, with the options of the `train` command.
 
     An option is a reading option, `workers`, `scheduler` or `client`, a setting of `Model`, or else a setting of the
-    learner. `output` is where to save the model at the end, and after each `checkpoint_every` rows.
+    learner. `output` is where to save the model at the end, and after each `checkpoint_every`
+    rows, or seconds such as "30s".
 
     >>> import io
     >>> model = train(io.BytesIO(b"label,text\\nspam,win a prize\\nham,see you at noon\\n"), model="logistic")
@@ -49,27 +50,25 @@ def train(
     settings = settings_of(model)
     settings.new_learner()  # refuses a bad setting before any file is looked at
     check_number("holdout", holdout, 0, 0.9, optional=True)
-    check_integer("checkpoint_every", checkpoint_every, 1, optional=True)
+
+    def checkpoint(predictor: Predictor) -> None:
+        inputs.check()
+        fitted(model, predictor, None, output)
+
     if cluster and (holdout or checkpoint_every):
         raise ParameterError("Training on a cluster takes neither a holdout nor checkpoints.")
     files = Files.of(data, reading)
     check_destination(output, files)
-    if checkpoint_every and (output is None or holdout):
-        raise ParameterError("checkpoint_every needs an output to save to, and cannot go with a holdout.")
+    if (saves := checkpoints(checkpoint_every, output, checkpoint)) and holdout:
+        raise ParameterError("checkpoint_every cannot go with a holdout.")
     scores, are_read_again = None, cluster or files.size >= LARGE_INPUT
     with Unchanged(files.sources if are_read_again else ()) as inputs:
-
-        def checkpoint(predictor: Predictor) -> None:
-            inputs.check()
-            fitted(model, predictor, None, output)
-
         if cluster:
             from fastlearn._cluster import train_on_cluster
 
             predictor = train_on_cluster(cluster, files, settings)
-        elif checkpoint_every:
-            reader = files.open(settings.budget.threads, live=True)
-            predictor = train_with_checkpoints(reader, settings, checkpoint_every, checkpoint)
+        elif saves:
+            predictor = train_with_checkpoints(files, settings, saves)
         else:
             predictor, scores = train_afresh(files.open(settings.budget.threads), settings, holdout or 0.0)
     predictor.find_names()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -35,6 +34,7 @@ from fastlearn._model._comparison import Candidate, summaries_of
 from fastlearn._model._files import (
     check_destination,
     check_module_name,
+    checkpoints,
     open_files,
     progress,
     restored,
@@ -134,38 +134,44 @@ class Model(Estimator):
         is_message = _is_one(inputs, (str,)) and _is_one(labels, (str, int, bool)) and sample_weight is None
         if stream and is_message and stream.learn_message(predictor, inputs[0], labels[0]):
             return self
+        if not stream:
+            from fastlearn._training import Steps
+
+            stream = Steps(self._settings())
         inputs, layout = (inputs, None) if predictor else first_inputs(inputs, {})
-        batch, stream = self._batch(inputs, labels, sample_weight, any_width=True), stream or _Stream(self._settings())
-        learned = stream.step(predictor, batch, layout=layout)
+        learned = stream.learn_batch(predictor, self._batch(inputs, labels, sample_weight, True), layout=layout)
         learned.layout.pop("matrix_width", None)
         if learned is not predictor or self._holdout or self.tuning_:
             self._become(learned)
-        self.__dict__["_stream"] = stream
+        self.__dict__["_stream"] = stream  # until anything is set
         return self
 
     @progress()
     def update(
-        self, data: Any, *, replay: Any = None, output: FilePath | None = None, in_place: bool = False, **reading: Any
+        self,
+        data: Any,
+        *,
+        replay: Any = None,
+        output: FilePath | None = None,
+        checkpoint_every: int | str | None = None,
+        in_place: bool = False,
+        **reading: Any,
     ) -> Model:
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten.
 
-        Data that would make the model forget is refused, unless `replay` is False. `in_place` spares a copy of the
-        model, which then must not be used meanwhile, or after a failure.
+        Data that would make the model forget is refused, unless `replay` is False. With `checkpoint_every`, a pipe is
+        learned as it comes. `in_place` spares a copy of the model, which then must not be used meanwhile, or after a
+        failure.
         """
         from fastlearn._training import train_more
 
-        def batches(files: Any) -> Any:
-            like = {**self._state.schema, "weighted": True}
-            return replace(self._open(files, reading, output), like=like).open(self._threads)
+        def files(given: Any) -> Files:
+            return replace(self._open(given, reading, output), like={**self._state.schema, "weighted": True})
 
-        settings, new, old = (
-            self._settings(),
-            batches(data),
-            None if replay is None or replay is False else batches(replay),
-        )
+        settings, new, old = self._settings(), files(data), None if replay is None or replay is False else files(replay)
+        saves = checkpoints(checkpoint_every, output, lambda state: copy.copy(self)._become(state)._saved(output))
         predictor = self._state if in_place else self._copy_of_state()
-        train_more(predictor, new, old, settings, insists=replay is False)
-        predictor.layout.pop("matrix_width", None)
+        train_more(predictor, new, old, settings, replay is False, saves)
         return self._become(predictor)._saved(output)
 
     @reads
@@ -469,15 +475,6 @@ class Model(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
-
-
-class _Stream:
-    """Importing and checking settings take longer than learning a row, so a model keeps this until anything is set."""
-
-    def __init__(self, settings: Settings) -> None:
-        from fastlearn._training import learn_message, train_step
-
-        self.learn_message, self.step = learn_message, functools.partial(train_step, settings=settings)
 
 
 def _is_one(items: Any, kinds: tuple[type, ...]) -> bool:

@@ -167,7 +167,12 @@ class Reader:
                 guess = opened.guessed_encoding
                 problem = f"it is not UTF-8, and is read as {guess}, which is a guess."
                 self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
-            batch = self._checker.clean(parsed, opened) if checked else self._first_rows(source, opened, parsed)
+            try:
+                batch = self._checker.clean(parsed, opened) if checked else self._first_rows(source, opened, parsed)
+            except DataError:
+                if self._live and self._labelled and parsed.bad_rows:  # a stream learns the rows before a bad one
+                    yield from self._before_error(source, opened, parsed, checked)
+                raise
             if self._index:
                 self._index.add(opened.extents(parsed, self._index))
             if not batch.n_rows:
@@ -192,6 +197,14 @@ class Reader:
                 raise DataError(error.args[0] + context.offer.advice) from None
             raise
         return batch
+
+    def _before_error(self, source: Source, opened: Input, parsed: ParsedBatch, checked: bool) -> Iterator[Batch]:
+        assert opened.layout is not None
+        if (batch := self._checker.before_error(parsed)).n_rows:
+            if not checked:
+                check_first_labels(self._context(source), opened.layout, batch)
+            self._remember(source, opened.layout, batch)
+            yield opened.with_own_labels(batch)
 
     def shards(self, target_bytes: int) -> list[Source]:
         """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.

@@ -72,6 +72,13 @@ class RowChecker:
             self._label_checker.observe(batch.labels, texts, lambda row: opened.locate(parsed, rows[row]))
         return batch
 
+    def before_error(self, parsed: ParsedBatch) -> Batch:
+        """After `clean` has raised: the rows above the first bad one. A few above many bad ones are not the data."""
+        first = min((int(bad.rows[0]) for bad in parsed.bad_rows if bad.explain and bad.rows.size), default=0)
+        flagged = np.unique(np.concatenate([bad.rows for bad in parsed.bad_rows]))
+        good = self._rows - parsed.batch.n_rows + first
+        return parsed.batch.take(np.setdiff1d(np.arange(first * (good >= min(flagged.size, _ENOUGH_ROWS))), flagged))
+
     def _flag_common_errors(self, parsed: ParsedBatch, opened: Input) -> None:
         if parsed.block is not None and parsed.block.invalid_at and parsed.batch.n_rows:
             rows = np.searchsorted(parsed.locations, parsed.block.invalid_at, side="right") - 1

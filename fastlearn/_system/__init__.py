@@ -2,7 +2,7 @@
 
 from fastlearn._system._budget import LEAST_LIMIT, Budget, block_size, parse_size, require_memory, sampled_rows
 from fastlearn._system._files import FilePath, check_writable, write_atomically
-from fastlearn._system._interrupts import check_interrupts, keep_interrupts
+from fastlearn._system._interrupts import HeldSignals, Stopped, check_interrupts, exit_on_signals, keep_interrupts
 from fastlearn._system._machine import (
     core_count,
     format_size,
@@ -12,6 +12,7 @@ from fastlearn._system._machine import (
     return_free_memory,
     thread_count,
 )
+from fastlearn._system._pipe import Pipe
 from fastlearn._system._scratch import ScratchFile
 from fastlearn._system._terminal import listed, printable
 from fastlearn._system._threads import map_ahead, run_ahead

@@ -2,13 +2,18 @@
 
 import contextlib
 import errno
+import glob
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from fastlearn.errors import ParameterError
+
+if sys.platform != "win32":
+    import fcntl
 
 FilePath = str | os.PathLike[str]
 
@@ -40,19 +45,48 @@ def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
-        with open(draft, "xb") as stream:
+        with _draft_of(target) as stream:
             if target.exists():
-                os.chmod(draft, stat.S_IMODE(target.stat().st_mode))
+                os.chmod(stream.name, stat.S_IMODE(target.stat().st_mode))
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(draft, target)
+            if sys.platform == "win32":  # it cannot rename an open file
+                stream.close()
+            os.replace(stream.name, target)
     except OSError as error:
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
+
+
+@contextlib.contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    """A new file beside the target, which is locked while it is written. A draft with no lock was left by a kill."""
+    prefix = f".{target.name[:100]}."
+    for left in target.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.tmp"):
         with contextlib.suppress(OSError):
+            _remove_unless_locked(left)
+    while True:
+        draft = target.with_name(f"{prefix}{os.urandom(4).hex()}.tmp")
+        try:
+            with open(draft, "xb") as stream:
+                if sys.platform != "win32":
+                    with contextlib.suppress(OSError):  # not every file system has locks
+                        fcntl.flock(stream, fcntl.LOCK_EX)
+                if draft.exists():  # another writer may have cleared it before it was locked
+                    yield stream
+                    return
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def _remove_unless_locked(draft: Path) -> None:
+    if sys.platform == "win32":  # it refuses to remove an open file
+        draft.unlink()
+    elif draft.is_file():
+        with open(draft, "rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
             draft.unlink()

@@ -1,11 +1,11 @@
 """From labelled rows to a `Predictor`: `prepare` reads a `Corpus`, and `fit` trains a learner on it."""
 
-from fastlearn._training._checkpoints import train_with_checkpoints
+from fastlearn._training._checkpoints import Checkpoints, train_with_checkpoints
 from fastlearn._training._checks import warn_if_useless
 from fastlearn._training._corpus import Corpus, CorpusStats, Transform, choose_features, prepare
 from fastlearn._training._fit import FeatureSpace, fit, settle_space
 from fastlearn._training._indexed import LARGE_INPUT
 from fastlearn._training._jobs import train_afresh
 from fastlearn._training._recipes import Settings, recipe_for
-from fastlearn._training._stream import learn_message, train_step
+from fastlearn._training._stream import Steps
 from fastlearn._training._update import train_more

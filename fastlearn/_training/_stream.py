@@ -1,5 +1,6 @@
 """Teaching a model one batch of a stream."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,13 @@ from fastlearn.errors import ParameterError
 
 _FEW_ROWS = 16
 _ONE_ROW, _ONE_WEIGHT = counting(2), ones(1)
+
+
+class Steps:
+    """What `partial_fit` calls. Importing it and checking the settings take longer than learning a row."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.learn_message, self.learn_batch = learn_message, functools.partial(train_step, settings=settings)
 
 
 def train_step(

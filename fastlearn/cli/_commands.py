@@ -21,6 +21,7 @@ Reading = dict[str, Any]
 _COUNT = click.IntRange(min=1)
 _TESTED = ("accuracy", "precision_at_1", "log_loss", "roc_auc")
 _WORSE = 3  # an exit status
+_checkpoint_every = flag("--checkpoint-every", "ROWS|30s", "Also save after each so many rows or seconds.")
 
 
 class _Commands(click.Group):
@@ -56,7 +57,7 @@ def _load(path: str, **settings: Any) -> "Model":
 @flags.pairs
 @flag("--set assignments", "PARAM=VALUE", "A setting. Repeat it for more.", multiple=True)
 @flag("--holdout", "SHARE", "Keep this share of rows apart, and score on it.", float)
-@flag("--checkpoint-every", "ROWS", "Also save after each so many rows.", int)
+@_checkpoint_every
 @flag("--words/--no-words", None, "Keep each class's top words, for explain.")
 @flag("--seed", "N", "Another seed gives another shuffle.", int)
 @flags.threads
@@ -188,6 +189,7 @@ def _stop_if_worse(model: str, summary: dict[str, Any], metric: str | None) -> N
 @flags.output
 @flag("--replay", "OLD_DATA", "Earlier rows to mix in, so that none of the classes is forgotten.", multiple=True)
 @click.option("--no-replay", is_flag=True, help="Learn the new data alone, even if other classes are then forgotten.")
+@_checkpoint_every
 @flags.passes
 @flags.threads
 @flags.memory
@@ -199,6 +201,7 @@ def update(
     output: str,
     replay: tuple[str, ...],
     no_replay: bool,
+    checkpoint_every: str | None,
     quiet: bool,
     reading: Reading,
     **options: Any,
@@ -209,9 +212,8 @@ def update(
     started = time.monotonic()
     with _display(quiet) as display:
         loaded = _load(model, **options)
-        loaded.update(
-            data, replay=False if no_replay else list(replay) or None, output=output, in_place=True, **reading
-        )
+        old = False if no_replay else list(replay) or None
+        loaded.update(data, replay=old, output=output, checkpoint_every=checkpoint_every, in_place=True, **reading)
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
 

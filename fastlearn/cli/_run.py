@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from fastlearn._system import keep_interrupts, printable
+from fastlearn._system import exit_on_signals, keep_interrupts, printable
 from fastlearn.cli import _selection  # noqa: F401 (it adds its commands to `app`)
 from fastlearn.cli._commands import app
 from fastlearn.cli._streams import set_up_streams
@@ -22,7 +22,7 @@ def main() -> None:
     # No command does dense linear algebra worth a thread pool, and starting one delays every import of NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that temporary files go
+    exit_on_signals()
     set_up_streams()
     sys.unraisablehook = _report_unraisable
     try:

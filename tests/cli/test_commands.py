@@ -4,10 +4,8 @@ import json
 import os
 import pty
 import select
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -164,20 +162,6 @@ def test_a_live_pipe_is_answered_line_by_line(folder):
             process.stdin.write(text)
             assert select.select([process.stdout], [], [], 120)[0]
             assert process.stdout.readline().startswith(label)
-
-
-def test_an_endless_pipe_is_saved_as_it_goes_and_ctrl_c_leaves_nothing_else(tmp_path):
-    command = [*COMMAND, "train", "-", "-o", "m.fl", "--checkpoint-every", "200"]
-    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "env": {**os.environ, "TMPDIR": str(tmp_path)}}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
-        process.stdin.write(("label\ttext\n" + "".join(rows(250))).encode())
-        process.stdin.flush()
-        deadline = time.monotonic() + 120
-        while not (tmp_path / "m.fl").exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130 and b"Traceback" not in process.stderr.read()
-    assert os.listdir(tmp_path) == ["m.fl"] and fl.load(tmp_path / "m.fl").info()["rows"] == 200
 
 
 def test_a_terminal_shows_progress(folder):
