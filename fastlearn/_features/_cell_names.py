@@ -39,13 +39,28 @@ def bucket_names(cells: CellFeatures, table: Table, wanted: NDArray[np.uint32], 
 
     def name(place: int) -> str:
         field, row = divmod(place, table.n_rows)
-        own = ((names[k], shown(values[row * len(names) + k])) for k in fields[field])
-        return " & ".join(f"{column} = {value}" if value else f"{column} is missing" for column, value in own)
-
-    def shown(value: str) -> str:
-        return (masked(value) if to_save else value).strip()[:_LONGEST_VALUE]
+        own = ((names[k], values[row * len(names) + k]) for k in fields[field])
+        return " & ".join(_value_name(column, masked(value) if to_save else value) for column, value in own)
 
     return dict(zip(buckets[firsts].tolist(), map(name, firsts.tolist()), strict=True))
+
+
+def column_names(cells: CellFeatures, row: Table, slots: NDArray[np.integer]) -> list[tuple[str, ...]]:
+    """The column, or the pair of them, that each of one row's slots comes from. A category is named with its value."""
+    assert cells.encoding
+    numbers = [(column.name,) for column, _ in number_names(cells.columns)]
+    values = list(map(_value_name, cells.categories, row.categories(row.spans)))
+    fields, own = _fields(values, cells.crosses), crossed(cells.keys(row), cells.has_pairs, cells.bits)[0].tolist()
+    statistics = [field for field in fields for _ in range(cells.n_classes)]
+    counts = np.diff(cells.encoding.scales.bin_starts).tolist()
+    bins = [number for number, count in zip(numbers, counts, strict=False) for _ in range(count)]
+    rarities = [field for field in fields[: cells.encoding.rarity_values.size] for _ in range(RARITIES)]
+    fixed, buckets = [*numbers, *statistics, *bins, *rarities], iter(cells.buckets_among(slots).tolist())
+    return [fixed[slot] if slot < len(fixed) else fields[own.index(next(buckets))] for slot in slots.tolist()]
+
+
+def _value_name(column: str, value: str) -> str:
+    return f"{column} = {value.strip()[:_LONGEST_VALUE]}" if value.strip() else f"{column} is missing"
 
 
 def _fields(categories: list[Any], pairs: bool) -> list[tuple[Any, ...]]:

@@ -56,7 +56,7 @@ class CellFeatures:
         self.whole: Any = np.zeros(len(self._numbers), bool)
         #: The classes that label statistics are kept for, or 0, and whether they have pairs.
         self.n_classes, self._statistics_of_pairs = 0, False
-        self._statistics: LabelStatistics | None = None
+        self.statistics: LabelStatistics | None = None
 
     @property
     def width(self) -> int:
@@ -85,6 +85,11 @@ class CellFeatures:
     @property
     def _n_statistics(self) -> int:
         return self.n_classes * count_fields(len(self.categories), self._statistics_of_pairs)
+
+    @property
+    def n_numbers(self) -> int:
+        """The first slots: the table's own numbers, and the label statistics."""
+        return len(self._numbers) + self._n_statistics
 
     @property
     def most_entries(self) -> int:
@@ -185,7 +190,7 @@ class CellFeatures:
         if self.style != "scaled":
             is_raw = self.style == "raw"
             scales = (
-                Scales.unchanged(count + self._n_statistics, MISSING_FOR_TREES)
+                Scales.unchanged(self.n_numbers, MISSING_FOR_TREES)
                 if is_raw
                 else Scales.measure(sample, documents, np.zeros(count), [True] * count)
             )
@@ -206,14 +211,14 @@ class CellFeatures:
     def transform(self, rows: Rows, counted: bool) -> Rows:
         """`counted` says that these are training rows, which the frequencies include."""
         keys = self._keys_of(rows)
-        statistics = self._statistics and self._statistics.of(crossed(keys, self._statistics_of_pairs, BITS))
+        statistics = self.statistics and self.statistics.of(crossed(keys, self._statistics_of_pairs, BITS))
         return self._encoded(self.numbers_of(rows), statistics, keys, counted)
 
     def learn_statistics(self, examples: Examples) -> Rows:
         """The learner's rows of all the shuffled training rows."""
         keys = self._keys_of(examples.rows)
         buckets = crossed(keys, self._statistics_of_pairs, BITS)
-        self._statistics, statistics = LabelStatistics.learn(buckets, examples.labels, examples.weights, self.n_classes)
+        self.statistics, statistics = LabelStatistics.learn(buckets, examples.labels, examples.weights, self.n_classes)
         return self._encoded(self.numbers_of(examples.rows), statistics, keys, True)
 
     def _encoded(self, numbers: NDArray[np.float32], statistics: Any, keys: NDArray[np.uint32], counted: bool) -> Rows:
@@ -260,14 +265,14 @@ class CellFeatures:
     def dump(self) -> dict[str, Any]:
         assert self.encoding
         own = {"style": self.style, "pairs": self.pairs, "text_factor": self.text_factor, "whole": self.whole}
-        statistics = self._statistics and {"classes": self.n_classes, "pairs": self._statistics_of_pairs}
+        statistics = self.statistics and {"classes": self.n_classes, "pairs": self._statistics_of_pairs}
         return own | {
             **self.encoding._asdict(),
             "truths_are_bits": self.truths_are_bits,
             "usual": self.usual and self.usual._asdict(),
             "scales": self.encoding.scales.dump(),
             "vocabulary": self.vocabulary.dump(),
-            "statistics": self._statistics and statistics and statistics | self._statistics.dump(),
+            "statistics": self.statistics and statistics and statistics | self.statistics.dump(),
         }
 
     @classmethod
@@ -281,8 +286,8 @@ class CellFeatures:
         if "statistics" in state:
             saved = state.section("statistics")
             self.n_classes, self._statistics_of_pairs = saved.integer("classes", 2), saved.value("pairs", bool)
-            self._statistics = LabelStatistics.restore(saved, self.n_classes)
-        scales = Scales.restore(state.section("scales"), len(self._numbers) + self._n_statistics)
+            self.statistics = LabelStatistics.restore(saved, self.n_classes)
+        scales = Scales.restore(state.section("scales"), self.n_numbers)
         fields, rarities = (
             state.array("field_values", np.float32, (self._n_fields,)),
             state.array("rarity_values", np.float32, (None,)),

@@ -146,6 +146,10 @@ class FeatureExtractor(ABC):
         """Which slots are in so many rows, or have a name that does not come from the rows."""
         return np.ones(self.width, bool)
 
+    def are_numbers(self) -> NDArray[np.bool_]:
+        """Which slots are numbers that every row has, as opposed to words or values that a row may lack."""
+        return np.zeros(self.width, bool)
+
     def usual_values(self) -> NDArray[np.float32] | None:
         """What each slot's weight is multiplied by before it is compared with the others', if they differ in that."""
         return None
@@ -192,6 +196,10 @@ class FeatureExtractor(ABC):
     def attribute(self, inputs: Any, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
         """The amounts of one row's slots, by the part of the input that they come from."""
         return dict(zip(self.slot_names(slots) or (), amounts.tolist(), strict=True))
+
+    def attribute_to_columns(self, inputs: Any, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
+        """As `attribute`, with one sum for each of a table's columns that is no text."""
+        return self.attribute(inputs, slots, amounts)
 
     def info(self) -> dict[str, Any]:
         return {}

@@ -96,10 +96,10 @@ class JoinedFeatures(FeatureExtractor):
             found.update(zip(places.tolist(), names, strict=True))
         return [found[place] for place in range(len(slots))]
 
-    def attribute(self, inputs: Any, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
+    def attribute_to_columns(self, inputs: Any, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
         found: dict[str, float] = {}
         for member, places, own in self._named(slots):
-            for name, amount in member.attribute(inputs, own, amounts[places]).items():
+            for name, amount in member.attribute_to_columns(inputs, own, amounts[places]).items():
                 found[name] = found.get(name, 0) + amount
         return found
 

@@ -49,6 +49,10 @@ class LabelStatistics:
         places = self._buckets.find(buckets.ravel()).reshape(buckets.shape)
         return self._look_up(places, np.zeros(0, np.int32), np.zeros(0))
 
+    def table(self) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+        """The known buckets, and a row of statistics for each."""
+        return self._buckets.columns, self.of(self._buckets.columns[:, None])
+
     def _look_up(self, places: NDArray[np.int32], labels: NDArray[np.int32], weights: Any) -> NDArray[np.float32]:
         statistics = np.zeros((len(places), places.shape[1] * self._sums.shape[1]), np.float32)
         _fill(places, labels, weights, self._priors, self._counts, self._sums, statistics)

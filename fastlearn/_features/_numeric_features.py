@@ -56,6 +56,9 @@ class NumericFeatures(FeatureExtractor):
     def subset(self, slots: NDArray[np.integer]) -> "NumericFeatures":
         return NumericFeatures(ColumnIndex(self.ids[slots]))
 
+    def are_numbers(self) -> NDArray[np.bool_]:
+        return np.ones(self.width, bool)
+
     def has_negative(self, rows: Rows) -> bool:
         return bool(rows.trimmed().values.min(initial=0) < 0)
 

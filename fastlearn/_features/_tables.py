@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Section
 from fastlearn._data import ROLES, Examples, Inputs, Rows, Table, TableColumn, Texts
-from fastlearn._features._cell_names import bucket_names, slot_names
+from fastlearn._features._cell_names import bucket_names, column_names, slot_names
 from fastlearn._features._cells import MOST_CROSSED, CellFeatures
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
+from fastlearn._features._label_statistics import LabelStatistics
 from fastlearn._features._parts import SharedSlots, apart, side_by_side
 from fastlearn._features._table_names import TableNames
 from fastlearn._features._text_features import TextFeatures
@@ -58,6 +59,10 @@ class TableFeatures(FeatureExtractor):
     @property
     def columns(self) -> tuple[TableColumn, ...]:
         return self._cells.columns
+
+    @property
+    def statistics(self) -> LabelStatistics | None:
+        return self._cells.statistics
 
     @property
     def _parts(self) -> list[Any]:
@@ -194,6 +199,10 @@ class TableFeatures(FeatureExtractor):
         cells = np.append(np.ones(self._cells.fixed_slots, bool), self._cells.vocabulary.slot_frequencies >= least_rows)
         return self._slots.gathered([cells, *(part.well_attested(least_rows) for part in self._texts)])
 
+    def are_numbers(self) -> NDArray[np.bool_]:
+        cells = np.arange(self._cells.width) < self._cells.n_numbers
+        return self._slots.gathered([cells, *(part.are_numbers() for part in self._texts)])
+
     def fixed_slots(self) -> NDArray[np.intp]:
         return self._slots.shared(0, np.flatnonzero(self._cells.pruning_guide()[1]).astype(np.uint32)).astype(np.intp)
 
@@ -253,6 +262,20 @@ class TableFeatures(FeatureExtractor):
         found: dict[str, float] = {}
         for name, amount in zip(names, amounts[places].tolist(), strict=True):
             found[str(name)] = found.get(str(name), 0) + amount
+        return found | self._by_word(inputs, slots, amounts)
+
+    def attribute_to_columns(
+        self, inputs: Table, slots: NDArray[np.integer], amounts: NDArray[Any]
+    ) -> dict[str, float]:
+        places, own = self._slots.of_part(0, slots)
+        found: dict[str, float] = {}
+        for names, amount in zip(column_names(self._cells, inputs, own), amounts[places].tolist(), strict=True):
+            for name in names:
+                found[name] = found.get(name, 0) + amount / len(names)
+        return found | self._by_word(inputs, slots, amounts)
+
+    def _by_word(self, inputs: Table, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
+        found: dict[str, float] = {}
         for k, column, part in self._named_texts():
             places, own = self._slots.of_part(k, slots)
             words = part.attribute(inputs.texts[k - 1], own, amounts[places])

@@ -141,8 +141,17 @@ def compact(features: FeatureExtractor, learner: Learner) -> tuple[FeatureExtrac
     return features.subset(slots), CompactLinear.like(learner, levels[slots], None, unit, form.bias * scale + offset)
 
 
-def unrounded(features: FeatureExtractor, learner: Learner, form: LinearForm) -> tuple[FeatureExtractor, Learner]:
+def unrounded(
+    features: FeatureExtractor, learner: Learner, form: LinearForm | SparseForm
+) -> tuple[FeatureExtractor, Learner]:
     """A form of log-odds as a compact model that has all its features, and float32 weights."""
+    if isinstance(form, SparseForm):
+        slots = np.argsort(features.ids[: form.weights.n_rows])
+        lists, backoff = (
+            form.weights.take(slots),
+            form.backoff and form.backoff._replace(marks=form.backoff.marks[slots]),
+        )
+        return features.subset(slots), CompactLinear.like(learner, lists.values, lists[:2], 0.0, form.bias, backoff)
     slots = np.argsort(features.ids[: len(form.weights)])
     weights = form.weights[slots].astype(np.float32)
     return features.subset(slots), CompactLinear.like(learner, weights, None, 0.0, form.bias)

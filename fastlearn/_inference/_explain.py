@@ -6,6 +6,7 @@ import numpy as np
 
 from fastlearn._data import Inputs
 from fastlearn._features import LEAST_ROWS
+from fastlearn._inference._contributions import contributions
 from fastlearn._inference._predictor import ENOUGH_KNOWN, Predictor
 from fastlearn._inference._top_features import top_features
 from fastlearn.errors import DataError, ParameterError
@@ -61,29 +62,23 @@ def explain_prediction(predictor: Predictor, inputs: Inputs) -> dict[str, Any]:
     prepared, known = predictor.features.transform(predictor.features.extract(inputs))
     row = learner.columns.translate(prepared).trimmed()
 
-    def by_word(amounts: Any) -> list[tuple[str, float]]:
-        return sorted(
-            predictor.features.attribute(inputs, row.columns, amounts).items(), key=lambda item: -abs(item[1])
-        )
-
-    form, importances = learner.linear_form(), learner.importances()
-    if form is None:
-        if importances is None:
+    features, found = predictor.features, contributions(predictor.features, learner, row, chosen)
+    if found is None:
+        if (importances := learner.importances()) is None:
             raise ParameterError(f"{learner.name} has no weights or importances to show.")
-        words = by_word(importances[row.columns])
+        words = _largest_first(features.attribute(inputs, row.columns, importances[row.columns]))
         return {**result, "importances": [{"word": word, "importance": value} for word, value in words if value]}
-    scale, offset, bend, _ = learner.link()
-    # The last row is the bias. Against the other classes, only the excess over their mean counts.
-    table = np.vstack([form.take(row.columns) * row.values[:, None].astype(np.float64), form.bias]) * scale
-    if learner.multi_label:
-        shares, meaning = table[:, chosen], "log-odds, before high ones are damped" if bend else "log-odds"
-    elif table.shape[1] == 1:
-        shares, meaning = table[:, 0] * (2 * chosen - 1), "log-odds"
-    else:
-        shares, meaning = table[:, chosen] - table.mean(axis=1), "lead over the mean of all classes"
+    result["score_meaning"] = found.meaning
     if known is not None and known[0] < ENOUGH_KNOWN:
-        meaning += "; the model knows too few of the words, so the probability leans to the class priors"
-    result["score_meaning"] = meaning
-    words = by_word(shares[:-1])
-    listed = [{"word": word, "share": share} for word, share in words]
-    return {**result, "score": float(shares.sum() + offset), "bias": float(shares[-1] + offset), "words": listed}
+        result["score_meaning"] += (
+            "; the model knows too few of the words, so the probability leans to the class priors"
+        )
+    attribute = features.attribute if found.are_weights else features.attribute_to_columns
+    listed = [
+        {"word": word, "share": share} for word, share in _largest_first(attribute(inputs, found.slots, found.shares))
+    ]
+    return {**result, "score": float(found.shares.sum() + found.bias), "bias": float(found.bias), "words": listed}
+
+
+def _largest_first(amounts: dict[str, float]) -> list[tuple[str, float]]:
+    return sorted(amounts.items(), key=lambda item: -abs(item[1]))

@@ -1,4 +1,4 @@
-"""A linear model as one Python file that needs only NumPy: the code in `_values/` and `standalone/`, then its data."""
+"""A model as one Python file that needs only NumPy: the code in `_values/` and `standalone/`, then its data."""
 
 import ast
 import base64
@@ -6,16 +6,17 @@ import io
 import json
 import pprint
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastlearn._inference._compact import compact, unrounded
-from fastlearn._inference._export_features import KINDS, Arrays
+from fastlearn._inference._compact import compact
+from fastlearn._inference._export_features import KINDS, Description
+from fastlearn._inference._export_learners import Member, member_of
+from fastlearn._inference._mean import MeanLearner
 from fastlearn._inference._predictor import ENOUGH_KNOWN, Predictor
-from fastlearn._scores import SparseForm
 from fastlearn.errors import ParameterError
 
 _PAGE = '''\
@@ -37,42 +38,43 @@ __all__ = ["classes", "predict", "predict_proba"]
 
 classes = {classes}
 
-FEATURES = {features}
-
 SETTINGS = {settings}
+
+MEMBERS = {members}
 
 ARRAYS = unpack(b"""
 {arrays}""")
 
-_model = Classifier(classes, {extractor}(FEATURES, ARRAYS), SETTINGS, ARRAYS)
+_members = [
+{built}]
+_model = Classifier(classes, _members, SETTINGS, ARRAYS[0])
 predict, predict_proba = _model.predict, _model.predict_proba
 '''
+_BUILT = (
+    '    (build({features}, MEMBERS[{k}]["features"], ARRAYS), build({learner}, MEMBERS[{k}]["learner"], ARRAYS)),\n'
+)
 
 
 def exported(predictor: Predictor, name: str, version: str) -> bytes:
     """The file for the compact form of a model that is called `name`. Users' text goes in only through `repr`."""
     if predictor.layout.get("format") == "vw":
         raise ParameterError("A model of Vowpal Wabbit rows cannot be exported. Serve it with fastlearn itself.")
-    small, binarize = _linear(predictor, name)
-    kind, state, decision = KINDS[small.features.kind], small.learner.dump(), small.decision
-    features, arrays = kind.describe(small)
-    arrays |= {"levels": state["levels"], "bias": state["bias"], "priors": small.priors}
-    if isinstance(form := small.learner.linear_form(), SparseForm):
-        narrow, lists = np.min_scalar_type(form.weights.width), form.weights
-        arrays |= {"lengths": np.diff(lists.starts).astype(narrow), "columns": lists.columns.astype(narrow)}
-        if form.backoff:
-            arrays |= {"backoff": form.backoff.weights, "marks": form.backoff.marks}
+    members, kind, decision = _members(predictor, name), KINDS[predictor.features.kind], predictor.decision
+    arrays = [predictor.priors]
+    described = [
+        {"features": _stored(kind.describe(features, predictor.layout), arrays), "learner": _stored(learner, arrays)}
+        for features, _, learner in members
+    ]
     settings = {
-        **{key: float(state[key]) for key in ("unit", "bend", "knee")},
-        "binarize": binarize,
         "enough_known": ENOUGH_KNOWN,
         "multi_label": bool(decision.multi_label),
         "at_least_one": bool(decision.at_least_one),
         "thresholds": {int(position): float(value) for position, value in decision.thresholds.items()},
         "abstain_below": None if decision.cutoff is None else float(decision.cutoff),
     }
+    modules = ("_features", *kind.modules, *sorted({f"_{member.kind.lower()}" for member in members}), "_classifier")
     paths = [f"_values/{module}.py" for module in kind.values]
-    paths += [f"_inference/standalone/{module}.py" for module in ("_features", *kind.modules, "_classifier")]
+    paths += [f"_inference/standalone/{module}.py" for module in modules]
     imports, code = zip(*map(_source, paths), strict=True)
     return _PAGE.format(
         version=version,
@@ -80,30 +82,42 @@ def exported(predictor: Predictor, name: str, version: str) -> bytes:
         pad=" " * (10 - len(kind.inputs)),
         imports="\n".join(_merged(imports)),
         code="".join(code),
-        classes=_literal(json.loads(json.dumps(small.learner.classes.tolist()))),
-        features=_literal(features),
+        classes=_literal(json.loads(json.dumps(predictor.learner.classes.tolist()))),
         settings=_literal(settings),
+        members=_literal(described),
         arrays=_packed(arrays),
-        extractor=kind.extractor,
+        built="".join(_BUILT.format(k=k, features=kind.extractor, learner=own.kind) for k, own in enumerate(members)),
     ).encode()
 
 
-def _linear(predictor: Predictor, name: str) -> tuple[Predictor, float | None]:
-    """The compact model, and the value above which a feature counts as 1, if it takes only zeros and ones."""
+def _members(predictor: Predictor, name: str) -> list[Member]:
+    """Those of a mean, or the one of any other model."""
     features, learner = compact(predictor.features, predictor.learner)
-    small = replace(predictor, features=features, learner=learner)
-    if small.is_compact:
-        if not predictor.is_compact:
-            predictor.decision.warn_of_change("compacting, which is part of an export")
-        return small, None
-    if (presence := learner.presence_form()) is None:
-        title = name if name == learner.name else f"{name} ({learner.name})"
-        raise ParameterError(
-            f"The model {title} cannot be exported, since its scores are not linear. Train svm, logistic, pegasos, "
-            "nbsvm or nb, or serve this one with fastlearn itself."
-        )
-    features, learner = unrounded(features, learner, presence[0])
-    return replace(predictor, features=features, learner=learner), presence[1]
+    if learner is not predictor.learner:
+        predictor.decision.warn_of_change("compacting, which is part of an export")
+    members = []
+    for own_features, own in learner.parts if isinstance(learner, MeanLearner) else [(features, learner)]:
+        if not (member := member_of(own_features, own)):
+            title = name if name == own.name else f"{name} ({own.name})"
+            raise ParameterError(
+                f"The model {title} cannot be exported, since it is neither linear nor a sum over trees. Train any "
+                "model that --model names, or serve this one with fastlearn itself."
+            )
+        members.append(member)
+    return members
+
+
+def _stored(description: Description, arrays: list[NDArray[Any]]) -> dict[str, Any]:
+    """The settings, and each array's position among the `arrays`, to which it is added unless an equal one is there."""
+
+    def position(array: NDArray[Any]) -> int:
+        for k, other in enumerate(arrays):
+            if other.dtype == array.dtype and np.array_equal(other, array):
+                return k
+        arrays.append(array)
+        return len(arrays) - 1
+
+    return {"settings": description[0], "arrays": {name: position(array) for name, array in description[1].items()}}
 
 
 def _source(path: str) -> tuple[list[ast.Import | ast.ImportFrom], str]:
@@ -133,8 +147,7 @@ def _literal(value: Any) -> str:
     return f"{text[0]}\n {text[1:-1]},\n{text[-1]}" if "\n" in text else text
 
 
-def _packed(arrays: Arrays) -> str:
+def _packed(arrays: list[NDArray[Any]]) -> str:
     """An .npz file in base64."""
-    assert all(isinstance(array, np.ndarray) for array in arrays.values())
-    np.savez_compressed(file := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+    np.savez_compressed(file := io.BytesIO(), *arrays)
     return base64.encodebytes(file.getvalue()).decode()

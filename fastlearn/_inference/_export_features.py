@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._features import character_table
-from fastlearn._inference._predictor import Predictor
+from fastlearn._features import FeatureExtractor, character_table
 
 Arrays = dict[str, NDArray[Any]]
 Description = tuple[dict[str, Any], Arrays]
@@ -44,28 +43,27 @@ def _text_settings(saved: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _describe_text(model: Predictor) -> Description:
-    saved = model.features.dump()
+def _describe_text(features: FeatureExtractor, layout: dict[str, Any]) -> Description:
+    saved = features.dump()
     return _text_settings(saved), _vocabulary(saved["vocabulary"]) | character_runs()
 
 
-def _describe_numeric(model: Predictor) -> Description:
-    return {"names": model.layout.get("matrix_columns")}, {"steps": _steps(model.features.ids)}
+def _describe_numeric(features: FeatureExtractor, layout: dict[str, Any]) -> Description:
+    return {"names": layout.get("matrix_columns")}, {"steps": _steps(features.ids)}
 
 
-def _describe_table(model: Predictor) -> Description:
-    saved = model.features.dump()
-    cells, labels = saved["cells"], model.layout.get("label_columns") or [model.layout["label"]]
-    written = {
-        own["name"]: {"notation": own["notation"], "utc": bool(own.get("utc"))} for own in model.layout["features"]
-    }
-    assert not cells["statistics"], "only trees have label statistics"
+def _describe_table(features: Any, layout: dict[str, Any]) -> Description:
+    saved = features.dump()
+    cells, labels = saved["cells"], layout.get("label_columns") or [layout["label"]]
+    written = {own["name"]: {"notation": own["notation"], "utc": bool(own.get("utc"))} for own in layout["features"]}
+    statistics = features.statistics
     scales = dict(cells["scales"])
     settings = {
         "columns": [column | written[column["name"]] for column in saved["columns"]],
-        "order": [name for c, name in enumerate(model.layout["names"], 1) if c not in labels],
+        "order": [name for c, name in enumerate(layout["names"], 1) if c not in labels],
         "truths_are_bits": bool(cells["truths_are_bits"]),
-        "pairs": bool(cells["pairs"]),
+        "pairs": bool(cells["pairs"] and not statistics),
+        "statistics_of_pairs": bool(statistics and cells["statistics"]["pairs"]),
         "idf": bool(cells["idf"]),
         "rows": int(cells["vocabulary"]["documents"]),
         "bits": int(cells["bits"]),
@@ -75,6 +73,9 @@ def _describe_table(model: Predictor) -> Description:
         "texts": list(map(_text_settings, saved["texts"])),
     }
     arrays = scales | {name: cells[name] for name in ("field_values", "rarity_values")}
+    if statistics:
+        buckets, values = statistics.table()
+        arrays |= {"statistics_steps": _steps(buckets), "statistics": values}
     for k, text in enumerate(saved["texts"]):
         arrays |= _vocabulary(text["vocabulary"], f"_{k}")
     return settings, arrays | _vocabulary(cells["vocabulary"]) | (character_runs() if saved["texts"] else {})
@@ -87,7 +88,7 @@ class Kind(NamedTuple):
     extractor: str
     values: tuple[str, ...]
     modules: tuple[str, ...]
-    describe: Callable[[Predictor], Description]
+    describe: Callable[[Any, dict[str, Any]], Description]
 
 
 KINDS = {

@@ -47,6 +47,10 @@ class MeanLearner(Learner):
     def fit(self, data: Dataset) -> None:
         raise ParameterError("A mean is made of models that are trained already.")
 
+    @property
+    def parts(self) -> list[tuple[FeatureExtractor, Learner]]:
+        return list(zip(self._features.members, self.members, strict=True))
+
     def rows_of_members(self, rows: Rows) -> Iterator[tuple[Learner, Rows]]:
         for member, own in zip(self.members, self._features.apart(rows), strict=True):
             yield member, member.columns.translate(own)
@@ -58,7 +62,7 @@ class MeanLearner(Learner):
         return contrast(self.probabilities(rows))
 
     def importances(self) -> NDArray[np.float64]:
-        shares = np.concatenate(list(map(_importances, self._features.members, self.members)))
+        shares = np.concatenate([_importances(*part) for part in self.parts])
         return shares / (shares.sum() or 1)
 
     def dump(self) -> dict[str, Any]:

@@ -318,7 +318,7 @@ class Model(Estimator):
 
     @reads
     def export(self, path: FilePath) -> None:
-        """Write the compact model as one Python file that needs only NumPy. It must be linear, or naive Bayes."""
+        """Write the compact model as one Python file that needs only NumPy."""
         check_module_name(path)
         check_destination(path, None, [self._path])
         source = inference.exported(self._state, self._name, __version__)

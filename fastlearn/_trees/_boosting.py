@@ -13,6 +13,7 @@ from fastlearn._data import Dataset, Examples, Progress, Rows
 from fastlearn._scores import softmax
 from fastlearn._system import map_ahead, require_memory, thread_count
 from fastlearn._trees._bins import Binned, bin_columns
+from fastlearn._trees._form import TreeForm
 from fastlearn._trees._greedy import (
     TreeClassifier,
     TreeLearner,
@@ -65,7 +66,8 @@ class BoostingLearner(TreeLearner):
             booster.halt,
             lambda: data.report(Progress(len(losses) / settings.n_estimators)),
         )
-        self._baseline, self.trees = booster.baseline, Trees.of(booster.trees)
+        trees, counts = zip(*booster.trees, strict=True)
+        self._baseline, self.trees = booster.baseline, Trees.of(trees, np.concatenate(counts))
         self.losses = np.array(losses[: len(self.trees) // len(self._baseline)])
         data.report(Progress(1.0))
 
@@ -136,6 +138,9 @@ class BoostingLearner(TreeLearner):
 
     def scores(self, rows: Rows) -> NDArray[np.float64]:
         return self.trees.sums(rows, len(self._baseline), self.settings.n_jobs) + self._baseline
+
+    def tree_form(self) -> TreeForm:
+        return TreeForm(self.trees, self._baseline, are_log_odds=True)
 
     def stages(self, rows: Rows) -> Iterator[NDArray[np.float64]]:
         size = len(self._baseline)
@@ -260,7 +265,8 @@ class _Booster:
         totals = examples.class_totals(n_classes)
         priors = np.log(np.maximum(totals / totals.sum(), 1e-15))
         self.baseline = priors if n_classes > 2 else priors[1:] - priors[0]
-        self.trees: list[Nodes] = []
+        #: Each has the count of rows in its leaves beside it.
+        self.trees: list[tuple[Nodes, NDArray[np.float64]]] = []
         self.halt = np.zeros(1, np.int64)
         self._scores = np.repeat(self.baseline[:, None], examples.rows.n_rows, axis=1)
         self._loss = np.average(self._row_losses(), weights=examples.weights)
@@ -290,7 +296,7 @@ class _Booster:
             self._scores -= before
             self._scores *= factor
             self._scores += before
-            for tree in trees:
+            for tree, _ in trees:
                 tree.values[:] *= factor
         return self._row_losses()
 
@@ -299,7 +305,7 @@ class _Booster:
         self._probabilities, labels = softmax(self._scores.T), self.examples.labels
         return -np.log(np.maximum(self._probabilities[np.arange(labels.size), labels], 1e-300))
 
-    def _grow(self, column: int, weights: NDArray[np.float64], seed: int) -> Nodes:
+    def _grow(self, column: int, weights: NDArray[np.float64], seed: int) -> tuple[Nodes, NDArray[np.float64]]:
         n_scores, scores = len(self.baseline), self._scores[column]
         label = column if n_scores > 1 else 1
         probabilities = np.ascontiguousarray(self._probabilities[:, label])
@@ -311,8 +317,9 @@ class _Booster:
             if self._params.candidates:  # the tree must not depend on which workspace it gets
                 work.features[:], work.tried[:], work.random[0] = self._features, 0, seed
             size = grow_newton_tree(self._binned, derivatives, self._params, work, out, scores, self.halt)
+            counts = work.leaf_counts(size)
         finally:
             self._idle.put(work)
         tree = Nodes._make(array[:size] for array in out)
         values = tree.values[tree.features < 0]
-        return tree._replace(classes=np.full(values.size, column, np.int32), values=values)
+        return tree._replace(classes=np.full(values.size, column, np.int32), values=values), counts

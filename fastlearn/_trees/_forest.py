@@ -21,6 +21,7 @@ from fastlearn._data import Dataset, Examples, Rows
 from fastlearn._labels import unite_classes
 from fastlearn._learning import ColumnIndex, Needs, check_rows
 from fastlearn._system import thread_count
+from fastlearn._trees._form import TreeForm
 from fastlearn._trees._greedy import GreedyClassifier, GreedyLearner, check_count_or_share, tree_seeds
 from fastlearn._trees._grow import draw_sample, running_shares
 from fastlearn._trees._grow_forest import bytes_per_entry, scale_weights
@@ -67,10 +68,7 @@ class ForestLearner(GreedyLearner):
         examples = scale_weights(data.gather(bytes_per_entry(threads)))[0]
         draws = self._draws(int(np.count_nonzero(examples.weights)))
         trees = self.grow_trees(data, examples, seeds, draws, threads, _balances_samples(self.settings))
-        for tree in trees:
-            sizes = tree.sizes[tree.sizes > 0]
-            tree.values[:] /= np.repeat(np.add.reduceat(tree.values, np.cumsum(sizes) - sizes), sizes)
-        self.trees = Trees.of(trees)
+        self.trees = Trees.of(trees).with_shares()
         if self.settings.oob_score:
             self._score_out_of_bag(examples, seeds, draws)
 
@@ -98,6 +96,10 @@ class ForestLearner(GreedyLearner):
     def probabilities(self, rows: Rows) -> NDArray[np.float64]:
         sums = self.trees.sums(rows, len(self.classes), self.settings.n_jobs, vote=self.settings.voting == "hard")
         return np.divide(sums, len(self.trees), out=sums)
+
+    def tree_form(self) -> TreeForm:
+        trees = self.trees.with_votes() if self.settings.voting == "hard" else self.trees
+        return TreeForm(trees, np.zeros(len(self.classes)), len(trees))
 
     def merge_copy(self, other: "ForestLearner") -> None:
         """Take in trees that have the same classes and slots."""

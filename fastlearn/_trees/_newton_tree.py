@@ -69,6 +69,11 @@ class Workspace(NamedTuple):
             np.zeros(1, np.uint64),
         )
 
+    def leaf_counts(self, n_nodes: int) -> F64:
+        """The rows in each leaf of the tree just grown, in preorder."""
+        leaves = np.flatnonzero(self.links[:n_nodes, CHILD] == 0)
+        return self.sums[leaves[self.links[leaves, PLACE].argsort()], COUNT]
+
 
 @kernel
 def _fill_histogram(starts: I64, bin_ids: U32, loss: LossDerivatives, rows: U32, histogram: F64, sums: F64) -> None:

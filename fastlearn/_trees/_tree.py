@@ -11,6 +11,7 @@ from fastlearn._base import Section, check_integer, draw_seed, takes_other_keywo
 from fastlearn._data import Dataset, Rows
 from fastlearn._learning import check_rows
 from fastlearn._trees._export import draw_tree
+from fastlearn._trees._form import TreeForm
 from fastlearn._trees._greedy import GreedyClassifier, GreedyLearner, tree_seeds
 from fastlearn._trees._grow_forest import bytes_per_entry, scale_weights
 from fastlearn._trees._lacking import OF_TREE
@@ -28,6 +29,9 @@ class OneTreeLearner(GreedyLearner):
     def probabilities(self, rows: Rows) -> NDArray[np.float64]:
         weights = self.trees.sums(rows, len(self.classes), 1)
         return np.divide(weights, weights.sum(axis=1, keepdims=True), out=weights)
+
+    def tree_form(self) -> TreeForm:
+        return TreeForm(self.trees.with_shares(), np.zeros(len(self.classes)))
 
     def restore(self, state: Section) -> None:
         super().restore(state)

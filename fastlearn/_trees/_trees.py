@@ -36,18 +36,24 @@ def join_nodes(parts: Sequence[Nodes]) -> Nodes:
 
 
 class Trees:
-    """Tree `t` is the nodes `bounds[t]:bounds[t + 1]`. Features are slots, and classes are positions."""
+    """Tree `t` is the nodes `bounds[t]:bounds[t + 1]`. Features are slots, and classes are positions.
 
-    def __init__(self, nodes: Nodes, tree_sizes: NDArray[np.integer]) -> None:
+    `leaf_weights` says how much of its tree's training rows each leaf had. If that is not known, all had the same.
+    """
+
+    def __init__(self, nodes: Nodes, tree_sizes: NDArray[np.integer], leaf_weights: Any = 1) -> None:
         self.nodes, self.bounds = nodes, starts_of(tree_sizes)
+        self.leaf_weights = np.full(np.count_nonzero(nodes.features < 0), leaf_weights, np.float32)
 
     @classmethod
-    def of(cls, trees: Sequence[Nodes]) -> "Trees":
-        return cls(join_nodes(trees), np.array([tree.features.size for tree in trees]))
+    def of(cls, trees: Sequence[Nodes], leaf_weights: Any = 1) -> "Trees":
+        return cls(join_nodes(trees), np.array([tree.features.size for tree in trees]), leaf_weights)
 
     @classmethod
     def joined(cls, parts: Sequence["Trees"]) -> "Trees":
-        return cls(join_nodes([part.nodes for part in parts]), np.concatenate([np.diff(part.bounds) for part in parts]))
+        sizes = np.concatenate([np.diff(part.bounds) for part in parts])
+        weights = np.concatenate([part.leaf_weights for part in parts])
+        return cls(join_nodes([part.nodes for part in parts]), sizes, weights)
 
     def __len__(self) -> int:
         return self.bounds.size - 1
@@ -57,7 +63,7 @@ class Trees:
         return cut_nodes(self.nodes, first, stop, self.pair_starts[first], self.pair_starts[stop])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"nodes": self.nodes, "bounds": self.bounds}
+        return {"nodes": self.nodes, "bounds": self.bounds, "leaf_weights": self.leaf_weights}
 
     @cached_property
     def pair_starts(self) -> NDArray[np.int64]:
@@ -117,10 +123,27 @@ class Trees:
         """The trees with `slots[j]` for feature `j`, and `positions[k]` for class `k`."""
         features = np.append(slots, -1).astype(np.int32)[self.nodes.features]
         classes = positions.astype(np.int32)[self.nodes.classes]
-        return Trees(self.nodes._replace(features=features, classes=classes), np.diff(self.bounds))
+        return self._with(features=features, classes=classes)
+
+    def with_shares(self) -> "Trees":
+        """From leaves that have the weight of each class: the trees with leaves of shares, and of the sum's weight."""
+        is_leaf = self.nodes.features < 0
+        totals = np.add.reduceat(self.nodes.values, self.pair_starts[:-1][is_leaf])
+        nodes = self.nodes._replace(values=self.nodes.values / np.repeat(totals, self.nodes.sizes[is_leaf]))
+        return Trees(nodes, np.diff(self.bounds), np.ldexp(totals, -np.frexp(totals.max())[1]))
+
+    def with_votes(self) -> "Trees":
+        """The trees with leaves that give 1 to their best class alone: of equals, to the earliest."""
+        nodes, is_leaf = self.nodes, self.nodes.features < 0
+        order = np.lexsort((nodes.classes, -nodes.values, np.repeat(np.arange(is_leaf.size), nodes.sizes)))
+        best = nodes.classes[order[self.pair_starts[:-1][is_leaf]]]
+        return self._with(sizes=is_leaf.astype(np.int32), classes=best, values=np.ones(best.size))
+
+    def _with(self, **arrays: Any) -> "Trees":
+        return Trees(self.nodes._replace(**arrays), np.diff(self.bounds), self.leaf_weights)
 
     def dump(self) -> dict[str, Any]:
-        return {"tree_sizes": np.diff(self.bounds), **self.nodes._asdict()}
+        return {"tree_sizes": np.diff(self.bounds), "leaf_weights": self.leaf_weights, **self.nodes._asdict()}
 
     @classmethod
     def restore(cls, state: Section, n_slots: int, n_classes: int, least_value: float) -> "Trees":
@@ -140,6 +163,8 @@ class Trees:
             state.array("values", np.float64, n_pairs, least_value),
         )
         trees = cls(nodes, tree_sizes)
+        if "leaf_weights" in state:
+            trees.leaf_weights = state.array("leaf_weights", np.float32, trees.leaf_weights.shape, 0)
         if not trees._are_trees():
             state.refuse("has nodes that do not form trees")
         return trees

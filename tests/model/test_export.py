@@ -43,11 +43,23 @@ def test_each_linear_model_gives_its_compact_probabilities(export, topics, learn
 
 
 @pytest.mark.filterwarnings("ignore:The model's threshold")
-@pytest.mark.parametrize("name", ["v1/compact", "v1/multi-label", "v2/compact-sparse", "v2/sparse", "v3/every-bucket"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "v1/compact",
+        "v1/forest",
+        "v3/boost-table",
+        "v1/multi-label",
+        "v2/compact-sparse",
+        "v2/sparse",
+        "v3/every-bucket",
+    ],
+)
 def test_models_of_earlier_releases(export, name):
     path = Path(__file__).parent / f"formats/{name}.fl"
     model, expected = fl.load(path), json.loads(path.with_name("expected.json").read_text("utf-8"))
-    check(export(model), model.compact(), [*expected[expected["files"][path.name]["inputs"]], *ODD])
+    inputs = expected[expected["files"][path.name]["inputs"]]
+    check(export(model), model.compact(), inputs if "table" in name else [*inputs, *ODD])
 
 
 @pytest.mark.parametrize("learner", ["svm", "nb"])
@@ -90,6 +102,30 @@ def test_numeric_rows(export, learner):
         exported["predict"]([[np.nan]])
 
 
+TREES = {"tree": {"min_samples_leaf": 3}, "forest": {"n_estimators": 8}, "boost": {"n_estimators": 8}}
+
+
+@pytest.mark.parametrize("classes", [("ham", "spam"), ("ham", "spam", "eggs")])
+@pytest.mark.parametrize("learner", TREES)
+def test_trees_of_text_give_their_probabilities(export, topics, learner, classes):
+    model = fl.Model(learner, bits=16, **TREES[learner]).fit(*topics(300, classes))
+    check(export(model), model, [*topics(20, classes, seed=1)[0], *ODD])
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        *TREES,
+        fl.RandomForestClassifier(9, voting="hard", max_depth=2),
+        fl.DecisionTreeClassifier(min_samples_split=999),
+    ],
+)
+def test_trees_of_a_matrix_give_their_probabilities(export, learner):
+    X = np.random.default_rng(0).normal(size=(1400, 6)).round(1) * [1, 1, 0, 1, 1, 1]
+    model = fl.Model(learner).fit(X[:200], X[:200, :3].argmax(axis=1) + (X[:200, 3] > 0.5))
+    check(export(model), model, np.vstack([X[200:700], (X[700:800] + X[800:900]) / 2]))  # some are on thresholds
+
+
 def test_labels_stay_data(export, tmp_path):
     labels = ['"""\nraise SystemExit\n"""', "'\\", "{arrays} %s", "a\0\r\u202eb", "\ud800", "# coding: utf-7 " * 20]
     model = fl.Model(bits=12).fit([f"w{n}" for n in range(len(labels))], labels)
@@ -116,7 +152,7 @@ def test_the_command_writes_a_file_that_runs_with_numpy_alone(topics, tmp_path, 
     assert subprocess.check_output([sys.executable, "-S", "-E", "-c", code], text=True) == "spam\n"
 
 
-@pytest.mark.parametrize(("learner", "name"), [("tree", r"tree \(DecisionTree"), (fl.GaussianNB(), "GaussianNB")])
+@pytest.mark.parametrize(("learner", "name"), [(fl.BaggingClassifier(), "Bagging"), (fl.GaussianNB(), "GaussianNB")])
 def test_other_models_are_refused_by_name(tmp_path, topics, learner, name):
     with pytest.raises(ParameterError, match=name):
         fl.Model(learner, bits=8).fit(*topics(20)).export(tmp_path / "m.py")

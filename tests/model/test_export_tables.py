@@ -70,6 +70,21 @@ def test_a_table_gives_the_compact_models_probabilities(tmp_path, learner, class
         np.testing.assert_allclose(exported(source, tmp_path)["predict_proba"](test), wanted, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("learner", "classes", "options"),
+    [
+        ("boost", 2, {"n_estimators": 20}),
+        ("forest", 3, {"n_estimators": 10, "pairs": False}),
+        ("tree", 3, {"pairs": True}),
+    ],
+)
+def test_trees_of_a_table_give_their_probabilities(tmp_path, learner, classes, options):
+    model = fl.Model(learner, bits=14, **options).fit(*shoppers(400, classes=classes), categorical="item id")
+    test = shoppers(100, seed=1, classes=classes)[0]
+    test.loc[0, ["city", "price", "bought"]] = "Atlantis", np.inf, None
+    np.testing.assert_allclose(exported(model, tmp_path)["predict_proba"](test), model.predict_proba(test), atol=1e-9)
+
+
 def test_every_kind_of_table_is_read_by_name(pair):
     model, export = pair
     test = shoppers(20, seed=1)[0]

@@ -13,7 +13,7 @@ class NumericFeatures:
     def __init__(self, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         self.slots, self.names = Slots(arrays["steps"]), settings["names"]
 
-    def rows(self, matrix: Any) -> Iterator[Row]:
+    def read(self, matrix: Any) -> Iterator[tuple[Any, Any]]:
         """Each row is a list of numbers, or a dict from a column's number to its value. Named columns go by name."""
         is_table = hasattr(matrix, "columns")
         rows = matrix if is_table else list(items_of(matrix, "rows"))
@@ -26,6 +26,8 @@ class NumericFeatures:
             values = np.asarray(list(row.values()) if isinstance(row, Mapping) else row, np.float32)
             if values.ndim != 1 or not np.isfinite(values).all():
                 raise ValueError(f"Row {number} is not a list or a dict of finite numbers.")
-            columns = np.fromiter(row, np.int64) if isinstance(row, Mapping) else np.arange(len(values))
-            slots, found = self.slots.find(columns)
-            yield Row(slots, values[found].astype(np.float64))
+            yield np.fromiter(row, np.int64) if isinstance(row, Mapping) else np.arange(len(values)), values
+
+    def row(self, entries: tuple[Any, Any]) -> Row:
+        slots, found = self.slots.find(entries[0])
+        return Row(slots, entries[1][found].astype(np.float64))

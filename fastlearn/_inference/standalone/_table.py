@@ -3,7 +3,7 @@
 import datetime
 import itertools
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,16 @@ from fastlearn._values import MISSING, TRUTHS, identity, spelling, values_in, wi
 RARITIES = 12
 
 
+class Cells(NamedTuple):
+    """A row's numbers, the hash of each category, and the counts of each text's hash buckets."""
+
+    numbers: list[float]
+    keys: list[int]
+    counts: list[Mapping[int, int]]
+
+
 class TableFeatures:
-    """The slots are those of the numbers, their bins, the categories' rarities, the categories, and each text."""
+    """The slots are those of the numbers, label statistics, bins, rarities and categories, and then of each text."""
 
     def __init__(self, settings: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         self.settings, self.arrays, self.columns = settings, arrays, settings["columns"]
@@ -27,11 +35,12 @@ class TableFeatures:
         names = (column["name"] for column in self.columns if column["role"] == "category")
         self.seeds = [key_of(by_spelling(name)) for name in names]
         self.meaning = identity if settings["truths_are_bits"] else by_spelling
+        self.with_statistics = Slots(arrays["statistics_steps"]) if "statistics" in arrays else None
         self.vocabularies = [
             Vocabulary(own, arrays[f"steps_{k}"], arrays[f"frequencies_{k}"]) for k, own in enumerate(settings["texts"])
         ]
 
-    def rows(self, table: Any) -> Iterator[Row]:
+    def read(self, table: Any) -> Iterator[Cells]:
         names = [column["name"] for column in self.columns]
         for number, cells in enumerate(cells_by_name(table, names, self.settings["order"])):
             found: dict[str, list[Any]] = {"text": [], "category": [], "number": []}
@@ -44,11 +53,28 @@ class TableFeatures:
                 except (TypeError, ValueError, OverflowError) as error:
                     problem = f"{column['name']!r} holds {cell!r:.40}, which is no {column['role']} ({error})."
                     raise ValueError(f"Row {number}: {problem}") from None
-            parts = [*self.of_numbers(found["number"]), *self.of_categories(found["category"])]
-            parts += self.of_texts(found["text"])
-            firsts = itertools.accumulate([width for _, _, width in parts], initial=0)
-            slots = [part[0] + first for part, first in zip(parts, firsts, strict=False)]
-            yield Row(np.concatenate(slots), np.concatenate([part[1] for part in parts]))
+            keys = list(map(key_of, map(self.meaning, found["category"]), self.seeds))
+            yield Cells(found["number"], keys, list(map(self.count, found["text"], self.settings["texts"])))
+
+    def count(self, text: str, settings: Mapping[str, Any]) -> Mapping[int, int]:
+        assert self.tokeniser
+        return self.tokeniser.count(text, **settings["rules"])
+
+    def row(self, cells: Cells) -> Row:
+        numbers = cells.numbers + self.statistics(cells.keys)
+        parts = [*self.of_numbers(numbers), *self.of_categories(cells.keys), *self.of_texts(cells.counts)]
+        firsts = itertools.accumulate([width for _, _, width in parts], initial=0)
+        slots = [part[0] + first for part, first in zip(parts, firsts, strict=False)]
+        return Row(np.concatenate(slots), np.concatenate([part[1] for part in parts]))
+
+    def statistics(self, keys: list[int]) -> list[float]:
+        """For trees: what the training rows with each category, and with any pairs of them, say of the label."""
+        if not self.with_statistics:
+            return []
+        rows, found = self.with_statistics.find(fields(keys, self.settings["statistics_of_pairs"]) >> 1)
+        values = np.zeros((len(found), self.arrays["statistics"].shape[1]))
+        values[found] = self.arrays["statistics"][rows]
+        return values.ravel().tolist()
 
     # Each of these gives parts of a row: their own slots, their values, and how many slots they have.
 
@@ -63,18 +89,16 @@ class TableFeatures:
         bins = np.where(np.isnan(x), counts - 1, np.minimum((arrays["edges"] <= x[:, None]).sum(axis=1), counts - 2))
         yield (starts[:-1] + bins)[counts > 0], np.full((counts > 0).sum(), self.settings["bin_value"]), starts[-1]
 
-    def of_categories(self, cells: list[str]) -> Iterator[tuple[Any, Any, int]]:
+    def of_categories(self, categories: list[int]) -> Iterator[tuple[Any, Any, int]]:
         """Each category and any pairs of them: the log2 of its training rows, if the model has that, and itself."""
-        keys = list(map(key_of, map(self.meaning, cells), self.seeds))
-        if self.settings["pairs"]:
-            keys += [(first * 0x9E3779B1 + second) % 2**32 for first, second in itertools.combinations(keys, 2)]
-        slots, found = self.categories.find(np.array(keys, np.int64) >> (32 - self.settings["bits"]))
+        keys = fields(categories, self.settings["pairs"])
+        slots, found = self.categories.find(keys >> (32 - self.settings["bits"]))
         if len(values := self.arrays["rarity_values"]):
             rarities = RARITIES * np.arange(len(keys))
             rarities[found] += self.rarities[slots]
             yield rarities, values, RARITIES * len(keys)
         values = self.arrays["field_values"]
-        if keys and self.settings["idf"]:
+        if categories and self.settings["idf"]:
             counts = np.ones(len(keys))
             counts[found] = self.counts[slots]
             weighted = values * (1 + np.log(np.maximum((1 + self.settings["rows"]) / counts, 1)))
@@ -82,11 +106,15 @@ class TableFeatures:
         slots, firsts = np.unique(slots, return_index=True)
         yield slots, values[found][firsts], len(self.rarities)
 
-    def of_texts(self, texts: list[str]) -> Iterator[tuple[Any, Any, int]]:
-        for text, vocabulary in zip(texts, self.vocabularies, strict=True):
-            assert self.tokeniser
-            row = vocabulary.weigh(self.tokeniser.count(text, **vocabulary.settings["rules"]))
+    def of_texts(self, texts: list[Mapping[int, int]]) -> Iterator[tuple[Any, Any, int]]:
+        for counts, vocabulary in zip(texts, self.vocabularies, strict=True):
+            row = vocabulary.weigh(counts)
             yield row.slots, row.values * self.settings["text_factor"], len(vocabulary.idf)
+
+
+def fields(keys: list[int], with_pairs: bool) -> Any:
+    pairs = itertools.combinations(keys, 2) if with_pairs else ()
+    return np.array([*keys, *((first * 0x9E3779B1 + second) % 2**32 for first, second in pairs)], np.int64)
 
 
 def numbers_in(cell: Any, column: Mapping[str, Any]) -> list[float]:

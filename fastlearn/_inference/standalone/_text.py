@@ -44,11 +44,14 @@ class TextFeatures:
         self.rules, self.tokeniser = settings["rules"], Tokeniser.of(arrays)
         self.vocabulary = Vocabulary(settings, arrays["steps"], arrays["frequencies"])
 
-    def rows(self, documents: Any) -> Iterator[Row]:
+    def read(self, documents: Any) -> Iterator[Mapping[int, int]]:
         if len(getattr(documents, "shape", "1")) != 1:
             raise TypeError(f"Expected one column of documents, got a table of shape {documents.shape}.")
         for number, document in enumerate(items_of(documents, "documents")):
             text = document.decode() if isinstance(document, bytes) else "" if is_missing(document) else document
             if not isinstance(text, str):
                 raise TypeError(f"Document {number} is of type {type(document).__name__}, not a string.")
-            yield self.vocabulary.weigh(self.tokeniser.count(text, **self.rules))
+            yield self.tokeniser.count(text, **self.rules)
+
+    def row(self, counts: Mapping[int, int]) -> Row:
+        return self.vocabulary.weigh(counts)
