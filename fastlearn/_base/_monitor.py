@@ -52,6 +52,13 @@ class Monitor:
         """A kernel is about to be compiled, on any thread, which takes up to a few seconds."""
 
 
+class Silence(Monitor):
+    """For work that would only repeat what the user has been told, or that is no part of the result."""
+
+    def warn(self, line: str) -> None:
+        pass
+
+
 _entered: ContextVar[tuple[Monitor, ...]] = ContextVar("monitors", default=(Monitor(),))
 
 

@@ -14,8 +14,8 @@ from fastlearn._inference import Predictor
 from fastlearn._report import notebook_progress
 from fastlearn._selection._folds import deal_folds
 from fastlearn._selection._input import Input
-from fastlearn._selection._out_of_fold import Predicted, for_each_fold
-from fastlearn._training import Corpus
+from fastlearn._selection._out_of_fold import for_each_fold
+from fastlearn._training import Corpus, Predicted
 
 _MOST_CONFLICTS = 10  # listed for one row
 

@@ -13,8 +13,9 @@ from fastlearn._inference import Predictor
 from fastlearn._report import for_notebook, notebook_progress, write_report
 from fastlearn._selection._folds import deal_folds
 from fastlearn._selection._input import Input
-from fastlearn._selection._out_of_fold import Predicted, for_each_fold
+from fastlearn._selection._out_of_fold import for_each_fold
 from fastlearn._system import FilePath, listed
+from fastlearn._training import Predicted
 from fastlearn.metrics import Evaluation, excerpt
 from fastlearn.plots import require_matplotlib
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from fastlearn._base import Monitor
+from fastlearn._base import Silence
 from fastlearn._data import Batch, is_frame
 from fastlearn._labels import as_batch
 from fastlearn._model import Model, first_inputs, new_model, settings_for, train
@@ -14,13 +14,6 @@ from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath, printable
 from fastlearn._training import Corpus, Settings, prepare
 from fastlearn.errors import DataError, ParameterError
-
-
-class Silence(Monitor):
-    """For work that would only repeat what the user has been told."""
-
-    def warn(self, line: str) -> None:
-        pass
 
 
 class Input(contextlib.ExitStack):

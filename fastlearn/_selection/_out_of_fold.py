@@ -3,54 +3,26 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import current_monitor
-from fastlearn._data import Labels, Progress
-from fastlearn._inference import Predictor, spelled
-from fastlearn._scores import Shortlist
-from fastlearn._selection._input import Silence
+from fastlearn._base import Silence, current_monitor
+from fastlearn._data import Progress
+from fastlearn._inference import Predictor
 from fastlearn._system import map_ahead
-from fastlearn._training import Corpus, Settings, fit
-from fastlearn.metrics import Evaluation
+from fastlearn._training import Corpus, Predicted, Settings, fit, predict_rows
 
 Result = TypeVar("Result")
 
 _SMALL_CORPUS, _SMALL_TABLE = 1 << 25, 1 << 24  # non-zeros, and weights
 
 
-class Predicted(NamedTuple):
-    """Some rows, by their numbers in the input, with their own labels and a model's probabilities."""
-
-    numbers: NDArray[np.intp]
-    truth: Labels
-    weights: NDArray[np.float64]
-    probabilities: Shortlist
-
-    def take(self, places: NDArray[np.intp]) -> "Predicted":
-        numbers, truth, weights, probabilities = self
-        return Predicted(numbers[places], truth.take(places), weights[places], probabilities.take(places))
-
-    def add_to(self, evaluation: Evaluation, predictor: Predictor) -> None:
-        evaluation.add(self.probabilities, predictor.decision(self.probabilities), self.truth, weights=self.weights)
-
-
 def fit_on(corpus: Corpus, kept: NDArray[np.bool_], settings: Settings) -> Predictor:
     """The model of the `kept` rows alone. It knows all the corpus's classes, so every fold has the same columns."""
     with corpus.part(kept, replace(settings, keep_names=False)) as part:
         return fit(part, settings.new_learner())
-
-
-def predict_rows(predictor: Predictor, corpus: Corpus, wanted: NDArray[np.bool_]) -> Iterator[Predicted]:
-    for numbers, (chunk, _) in corpus.rows(wanted):
-        for first in range(0, len(numbers), predictor.most_rows):
-            stop = min(first + predictor.most_rows, len(numbers))
-            examples = chunk.slice(first, stop)
-            truth = spelled(Labels.of(corpus.stats.labels.names, examples.labels, examples.label_starts))
-            yield Predicted(numbers[first:stop], truth, examples.weights, predictor.shortlist_of(examples.rows, truth))
 
 
 def for_each_fold(

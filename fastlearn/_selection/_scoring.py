@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._inference import Predictor
-from fastlearn._selection._out_of_fold import Predicted
+from fastlearn._training import Lead, Predicted
 from fastlearn.errors import ParameterError
 from fastlearn.metrics import Evaluation, average_precision_score, roc_auc_score
 
@@ -25,16 +25,6 @@ class FoldScore(NamedTuple):
     score: float
     #: NaN for a block that has no score.
     blocks: NDArray[np.float64]
-
-
-class Lead(NamedTuple):
-    """By how much one trial is better than another on the same rows, and the standard error of that."""
-
-    gain: float
-    error: float
-
-    def exceeds(self, errors: float) -> bool:
-        return self.gain > errors * self.error
 
 
 def check_metric(metric: str, n_classes: int, multi_label: bool) -> None:
@@ -89,6 +79,4 @@ def lead(metric: str, ours: Sequence[FoldScore], theirs: Sequence[FoldScore]) ->
     shared = min(len(ours), len(theirs))
     gain = mean_score(ours[:shared]) - mean_score(theirs[:shared])
     gaps = np.concatenate([our.blocks - their.blocks for our, their in zip(ours, theirs, strict=False)])
-    gaps = gaps[~np.isnan(gaps)]
-    error = float(gaps.std(ddof=1)) / math.sqrt(gaps.size) if gaps.size > 1 else math.inf
-    return Lead(-gain if metric == "log_loss" else gain, error)
+    return Lead.of(-gain if metric == "log_loss" else gain, gaps[~np.isnan(gaps)])

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from fastlearn._base import current_monitor
 from fastlearn._data import Progress
-from fastlearn._selection._scoring import FoldScore, Lead, lead, mean_score
+from fastlearn._selection._scoring import FoldScore, lead, mean_score
 from fastlearn._selection._space import Changes, Move, Point, described
 from fastlearn._selection._stopping import Stopwatch
 from fastlearn._selection._validator import Validator
+from fastlearn._training import Lead
 from fastlearn.errors import DataError, ParameterError
 
 # In standard errors: the lead that a trial needs to go on after its first fold, to be followed, and at least to win.

@@ -11,8 +11,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import TypeVar
 
+from fastlearn._base import Silence
 from fastlearn._data import Progress
-from fastlearn._selection._input import Silence
 
 Item = TypeVar("Item")
 

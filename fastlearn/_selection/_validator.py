@@ -17,11 +17,11 @@ from fastlearn._inference import Predictor, spelled
 from fastlearn._model import settings_for
 from fastlearn._selection._folds import deal_folds
 from fastlearn._selection._input import Input
-from fastlearn._selection._out_of_fold import Predicted, fit_on, predict_rows
+from fastlearn._selection._out_of_fold import fit_on
 from fastlearn._selection._scoring import BLOCKS, FoldScore, score_fold
 from fastlearn._selection._space import Changes, Space, outputs_of
 from fastlearn._system import return_free_memory
-from fastlearn._training import Corpus, Settings
+from fastlearn._training import Corpus, Predicted, Settings, predict_rows
 
 _FOLDS = 5
 _ENOUGH_ROWS = 30_000  # to validate on

@@ -6,6 +6,7 @@ from fastlearn._training._corpus import Corpus, CorpusStats, Transform, choose_f
 from fastlearn._training._fit import FeatureSpace, fit, settle_space
 from fastlearn._training._indexed import LARGE_INPUT
 from fastlearn._training._jobs import train_afresh
+from fastlearn._training._racing import Lead, Predicted, predict_rows
 from fastlearn._training._recipes import Settings, recipe_for
 from fastlearn._training._stream import Steps
 from fastlearn._training._update import train_more

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fastlearn._data import Batch, Labels
-from fastlearn._inference import Predictor, spelled
+from fastlearn._data import Batch
+from fastlearn._inference import Predictor
 from fastlearn._training._checks import warn_if_useless
 from fastlearn._training._corpus import Corpus, prepare
 from fastlearn._training._fit import fit
 from fastlearn._training._indexed import prepare_whole
+from fastlearn._training._racing import predict_examples
 from fastlearn._training._recipes import Settings
 from fastlearn.errors import DataError
 from fastlearn.metrics import Evaluation
@@ -34,9 +35,6 @@ def _evaluate_held_out(predictor: Predictor, corpus: Corpus) -> dict[str, Any]:
         raise DataError(f"The holdout takes none of the {corpus.stats.n_rows:,} rows. Make it larger.")
     evaluation = Evaluation(predictor.names, multi_label=predictor.decision.multi_label)
     for chunk in corpus.held_out():
-        for first in range(0, chunk.rows.n_rows, predictor.most_rows):
-            examples = chunk.slice(first, min(first + predictor.most_rows, chunk.rows.n_rows))
-            truth = spelled(Labels.of(corpus.stats.labels.names, examples.labels, examples.label_starts))
-            probabilities = predictor.shortlist_of(examples.rows, truth)
-            evaluation.add(probabilities, predictor.decision(probabilities), truth, weights=examples.weights)
+        for part in predict_examples(predictor, chunk, corpus.stats.labels):
+            part.add_to(evaluation, predictor)
     return evaluation.summary()
