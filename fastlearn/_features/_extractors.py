@@ -25,6 +25,8 @@ class FeatureSettings(NamedTuple):
     #: How a table's numbers and categories are encoded, and whether the categories are crossed.
     style: str = "scaled"
     pairs: bool | None = None
+    #: Which of a table's texts are categories as well. None leaves that to its first rows.
+    recurring: tuple[int, ...] | None = None
 
 
 class FeatureExtractor(ABC):

@@ -15,6 +15,7 @@ from fastlearn._features._cells import MOST_CROSSED, CellFeatures
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn._features._label_statistics import LabelStatistics
 from fastlearn._features._parts import SharedSlots, apart, side_by_side
+from fastlearn._features._recurring import recurring_texts, widened, with_categories
 from fastlearn._features._table_names import TableNames
 from fastlearn._features._text_features import TextFeatures
 from fastlearn._features._watch import ColumnWatch
@@ -36,29 +37,36 @@ class TableFeatures(FeatureExtractor):
     names_type = TableNames
     names: TableNames | None
 
-    def __init__(self, cells: CellFeatures, texts: list[TextFeatures], names: TableNames | None) -> None:
-        self._cells, self._texts, self.names = cells, texts, names
+    def __init__(
+        self, cells: CellFeatures, texts: list[TextFeatures], names: TableNames | None, recurring: tuple[int, ...]
+    ) -> None:
+        """The `cells` have the `recurring` texts as further categories."""
+        self._cells, self._texts, self.names, self.recurring = cells, texts, names, recurring
         self._slots = SharedSlots(1 + len(texts))
         self.normalised, self.tabular = cells.style == "scaled", not texts
 
     @classmethod
     def start(cls, settings: FeatureSettings, inputs: Iterator[Table]) -> "TableFeatures":
+        inputs, ahead = itertools.tee(inputs)
+        recurring = recurring_texts(ahead) if settings.recurring is None else settings.recurring
         first = next(inputs)
-        cells = CellFeatures(first.columns, settings.style, settings.pairs, settings.rules.bits)
-        if settings.pairs and not 2 <= first.spans.shape[1] <= MOST_CROSSED:
+        if settings.pairs:
+            recurring = recurring[: max(MOST_CROSSED - first.spans.shape[1], 0)]
+        cells = CellFeatures(widened(first.columns, recurring), settings.style, settings.pairs, settings.rules.bits)
+        if settings.pairs and not 2 <= len(cells.categories) <= MOST_CROSSED:
             raise ParameterError(
-                f"--pairs crosses from 2 to {MOST_CROSSED} categories, and this table has {first.spans.shape[1]}. "
+                f"--pairs crosses from 2 to {MOST_CROSSED} categories, and this table has {len(cells.categories)}. "
                 "Choose them with --categorical and --ignore."
             )
         bits = max(settings.rules.bits - max((len(first.texts) - 1).bit_length() - 1, 0), 8)  # to bound the memory
         own = settings._replace(rules=settings.rules._replace(bits=bits), keep_names=False)
         texts = [TextFeatures.start(own, _all_texts(itertools.chain([first], inputs)))] if first.texts else []
         texts += [texts[0].fresh(observed=False) for _ in first.texts[1:]]
-        return cls(cells, texts, TableNames() if settings.keep_names else None)
+        return cls(cells, texts, TableNames() if settings.keep_names else None, recurring)
 
     @property
     def columns(self) -> tuple[TableColumn, ...]:
-        return self._cells.columns
+        return self._cells.columns[: len(self._cells.columns) - len(self.recurring)]
 
     @property
     def statistics(self) -> LabelStatistics | None:
@@ -81,7 +89,7 @@ class TableFeatures(FeatureExtractor):
         if not isinstance(inputs, Table) or inputs.columns != self.columns:
             names = listed((f"'{printable(column.name, 40)}'" for column in self.columns), 8)
             raise DataError(f"This model was trained on a table. Give it one with the columns {names}.")
-        cells = self._cells.extract(inputs)
+        cells = self._cells.extract(with_categories(inputs, self.recurring))
         if not self._texts:
             return cells
         words = [part.extract(texts) for part, texts in zip(self._texts, inputs.texts, strict=True)]
@@ -91,11 +99,11 @@ class TableFeatures(FeatureExtractor):
 
     @property
     def extraction(self) -> Hashable:
-        return self.columns, self._cells.truths_are_bits, *(part.rules for part in self._texts)
+        return self._cells.columns, self._cells.truths_are_bits, *(part.rules for part in self._texts)
 
     def watch(self) -> ColumnWatch | None:
-        usual = self._cells.usual
-        return ColumnWatch(self._cells, [part.frequencies for part in self._texts], usual) if usual else None
+        usual, texts = self._cells.usual, [part.frequencies for part in self._texts]
+        return ColumnWatch(self._cells, texts, usual, self.recurring) if usual else None
 
     def _apart(self, rows: Rows) -> list[Rows]:
         if not self._texts:
@@ -128,7 +136,7 @@ class TableFeatures(FeatureExtractor):
 
     def fresh(self, observed: bool) -> "TableFeatures":
         texts = [part.fresh(observed) for part in self._texts]
-        return TableFeatures(self._cells.fresh(observed), texts, copy.copy(self.names))
+        return TableFeatures(self._cells.fresh(observed), texts, copy.copy(self.names), self.recurring)
 
     def _wanted(self, among: Rows | None) -> Iterator[tuple[Any, Rows | None, int]]:
         """Each part, with its share of the rows and the width that it wants."""
@@ -187,7 +195,9 @@ class TableFeatures(FeatureExtractor):
         """The `slots` are in the order of their ids."""
         cells, *words = (self._slots.of_part(k, slots)[1] for k in range(len(self._parts)))
         texts = [part.subset(own) for part, own in zip(self._texts, words, strict=True)]
-        kept = TableFeatures(self._cells.keeping(cells), texts, self.names and self.names.without_rows())
+        kept = TableFeatures(
+            self._cells.keeping(cells), texts, self.names and self.names.without_rows(), self.recurring
+        )
         if texts:
             kept._cells.text_factor *= float(
                 np.mean([p.stretch(own) for p, own in zip(self._texts, words, strict=True)])
@@ -242,6 +252,7 @@ class TableFeatures(FeatureExtractor):
             for k, _, part in self._named_texts():
                 part.find_names(self._slots.of_part(k, slots)[1], rows.texts[k - 1] if rows else None)
             wanted = self._cells.buckets_among(self._slots.of_part(0, slots)[1])
+            rows = rows and with_categories(rows, self.recurring)
             self.names.renew(wanted, bucket_names(self._cells, rows, wanted, to_save=True) if rows else {})
 
     def slot_names(self, slots: NDArray[np.integer]) -> list[Any] | None:
@@ -257,7 +268,8 @@ class TableFeatures(FeatureExtractor):
 
     def attribute(self, inputs: Table, slots: NDArray[np.integer], amounts: NDArray[Any]) -> dict[str, float]:
         places, own = self._slots.of_part(0, slots)
-        known = bucket_names(self._cells, inputs, self._cells.buckets_among(own), to_save=False)
+        row = with_categories(inputs, self.recurring)
+        known = bucket_names(self._cells, row, self._cells.buckets_among(own), to_save=False)
         names = slot_names(self._cells, own, known)
         found: dict[str, float] = {}
         for name, amount in zip(names, amounts[places].tolist(), strict=True):
@@ -269,7 +281,8 @@ class TableFeatures(FeatureExtractor):
     ) -> dict[str, float]:
         places, own = self._slots.of_part(0, slots)
         found: dict[str, float] = {}
-        for names, amount in zip(column_names(self._cells, inputs, own), amounts[places].tolist(), strict=True):
+        columns = column_names(self._cells, with_categories(inputs, self.recurring), own)
+        for names, amount in zip(columns, amounts[places].tolist(), strict=True):
             for name in names:
                 found[name] = found.get(name, 0) + amount / len(names)
         return found | self._by_word(inputs, slots, amounts)
@@ -292,6 +305,7 @@ class TableFeatures(FeatureExtractor):
             "columns": [column._asdict() for column in self.columns],
             "cells": self._cells.dump(),
             "texts": [part.dump() for part in self._texts],
+            "recurring": np.array(self.recurring, np.int64),
             "runs": self._slots.dump(),
         }
 
@@ -301,7 +315,11 @@ class TableFeatures(FeatureExtractor):
         texts = state.sections("texts")
         if not columns or not len(texts) == sum(column.role == "text" for column in columns) <= _MOST_TEXTS:
             state.refuse("has texts that do not fit its columns")
-        self = cls(CellFeatures.restore(state.section("cells"), columns), list(map(TextFeatures.restore, texts)), None)
+        recurring = (
+            state.array("recurring", np.int64, (None,), 0, len(texts) - 1).tolist() if "recurring" in state else []
+        )
+        cells = CellFeatures.restore(state.section("cells"), widened(columns, recurring))
+        self = cls(cells, list(map(TextFeatures.restore, texts)), None, tuple(recurring))
         self._slots = SharedSlots.restore(state, [part.width for part in self._parts])
         return self
 

@@ -61,6 +61,7 @@ def _describe_table(features: Any, layout: dict[str, Any]) -> Description:
     settings = {
         "columns": [column | written[column["name"]] for column in saved["columns"]],
         "order": [name for c, name in enumerate(layout["names"], 1) if c not in labels],
+        "recurring": saved["recurring"].tolist(),
         "truths_are_bits": bool(cells["truths_are_bits"]),
         "pairs": bool(cells["pairs"] and not statistics),
         "statistics_of_pairs": bool(statistics and cells["statistics"]["pairs"]),

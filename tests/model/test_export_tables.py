@@ -65,7 +65,7 @@ def test_a_table_gives_the_compact_models_probabilities(tmp_path, learner, class
     model = fl.train(tmp_path / "train.parquet", model=learner, features="auto", **{"bits": 14, **options})
     assert model.info()["input"] == "table"
     test = shoppers(50, seed=1, classes=classes)[0]
-    for source in (model, model.compact(size=3 * len(frame) * len(columns or frame.columns) + 3000)):
+    for source in (model, model.compact(size=3 * len(frame) * len(columns or frame.columns) + 3500)):
         wanted = source.compact().predict_proba(test)
         np.testing.assert_allclose(exported(source, tmp_path)["predict_proba"](test), wanted, atol=1e-5)
 

@@ -12,7 +12,7 @@ from fastlearn._inference import mean_of
 from fastlearn.errors import ParameterError
 
 RARE = "zanzibar"
-RECIPES = {"svm": {"pairs": True}, "boost": {"n_estimators": 40, "learning_rate": 0.2}, "forest": {"n_estimators": 10}}
+RECIPES = {"svm": {"pairs": True}, "boost": {"n_estimators": 40, "learning_rate": 0.2}, "forest": {"n_estimators": 40}}
 
 
 def mean(models):

@@ -156,7 +156,9 @@ def test_rows_count_by_their_weights(orders, train, features, tmp_path):
 
 
 def test_explain_names_values_ranges_and_columns(orders, train, model):
-    found = train(orders(2000), char_ngrams=0).explain(top=40)
+    frame = orders(2000)
+    frame["note"] += frame["order_id"].astype(str)  # or each note would be a category too
+    found = train(frame, char_ngrams=0).explain(top=40)
     words = [word["word"] for word in found["classes"]["yes"]]
     assert {"Department = Dresses", "note: lovely", "day weekday = 6"} <= set(words)
     ranges = [word[4:].split("-") for word in words if word.startswith("Age ") and "-" in word]

@@ -32,7 +32,8 @@ class TableFeatures:
         self.categories, self.tokeniser = Slots(arrays["steps"]), Tokeniser.of(arrays) if settings["texts"] else None
         self.counts = rounded(arrays["frequencies"] + 1)
         self.rarities = np.minimum(np.frexp(self.counts)[1] - 1, RARITIES - 1)
-        names = (column["name"] for column in self.columns if column["role"] == "category")
+        names, texts = ([own["name"] for own in self.columns if own["role"] == role] for role in ("category", "text"))
+        names += [texts[k] for k in settings["recurring"]]  # these are categories as well
         self.seeds = [key_of(by_spelling(name)) for name in names]
         self.meaning = identity if settings["truths_are_bits"] else by_spelling
         self.with_statistics = Slots(arrays["statistics_steps"]) if "statistics" in arrays else None
@@ -53,7 +54,11 @@ class TableFeatures:
                 except (TypeError, ValueError, OverflowError) as error:
                     problem = f"{column['name']!r} holds {cell!r:.40}, which is no {column['role']} ({error})."
                     raise ValueError(f"Row {number}: {problem}") from None
-            keys = list(map(key_of, map(self.meaning, found["category"]), self.seeds))
+            values = [
+                *map(self.meaning, found["category"]),
+                *(as_value(found["text"][k]) for k in self.settings["recurring"]),
+            ]
+            keys = list(map(key_of, values, self.seeds))
             yield Cells(found["number"], keys, list(map(self.count, found["text"], self.settings["texts"])))
 
     def count(self, text: str, settings: Mapping[str, Any]) -> Mapping[int, int]:
@@ -139,6 +144,12 @@ def by_spelling(cell: str) -> str:
     """Stands in for `identity` in a column's name, and in the categories of a model of format 3."""
     cell = without_zeros(cell)
     return cell.lower() if cell in TRUTHS else cell
+
+
+def as_value(text: str) -> str:
+    """As `identity`, for a text, in which a comma or an exponent is kept."""
+    cell = without_zeros(text)
+    return TRUTHS.get(cell, cell)
 
 
 def key_of(value: str, seed: int = 0x9E3779B97F4A7C15) -> int:
