@@ -26,7 +26,8 @@ output, *command = sys.argv[1:]
 redirect = (os.POSIX_SPAWN_OPEN, 1, output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ, file_actions=[redirect]), 0)
-print(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_oublock * 512)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
+print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_oublock * 512)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -87,7 +88,13 @@ def call(work: Callable[..., Any], *args: Any, **kwargs: Any) -> Trial:
     return trial
 
 
-def command(*words: object, stdin: str = "", stdout: object = os.devnull, env: Mapping[str, str] = {}) -> Trial:
+def command(
+    *words: object,
+    stdin: str = "",
+    stdout: object = os.devnull,
+    env: Mapping[str, str] = {},
+    processor_time: bool = False,
+) -> Trial:
     """A whole process, from start to exit."""
 
     def trial() -> Run:
@@ -95,8 +102,8 @@ def command(*words: object, stdin: str = "", stdout: object = os.devnull, env: M
         done = subprocess.run(launch, input=stdin, capture_output=True, text=True, env={**os.environ, **env})
         if done.returncode:
             raise RuntimeError(f"{' '.join(map(str, words))} failed:\n{done.stderr}")
-        seconds, memory, written = map(float, done.stdout.split())
-        return Run(seconds, memory, result=written)
+        seconds, processor, memory, written = map(float, done.stdout.split())
+        return Run(processor if processor_time else seconds, memory, result=written)
 
     return trial
 

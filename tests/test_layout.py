@@ -22,7 +22,7 @@ LAYERS = [
     {"_selection"},
     {"_model", "_warm_up", "feature_extraction", "naive_bayes", "svm", "tree"},
     {"_cluster"},
-    {"_training"},
+    {"_training", "_write"},
     {"_inference", "_report", "_read", "_catalog"},
     {"plots", "ensemble", "linear_model"},
     {"_bayes"},

@@ -149,20 +149,21 @@ class WorkerPool:
             parts, stride = joined + parts[2 * len(joined) :], 2 * stride
         return parts[0]
 
-    def wait(self, futures: list[Future], size: int = 0) -> list[Future]:
-        """The futures, when all are done. The first to fail raises without waiting for the rest."""
+    def wait(self, futures: list[Future], size: int = 0, enough: int | None = None) -> list[Future]:
+        """The futures, when all or `enough` are done. The first to fail raises without waiting for the rest."""
         while True:
             for future in futures:
                 if future.status in ("error", "cancelled"):
                     self.result(future)
             self._reassign()
-            if not (pending := [future for future in futures if future.status != "finished"]):
+            pending = [future for future in futures if future.status != "finished"]
+            if len(futures) - len(pending) >= (enough or len(futures)):
                 return futures
             # Dask's own wait times out with an error whose cycle holds our futures, and so their results on workers.
             until = time.monotonic() + _TICK
-            while not pending[0].done() and time.monotonic() < until:
+            while not (is_done := any(future.done() for future in pending)) and time.monotonic() < until:
                 time.sleep(_POLL)
-            if pending[0].done():
+            if is_done:
                 self._paused_since = None
                 continue
             if size:

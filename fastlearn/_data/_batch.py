@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data._examples import counting, ones
-from fastlearn._data._kept import Kept
+from fastlearn._data._kept import Carried
 from fastlearn._data._matrix import starts_of, take_spans
 
 _PART_SIZE = 1 << 21  # bytes of text, or non-zeros
@@ -77,8 +77,8 @@ class Batch:
     labels: Labels | None = None
     #: Each row's weight, where the format has one.
     weights: NDArray[np.float64] | None = None
-    #: The cells that are written beside each row's prediction.
-    kept: Kept | None = None
+    #: What is written out with each row's answer.
+    kept: Carried | None = None
 
     @property
     def n_rows(self) -> int:

@@ -15,7 +15,7 @@ from fastlearn._labels import spelling
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
 
-OUTPUT_FORMATS = ("tsv", "csv", "jsonl")
+OUTPUT_FORMATS = ("tsv", "csv", "jsonl", "parquet")
 _DELIMITERS = {None: "\t", "tsv": "\t", "csv": ","}
 # A probability's eight characters are one word: its thousandths give the first five, and the rest the last three.
 _HEADS = np.frombuffer("".join(f"{n / 1000:.3f}\0\0\0" for n in range(1001)).encode(), np.uint64)
@@ -73,23 +73,46 @@ class Answers:
         position = None if target is None else predictor.position_of(target)
         return cls(top_k and min(top_k, len(predictor.learner.classes)), format, position, verbatim)
 
-    def header(self, warn: Warn) -> str:
+    def header(self, warn: Warn) -> Any:
+        """Text, or for Parquet an Arrow table with no rows."""
+        if self.format == "parquet":
+            import pyarrow as pa
+
+            return pa.table([pa.nulls(0)] * len(names := self._names(self.columns, warn)), names=list(names))
         if self.format in (None, "jsonl"):
             return ""
         names = self._names(self.columns, warn)
         cells = Texts.from_bytes([name.encode(errors="backslashreplace") for name in names])
         return self._text(Kept(names, cells, np.zeros((1, len(names)), bool)), warn)
 
-    def lines(self, predictor: Predictor, batch: Batch, warn: Warn) -> str:
+    def piece(self, predictor: Predictor, batch: Batch, warn: Warn) -> Any:
+        """Whole lines, or for Parquet an Arrow table."""
         ranking = rank(predictor, batch, self.top_k, self.target)
+        if self.format == "parquet":
+            return self._table(predictor, ranking, batch.kept, warn)
         if self.format is None and self.target is None:
             return self._plain(ranking, warn)
         columns, is_json = self._predictions(predictor, ranking)
         own = Kept.of(self._own_names, columns, np.full((batch.n_rows, len(columns)), is_json))
-        if batch.kept is None:
+        if not isinstance(batch.kept, Kept):
             return self._text(own, warn)
         kept = batch.kept if self.format == "jsonl" else self._under_header(batch.kept)
         return self._text(replace(kept.beside(own), names=self._names(kept.names, warn)), warn)
+
+    def _table(self, predictor: Predictor, ranking: Ranking, kept: Any, warn: Warn) -> Any:
+        import pyarrow as pa
+
+        from fastlearn._inference._arrow_answers import as_lists, kept_columns
+
+        labels = pa.array([*map(spelling, ranking.classes), None], pa.string()).take(ranking.labels)
+        chances, step = pa.array(ranking.probabilities), self.top_k or 1
+        if predictor.decision.multi_label and not self.top_k:
+            chances = as_lists(chances, ranking.counts) if self.target is None else chances
+            own = [as_lists(labels, ranking.counts), chances]
+        else:
+            own = [column[place::step] for place in range(step) for column in (labels, chances)]
+        columns = [] if kept is None else kept_columns(self._under_header(kept))
+        return pa.table([*columns, *own], names=list(self._names(self.columns, warn)))
 
     def _plain(self, ranking: Ranking, warn: Warn) -> str:
         """A label and a probability for each label shown, so that rows may differ in length."""
@@ -104,18 +127,18 @@ class Answers:
         return [f"{name}{suffix}" for suffix in suffixes for name in ("prediction", "probability")]
 
     def _names(self, kept: Sequence[str], warn: Warn) -> tuple[str, ...]:
-        """A kept column gives way to the prediction's, and in JSON also to an earlier one of its name."""
+        """A kept column gives way to the prediction's, and in JSON and Parquet also to an earlier one of its name."""
         own, names = self._own_names, list[str]()
         for name in kept:
             new = name
-            while new in own or (new in names and self.format == "jsonl") or (new != name and new in kept):
+            while new in own or (new in names and self.format in ("jsonl", "parquet")) or (new != name and new in kept):
                 new = f"input_{new}"
             if new != name:
                 warn(f"The kept column '{printable(name)}' is written as '{printable(new)}', since its name is taken.")
             names.append(new)
         return (*names, *own)
 
-    def _under_header(self, kept: Kept) -> Kept:
+    def _under_header(self, kept: Any) -> Any:
         """Later files, and later rows of JSON, may order their columns otherwise, or lack some."""
         if kept.names == self.columns:
             return kept

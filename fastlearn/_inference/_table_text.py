@@ -71,6 +71,20 @@ def json_lines(table: Kept) -> str:
     return str(out[:size].data, errors="replace")
 
 
+def exact_numbers(numbers: NDArray[np.float64]) -> Texts:
+    """Each in the fewest digits that read back as the same number, and never like an integer."""
+    import pyarrow as pa
+
+    column = pa.Array.from_buffers(pa.float64(), numbers.size, [None, pa.py_buffer(numbers)])
+    cells = Texts.from_arrow(column.cast(pa.string()))
+    if not (whole := np.flatnonzero(numbers == np.floor(numbers))).size:
+        return cells
+    values, codes = np.unique(numbers[whole], return_inverse=True)
+    order = np.arange(numbers.size)
+    order[whole] = numbers.size + codes
+    return cells.joined([Texts.from_bytes([repr(value).encode() for value in values.tolist()])]).take(order)
+
+
 def json_strings(texts: Sequence[str]) -> list[bytes]:
     return [json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace") for text in texts]
 

@@ -42,7 +42,6 @@ from fastlearn._model._files import (
     take_cluster,
 )
 from fastlearn._model._frames import first_inputs, later_inputs, one_row
-from fastlearn._model._predicting import columns_to_keep, format_for, predicted_lines
 from fastlearn._system import Budget, FilePath, parse_size, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.metrics import Evaluation
@@ -209,10 +208,47 @@ class Model(Estimator):
         yield from self._predicted(data, None, top_k, keep, output_format, target, verbatim, **options)
 
     def predict_file(self, data: Any, output: FilePath, **options: Any) -> None:
-        """Write `predict_lines` to a file, which appears only once it is whole. Its extension may give the format."""
-        lines = self._predicted(data, output, **options)
-        with write_atomically(output) as stream:
-            stream.writelines(text.encode(errors="backslashreplace") for text in lines)
+        """Write `predict_lines` to a file, which appears only once it is whole. Its extensions may ask for a format,
+        such as Parquet, and for compression.
+        """
+        from fastlearn._write import packaging_for, writing
+
+        pieces = self._predicted(data, output, **options)
+        with writing(output, packaging_for(output)[1]) as write:
+            for piece in pieces:
+                write(piece)
+
+    @progress()
+    @reads
+    def filter(
+        self,
+        data: Any,
+        output: FilePath,
+        *,
+        target: Any = None,
+        min_score: float | None = None,
+        top_share: float | None = None,
+        score_column: str | None = None,
+        label_column: str | None = None,
+        rejects: FilePath | None = None,
+        shard: str | tuple[int, int] | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Copy the rows of some files that score highest to the folder `output`, as the `filter` command does.
+
+        The score is the probability of the class `target`. Returns the `files`, `rows`, `kept` rows and `threshold`.
+        If any file is damaged, it raises a `DataError` once the others are finished. See docs/filtering.md.
+        """
+        from fastlearn._write import Selection, filter_files, run_here
+
+        selection = Selection.checked(self._state, target, min_score, top_share, score_column, label_column)
+        runner = run_here(self._state, self._threads)
+        if cluster := take_cluster(options, self.threads):
+            from fastlearn._cluster import run_on_cluster
+
+            runner = run_on_cluster(cluster, self._state)
+        folders = [output] if rejects is None else [output, rejects]
+        return filter_files(self._state, data, options, selection, folders, shard, runner)
 
     @reads
     def least_sure(self, data: Any, count: int, **reading: Any) -> list[dict[str, Any]]:
@@ -390,22 +426,25 @@ class Model(Estimator):
         target: Any = None,
         verbatim: bool = False,
         **options: Any,
-    ) -> Iterator[str]:
+    ) -> Iterator[Any]:
+        from fastlearn._model._predicting import columns_to_keep, format_for, predicted_pieces
+
         columns = columns_to_keep(keep)
         format = format_for(output_format, bool(columns), output)
         answers = inference.Answers.checked(self._state, top_k, format, target, verbatim)
         cluster = take_cluster(options, self.threads)
-        files = replace(self._open(data, options, labelled=False), keep=columns)
+        keep_as = "columns" if format == "parquet" else "cells"
+        files = replace(self._open(data, options, labelled=False), keep=columns, keep_as=keep_as)
         check_destination(output, files, [self._path])
         if cluster:
             from fastlearn._cluster import predict_on_cluster
 
             return predict_on_cluster(cluster, self._state, files, answers)
-        return predicted_lines(self._state, files, answers, self._threads, self._lines)
+        return predicted_pieces(self._state, files, answers, self._threads, self._piece)
 
     @reads
-    def _lines(self, answers: inference.Answers, batch: Batch, warn: Callable[[str], None]) -> str:
-        return answers.lines(self._state, batch, warn)
+    def _piece(self, answers: inference.Answers, batch: Batch, warn: Callable[[str], None]) -> Any:
+        return answers.piece(self._state, batch, warn)
 
     @reads
     def _evaluation(self, data: Files | Batch, detailed: bool, cluster: Cluster | None) -> Evaluation:

@@ -1,25 +1,21 @@
-"""Predictions for the rows of files, as text."""
-
-from __future__ import annotations
+"""Predictions for the rows of files."""
 
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastlearn import _inference as inference
 from fastlearn._base import current_monitor
 from fastlearn._data import Batch
-from fastlearn._system import FilePath, map_ahead
+from fastlearn._read import Files
+from fastlearn._system import FilePath
+from fastlearn._write import Piece, answered, packaging_for
 from fastlearn.errors import ParameterError
 
-if TYPE_CHECKING:
-    from fastlearn._read import Files
-
-_WORTH_THREADS = 1 << 20  # bytes; a pipe that gives this much at once is not waiting for an answer
 _EXTENSIONS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
-_NOT_TEXT = (".parquet", ".pq", ".xlsx", ".xls", ".gz", ".bz2", ".xz", ".zst", ".zip")
+_NOT_WRITTEN = (".xlsx", ".xls", ".zip")
 
 
 def columns_to_keep(keep: Any) -> tuple[str | int, ...]:
@@ -30,34 +26,38 @@ def columns_to_keep(keep: Any) -> tuple[str | int, ...]:
 
 
 def format_for(given: str | None, keeps: bool, output: FilePath | None) -> str | None:
-    """The output's format, or None for plain lines. For kept columns, the file's name may give it."""
+    """The output's format, or None for plain lines. The file's name may give it."""
     name = "" if output is None else os.fspath(output)
-    extension = os.path.splitext(name)[1].lower()
-    if extension in _NOT_TEXT:
-        raise ParameterError(f"{name}: predictions are written as text. Name a .tsv, .csv or .jsonl file.")
-    if given is None and not keeps and (format := _EXTENSIONS.get(extension)):
-        advice = f"For {format.upper()}, pass --output-format {format}."
-        current_monitor().warn(f"{name} gets plain lines of a label, a tab and a probability. {advice}")
-    return _EXTENSIONS.get(extension, "tsv") if given is None and keeps else given
+    extension, packaging = packaging_for(name)
+    if extension in _NOT_WRITTEN:
+        raise ParameterError(f"{name}: predictions are not written so. Name a .tsv, .csv, .jsonl or .parquet file.")
+    if given is not None and (given == "parquet") != bool(packaging.parquet_codec):
+        raise ParameterError("Parquet is written to a file whose name ends in .parquet, and no other format is.")
+    format = "parquet" if packaging.parquet_codec else _EXTENSIONS.get(extension)
+    if given is not None or keeps:
+        return given or format or "tsv"
+    if format in (None, "parquet") or packaging.compressions:
+        return format
+    advice = f"For {str(format).upper()}, pass --output-format {format}."
+    current_monitor().warn(f"{name} gets plain lines of a label, a tab and a probability. {advice}")
+    return None
 
 
-def predicted_lines(
+def predicted_pieces(
     predictor: inference.Predictor,
     files: Files,
     answers: inference.Answers,
     threads: int,
-    lines: Callable[[inference.Answers, Batch, Callable[[str], None]], str],
-) -> Iterator[str]:
-    """The header, then the `lines` of each part of the files. A pipe is answered as it comes."""
+    piece: Callable[[inference.Answers, Batch, Callable[[str], None]], Piece],
+) -> Iterator[Piece]:
+    """The header, then the `piece` for each part of the files. A pipe is answered as it comes."""
     reader, warn = files.open(threads), functools.cache(current_monitor().warn)
     batches: Iterable[Batch] = reader
     if answers.format:
         columns, batches = reader.kept_columns()
         answers = replace(answers, columns=columns)
-    batches = predictor.watched(batches)
-    if header := answers.header(warn):
+    if (header := answers.header(warn)) != "":
         yield header
-    for group in ([batch] for batch in batches) if files.has_pipe else [batches]:
-        own = 1 if isinstance(group, list) and group[0].n_bytes < _WORTH_THREADS else threads
-        parts = predictor.parts(group, answers.top_k)
-        yield from map_ahead(lambda part: lines(answers, part, warn), parts, own, helping=True)
+    yield from answered(
+        predictor, batches, lambda part, _: piece(answers, part, warn), threads, answers.top_k, files.has_pipe
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastlearn._read._reader import Reader
-from fastlearn._read.stream import Source
+from fastlearn._read.stream import Source, expand_sources
 from fastlearn._reading import Column, ReadOptions
 
 
@@ -19,6 +19,8 @@ class Files:
     labelled: bool
     #: The columns to carry beside the rows.
     keep: tuple[Column, ...] = ()
+    #: As "cells" of text, or as Arrow's "columns" where the input has those. With "rows", whole rows are carried.
+    keep_as: str = "cells"
 
     @classmethod
     def of(
@@ -26,6 +28,14 @@ class Files:
     ) -> "Files":
         options = ReadOptions.of(reading)
         return cls(Reader(data, options, labelled=labelled, like=like).sources, options, like, labelled)
+
+    @classmethod
+    def of_rows(cls, data: Any, reading: dict[str, Any], like: dict[str, Any]) -> "Files":
+        """Unlabelled files. Those in a folder hold rows, unless the options or the model suggest documents."""
+        options = ReadOptions.of(reading)
+        may_be_documents = None if like.get("format") == "folder" else False
+        sources = expand_sources(data, options.format == "folder" if options.format else may_be_documents)
+        return cls(sources, options, like, labelled=False)
 
     @property
     def size(self) -> int:
@@ -38,4 +48,4 @@ class Files:
 
     def open(self, threads: int, live: bool = False) -> Reader:
         """A reader that reports to the current monitor."""
-        return Reader(self.sources, self.options, self.labelled, self.like, threads, live, self.keep)
+        return Reader(self.sources, self.options, self.labelled, self.like, threads, live, self.keep, self.keep_as)

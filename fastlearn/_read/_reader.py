@@ -12,7 +12,7 @@ from fastlearn._read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn._read._path_labels import Offer, path_label
 from fastlearn._read._row_checks import RowChecker, check_first_labels
 from fastlearn._read.detect import as_name, count_known_names
-from fastlearn._read.formats import Input, Keeper, ParsedBatch, open_input
+from fastlearn._read.formats import Input, Keeper, ParsedBatch, RowKeeper, open_input
 from fastlearn._read.stream import Source, Unchanged, expand_sources
 from fastlearn._reading import NUMERIC_FORMATS, Column, ReadOptions
 from fastlearn._system import printable
@@ -48,6 +48,7 @@ class Reader:
         threads: int = 1,
         live: bool = False,
         keep: tuple[Column, ...] = (),
+        keep_as: str = "cells",
     ) -> None:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
@@ -60,14 +61,16 @@ class Reader:
         self._notes: set[str] = set()
         self._warnings: set[str] = set()
         self._findings: set[str] = set()
-        self._like, self._keep = like, keep
+        self._like, self._keep, self._keep_as = like, keep, keep_as
         self._kept_names: tuple[str, ...] = ()
         self._start()
 
     def _start(self) -> None:
         self._schema = TrainingSchema.restore(self._like)
         self._done = 0
-        self._opened: Input | None = None
+        #: The latest input, and whether it is still being read.
+        self.opened: Input | None = None
+        self._is_open = False
         self._index: ExtentIndex | None = None
         self._checker = RowChecker(self._options, self._schema.some_labels)
         #: How the first file was read, for a model to keep. It is filled with the first batch.
@@ -94,14 +97,15 @@ class Reader:
         """The names of the kept columns in the first rows, or in a header with no rows; and all the batches."""
         if (first := next(self._batches, None)) is None:
             return self._kept_names, self._batches
-        return first.kept.names if first.kept else (), itertools.chain(iter([first]), self._batches)
+        return getattr(first.kept, "names", ()), itertools.chain(iter([first]), self._batches)
 
     @property
     def fraction(self) -> float | None:
         """The share of the input's bytes on disk that has been read, or None for a pipe."""
         if self._size is None:
             return None
-        return min(1.0, (self._done + (self._opened.consumed if self._opened else 0)) / max(self._size, 1))
+        consumed = self.opened.consumed if self.opened and self._is_open else 0
+        return min(1.0, (self._done + consumed) / max(self._size, 1))
 
     def _read_all(self) -> Generator[Batch, None, None]:
         empty = []
@@ -109,9 +113,9 @@ class Reader:
             for source in self.sources:
                 rows = self.rows
                 with self.open(source) as opened:
-                    self._opened = opened
+                    self.opened, self._is_open = opened, True
                     yield from self.read(source, opened)
-                self._opened, self._done = None, self._done + (source.size or 0)
+                self._is_open, self._done = False, self._done + (source.size or 0)
                 if rows == self.rows and source.saved_layout is None:
                     empty.append(source.name)
         warnings = list(self._checker.warnings())
@@ -153,7 +157,7 @@ class Reader:
         if (layout := opened.layout) is None:
             return
         self._check_kind(source, layout)
-        if keeper := Keeper(self._keep, layout, source.name) if self._keep else None:
+        if keeper := self._keeper(layout, source.name):
             self._kept_names = keeper.names
             opened.layout = layout = replace(layout, kept=keeper.columns)
         self._note(source, layout.describe(opened.storage))
@@ -182,6 +186,11 @@ class Reader:
             self.rows += batch.n_rows
             self._monitor.reading(self.rows, self.fraction)
             yield opened.with_own_labels(replace(batch, kept=keeper(parsed)) if keeper else batch)
+
+    def _keeper(self, layout: Layout, name: str) -> Keeper | RowKeeper | None:
+        if self._keep_as == "rows":
+            return RowKeeper(layout, name)
+        return Keeper(self._keep, layout, name, self._keep_as == "columns") if self._keep else None
 
     def _first_rows(self, source: Source, opened: Input, parsed: ParsedBatch) -> Batch:
         """A file's first batch, with its labels checked too."""

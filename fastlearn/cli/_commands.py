@@ -89,7 +89,7 @@ def train(
 @flag("--keep", "all|COL[,COL]", "Print these columns of each row before its prediction, under a header.")
 @flag("--output-format", "NAME", "tsv, csv or jsonl, with a header or keys.")
 @flags.verbatim
-@flag("--output -o", "FILE", "Write to this file, which appears only once it is whole.")
+@flag("--output -o", "FILE", "Write to this file, once it is whole. It may be .parquet, .gz or .zst.")
 @flag("--least-sure", "N", "Print only the N least sure rows, with their numbers and text.", _COUNT)
 @flags.threads
 @flags.memory

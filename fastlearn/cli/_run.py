@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from fastlearn._system import exit_on_signals, keep_interrupts, printable
-from fastlearn.cli import _selection  # noqa: F401 (it adds its commands to `app`)
+from fastlearn.cli import _filter, _selection  # noqa: F401 (they add their commands to `app`)
 from fastlearn.cli._commands import app
 from fastlearn.cli._streams import set_up_streams
 from fastlearn.errors import FastlearnError, ParameterError

@@ -2,6 +2,7 @@
 
 import copy
 
+import pyarrow.parquet as pq
 import pytest
 
 import fastlearn as fl
@@ -76,3 +77,20 @@ def test_kept_columns_come_under_one_header(client, topics, model):
     options = {"keep": "all", "output_format": "csv"}
     together = "".join(model.predict_lines(topics / "whole.tsv", client=client, **options))
     assert together == "".join(model.predict_lines(topics / "whole.tsv", **options))
+
+
+def test_workers_write_the_same_parquet(client, model, topics, tmp_path):
+    for name, cluster in (("alone.parquet", None), ("together.parquet", client)):
+        model.predict_file(topics / "whole.tsv", tmp_path / name, keep="all", client=cluster)
+    assert pq.read_table(tmp_path / "together.parquet") == pq.read_table(tmp_path / "alone.parquet")
+
+
+def test_two_workers_filter_into_the_folder_of_one_process(client, model, topics, tmp_path):
+    def run(folder, **cluster):
+        options = {"target": "topic1", "top_share": 0.1, "score_column": "p", "rejects": folder / "rejects"}
+        result = model.filter(topics, folder / "kept", **options, **cluster)
+        return result, {path.relative_to(folder): path.read_bytes() for path in folder.glob("*/*")}
+
+    result, files = run(tmp_path / "together", client=client)
+    assert (result, files) == run(tmp_path / "alone")
+    assert result["files"] == 6 and len(files) == 2 * 13

@@ -224,7 +224,7 @@ def test_an_output_file_gets_the_format_of_its_name(predict, model, tmp_path):
     assert (tmp_path / "out.csv").read_text() == predict("in.csv -o -").stdout == predicted(model, ROWS)
 
 
-@pytest.mark.parametrize("output", ["in.csv", "m.fl", "link.csv", "out.parquet", "out.csv.gz"])
+@pytest.mark.parametrize("output", ["in.csv", "m.fl", "link.csv", "out.xlsx", "out.csv.zip"])
 def test_an_output_is_no_input_and_no_other_kind_of_file(predict, tmp_path, output):
     os.symlink("in.csv", "link.csv")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}

@@ -39,11 +39,32 @@ class ParsedBatch:
     #: The `Cells`, the Arrow table or the lists of values that the rows were taken from, for a `Keeper`.
     cells: Any = None
 
+    @property
+    def good_rows(self) -> NDArray[np.intp]:
+        good = np.ones(self.batch.n_rows, bool)
+        for bad in self.bad_rows:
+            good[bad.rows] = False
+        return np.flatnonzero(good)
+
     def flag(self, bad: NDArray[np.bool_], cause: str, explain: Callable[[int], str] | str | None) -> None:
         """Mark the rows where `bad` is true. A row that is marked twice is reported under its first cause."""
         if bad.any():
             explain_row = (lambda _: explain) if isinstance(explain, str) else explain
             self.bad_rows.append(BadRows(cause, np.flatnonzero(bad), explain_row))
+
+
+class Packaging(NamedTuple):
+    """How a file holds its rows, so that another can be written like it."""
+
+    #: The innermost first.
+    compressions: tuple[str, ...] = ()
+    #: The name of the file inside a zip archive.
+    member: str = ""
+    #: A text's byte-order mark.
+    mark: bytes = b""
+    #: For Parquet: the compression of its pages, and its Arrow schema if that is known.
+    parquet_codec: str | None = None
+    schema: Any = None
 
 
 class Input:
@@ -60,6 +81,13 @@ class Input:
     guessed_encoding: str | None = None
     #: How a text file is stored, such as "utf-8, gzip".
     storage: str | None = None
+    packaging = Packaging()
+    #: A text file's title and header, once its first rows have been read.
+    heading = b""
+
+    def as_stored(self, lines: bytes) -> bytes:
+        """Some of the lines that were read, in the file's own encoding and with its line ends."""
+        return lines
 
     def parse(self, threads: int) -> Iterator[ParsedBatch]:
         """The rows of an input that has a layout."""

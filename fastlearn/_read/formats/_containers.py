@@ -22,7 +22,7 @@ _BLANKS = re.compile(r"\s*")
 
 def seekable(source: Source, stream: ByteStream, stack: contextlib.ExitStack) -> Any:
     """The stream's bytes as a file, for a format whose index is at its end. A pipe is stored first."""
-    if source.path is not None and source.size is not None and not stream.compression:
+    if source.path is not None and source.size is not None and not stream.compressions:
         return stack.enter_context(source.open())
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - the stack closes it
     file.writelines(stream.chunks)

@@ -17,7 +17,7 @@ from fastlearn._read.detect import (
     refuse_binary,
     take_head,
 )
-from fastlearn._read.formats._base import Input, ParsedBatch
+from fastlearn._read.formats._base import Input, Packaging, ParsedBatch
 from fastlearn._read.formats._containers import JSON_ARRAY, OFFICE, ZIP, array_as_lines, seekable, unzip
 from fastlearn._read.formats._extents import text_extents
 from fastlearn._read.formats._folder import FolderInput
@@ -108,7 +108,7 @@ class TextInput(Input):
     @property
     def _is_raw(self) -> bool:
         """Whether the lines lie on disk as they are read."""
-        return not (self._stream.compression or self._decoder.transcoded or self._decoder.lone_returns)
+        return not (self._stream.compressions or self._decoder.transcoded or self._decoder.lone_returns)
 
     @property
     def consumed(self) -> int:  # type: ignore[override]
@@ -124,7 +124,14 @@ class TextInput(Input):
 
     @property
     def storage(self) -> str:  # type: ignore[override]
-        return ", ".join(filter(None, [self.encoding or "utf-8", self._stream.compression]))
+        return ", ".join([self.encoding or "utf-8", *self._stream.compressions])
+
+    @property
+    def packaging(self) -> Packaging:  # type: ignore[override]
+        return Packaging(self._stream.compressions, self._context.member or "", self._decoder.mark)
+
+    def as_stored(self, lines: bytes) -> bytes:
+        return self._decoder.encoded(lines)
 
     def blocks(self) -> Iterator[LineBlock]:
         """The blocks, without the title and the header."""
@@ -133,6 +140,7 @@ class TextInput(Input):
             offset = 0
             for _ in range(first_line - block.line):
                 offset = block.data.find(b"\n", offset) + 1 or len(block.data)
+            self.heading += block.data[:offset]
             if offset < len(block.data):
                 yield block.tail(offset) if offset else block
 
@@ -148,7 +156,7 @@ class TextInput(Input):
         assert self.layout is not None
         if self._source.path is None or self._source.span or self.layout.container:
             return None
-        place = index.copy if self._stream.compression else self._source.path
+        place = index.copy if self._stream.compressions else self._source.path
         return text_extents(place, parsed.layout or self.layout, parsed, index.extent_bytes)
 
     def cut(self, source: Source, target: int) -> list[Source]:

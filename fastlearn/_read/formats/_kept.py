@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Kept, Texts
+from fastlearn._data import Kept, KeptTable, Texts
 from fastlearn._read._layout import Layout
 from fastlearn._read._names import ColumnFinder
 from fastlearn._read.formats._base import ParsedBatch
@@ -27,13 +27,16 @@ _DOCUMENTS = {"text": ("text",), "folder": ("file", "text")}
 
 
 class Keeper(ColumnFinder):
-    """Picks the `wanted` columns, or "all", from the rows of the input called `name`."""
+    """Picks the `wanted` columns, or "all", from the rows of the input called `name`.
 
-    def __init__(self, wanted: Sequence[Column], layout: Layout, name: str) -> None:
+    If they are to stay `typed`, an Arrow table's columns are not made into cells.
+    """
+
+    def __init__(self, wanted: Sequence[Column], layout: Layout, name: str, typed: bool = False) -> None:
         names = _DOCUMENTS.get(layout.format) or layout.names or [f"column_{c + 1}" for c in range(layout.width)]
         names = tuple(re.compile(_FIELDS[layout.format]).groupindex) if layout.format in _FIELDS else names
         super().__init__(name, names, len(names))
-        self._layout, self._keeps_all = layout, tuple(wanted) == ("all",)
+        self._layout, self._keeps_all, self._typed = layout, tuple(wanted) == ("all",), typed
         outermost = (c for c in self._all if not layout.paths or len(layout.paths[c]) == 1)  # a record has its fields
         #: The positions of the kept columns, from 0.
         self.columns = tuple(outermost) if self._keeps_all else self._given_as(wanted, "--keep")
@@ -42,12 +45,9 @@ class Keeper(ColumnFinder):
     def _heading(self) -> tuple[str, Sequence[str]]:
         return f"This is read as {self._layout.title}, and the columns are", self._names
 
-    def __call__(self, parsed: ParsedBatch) -> Kept:
+    def __call__(self, parsed: ParsedBatch) -> Kept | KeptTable:
         """The cells of the rows that are not bad."""
-        good = np.ones(parsed.batch.n_rows, bool)
-        for bad in parsed.bad_rows:
-            good[bad.rows] = False
-        rows = np.flatnonzero(good)
+        rows = parsed.good_rows
         if isinstance(parsed.cells, Cells):
             return self._from_cells(parsed.cells, rows)
         if self._layout.format == "jsonl":
@@ -55,9 +55,10 @@ class Keeper(ColumnFinder):
         if isinstance(parsed.cells, list):
             columns = [as_texts(parsed.cells[row][column] for row in rows) for column in self.columns]
         elif parsed.cells is not None:
-            from fastlearn._read.formats._kept_arrow import from_table
+            from fastlearn._read.formats._kept_arrow import from_table, named_columns
 
-            return from_table(parsed.cells, None if self._keeps_all else self.names).take(rows)
+            table = parsed.cells if self._keeps_all else named_columns(parsed.cells, self.names)
+            return KeptTable(table, rows) if self._typed else from_table(table).take(rows)
         elif self._layout.format in _FIELDS:
             from fastlearn._read.formats._kept_arrow import split_lines
 

@@ -14,12 +14,15 @@ from fastlearn._data import Kept, Texts
 from fastlearn._read.formats._arrow import flattened, plain
 
 
-def from_table(table: Any, names: Sequence[str] | None) -> Kept:
-    """The named columns, which may be fields of records, or else all the columns."""
-    named = ((table if name in table.column_names else flattened(table))[name] for name in names or ())
-    columns = table.columns if names is None else named
-    cells, is_json = zip(*(_cells(plain(column)) for column in columns), strict=True)
-    return Kept.of(table.column_names if names is None else names, cells, np.stack(is_json, axis=1))
+def named_columns(table: Any, names: Sequence[str]) -> Any:
+    """A table of these columns, which may be fields of records."""
+    columns = [(table if name in table.column_names else flattened(table))[name] for name in names]
+    return pa.table(columns, names=list(names))
+
+
+def from_table(table: Any) -> Kept:
+    cells, is_json = zip(*(_cells(plain(column)) for column in table.columns), strict=True)
+    return Kept.of(table.column_names, cells, np.stack(is_json, axis=1))
 
 
 def _cells(column: Any) -> tuple[Texts, NDArray[np.bool_]]:

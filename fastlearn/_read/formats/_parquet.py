@@ -16,18 +16,19 @@ from fastlearn._read._layout import Layout, ReadContext
 from fastlearn._read.detect import SAMPLE_BYTES, SAMPLE_ROWS
 from fastlearn._read.formats._arrow import parse_columns
 from fastlearn._read.formats._arrow_layout import arrow_layout, used_columns
-from fastlearn._read.formats._base import Input, ParsedBatch
+from fastlearn._read.formats._base import Input, Packaging, ParsedBatch
 from fastlearn._read.formats._containers import seekable
 from fastlearn._read.stream import BLOCK_BYTES, ByteStream, Source
 from fastlearn._system import printable
 from fastlearn.errors import DataError
 
 _SAMPLED_GROUPS = 10
+_CODECS = ("SNAPPY", "GZIP", "BROTLI", "ZSTD")
 
 
 class ParquetInput(Input):
     def __init__(self, source: Source, stream: ByteStream, context: ReadContext, stack: contextlib.ExitStack) -> None:
-        self._source, self._labelled, self._packed = source, context.labelled, stream.compression
+        self._source, self._labelled, self._packed = source, context.labelled, stream.compressions
         with self._reporting():
             file = seekable(source, stream, stack)
             self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
@@ -35,6 +36,9 @@ class ParquetInput(Input):
             groups = map(metadata.row_group, range(metadata.num_row_groups))
             #: The rows and the uncompressed bytes of each row group.
             self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
+            codec = metadata.row_group(0).column(0).compression if self._groups and metadata.num_columns else "NONE"
+            codec = codec if codec in _CODECS else "LZ4" if codec.startswith("LZ4") else "NONE"
+            self.packaging = Packaging(self._packed, context.member or "", b"", codec, self._file.schema_arrow)
             self.layout = source.layout or (self._detect(context) if metadata.num_rows else None)
 
     @contextlib.contextmanager

@@ -19,6 +19,7 @@ _KERNEL_BYTES = 1 << 25  # Python checks this many bytes in the time that loadin
 
 _CONTEXT_BYTES = 1000  # the text before the first byte beyond ASCII also tells the language
 _WIDE = ("utf-16", "utf-32", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_MARKS = {"\ufeff".encode(codec): codec for codec in ("utf-8", *_WIDE[2:])}
 # Given every encoding that it knows, chardet takes ordinary Western text for DOS or Macintosh code pages.
 _CODE_PAGES = (*(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))), "gb18030", "big5")
 # What cannot be decoded becomes a lone surrogate, and so invalid UTF-8, which is then reported with its line.
@@ -86,6 +87,8 @@ class Decoder:
         self.lone_returns: bool | None = None
         #: Whether the bytes are decoded before they are cut into lines, and not a block at a time.
         self.transcoded = False
+        #: The byte-order mark that was dropped.
+        self.mark = b""
 
     def continue_from(self, encoding: str | None) -> None:
         """Prepare to read a shard, whose file was found to have `encoding` and to end its lines in line feeds."""
@@ -125,6 +128,16 @@ class Decoder:
         block = LineBlock(b"".join(self._ascii_compatible(data[:1024], iter([data]))), 1)
         return block if block.data.isascii() else self._in_utf8(block)
 
+    def encoded(self, lines: bytes) -> bytes:
+        """The reverse of decoding, for lines of the blocks so far."""
+        lines = lines.replace(b"\n", b"\r") if self.lone_returns else lines
+        codec = _MARKS.get(self.mark, self.encoding or "utf-8")
+        return lines if codec == "utf-8" else lines.decode().encode(codec, "backslashreplace")
+
+    def _drops(self, codec: str) -> bool:
+        """Whether the file's codec takes that one's mark for a mark. With a stated byte order, it is a character."""
+        return self.encoding == codec.removesuffix("-le").removesuffix("-be")
+
     def _ascii_compatible(self, start: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Drop UTF-8's byte-order mark, and transcode a file whose encoding is known from the outset."""
         skip = self._position = len(start) - len(start.removeprefix(codecs.BOM_UTF8))
@@ -135,6 +148,7 @@ class Decoder:
         elif self.encoding in _WIDE[:2]:  # these codecs insist on a mark
             self.encoding += "-le"
         self.transcoded = self.encoding not in (None, "utf-8")
+        self.mark = next((mark for mark, codec in _MARKS.items() if start.startswith(mark) and self._drops(codec)), b"")
         decode = codecs.getincrementaldecoder(self.encoding or "utf-8")(_MARK).decode
         for chunk in chunks:
             data, skip = chunk[skip:], 0

@@ -34,14 +34,15 @@ class ByteStream:
         self._name, self._size = name, block_size(CHUNK_BYTES)
         #: Bytes taken from the file so far.
         self.consumed = 0
-        self.compression: str | None = None
+        #: What the bytes were packed in, the innermost first.
+        self.compressions: tuple[str, ...] = ()
         #: The first bytes, after decompression.
         self.start, self.chunks = _peek(self._read(file, live, limit))
         self._unpack_compressed()
 
     def unpack(self, kind: str, chunks: Iterator[bytes]) -> None:
         """Go on with the `chunks` that the bytes so far hold as a container of this `kind`."""
-        self.compression = f"{kind}, {self.compression}" if self.compression else kind
+        self.compressions = kind, *self.compressions
         self.start, self.chunks = _peek(chunks)
         if kind not in _COMPRESSIONS:
             self._unpack_compressed()
@@ -56,7 +57,7 @@ class ByteStream:
         last_pause = time.monotonic()
         while limit is None or self.consumed < limit:
             # Small chunks of an archive keep the progress smooth, and the decompressor's leftovers cheap to copy.
-            size = self._size if self.consumed and not self.compression else min(self._size, 1 << 18)
+            size = self._size if self.consumed and not self.compressions else min(self._size, 1 << 18)
             try:
                 size = _to_line_end(file, size) if size == self._size and isinstance(file, io.FileIO) else size
                 chunk = read(size if limit is None else min(size, limit - self.consumed))

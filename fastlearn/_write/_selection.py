@@ -1,0 +1,127 @@
+"""Which rows `filter` keeps, and the threshold for a share of them."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlearn._base import check_number
+from fastlearn._inference import Predictor, Scored
+from fastlearn._system import listed
+from fastlearn.errors import ParameterError
+
+#: With so many rows, a tenth is missed by 0.13 points at one standard error. A small share gets more, up to the most.
+_SAMPLED_ROWS, _SAMPLED_ABOVE, _MOST_SAMPLED = 50_000, 1000, 2_000_000
+_TOLERATED = 0.005  # rows that tie are all kept if they add no more than this to the kept rows, relatively
+# Multiples of these irrational parts of 2⁶⁴ spread evenly, so any range of them takes rows from all over a file.
+_SAMPLING, _TIE_BREAKING = 0x9E3779B97F4A7C15, 0x6A09E667F3BCC909
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user asks of `filter`."""
+
+    #: The position of the class whose probability is the score, or None for that of each row's own label.
+    target: int | None
+    min_score: float | None
+    top_share: float | None
+    score_column: str | None
+    label_column: str | None
+
+    @classmethod
+    def checked(
+        cls, predictor: Predictor, target: Any, min_score: Any, top_share: Any, score_column: Any, label_column: Any
+    ) -> "Selection":
+        check_number("min_score", min_score, 0, 1, optional=True)
+        check_number("top_share", top_share, 0, 1, above=True, optional=True)
+        if min_score is not None and top_share is not None:
+            raise ParameterError("Give --min-score or --top-share, not both.")
+        for option, name in {"score_column": score_column, "label_column": label_column}.items():
+            if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+                raise ParameterError(f"{option} must be a column's name; got {name!r}.")
+        if score_column is not None and score_column == label_column:
+            raise ParameterError("The score's column and the label's need different names.")
+        if target is None and label_column is None:
+            classes = listed(map(repr, predictor.names), 10)
+            raise ParameterError(f"Pass --class with the class that is to score high. The model has {classes}.")
+        least, share = (None if number is None else float(number) for number in (min_score, top_share))
+        return cls(None if target is None else predictor.position_of(target), least, share, score_column, label_column)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns to add."""
+        return [name for name in (self.label_column, self.score_column) if name is not None]
+
+
+def _draws(shard: str, first: int, count: int, step: int) -> NDArray[np.float64]:
+    """A number from 0 up to 1 for each of some rows, which depends on nothing but the row's file and its number."""
+    start = int.from_bytes(hashlib.blake2b(f"{step} {shard}".encode(errors="replace"), digest_size=8).digest(), "big")
+    words = np.arange(first, first + count, dtype=np.uint64) * np.uint64(step) + np.uint64(start)
+    return (words >> np.uint64(11)) / float(1 << 53)
+
+
+def sampling_keys(shard: str, first: int, count: int) -> NDArray[np.float64]:
+    return _draws(shard, first, count, _SAMPLING)
+
+
+def tie_breakers(shard: str, first: int, count: int) -> NDArray[np.float64]:
+    return _draws(shard, first, count, _TIE_BREAKING)
+
+
+class Threshold(NamedTuple):
+    """A row is kept if its score is above `score`, or equal to it with a tie-breaker of at most `ties`."""
+
+    score: float = -math.inf
+    ties: float = 1.0
+
+    def keeps(self, scores: NDArray[np.float64], shard: str, first: int) -> NDArray[np.bool_]:
+        wins_tie = self.ties == 1 or tie_breakers(shard, first, len(scores)) <= self.ties
+        return (scores > self.score) | ((scores == self.score) & wins_tie)
+
+    def __str__(self) -> str:
+        if self.ties == 1:
+            return f"a score of {self.score!r} or more"
+        return f"a score above {self.score!r}, and {self.ties:.1%} of those with just that score"
+
+
+class Sample:
+    """The rows with the smallest keys: a fair sample, which is the same however the files are divided or ordered."""
+
+    def __init__(self, share: float, bound: float = 1.0) -> None:
+        self._share, self._size = share, min(max(_SAMPLED_ROWS, math.ceil(_SAMPLED_ABOVE / share)), _MOST_SAMPLED)
+        #: No row with a key above this will be in the sample.
+        self.bound = bound
+        self._parts, self._count = [np.empty((3, 0))], 0
+
+    def add(self, rows: NDArray[np.float64]) -> None:
+        """`rows` has a row of keys, one of scores and one of tie-breakers."""
+        self._parts.append(rows)
+        self._count += rows.shape[1]
+        if self._count > 1.05 * self._size:
+            self.rows()
+
+    def rows(self) -> NDArray[np.float64]:
+        rows = np.hstack(self._parts)
+        if rows.shape[1] > self._size:
+            self.bound = float(np.partition(rows[0], self._size - 1)[self._size - 1])
+            rows = rows[:, rows[0] <= self.bound]
+        self._parts, self._count = [rows], rows.shape[1]
+        return rows
+
+    def threshold(self) -> Threshold | None:
+        """None if no row can be kept."""
+        _, scores, tie_breakers = self.rows()
+        wanted = min(max(round(self._share * scores.size), 1), np.count_nonzero(scores > -math.inf))
+        if not wanted:
+            return None
+        last = np.lexsort((tie_breakers, -scores))[wanted - 1]
+        is_clear = np.count_nonzero(scores >= scores[last]) <= (1 + _TOLERATED) * wanted
+        return Threshold(float(scores[last]), 1.0 if is_clear else float(tie_breakers[last]))
+
+
+def ranked(scored: Scored) -> NDArray[np.float64]:
+    """The scores as a top share goes by them: a row with no known word is in none."""
+    return np.where(scored.is_blank, -math.inf, scored.scores)
