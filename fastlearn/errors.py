@@ -3,7 +3,9 @@
 import re
 import shlex
 
-_SWITCH = re.compile("no_.*|abstain|day_first|escapes|join_extra|multi_label|pairs|quotes|skip_bad_rows|verbatim")
+_SWITCH = re.compile(
+    "no_.*|abstain|day_first|escapes|grades|join_extra|multi_label|pairs|quotes|skip_bad_rows|verbatim"
+)
 _OTHER_NAMES = {"class": "target=", "month_first": "day_first=False", "single_label": "multi_label=False"}
 _VALUE = r"""(?:'[^']*'|"[^"]*")+|(?!allows)[^\s'"-][^\s'"]*?(?=\.(?: |$))"""
 # What a message quotes is the user's text, or another program's command.

@@ -26,7 +26,7 @@ def evaluate_on_cluster(cluster: Cluster, predictor: Predictor, files: Files, de
         tasks = pool.each(_evaluate, [(sent, own, k, detailed) for k, own in enumerate(partitions)], files.size)
         results = [pool.result(task) for task in tasks]
         pool.show(line for _, lines in results for line in lines)
-    return functools.reduce(Evaluation.merge, [evaluation for evaluation, _ in results])
+    return functools.reduce(lambda ours, theirs: ours.merge(theirs), [evaluation for evaluation, _ in results])
 
 
 def _evaluate(predictor: Predictor, files: Files, partition: int, detailed: bool) -> tuple[Evaluation, Lines]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fastlearn._cluster import _steps as steps
 from fastlearn._cluster._exchange import Parcel, exchange, own_rows, received_rows
+from fastlearn._cluster._grading import graded
 from fastlearn._cluster._partitions import Job, Shared, finish, read_stats, share_space, summarise
 from fastlearn._cluster._pool import Cluster, Future, WorkerPool
 from fastlearn._cluster._rounds import ClusterRunner
@@ -23,7 +24,7 @@ def train_on_cluster(cluster: Cluster, files: Files, settings: Settings) -> Pred
     merging, files = settings.new_learner(on_cluster=True).merging, shareable(files)
     settings = replace(settings, budget=settings.budget.for_cluster())
     with cluster.connect() as pool:
-        files = cut(files, pool)
+        files = cut(graded(files, pool), pool)
         partitions = deal(files, pool.partitions, in_order=False)
         job, readers = pool.send(Job(settings, files, partitions)), range(len(partitions))
         stats = pool.reduce(CorpusStats.merged, pool.each(read_stats, [(job, k) for k in readers], files.size))

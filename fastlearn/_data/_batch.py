@@ -79,6 +79,8 @@ class Batch:
     weights: NDArray[np.float64] | None = None
     #: What is written out with each row's answer.
     kept: Carried | None = None
+    #: Each row's own number, where the labels are the classes that such numbers are cut into.
+    grades: NDArray[np.float64] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -103,8 +105,9 @@ class Batch:
         return self._with(self.inputs.take(order), order)
 
     def _with(self, inputs: Inputs, order: NDArray[np.integer]) -> "Batch":
-        weights = None if self.weights is None else self.weights[order]
-        return Batch(inputs, self.labels and self.labels.take(order), weights, self.kept and self.kept.take(order))
+        weights, grades = (None if own is None else own[order] for own in (self.weights, self.grades))
+        labels, kept = self.labels and self.labels.take(order), self.kept and self.kept.take(order)
+        return Batch(inputs, labels, weights, kept, grades)
 
     def parts(self, most_rows: int = _PART_SIZE) -> Iterator["Batch"]:
         """The batch in parts of a size that suits a thread."""
@@ -119,6 +122,7 @@ class Batch:
             self.inputs.joined([batch.inputs for batch in later]),
             self.labels and self.labels.joined([batch.labels for batch in later]),
             np.concatenate([batch.row_weights for batch in (self, *later)]),
+            grades=None if self.grades is None else np.concatenate([batch.grades for batch in (self, *later)]),
         )
 
 

@@ -3,7 +3,7 @@
 from fastlearn._inference._answers import Answers
 from fastlearn._inference._compact import compact
 from fastlearn._inference._decision import Decision
-from fastlearn._inference._evaluate import evaluate, spelled
+from fastlearn._inference._evaluate import evaluate, new_evaluation, spelled
 from fastlearn._inference._explain import explain_model, explain_prediction, top_words
 from fastlearn._inference._export import exported
 from fastlearn._inference._least_sure import least_sure

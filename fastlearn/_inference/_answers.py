@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 from fastlearn._base import check_choice, check_flag, check_integer
 from fastlearn._data import Batch, Kept, Texts, starts_of
 from fastlearn._inference._predictor import Predictor
-from fastlearn._inference._table_text import Grid, Warn, delimited_lines, json_lines, json_strings, text_cells
+from fastlearn._inference._table_text import (
+    Grid,
+    Warn,
+    delimited_lines,
+    exact_numbers,
+    json_lines,
+    json_strings,
+    text_cells,
+)
 from fastlearn._labels import spelling
 from fastlearn._system import printable
 from fastlearn.errors import DataError, ParameterError
@@ -60,6 +68,8 @@ class Answers:
     verbatim: bool
     #: The kept columns, which the first rows settle.
     columns: tuple[str, ...] = ()
+    #: Whether the prediction is a grade, which has no probability.
+    is_graded: bool = False
 
     @classmethod
     def checked(
@@ -70,8 +80,16 @@ class Answers:
         check_flag("verbatim", verbatim)
         if target is not None and top_k is not None:
             raise ParameterError("--class asks for one class's probability, so it cannot go with --top-k.")
+        if target is not None or top_k is not None:
+            predictor.refuse_grades("use for --class or --top-k")
         position = None if target is None else predictor.position_of(target)
-        return cls(top_k and min(top_k, len(predictor.learner.classes)), format, position, verbatim)
+        return cls(
+            top_k and min(top_k, len(predictor.learner.classes)),
+            format,
+            position,
+            verbatim,
+            is_graded=bool(predictor.grades),
+        )
 
     def header(self, warn: Warn) -> Any:
         """Text, or for Parquet an Arrow table with no rows."""
@@ -87,32 +105,43 @@ class Answers:
 
     def piece(self, predictor: Predictor, batch: Batch, warn: Warn) -> Any:
         """Whole lines, or for Parquet an Arrow table."""
-        ranking = rank(predictor, batch, self.top_k, self.target)
-        if self.format == "parquet":
-            return self._table(predictor, ranking, batch.kept, warn)
-        if self.format is None and self.target is None:
-            return self._plain(ranking, warn)
-        columns, is_json = self._predictions(predictor, ranking)
+        if grades := predictor.grades:
+            numbers = grades.rounded(predictor.expected(predictor.probabilities(batch.inputs)))
+            if self.format == "parquet":
+                return self._table([numbers], batch.kept, warn)
+            columns, is_json = [exact_numbers(numbers)], True
+        else:
+            ranking = rank(predictor, batch, self.top_k, self.target)
+            if self.format == "parquet":
+                return self._table(self._typed_predictions(predictor, ranking), batch.kept, warn)
+            if self.format is None and self.target is None:
+                return self._plain(ranking, warn)
+            columns, is_json = self._predictions(predictor, ranking)
         own = Kept.of(self._own_names, columns, np.full((batch.n_rows, len(columns)), is_json))
         if not isinstance(batch.kept, Kept):
             return self._text(own, warn)
         kept = batch.kept if self.format == "jsonl" else self._under_header(batch.kept)
         return self._text(replace(kept.beside(own), names=self._names(kept.names, warn)), warn)
 
-    def _table(self, predictor: Predictor, ranking: Ranking, kept: Any, warn: Warn) -> Any:
+    def _table(self, own: list[Any], kept: Any, warn: Warn) -> Any:
         import pyarrow as pa
 
-        from fastlearn._inference._arrow_answers import as_lists, kept_columns
+        from fastlearn._inference._arrow_answers import kept_columns
+
+        columns = [] if kept is None else kept_columns(self._under_header(kept))
+        return pa.table([*columns, *own], names=list(self._names(self.columns, warn)))
+
+    def _typed_predictions(self, predictor: Predictor, ranking: Ranking) -> list[Any]:
+        import pyarrow as pa
+
+        from fastlearn._inference._arrow_answers import as_lists
 
         labels = pa.array([*map(spelling, ranking.classes), None], pa.string()).take(ranking.labels)
         chances, step = pa.array(ranking.probabilities), self.top_k or 1
         if predictor.decision.multi_label and not self.top_k:
             chances = as_lists(chances, ranking.counts) if self.target is None else chances
-            own = [as_lists(labels, ranking.counts), chances]
-        else:
-            own = [column[place::step] for place in range(step) for column in (labels, chances)]
-        columns = [] if kept is None else kept_columns(self._under_header(kept))
-        return pa.table([*columns, *own], names=list(self._names(self.columns, warn)))
+            return [as_lists(labels, ranking.counts), chances]
+        return [column[place::step] for place in range(step) for column in (labels, chances)]
 
     def _plain(self, ranking: Ranking, warn: Warn) -> str:
         """A label and a probability for each label shown, so that rows may differ in length."""
@@ -123,6 +152,8 @@ class Answers:
 
     @property
     def _own_names(self) -> list[str]:
+        if self.is_graded:
+            return ["prediction"]
         suffixes = ["", *(f"_{place + 1}" for place in range(1, self.top_k or 1))]
         return [f"{name}{suffix}" for suffix in suffixes for name in ("prediction", "probability")]
 

@@ -23,7 +23,7 @@ _PAGE = '''\
 """A classifier, exported by fastlearn {version}. It needs Python 3.10 or later, and NumPy.
 
     classes                   the labels
-    predict({inputs}){pad}       a label for each
+    predict({inputs}){pad}       a {answer} for each
     predict_proba({inputs}){pad} their probabilities, with a column for each of `classes`
 
 The code comes first, and then the model as data.
@@ -70,6 +70,7 @@ def exported(predictor: Predictor, name: str, version: str) -> bytes:
         "multi_label": bool(decision.multi_label),
         "at_least_one": bool(decision.at_least_one),
         "thresholds": {int(position): float(value) for position, value in decision.thresholds.items()},
+        "grades": predictor.grades and {**predictor.grades.dump()["grades"], "stretch": predictor.stretch},
         "abstain_below": None if decision.cutoff is None else float(decision.cutoff),
     }
     modules = ("_features", *kind.modules, *sorted({f"_{member.kind.lower()}" for member in members}), "_classifier")
@@ -78,6 +79,7 @@ def exported(predictor: Predictor, name: str, version: str) -> bytes:
     imports, code = zip(*map(_source, paths), strict=True)
     return _PAGE.format(
         version=version,
+        answer="grade" if predictor.grades else "label",
         inputs=kind.inputs,
         pad=" " * (10 - len(kind.inputs)),
         imports="\n".join(_merged(imports)),

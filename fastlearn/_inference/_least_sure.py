@@ -20,6 +20,7 @@ class _Row(NamedTuple):
 
 def least_sure(predictor: Predictor, batches: Iterable[Batch], count: int, threads: int) -> list[dict[str, Any]]:
     """The `count` least sure rows, the least sure first and of equals the earliest. At most 3 × `count` are held."""
+    predictor.refuse_grades("label to be unsure of")
     kept: list[_Row] = []
     first, bar = 0, np.inf
     for batch, listed in predictor.assess(batches, threads):

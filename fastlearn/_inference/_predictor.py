@@ -15,11 +15,11 @@ from fastlearn._inference._compact import CompactLinear
 from fastlearn._inference._decision import Decision
 from fastlearn._inference._mean import MeanLearner, restore_learner
 from fastlearn._inference._top_features import top_features
-from fastlearn._labels import LabelIndex, class_factors, spelling
+from fastlearn._labels import Grades, LabelIndex, class_factors, fit_stretch, spelling
 from fastlearn._learning import Classifier, Learner, learner_of
 from fastlearn._scores import Shortlist, Wanted, shorten
 from fastlearn._system import block_size, listed, map_ahead
-from fastlearn.errors import DataError
+from fastlearn.errors import DataError, ParameterError
 
 ENOUGH_KNOWN = 0.1  # a document of which less than this share is known leans towards the classes' priors
 _MOST_PROBABILITIES = 1 << 21  # in one batch, unless memory is short
@@ -49,6 +49,8 @@ class Predictor:
     is_full: bool = False
     #: The classes that `_index` last saw, and what it gave.
     _indexed: tuple[Any, Any] = field(default=(None, None), repr=False, compare=False)
+    #: The link that `stretch` last saw, and what it gave.
+    _stretched: tuple[Any, Any] = field(default=(None, None), repr=False, compare=False)
 
     @classmethod
     def of(cls, classifier: Classifier) -> "Predictor":
@@ -104,6 +106,32 @@ class Predictor:
         return {**self.layout, "kind": self.features.kind, "multi_label": self.decision.multi_label, **classes}
 
     @property
+    def grades(self) -> Grades | None:
+        """If the answer is a number."""
+        return Grades.of(self.layout)
+
+    @property
+    def stretch(self) -> float:
+        """How much further from the mean the grades of the validation rows were than their expected values."""
+        calibration, grades = self.learner.calibration, self.grades
+        assert grades is not None
+        if not calibration or len(self.learner.classes) < 3 or not calibration.n_rows:
+            return grades.stretch
+        if self._stretched[0] is not (link := calibration.link):
+            self._stretched = link, fit_stretch(self.learner.classes, *calibration.outcomes())
+        return float(self._stretched[1])
+
+    def expected(self, probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The grades that a graded model gives for these probabilities."""
+        grades, values = self.grades, self.learner.classes
+        assert grades is not None
+        return grades.answers((probabilities * values).sum(axis=1), float(self.priors @ values), self.stretch)
+
+    def refuse_grades(self, what: str) -> None:
+        if self.grades:
+            raise ParameterError(f"This model was trained with --grades. It predicts a number, and so has no {what}.")
+
+    @property
     def is_compact(self) -> bool:
         return isinstance(self.learner, CompactLinear)
 
@@ -125,7 +153,7 @@ class Predictor:
     def validation(self) -> dict[str, Any] | None:
         """The scores on the validation rows, beside the accuracy of always answering the largest class."""
         calibration = self.learner.calibration
-        if self.has_replayed or not calibration or not (scores := calibration.quality()):
+        if self.has_replayed or self.grades or not calibration or not (scores := calibration.quality()):
             return None
         baseline = round(float(self.validated_priors.max()), 10)
         return {"rows": calibration.n_rows, "log_loss": scores[0], "precision_at_1": scores[1], "baseline": baseline}
@@ -144,7 +172,7 @@ class Predictor:
         return min(rows, room // (_A_LABEL_SHOWN * top_k) + 1) if top_k else rows
 
     def _shortlists(self, top_k: int) -> bool:
-        return self.learner.shortlists and top_k + len(self.decision.thresholds) <= _MOST_BEST
+        return self.learner.shortlists and not self.grades and top_k + len(self.decision.thresholds) <= _MOST_BEST
 
     def probabilities(self, inputs: Inputs) -> NDArray[np.float64]:
         return self._table(*self._transformed(self.features.extract(inputs)))
@@ -235,7 +263,8 @@ class Predictor:
 
     def label_of_message(self, text: str) -> NDArray[Any] | None:
         """`labels` for one document, if its label needs no probabilities."""
-        learner, found = self.learner, self.features.of_message(text) if self.decision.takes_best else None
+        takes_best = self.decision.takes_best and "grades" not in self.layout
+        learner, found = self.learner, self.features.of_message(text) if takes_best else None
         if found is None or not learner.columns.has_all(found[0].width):
             return None
         best = learner.best_classes(found[0])
@@ -243,6 +272,8 @@ class Predictor:
         return learner.classes[best] if is_sure else None
 
     def labels(self, inputs: Inputs, threads: int) -> NDArray[Any]:
+        if self.grades:
+            return self.expected(self.all_probabilities(inputs, threads))
         none = Shortlist.of(np.zeros((0, len(self.learner.classes))))
         parts = self._in_parts(self.shortlist, inputs, self.most_rows, threads) if inputs.n_rows else [none]
         return self.decision.labels(parts, self.learner.classes)
@@ -282,13 +313,14 @@ class Predictor:
             "class_rows": dict(zip(names, self.learner.class_totals.tolist(), strict=True)),
             "thresholds": {names[position]: value for position, value in self.decision.thresholds.items()},
             **({} if self.decision.cutoff is None else {"abstain_below": self.decision.cutoff}),
+            **({"grades": [grades.lowest, grades.highest]} if (grades := self.grades) else {}),
             "words": self.features.names is not None,
             "plan": self.learner.plan and self.learner.plan.dump(),
         }
 
     def __getstate__(self) -> dict[str, Any]:
         self.find_names()
-        state = {name: value for name, value in self.__dict__.items() if name != "_indexed"}
+        state = {name: value for name, value in self.__dict__.items() if name not in ("_indexed", "_stretched")}
         return state | {"features": self.features.for_saving()}
 
     def dump(self) -> dict[str, Any]:
@@ -323,6 +355,13 @@ class Predictor:
             state.refuse("has weights for features that it lacks")
         decision = Decision.restore(state.section("decision"), len(learner.classes))
         layout, rows, total_weight = state.value("layout", dict), state.integer("rows"), state.number("total_weight", 0)
+        try:
+            if (grades := Grades.of(layout)) and not (grades.highest > grades.lowest and grades.values):
+                raise ValueError("they have no range")
+            if grades and not np.isin(learner.classes, grades.values).all():
+                raise ValueError("they are not the classes")
+        except (KeyError, TypeError, ValueError):
+            state.refuse("has no valid grades")
         curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
         return cls(features, learner, decision, layout, rows, total_weight, curve, "replayed" in state)
 

@@ -22,9 +22,12 @@ class Scored(NamedTuple):
 
 
 def score_rows(predictor: Predictor, inputs: Inputs, target: int | None) -> Scored:
-    """The score is the probability of the class at `target`, or else of the row's own label."""
+    """The score is the probability of the class at `target`, or else of the row's own label; or it is the grade."""
     listed, known = (predictor if target is None else predictor.listing(target)).shortlist_and_known(inputs)
     is_blank = np.zeros(inputs.n_rows, bool) if known is None else known < _STRAY
+    if grades := predictor.grades:
+        scores = np.where(is_blank, grades.lowest, predictor.expected(listed.values))
+        return Scored(scores, is_blank, [], np.zeros(inputs.n_rows, np.intp))
     given = predictor.decision.ranked(listed, 1)[0][:, 0]
     scores = np.where(is_blank, 0.0, listed.value_of(given if target is None else target))
     used, labels = np.unique(given, return_inverse=True)

@@ -22,6 +22,7 @@ Search = Callable[[Iterable[Batch], int], tuple[Decision, Any]]
 def threshold_search(predictor: Predictor, target: Any, abstain: bool, **goals: Any) -> Search:
     """The search for the one of the `goals` that is not None. A bad request is refused here, before data is read."""
     check_flag("abstain", abstain)
+    predictor.refuse_grades("threshold. To keep the rows from some grade up, use `fastlearn filter --min-score`")
     goal = {name: value for name, value in goals.items() if value is not None}
     if not abstain:
         if "min_coverage" in goal:

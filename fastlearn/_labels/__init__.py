@@ -1,6 +1,7 @@
 """Labels, classes and weights as programs and files give them."""
 
 from fastlearn._labels._folds import deal
+from fastlearn._labels._grades import LARGEST_GRADE, GradeCounts, Grades, fit_stretch
 from fastlearn._labels._inputs import as_batch, as_inputs
 from fastlearn._labels._label_forms import (
     are_printed_lists,

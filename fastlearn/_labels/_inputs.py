@@ -18,8 +18,9 @@ from fastlearn._data import (
     is_sparse,
     starts_of,
 )
+from fastlearn._labels._grades import Grades, as_grades
 from fastlearn._labels._label_forms import are_printed_lists, as_bit, indicated_labels, parse_list, vector_length
-from fastlearn._labels._labels import ROUND_THEM, check_not_measured, check_weights, encode_labels
+from fastlearn._labels._labels import AS_GRADES, check_not_measured, check_weights, encode_labels
 from fastlearn.errors import DataError
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
@@ -51,7 +52,7 @@ def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
         classes, codes = encode_labels(labels, n_rows, fractions=True)
         names = classes.tolist()
         if classes.dtype.kind == "f":
-            _check_grades(classes)
+            _check_fractions(classes)
         if not (printed_lists and classes.dtype.kind in "UO" and are_printed_lists(names)):
             return Labels(names, codes, np.arange(n_rows + 1))
         lists = [[name] if (items := parse_list(name)) is None else items for name in names]
@@ -68,11 +69,11 @@ def as_labels(labels: Any, n_rows: int, printed_lists: bool = True) -> Labels:
     return Labels(classes.tolist(), codes, starts_of(np.fromiter(map(len, sets), np.int64, n_rows)))
 
 
-def _check_grades(classes: Any) -> None:
+def _check_fractions(classes: Any) -> None:
     """Half and quarter stars are classes. Other fractions are refused at once, as a stream may bring few."""
     if (odd := classes[4 * classes % 1 != 0]).size:
         advice = "If each of these is a class, pass them as strings."
-        raise DataError(f"The labels are continuous measurements such as {odd[0]}, not classes. {ROUND_THEM} {advice}")
+        raise DataError(f"The labels are continuous measurements such as {odd[0]}, not classes. {AS_GRADES} {advice}")
     if (classes % 1).any():
         check_not_measured(classes.tolist())
 
@@ -113,11 +114,15 @@ def _from_table(table: Any, n_rows: int) -> Labels:
     return Labels.of(names, columns, starts) if is_sparse(table) else indicated_labels(names, values.astype(bool))
 
 
-def as_batch(inputs: Any, labels: Any, sample_weight: Any = None, *, printed_lists: bool = True) -> Batch:
+def as_batch(
+    inputs: Any, labels: Any, sample_weight: Any = None, *, printed_lists: bool = True, grades: Grades | None = None
+) -> Batch:
     """All the rows as one checked batch. Without `printed_lists`, a string such as "['a', 'b']" is one class."""
     inputs = as_inputs(inputs)
     n_rows = inputs.n_rows
     if not n_rows:
         raise DataError("There are no rows.")
     weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
+    if grades:
+        return grades.classed(Batch(inputs, None, weights, grades=as_grades(labels, n_rows)))
     return Batch(inputs, as_labels(labels, n_rows, printed_lists), weights)

@@ -15,7 +15,7 @@ from fastlearn.errors import DataError, DataWarning, ParameterError
 MAX_CLASSES = 1_000_000
 # Half stars up to 10 have ten fractions, and quarter stars up to 5 have fifteen.
 _MOST_FRACTIONS, _MOST_AMOUNTS = 20, 50
-ROUND_THEM = "Round them into a few classes."
+AS_GRADES = "To predict a number, pass --grades."
 
 
 def encode_labels(y: Any, n_rows: int, fractions: bool = False) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -99,7 +99,7 @@ def check_not_measured(classes: list[Any], start: str = "The", advice: str = "",
     are_many = len(fractions) > _MOST_FRACTIONS or (are_amounts and len(numbers) > _MOST_AMOUNTS)
     if are_many and len(numbers) >= 0.9 * len(names):
         example = (fractions or numbers)[0]
-        raise DataError(f"{start} labels are measurements such as {example}, not classes. {ROUND_THEM}{advice}")
+        raise DataError(f"{start} labels are measurements such as {example}, not classes. {AS_GRADES}{advice}")
 
 
 def check_class_count(count: int) -> None:

@@ -7,6 +7,8 @@ from fastlearn._model._frames import first_inputs as first_inputs
 from fastlearn._model._functions import compare, describe, load, train
 from fastlearn._model._functions import new_model as new_model
 from fastlearn._model._functions import settings_for as settings_for
+from fastlearn._model._grading import graded_batch as graded_batch
+from fastlearn._model._grading import graded_files as graded_files
 from fastlearn._model._model import Model
 
 __all__ = ["Model", "compare", "describe", "load", "train"]

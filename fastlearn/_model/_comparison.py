@@ -12,6 +12,7 @@ from fastlearn._base import current_monitor
 from fastlearn._data import Batch, is_frame
 from fastlearn._model._files import check_destination, open_files, take_cluster
 from fastlearn._system import FilePath
+from fastlearn.errors import ParameterError
 from fastlearn.metrics import Evaluation
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ def summaries_of(
     from fastlearn._read import stored
 
     first = next(iter(models.values()))
+    if len({bool(model.predictor.grades) for model in models.values()}) > 1:
+        raise ParameterError("A model of grades cannot be compared with a model of classes.")
     if labels is not None:  # every model reads them
         data, labels = (list(given) if isinstance(given, Iterator) else given for given in (data, labels))
     cluster = take_cluster(options, first.threads)

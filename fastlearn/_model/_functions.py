@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fastlearn._base import PathOrFile, check_number
+from fastlearn._labels import Grades
 from fastlearn._learning import Classifier
 from fastlearn._model._comparison import summaries_of
 from fastlearn._model._files import check_destination, checkpoints, progress, restored, take_cluster
+from fastlearn._model._grading import graded_files, refuse_new_stream
 from fastlearn._model._model import Model, as_model, candidate, fitted, settings_of
 from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath
@@ -62,7 +66,13 @@ def train(
     if (saves := checkpoints(checkpoint_every, output, checkpoint)) and holdout:
         raise ParameterError("checkpoint_every cannot go with a holdout.")
     scores, are_read_again = None, cluster or files.size >= LARGE_INPUT
-    with Unchanged(files.sources if are_read_again else ()) as inputs:
+    if model.grades and saves and files.has_pipe:
+        refuse_new_stream()
+    with Unchanged(files.sources if are_read_again or model.grades else ()) as inputs, contextlib.ExitStack() as stack:
+        if model.grades and cluster:
+            files = replace(files, like=Grades().dump())  # the workers count them
+        elif model.grades:
+            files = stack.enter_context(graded_files(files, settings.budget.threads))
         if cluster:
             from fastlearn._cluster import train_on_cluster
 

@@ -28,7 +28,7 @@ from fastlearn._base import (
 from fastlearn._catalog import __version__, estimator_class
 from fastlearn._data import Batch, Rows
 from fastlearn._features import Rules
-from fastlearn._labels import as_batch
+from fastlearn._labels import Grades, as_batch
 from fastlearn._learning import Classifier
 from fastlearn._model._comparison import Candidate, summaries_of
 from fastlearn._model._files import (
@@ -42,6 +42,7 @@ from fastlearn._model._files import (
     take_cluster,
 )
 from fastlearn._model._frames import first_inputs, later_inputs, one_row
+from fastlearn._model._grading import graded_batch, refuse_new_stream
 from fastlearn._system import Budget, FilePath, parse_size, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.metrics import Evaluation
@@ -81,6 +82,7 @@ class Model(Estimator):
     memory: str | int | None = None
     params: Mapping[str, Any] | None = None
     pairs: bool | None = None
+    grades: bool = False
 
     if TYPE_CHECKING:
 
@@ -121,7 +123,11 @@ class Model(Estimator):
         from fastlearn._training import train_afresh
 
         settings, (inputs, layout) = self._settings(), first_inputs(inputs, columns)
-        batch = as_batch(inputs, labels, sample_weight, printed_lists=self.multi_label is not False)
+        grades = Grades() if self.grades else None
+        batch = as_batch(inputs, labels, sample_weight, printed_lists=self.multi_label is not False, grades=grades)
+        if grades:
+            batch, classes = graded_batch(batch)
+            layout |= classes
         if isinstance(inputs, Rows):
             layout["matrix_width"] = inputs.width
         return self._become(replace(train_afresh(batch.parts(), settings)[0], layout=layout))
@@ -131,7 +137,14 @@ class Model(Estimator):
         """Learn one more batch, which may bring new classes."""
         predictor, stream = self.__dict__.get("_predictor"), self.__dict__.get("_stream")
         is_message = _is_one(inputs, (str,)) and _is_one(labels, (str, int, bool)) and sample_weight is None
-        if stream and is_message and stream.learn_message(predictor, inputs[0], labels[0]):
+        if self.grades and not predictor:
+            refuse_new_stream()
+        if (
+            stream
+            and is_message
+            and "grades" not in self._predictor.layout
+            and stream.learn_message(predictor, inputs[0], labels[0])
+        ):
             return self
         if not stream:
             from fastlearn._training import Steps
@@ -175,7 +188,9 @@ class Model(Estimator):
 
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
-        """Each row's label, or None if the model abstains. A multi-label model gives lists, the most likely first."""
+        """Each row's label, or None if the model abstains. A multi-label model gives lists, the most likely first,
+        and a graded one numbers.
+        """
         predictor = self._state
         if _is_one(inputs, (str,)) and (found := predictor.label_of_message(inputs[0])) is not None:
             return found
@@ -236,7 +251,7 @@ class Model(Estimator):
     ) -> dict[str, Any]:
         """Copy the rows of some files that score highest to the folder `output`, as the `filter` command does.
 
-        The score is the probability of the class `target`. Returns the `files`, `rows`, `kept` rows and `threshold`.
+        The score is the grade, or the probability of `target`. Returns the `rows`, the `kept` rows and the `threshold`.
         If any file is damaged, it raises a `DataError` once the others are finished. See docs/filtering.md.
         """
         from fastlearn._write import Selection, filter_files, run_here
@@ -259,9 +274,13 @@ class Model(Estimator):
 
     @reads
     def score(self, inputs: Any, labels: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """Accuracy, or for a graded model R², as in scikit-learn."""
         batches = [self._batch(inputs, labels, sample_weight)]
-        return float(inference.evaluate(self._state, batches, False, self._threads).summary()["accuracy"])
+        return float(
+            inference.evaluate(self._state, batches, False, self._threads).summary()[
+                "r2" if self._state.grades else "accuracy"
+            ]
+        )
 
     def evaluate(
         self,
@@ -341,6 +360,8 @@ class Model(Estimator):
         predictor.find_names()
         features, learner = inference.compact(predictor.features, predictor.learner)
         small._compress, compacted = True, replace(predictor, features=features, learner=learner)
+        if grades := predictor.grades:  # its validation rows are left behind
+            compacted.layout = predictor.layout | grades._replace(stretch=predictor.stretch).dump()
         cost: dict[str, Any] = {}
         if limit:
             compacted, cost = inference.shrink(predictor, compacted, limit, lambda p: saved_size(small._become(p)))
@@ -414,7 +435,8 @@ class Model(Estimator):
         """For a model that gives each row one label, a printed list is a class."""
         several = self._predictor.decision.multi_label if "_predictor" in self.__dict__ else self.multi_label
         inputs = later_inputs(self._predictor, inputs, any_width) if "_predictor" in self.__dict__ else inputs
-        return as_batch(inputs, labels, sample_weight, printed_lists=several is not False)
+        grades = self._predictor.grades if "_predictor" in self.__dict__ else None
+        return as_batch(inputs, labels, sample_weight, printed_lists=several is not False, grades=grades)
 
     def _predicted(
         self,
@@ -480,6 +502,9 @@ class Model(Estimator):
         check_choice("multi_label", self.multi_label, (None, True, False))
         check_choice("pairs", self.pairs, (None, True, False))
         check_flag("words", self.words)
+        check_flag("grades", self.grades)
+        if self.grades and self.multi_label:
+            raise ParameterError("A grade is one number, so --grades cannot go with --multi-label.")
         if not isinstance(self.params, Mapping | None):
             raise ParameterError(f"params must be a dict of the learner's settings; got {self.params!r}.")
         if self.memory is not None or self.threads is not None:
@@ -512,6 +537,10 @@ class Model(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        if self.grades:
+            from sklearn.utils import RegressorTags
+
+            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "regressor", None, RegressorTags()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 

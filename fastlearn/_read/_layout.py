@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fastlearn._data import ROLES, TableColumn
+from fastlearn._labels import Grades
 from fastlearn._read._path_labels import Offer
 from fastlearn._reading import FORMATS, LABEL_BY, Quoting, ReadOptions, is_delimiter, is_encoding
 from fastlearn._system import listed, printable
+from fastlearn._values import MARKS
 
 #: The keys and values of the `key=value` folders that a file is in.
 Partition = tuple[tuple[str, str | None], ...]
@@ -63,6 +65,8 @@ class _SavedFields:
     vector_length: int = 0
     #: If the labels are numbers that stand for names, the names.
     class_names: tuple[str, ...] = ()
+    #: If the labels are grades, how those are written.
+    grade_notation: str = "plain"
     text: tuple[int, ...] = ()
     #: For a model of a whole table: all the columns that it reads, with the texts among them.
     features: tuple[Feature, ...] = ()
@@ -189,6 +193,7 @@ class Layout(_SavedFields):
             "printed_lists": self.printed_lists,
             "vector_length": self.vector_length,
             "class_names": list(self.class_names),
+            "grade_notation": None if self.grade_notation == "plain" else self.grade_notation,
             "join_extra": self.join_extra,
             "features": [feature.dump() for feature in self.features],
             "weight": self.weight and (self.weight.column.name if self.names else str(self.weight.position + 1)),
@@ -223,6 +228,8 @@ class TrainingSchema(_SavedFields):
     weight: str | None = None
     #: The model's classes, if it has `label_by`.
     classes: frozenset[str] = frozenset()
+    #: If the labels are grades.
+    grades: Grades | None = None
 
     @classmethod
     def restore(cls, saved: object) -> "TrainingSchema":
@@ -260,10 +267,12 @@ class TrainingSchema(_SavedFields):
             label_names=tuple(label_names),
             label_key=get("label_key", str),
             label_by=get("label_by", str) if get("label_by", str) in LABEL_BY else None,
+            grades=Grades.of(entries),
             classes=frozenset(get_list("classes", str)),
             printed_lists=bool(get("printed_lists", bool)),
             vector_length=max(get("vector_length", int) or 0, 0),
             class_names=tuple(get_list("class_names", str)),
+            grade_notation=get("grade_notation", str) if get("grade_notation", str) in MARKS else "plain",
             join_extra=bool(get("join_extra", bool)),
             text=tuple(c - 1 for c in text) if all(0 < c <= width and c != label for c in text) else (),
             delimiter=get("delimiter", str) if is_delimiter(get("delimiter", str)) else None,

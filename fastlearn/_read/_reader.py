@@ -6,8 +6,11 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fastlearn._base import current_monitor
 from fastlearn._data import Batch, ExtentIndex
+from fastlearn._read._grades import GradedParser, read_grades
 from fastlearn._read._layout import Layout, ReadContext, TrainingSchema
 from fastlearn._read._path_labels import Offer, path_label
 from fastlearn._read._row_checks import RowChecker, check_first_labels
@@ -56,6 +59,7 @@ class Reader:
         self.sources = expand_sources(sources, _has_documents(options, TrainingSchema.restore(like), labelled))
         files = [source.path for source in self.sources if source.path and source.documents is None]
         self._offer = Offer.of(files) if labelled and like is None and not options.label_by else Offer()
+        self._grades = TrainingSchema.restore(like).grades if labelled else None
         sizes = [source.size for source in self.sources]
         self._size = None if None in sizes else sum(filter(None, sizes))
         self._notes: set[str] = set()
@@ -171,6 +175,8 @@ class Reader:
                 guess = opened.guessed_encoding
                 problem = f"it is not UTF-8, and is read as {guess}, which is a guess."
                 self._warn_once(source, f"{problem} If that is wrong, pass --encoding.")
+            if self._grades:
+                read_grades(parsed, layout.grade_notation)
             try:
                 batch = self._checker.clean(parsed, opened) if checked else self._first_rows(source, opened, parsed)
             except DataError:
@@ -178,14 +184,29 @@ class Reader:
                     yield from self._before_error(source, opened, parsed, checked)
                 raise
             if self._index:
-                self._index.add(opened.extents(parsed, self._index))
+                extents = opened.extents(parsed, self._index)
+                if extents and self._grades:
+                    extents = extents._replace(parser=GradedParser(extents.parser, self._grades, layout.grade_notation))
+                self._index.add(extents)
             if not batch.n_rows:
                 continue
             checked = True
             self._remember(source, layout, batch)
             self.rows += batch.n_rows
             self._monitor.reading(self.rows, self.fraction)
-            yield opened.with_own_labels(replace(batch, kept=keeper(parsed)) if keeper else batch)
+            yield self._with_classes(source, opened, replace(batch, kept=keeper(parsed)) if keeper else batch)
+
+    def _with_classes(self, source: Source, opened: Input, batch: Batch) -> Batch:
+        if not (grades := self._grades) or batch.grades is None:
+            return opened.with_own_labels(batch)
+        margin = (grades.highest - grades.lowest) / 2
+        if (
+            grades.values
+            and np.mean((batch.grades < grades.lowest - margin) | (batch.grades > grades.highest + margin)) > 0.1
+        ):
+            problem = f"many grades are far outside the model's range, {grades.lowest:g} to {grades.highest:g}."
+            self._warn_once(source, f"{problem} Are they on another scale?")
+        return grades.classed(batch)
 
     def _keeper(self, layout: Layout, name: str) -> Keeper | RowKeeper | None:
         if self._keep_as == "rows":
@@ -213,7 +234,7 @@ class Reader:
             if not checked:
                 check_first_labels(self._context(source), opened.layout, batch)
             self._remember(source, opened.layout, batch)
-            yield opened.with_own_labels(batch)
+            yield self._with_classes(source, opened, batch)
 
     def shards(self, target_bytes: int) -> list[Source]:
         """Picklable parts of about `target_bytes`, in order, which a reader with the same settings takes as sources.
@@ -258,6 +279,7 @@ class Reader:
         if not self.layout:
             labels = batch.labels.names if batch.labels else []
             self.layout = dict(source.saved_layout or layout.dump(self._options, labels))
+            self.layout |= self._grades.dump() if self._grades else {}
             if self._schema.format is None:  # later files are read like the first
                 self._schema = TrainingSchema.restore(self.layout)
         if layout.multi_label or (batch.labels is not None and not batch.labels.one_each):

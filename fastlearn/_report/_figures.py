@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from fastlearn import plots
 from fastlearn._report._scores import COLOURS, short_name
 from fastlearn._system import printable
-from fastlearn.metrics import HITS, PREDICTED, SUPPORT, Evaluation, ScoreHistogram
+from fastlearn.metrics import HITS, PREDICTED, SUPPORT, Evaluation, GradeEvaluation, ScoreHistogram
 
 MAX_CONFUSED = 20
 
@@ -109,6 +109,34 @@ def learning_plot(evaluations: dict[str, Evaluation], curves: dict[str, list[tup
         return Plot("Learning", "During training, on rows not yet learned.", _svg(ax))
 
 
+def grade_plots(evaluations: dict[str, GradeEvaluation]) -> list[Plot]:
+    samples = {name: evaluation.sample for name, evaluation in evaluations.items()}
+    with _canvas("Predictions", _SMALL) as ax:
+        for name, evaluation in evaluations.items():
+            ours, true = ([own[key] for own in evaluation.summary()["tenths"]] for key in ("predicted", "true"))
+            ax.plot(ours, true, marker="o", markersize=3.5, label=_legend_name(name, evaluations))
+        ax.axline((ours[0], ours[0]), slope=1, color="0.7", linestyle=":", linewidth=1)
+        ax.set(xlabel="Mean prediction", ylabel="Mean grade")
+        if len(evaluations) > 1:
+            ax.legend()
+        means = Plot("Predictions and grades", "Each dot is a tenth of the rows.", _svg(ax))
+    with _canvas("Top", _SMALL) as ax:
+        shares = np.linspace(0.01, 1, 100)
+        for predicted, grades, weights in samples.values():
+            order = np.argsort(-predicted, kind="stable")
+            kept, sums = (np.cumsum(np.append(0, own[order])) / weights.sum() for own in (weights, weights * grades))
+            ax.plot(shares, np.interp(shares, kept, sums) / shares)
+        ax.set(xlabel="Share of rows kept", ylabel="Their mean grade")
+        top = Plot("Keeping the top", "What a filter by the prediction would keep.", _svg(ax))
+    with _canvas("Errors", _SMALL) as ax:
+        errors = [predicted - grades for predicted, grades, _ in samples.values()]
+        edges = np.histogram_bin_edges(np.concatenate(errors), 40)
+        for own, (_, _, weights) in zip(errors, samples.values(), strict=True):
+            ax.stairs(np.histogram(own, edges, weights=weights / weights.sum())[0], edges, linewidth=1.7)
+        ax.set(xlabel="Prediction less grade", ylabel="Share of rows")
+        return [means, top, Plot("Errors", "How far the predictions are off.", _svg(ax))]
+
+
 def confusion_plot(evaluation: Evaluation, colour: int, title: str) -> Plot:
     names = np.array(list(evaluation.positions), object)
     true, predicted, weights = evaluation.confusions.pairs()
@@ -137,7 +165,7 @@ def fits_small(evaluation: Evaluation) -> bool:
     return len(evaluation.positions) <= 4 and all(cell_len(printable(name)) <= 12 for name in evaluation.positions)
 
 
-def _legend_name(name: str, evaluations: dict[str, Evaluation]) -> str | None:
+def _legend_name(name: str, evaluations: dict[str, Any]) -> str | None:
     """The name, if there is another to tell it from."""
     return short_name(name) if len(evaluations) > 1 else None
 

@@ -37,6 +37,10 @@ def scores_tables(summary: wording.Summary) -> Markup:
     models = {"The model": summary} | ({"The other model": summary["against"]} if "against" in summary else {})
     shown = wording.overall_scores(list(models.values()))
     overall = [[score.title, *map(score.show, columns.values())] for score in shown]
+    first = _table([wording.plural(summary["rows"], "row", "rows"), *columns], overall)
+    if wording.are_grades(summary):
+        header, *tenths = wording.tenths(summary)
+        return _as_text(first, _table(header, tenths))
     classes = sorted(summary["classes"].items(), key=lambda item: item[1]["f1"])
     rows = []
     for label, found in classes[:_SHOWN_CLASSES]:
@@ -44,7 +48,7 @@ def scores_tables(summary: wording.Summary) -> Markup:
         rows.append([printable(label, _LONGEST_LABEL), wording.count(found["support"]), *shares])
     title = f"weakest {len(rows)} of {len(classes):,} classes" if len(classes) > len(rows) else "class"
     return _as_text(
-        _table([wording.plural(summary["rows"], "row", "rows"), *columns], overall),
+        first,
         _table([title, "support", *wording.class_scores(summary).values()], rows),
         [tag("p", note) for note in wording.notes(models)],
     )

@@ -2,11 +2,12 @@
 
 import re
 from importlib.resources import files
+from typing import Any
 
 from fastlearn._report import _scores as wording
 from fastlearn._report._html import Content, Markup, render, table, tag
 from fastlearn._system import FilePath, printable, write_atomically
-from fastlearn.metrics import PREDICTED, SUPPORT, Evaluation
+from fastlearn.metrics import PREDICTED, SUPPORT, Evaluation, GradeEvaluation
 
 TopWords = dict[str, list[tuple[str, float]]]
 
@@ -26,7 +27,7 @@ _HEAD = """<!DOCTYPE html>
 
 def write_report(
     path: FilePath,
-    evaluations: dict[str, Evaluation],
+    evaluations: dict[str, Any],
     *,
     data_name: str,
     top_words: TopWords | None = None,
@@ -42,13 +43,14 @@ def write_report(
     summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
     words = {str(label): found for label, found in (top_words or {}).items() if found}
     as_cards = len(words) <= _MAX_WORD_CARDS
+    are_grades = wording.are_grades(next(iter(summaries.values())))
     sections = {
-        "Curves": _curves(evaluations, learning_curves or {}),
-        "Confusions": _confusions(evaluations),
-        "Classes": _classes(summaries, {} if as_cards else words),
+        "Curves": _grade_curves(evaluations) if are_grades else _curves(evaluations, learning_curves or {}),
+        "Confusions": [] if are_grades else _confusions(evaluations),
+        "Classes": [] if are_grades else _classes(summaries, {} if as_cards else words),
         "Columns": _column_card(columns or {}),
         "Top features" if columns else "Top words": _word_cards(words, list(evaluations)) if as_cards else [],
-        "Mistakes": _mistakes(evaluations),
+        "Mistakes": _misses(evaluations) if are_grades else _mistakes(evaluations),
     }
     anchors = {title: title.lower().replace(" ", "-") for title, content in sections.items() if content}
     body = tag(
@@ -84,10 +86,11 @@ def _bar(share: float, model: int, text: str = "") -> Markup:
 def _header(summaries: dict[str, wording.Summary], data_name: str, anchors: dict[str, str]) -> Content:
     first = next(iter(summaries.values()))
     names = [[" against " if model else "", _key(name, model)] for model, name in enumerate(summaries)]
-    classes = wording.plural(wording.n_classes(first), "class", "classes") + (
-        ", several to a row" if first["multi_label"] else ""
-    )
-    facts = tag("p", f"{wording.plural(first['rows'], 'row', 'rows')} and {classes}. ", wording.baseline_note(first))
+    size = wording.plural(first["rows"], "row", "rows")
+    if not wording.are_grades(first):
+        size += f" and {wording.plural(wording.n_classes(first), 'class', 'classes')}"
+        size += ", several to a row" * first["multi_label"]
+    facts = tag("p", f"{size}. ", wording.baseline_note(first))
     links = tag("nav", (tag("a", title, href=f"#{anchor}") for title, anchor in anchors.items()))
     heading = tag("div", tag("h1", names, " on ", _bdi(data_name)), facts)
     return [tag("header", heading, links), (tag("p.warning", note) for note in wording.notes(summaries))]
@@ -148,6 +151,12 @@ def _curves(evaluations: dict[str, Evaluation], learning: dict[str, list[tuple[i
     if any(len(points) > 1 for points in learning.values()):
         figures.append(_figures.learning_plot(evaluations, learning))
     return [tag("p", note), tag("div.grid.small", map(_figure, figures))]
+
+
+def _grade_curves(evaluations: dict[str, GradeEvaluation]) -> list[Content]:
+    from fastlearn._report import _figures
+
+    return [tag("div.grid.small", map(_figure, _figures.grade_plots(evaluations)))]
 
 
 def _confusions(evaluations: dict[str, Evaluation]) -> list[Content]:
@@ -248,7 +257,7 @@ def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
                 _label_cell(mistake.true, mistake.predicted if evaluation.multi_label else mistake.true),
                 _label_cell(mistake.predicted, mistake.true),
                 tag("td.number", wording.percent(mistake.confidence)),
-                tag("td.text", re.sub(r"[\t\r\n]+", " ", mistake.text or ""), dir="auto") if has_text else None,
+                _text_cell(mistake.text) if has_text else None,
             ]
             for mistake in evaluation.mistakes
         ]
@@ -256,6 +265,33 @@ def _mistakes(evaluations: dict[str, Evaluation]) -> list[Content]:
         none = "None: no answer is wrong." if evaluation.abstains else "None: every row is right."
         parts += [heading, table([header], rows, "mistakes") if rows else tag("div.card", none)]
     return parts
+
+
+def _misses(evaluations: dict[str, GradeEvaluation]) -> list[Content]:
+    parts: list[Content] = [tag("p", "The largest errors first. Look here for wrong grades in the data, too.")]
+    for model, (name, evaluation) in enumerate(evaluations.items()):
+        has_text = any(miss.text is not None for miss in evaluation.mistakes)
+        header = [
+            [tag("th.number", title) for title in ("row", "grade", "predicted")],
+            tag("th", "text") if has_text else None,
+        ]
+        rows = [
+            [
+                tag("td.number.quiet", f"{miss.row:,}"),
+                [tag("td.number", f"{grade:.4g}") for grade in (miss.true, miss.predicted)],
+                _text_cell(miss.text) if has_text else None,
+            ]
+            for miss in evaluation.mistakes
+        ]
+        parts += [
+            tag("h3.model", _key(name, model)) if len(evaluations) > 1 else None,
+            table([header], rows, "mistakes"),
+        ]
+    return parts
+
+
+def _text_cell(text: str | None) -> Markup:
+    return tag("td.text", re.sub(r"[\t\r\n]+", " ", text or ""), dir="auto")
 
 
 def _label_cell(labels: list[str], others: list[str]) -> Markup:

@@ -17,14 +17,14 @@ class Score(NamedTuple):
     key: str
     title: str
     meaning: str
-    #: A share of the rows, shown in percent, of which more is better. Otherwise less is better.
+    #: A share of the rows, shown in percent.
     is_share: bool = True
 
     def show(self, summary: Summary) -> str:
         if_all_are_answered = {"coverage": 1.0, "answered_accuracy": summary.get("accuracy")}
         if (value := summary.get(self.key, if_all_are_answered.get(self.key))) is None:
             return ""
-        return percent(value) if self.is_share else f"{value:.4f}"
+        return percent(value) if self.is_share else number(value)
 
 
 # At 1, nDCG is the precision.
@@ -43,10 +43,32 @@ _TWO_CLASSES = [
     Score("roc_auc", "ROC AUC", "pairs of rows, one of each class, that are ranked rightly"),
     Score("average_precision", "average precision", "the area under the rarer class's precision and recall"),
 ]
+_OF_GRADES = [
+    Score("spearman", "Spearman's correlation", "how alike the predictions and the grades rank the rows", False),
+    Score("rmse", "RMSE", "the root of the mean squared error", False),
+    Score("mae", "MAE", "the mean absolute error", False),
+    Score("r2", "R²", "the share of the grades' variance that is explained", False),
+]
+
+
+def are_grades(summary: Summary) -> bool:
+    return "spearman" in summary
+
+
+def tenths(summary: Summary) -> list[list[str]]:
+    """A header, and the mean grade in each tenth of the rows, from the lowest predictions up."""
+    rows = ([f"{own['share']:.0%}", number(own["predicted"]), number(own["true"])] for own in summary["tenths"])
+    return [["rows", "mean prediction", "mean grade"], *rows]
+
+
+def number(value: float) -> str:
+    return f"{value:.4f}" if abs(value) >= 0.001 or not value else f"{value:.3g}"
 
 
 def overall_scores(summaries: list[Summary]) -> list[Score]:
     """The scores that differ: with one label a row and no threshold, micro-F1 and precision at 1 are the accuracy."""
+    if are_grades(summaries[0]):
+        return _OF_GRADES
     several = any(summary["multi_label"] for summary in summaries)
     ranked = several or any(abs(summary["precision_at_1"] - summary["accuracy"]) > 1e-9 for summary in summaries)
     abstains = any("coverage" in summary for summary in summaries)
@@ -117,6 +139,8 @@ def short_name(name: str) -> str:
 
 
 def baseline_note(summary: Summary) -> str:
+    if are_grades(summary):
+        return f"The baseline always answers {summary['baseline']['grade']:.4g}, the mean grade."
     label = summary["baseline"]["label"]
     if label is None:
         return "The baseline gives no label, as no row has one."
@@ -152,7 +176,7 @@ def _abstain_note(name: str, summary: Summary) -> str:
 
 def _unknown_note(name: str, summary: Summary) -> str:
     """A sentence on the labels that the model was not trained on, if there are any."""
-    labels = summary["unknown_labels"]
+    labels = summary.get("unknown_labels")
     if not labels:
         return ""
     shown = ", ".join(f'"{printable(label, 40)}"' for label in labels[:5]) + (", …" if len(labels) > 5 else "")

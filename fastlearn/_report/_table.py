@@ -23,8 +23,10 @@ def print_evaluation(summaries: dict[str, wording.Summary]) -> None:
     notes += wording.notes(summaries)
     if paired := wording.paired_notes(summaries):
         notes += ["", paired[0], *(_GAP + line for line in paired[1:])]
-    results = wording.class_results(list(summaries.values()))
-    if len(results) <= _MOST_CLASSES:
+    if wording.are_grades(first):
+        header, *rows = wording.tenths(first)
+        by_class = _lay_out(header, rows, _widths([header, *rows]))
+    elif len(results := wording.class_results(list(summaries.values()))) <= _MOST_CLASSES:
         by_class = _class_table(summaries, results)
     else:
         whose = f" by {printable(next(iter(summaries)))}" if len(summaries) > 1 else ""

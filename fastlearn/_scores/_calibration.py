@@ -174,6 +174,11 @@ class Calibration:
         hits = cells[1, np.arange(len(best)), best]
         return float(np.average(losses, weights=weights)), float(np.average(hits, weights=weights))
 
+    def outcomes(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """For three to a dozen classes: the sample's probabilities, its true classes as 0 and 1, and its weights."""
+        cells, weights = self._sample()
+        return self.link.probabilities(cells[0], multi_label=False), cells[1], weights
+
     def beats(self, priors: NDArray[np.float64]) -> bool:
         """Whether the scores are better than always answering with the `priors`, or the sample too small to tell.
 

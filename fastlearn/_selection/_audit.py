@@ -16,6 +16,7 @@ from fastlearn._selection._folds import deal_folds
 from fastlearn._selection._input import Input
 from fastlearn._selection._out_of_fold import for_each_fold
 from fastlearn._training import Corpus, Predicted
+from fastlearn.errors import ParameterError
 
 _MOST_CONFLICTS = 10  # listed for one row
 
@@ -55,7 +56,11 @@ def audit(
     """
     check_integer("top", top, 1, optional=True)
     check_integer("folds", folds, 2)
-    with Input(data, labels, options, set) as source, source.prepare() as corpus:
+    if (source := Input(data, labels, options, set)).grades:
+        raise ParameterError(
+            "audit looks for wrong classes. `fastlearn cv --grades --report` lists the grades that look wrong."
+        )
+    with source, source.prepare() as corpus:
         columns = _columns(keep, source)
         verdicts = _out_of_fold(corpus, deal_folds(source, corpus, folds, group))
         conflicts = _conflicts(corpus.copies(), verdicts.labels, source)
@@ -104,7 +109,7 @@ def _out_of_fold(corpus: Corpus, folds: NDArray[np.intp]) -> _Verdicts:
 def _judge(predictor: Predictor, parts: Iterator[Predicted]) -> list[_Verdicts]:
     """With several labels a row, the label's probability is that of the least likely yes or no among the classes."""
     classes, verdicts = predictor.learner.classes.astype(object), []
-    for numbers, truth, _, listed in parts:
+    for numbers, truth, _, listed, _ in parts:
         true, given = predictor.classes_of(truth), predictor.decision(listed)
         if predictor.decision.multi_label:
             actual, owners = np.zeros_like(given), np.repeat(np.arange(len(numbers)), np.diff(truth.starts))

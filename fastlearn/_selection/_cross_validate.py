@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import check_integer
-from fastlearn._inference import Predictor
+from fastlearn._inference import Predictor, new_evaluation
 from fastlearn._report import for_notebook, notebook_progress, write_report
 from fastlearn._selection._folds import deal_folds
 from fastlearn._selection._input import Input
@@ -53,7 +53,7 @@ def cross_validate(
             *for_each_fold(corpus, deal_folds(source, corpus, folds, group), evaluate), strict=True
         )
         scores = [_overall(evaluation) for evaluation in evaluations]
-        pooled = functools.reduce(Evaluation.merge, evaluations)
+        pooled = functools.reduce(type(evaluations[0]).merge, evaluations)
         if report is not None:
             _locate_mistakes(pooled, np.concatenate(numbers), source)
             name = listed((file.name for file in source.sources), 3) or "the given rows"
@@ -65,7 +65,7 @@ def cross_validate(
 
 def _evaluate(predictor: Predictor, parts: Iterator[Predicted], detailed: bool) -> tuple[Evaluation, NDArray[np.intp]]:
     """A fold's evaluation, and the numbers of its rows in the order that they were added."""
-    evaluation, numbers = Evaluation(predictor.names, multi_label=predictor.decision.multi_label, detailed=detailed), []
+    evaluation, numbers = new_evaluation(predictor, detailed), []
     for part in parts:
         part.add_to(evaluation, predictor)
         numbers.append(part.numbers)

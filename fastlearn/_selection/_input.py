@@ -7,8 +7,8 @@ from typing import Any
 
 from fastlearn._base import Silence
 from fastlearn._data import Batch, is_frame
-from fastlearn._labels import as_batch
-from fastlearn._model import Model, first_inputs, new_model, settings_for, train
+from fastlearn._labels import Grades, as_batch
+from fastlearn._model import Model, first_inputs, graded_batch, graded_files, new_model, settings_for, train
 from fastlearn._read import Files, Source, check_output, stored
 from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath, printable
@@ -33,8 +33,12 @@ class Input(contextlib.ExitStack):
         if labels is not None and (unused := self._columns.keys()) and not is_frame(data):
             raise ParameterError(f"{min(unused)} is an option for reading files, and these rows are in memory.")
         self._data, self._labels = data, labels
+        #: If the labels are grades. They have their classes once this is entered.
+        self.grades = Grades() if self.given.get("grades") else None
         self._rows = (
-            Files.of(data, self.reading) if labels is None else as_batch(first_inputs(data, self._columns)[0], labels)
+            Files.of(data, self.reading)
+            if labels is None
+            else as_batch(first_inputs(data, self._columns)[0], labels, grades=self.grades)
         )
         #: How the first file was read, and how many rows there are, once they have been read.
         self.layout: dict[str, Any] = {}
@@ -44,6 +48,12 @@ class Input(contextlib.ExitStack):
         self.enter_context(self.settings.budget.applied())
         if isinstance(self._rows, Files):
             self._rows = replace(self._rows, sources=self.enter_context(stored(self._rows.sources)))
+        if self.grades and isinstance(self._rows, Files):
+            self._rows = self.enter_context(graded_files(self._rows, self.settings.budget.threads))
+            self.grades = Grades.of(self._rows.like or {})
+        elif self.grades and isinstance(self._rows, Batch):
+            self._rows, layout = graded_batch(self._rows)
+            self.grades = Grades.of(layout)
         return self
 
     @property
@@ -64,6 +74,7 @@ class Input(contextlib.ExitStack):
     def prepare(self, settings: Settings | None = None) -> Corpus:
         """The tokenised rows. They keep no sample of text, since no model of a fold is explained."""
         corpus = prepare(self._batches(), replace(settings or self.settings, keep_names=False))
+        corpus.stats.layout |= self.grades.dump() if self.grades else {}
         self.layout, self._n_rows = corpus.stats.layout, corpus.stats.n_rows
         return corpus
 

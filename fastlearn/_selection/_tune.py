@@ -8,7 +8,7 @@ from typing import Any
 
 from fastlearn._base import check_choice, check_integer, check_number, current_monitor
 from fastlearn._data import Batch
-from fastlearn._labels import as_batch
+from fastlearn._labels import Grades, as_batch
 from fastlearn._model import Model
 from fastlearn._read import Files
 from fastlearn._report import notebook_progress
@@ -59,11 +59,11 @@ def tune(
     files = Files.of(validation, source.reading) if validation is not None and labels is None else None
     source.check_output(output, *(files.sources if files else ()))
     with source:
-        batches = source.batches_like(files) if files else _in_memory(validation)
+        batches = source.batches_like(files) if files else _in_memory(validation, source.grades)
         model = source.train({})  # first, so that there is a model however little time is left
         multi_label = model.info()["multi_label"]
-        metric = metric or ("micro_f1" if multi_label else "accuracy")
-        check_metric(metric, len(model.classes_), multi_label)
+        metric = metric or ("spearman" if model.grades else "micro_f1" if multi_label else "accuracy")
+        check_metric(metric, len(model.classes_), multi_label, model.grades)
         with contextlib.closing(Validator(source, metric, group, batches)) as validator:
             search = Search(validator, deadline, trials or math.inf)
             search.run()
@@ -81,12 +81,12 @@ def tune(
     return model
 
 
-def _in_memory(validation: Any) -> list[Batch] | None:
+def _in_memory(validation: Any, grades: Grades | None) -> list[Batch] | None:
     if validation is None:
         return None
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise ParameterError("For rows in memory, validation is a pair of inputs and their labels.")
-    return [as_batch(*validation)]
+    return [as_batch(*validation, grades=grades)]
 
 
 def _row(trial: Trial, search: Search) -> dict[str, Any]:

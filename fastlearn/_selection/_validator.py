@@ -127,5 +127,6 @@ class Validator:
     def _predict_validation(self, predictor: Predictor, threads: int) -> Iterator[Predicted]:
         first = 0
         for batch, probabilities in predictor.assess(self._validation or (), threads):
-            yield Predicted(first + np.arange(batch.n_rows), spelled(batch.labels), batch.row_weights, probabilities)
+            numbers = first + np.arange(batch.n_rows)
+            yield Predicted(numbers, spelled(batch.labels), batch.row_weights, probabilities, batch.grades)
             first += batch.n_rows

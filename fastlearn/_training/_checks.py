@@ -20,6 +20,8 @@ def warn_if_useless(predictor: Predictor, holdout: dict[str, Any] | None = None)
     """Warn if the model did no better on its validation rows, or else on its holdout, than the classes' shares."""
     if calibration := predictor.learner.calibration:
         is_useless = bool(calibration.n_rows) and not calibration.beats(predictor.validated_priors)
+    elif predictor.grades:
+        is_useless = holdout is not None and holdout["r2"] <= 0
     else:
         beats = not holdout or holdout["accuracy"] > holdout["baseline"]["accuracy"]
         is_useless = not beats and ((holdout or {}).get("roc_auc") or 0) < _USEFUL_AUC

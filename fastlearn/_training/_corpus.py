@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import (
+    BY_NUMBER,
     Batch,
     Census,
     Dataset,
@@ -129,6 +130,7 @@ class Corpus:
     def __init__(self, settings: Settings, stats: CorpusStats, previous: Predictor | None) -> None:
         self.settings, self.stats, self.previous = settings, stats, previous
         self.leaks = LeakFinder()
+        self._grades: list[NDArray[np.float64]] = []
         self.spool = Spool(settings.budget.spool, settings.budget.threads > 1)
 
     def __enter__(self) -> "Corpus":
@@ -167,6 +169,8 @@ class Corpus:
         """Each batch with its labels' codes and its rows' numbers."""
         for batch in batches:
             assert batch.labels is not None
+            if batch.grades is not None:
+                self._grades.append(batch.grades)
             yield batch, self.stats.labels.encode(batch.labels), np.arange(row, row + batch.n_rows)
             row += batch.n_rows
 
@@ -192,11 +196,20 @@ class Corpus:
         kept = keyed.where(~self._holdout.takes(keyed))
         return kept._replace(keys=remixed(kept.keys))  # the smallest keys are gone, and validation needs some
 
-    def held_out(self) -> Iterator[Examples]:
-        """The extracted rows that were kept out of training."""
-        holdout = self._holdout
+    def held_out(self) -> Iterator[tuple[Examples, NDArray[np.float64] | None]]:
+        """The extracted rows that were kept out of training, with any grades. Those are found by the rows' keys."""
+        holdout, keys = self._holdout, row_keys(0, sum(map(len, self._grades)), self.settings.seed)
         assert holdout
-        return (keyed.examples for keyed in self._chunks(lambda keyed: keyed.where(holdout.takes(keyed))))
+        order = np.argsort(keys)
+        for keyed in self._chunks(lambda keyed: keyed.where(holdout.takes(keyed))):
+            numbers = order[keys.searchsorted(keyed.keys[:, BY_NUMBER], sorter=order)] if keys.size else order
+            yield keyed.examples, self.grades_of(numbers)
+
+    def grades_of(self, numbers: NDArray[np.intp]) -> NDArray[np.float64] | None:
+        """Those of the rows with these numbers in the input, if the labels are grades."""
+        if len(self._grades) > 1:
+            self._grades = [np.concatenate(self._grades)]
+        return self._grades[0][numbers] if self._grades else None
 
     def rows(self, kept: NDArray[np.bool_] | None = None) -> Iterator[tuple[NDArray[np.intp], Keyed]]:
         """The extracted rows, or those where `kept` is true, shuffled. With them come their numbers in the input."""

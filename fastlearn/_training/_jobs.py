@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastlearn._data import Batch
-from fastlearn._inference import Predictor
+from fastlearn._inference import Predictor, new_evaluation
 from fastlearn._training._checks import warn_if_useless
 from fastlearn._training._corpus import Corpus, prepare
 from fastlearn._training._fit import fit
@@ -12,7 +12,6 @@ from fastlearn._training._indexed import prepare_whole
 from fastlearn._training._racing import predict_examples
 from fastlearn._training._recipes import Settings
 from fastlearn.errors import DataError
-from fastlearn.metrics import Evaluation
 
 
 def train_afresh(
@@ -33,8 +32,8 @@ def train_afresh(
 def _evaluate_held_out(predictor: Predictor, corpus: Corpus) -> dict[str, Any]:
     if not corpus.stats.held_out:
         raise DataError(f"The holdout takes none of the {corpus.stats.n_rows:,} rows. Make it larger.")
-    evaluation = Evaluation(predictor.names, multi_label=predictor.decision.multi_label)
-    for chunk in corpus.held_out():
+    evaluation = new_evaluation(predictor)
+    for chunk, grades in corpus.held_out():
         for part in predict_examples(predictor, chunk, corpus.stats.labels):
-            part.add_to(evaluation, predictor)
-    return evaluation.summary()
+            part._replace(grades=None if grades is None else grades[part.numbers]).add_to(evaluation, predictor)
+    return dict(evaluation.summary())

@@ -12,7 +12,7 @@ from fastlearn._inference import Predictor, spelled
 from fastlearn._labels import LabelIndex
 from fastlearn._scores import Shortlist
 from fastlearn._training._corpus import Corpus
-from fastlearn.metrics import Evaluation
+from fastlearn.metrics import Evaluation, GradeEvaluation
 
 
 class Predicted(NamedTuple):
@@ -22,13 +22,19 @@ class Predicted(NamedTuple):
     truth: Labels
     weights: NDArray[np.float64]
     probabilities: Shortlist
+    grades: NDArray[np.float64] | None = None
 
     def take(self, places: NDArray[np.intp]) -> "Predicted":
-        numbers, truth, weights, probabilities = self
-        return Predicted(numbers[places], truth.take(places), weights[places], probabilities.take(places))
+        numbers, truth, weights, probabilities, grades = self
+        own = None if grades is None else grades[places]
+        return Predicted(numbers[places], truth.take(places), weights[places], probabilities.take(places), own)
 
-    def add_to(self, evaluation: Evaluation, predictor: Predictor) -> None:
-        evaluation.add(self.probabilities, predictor.decision(self.probabilities), self.truth, weights=self.weights)
+    def add_to(self, evaluation: Evaluation | GradeEvaluation, predictor: Predictor) -> None:
+        if isinstance(evaluation, Evaluation):
+            evaluation.add(self.probabilities, predictor.decision(self.probabilities), self.truth, weights=self.weights)
+        else:
+            assert self.grades is not None
+            evaluation.add(predictor.expected(self.probabilities.values), self.grades, self.weights)
 
 
 class Lead(NamedTuple):
@@ -48,7 +54,8 @@ class Lead(NamedTuple):
 
 def predict_rows(predictor: Predictor, corpus: Corpus, wanted: NDArray[np.bool_]) -> Iterator[Predicted]:
     for numbers, (examples, _) in corpus.rows(wanted):
-        yield from predict_examples(predictor, examples, corpus.stats.labels, numbers)
+        for part in predict_examples(predictor, examples, corpus.stats.labels, numbers):
+            yield part._replace(grades=corpus.grades_of(part.numbers))
 
 
 def predict_examples(

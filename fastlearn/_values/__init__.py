@@ -27,4 +27,4 @@ from fastlearn._values._identity import (
     spelling,
     without_zeros,
 )
-from fastlearn._values._numbers import LARGEST, LONGEST_NUMBER, NO_VALUE, is_number, number_format
+from fastlearn._values._numbers import LARGEST, LONGEST_NUMBER, MARKS, NO_VALUE, is_number, number_format

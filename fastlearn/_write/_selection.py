@@ -24,7 +24,7 @@ _SAMPLING, _TIE_BREAKING = 0x9E3779B97F4A7C15, 0x6A09E667F3BCC909
 class Selection:
     """What the user asks of `filter`."""
 
-    #: The position of the class whose probability is the score, or None for that of each row's own label.
+    #: The position of the class whose probability is the score, or None for that of each row's own label, or its grade.
     target: int | None
     min_score: float | None
     top_share: float | None
@@ -35,7 +35,7 @@ class Selection:
     def checked(
         cls, predictor: Predictor, target: Any, min_score: Any, top_share: Any, score_column: Any, label_column: Any
     ) -> "Selection":
-        check_number("min_score", min_score, 0, 1, optional=True)
+        check_number("min_score", min_score, *((-math.inf, math.inf) if predictor.grades else (0, 1)), optional=True)
         check_number("top_share", top_share, 0, 1, above=True, optional=True)
         if min_score is not None and top_share is not None:
             raise ParameterError("Give --min-score or --top-share, not both.")
@@ -44,7 +44,9 @@ class Selection:
                 raise ParameterError(f"{option} must be a column's name; got {name!r}.")
         if score_column is not None and score_column == label_column:
             raise ParameterError("The score's column and the label's need different names.")
-        if target is None and label_column is None:
+        if target is not None or label_column is not None:
+            predictor.refuse_grades("class or label. The grade is the score")
+        elif not predictor.grades:
             classes = listed(map(repr, predictor.names), 10)
             raise ParameterError(f"Pass --class with the class that is to score high. The model has {classes}.")
         least, share = (None if number is None else float(number) for number in (min_score, top_share))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Reading = dict[str, Any]
 _COUNT = click.IntRange(min=1)
-_TESTED = ("accuracy", "precision_at_1", "log_loss", "roc_auc")
+_TESTED = ("accuracy", "precision_at_1", "log_loss", "roc_auc", "spearman", "rmse", "mae")
 _WORSE = 3  # an exit status
 _checkpoint_every = flag("--checkpoint-every", "ROWS|30s", "Also save after each so many rows or seconds.")
 
@@ -52,6 +52,7 @@ def _load(path: str, **settings: Any) -> "Model":
 @flags.data
 @flags.output
 @flag("--model", "NAME", "svm, logistic, pegasos, nb, nbsvm, tree, forest or boost.")
+@flag("--grades", None, "The label is a number, such as a rating, and so is the prediction.")
 @flags.passes
 @flag("--ngrams", "N", "The longest phrase that is a feature, in words.", int)
 @flags.pairs
@@ -173,7 +174,9 @@ def evaluate(
 
 
 def _stop_if_worse(model: str, summary: dict[str, Any], metric: str | None) -> None:
-    metric = metric or ("precision_at_1" if summary["multi_label"] else "accuracy")
+    usual = "spearman" if "spearman" in summary else "precision_at_1" if summary["multi_label"] else "accuracy"
+    if ((metric := metric or usual) in _TESTED[-3:]) != (usual == "spearman"):
+        raise ParameterError(f"These models have no {metric}. Try --metric {usual}.")
     if "paired_test" not in summary:
         raise DataError("The two models did not read the same rows and labels, so neither can be called worse.")
     if (test := summary["paired_test"].get(metric)) is None:

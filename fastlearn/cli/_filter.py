@@ -11,7 +11,7 @@ from fastlearn.cli._flags import flag
 @flags.model_path
 @flags.data
 @flag("--output -o", "FOLDER", "Where to write the kept rows: one file for each input.", required=True)
-@flag("--class target", "LABEL", "The class whose probability is the score.")
+@flag("--class target", "LABEL", "The class whose probability is the score. A graded model needs none.")
 @flag("--min-score", "S", "Keep the rows with this score or more.", float)
 @flag("--top-share", "F", "Keep this share of all the rows, such as 0.1: those with the highest scores.", float)
 @flag("--score-column", "NAME", "Add each row's score under this name.")

@@ -53,7 +53,7 @@ def cv(json: bool, **options: Any) -> None:
         show.as_json(scores)
         return
     show.evaluation({"out of fold": scores})
-    names = [name for name in scores["std"] if scores["multi_label"] or name not in ("micro_f1", "precision_at_1")]
+    names = [name for name in scores["std"] if scores.get("multi_label") or name not in ("micro_f1", "precision_at_1")]
     folds = [
         [str(n), f"{fold['rows']:,}", *(f"{fold[k]:.4f}" for k in names)] for n, fold in enumerate(scores["folds"], 1)
     ]
@@ -71,7 +71,7 @@ def cv(json: bool, **options: Any) -> None:
     "--metric",
     "NAME",
     "accuracy, macro_f1, micro_f1, precision_at_1, precision_at_3, precision_at_5, log_loss, roc_auc or "
-    "average_precision.",
+    "average_precision; for grades spearman, rmse or mae.",
 )
 @flag("--validation", "DATA", "Score on these rows, and not on folds. Repeat it for more files.", multiple=True)
 @_group

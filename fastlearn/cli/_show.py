@@ -84,6 +84,8 @@ def explanation(result: dict[str, Any], top: int | None) -> None:
     top = top or _SHOWN_WORDS
     if "classes" in result and not any(result["classes"].values()):
         warning("A model names only what is in three different rows, and this one has no such word. Give it a text.")
+    if "grade" in result:
+        print(f"{result['grade']:.6g}\n")
     if "label" in result:
         note = "" if result.get("answered", True) else "\t(below the cut-off, so the model gives no answer)"
         print(f"{printable(result['label'])}\t{result['probability']:.4f}{note}\n")

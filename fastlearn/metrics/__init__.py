@@ -22,7 +22,9 @@ from fastlearn.metrics._decisions import (
 )
 from fastlearn.metrics._details import ScoreHistogram, excerpt
 from fastlearn.metrics._evaluation import HITS, PREDICTED, SUPPORT, Evaluation
+from fastlearn.metrics._grades import GradeEvaluation
 from fastlearn.metrics._inputs import check_sample_weight, check_scores
+from fastlearn.metrics._paired import LOSSES
 from fastlearn.metrics._probabilities import (
     calibration_curve,
     calibration_error,

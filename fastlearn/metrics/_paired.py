@@ -9,6 +9,8 @@ from fastlearn.metrics._ratios import Floats
 
 #: The scores that are a mean over the rows.
 ROW_MEANS = ("accuracy", "precision_at_1", "log_loss")
+#: The scores of which less is better.
+LOSSES = ("log_loss", "rmse", "mae")
 SIGNIFICANCE = 0.05
 _GROUPS = 1 << 15
 
@@ -52,6 +54,6 @@ def normal_test(difference: float, parts: Floats) -> float:
 
 
 def verdict(metric: str, difference: float, p_value: float) -> dict[str, Any]:
-    better = difference < 0 if metric == "log_loss" else difference > 0
+    better = difference < 0 if metric in LOSSES else difference > 0
     result = "within chance" if p_value >= SIGNIFICANCE else "better" if better else "worse"
     return {"difference": difference, "p_value": p_value, "verdict": result}

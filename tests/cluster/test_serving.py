@@ -94,3 +94,12 @@ def test_two_workers_filter_into_the_folder_of_one_process(client, model, topics
     result, files = run(tmp_path / "together", client=client)
     assert (result, files) == run(tmp_path / "alone")
     assert result["files"] == 6 and len(files) == 2 * 13
+
+
+def test_workers_learn_and_score_grades(client, tmp_path, make_rows, write_rows):
+    rows = [(int(label[-1]) + number % 97 / 100, text) for number, (label, text) in enumerate(make_rows(3000))]
+    parts = [write_rows(tmp_path / f"{k}.tsv", rows[1500 * k : 1500 * (k + 1)]) for k in range(2)]
+    alone, together = (fl.train(parts, model="svm", char_ngrams=0, grades=True, client=own) for own in (None, client))
+    assert together.classes_ == pytest.approx(alone.classes_)
+    scores = together.evaluate(parts, client=client)
+    assert scores["spearman"] == pytest.approx(together.evaluate(parts)["spearman"]) and scores["spearman"] > 0.8

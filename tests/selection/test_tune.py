@@ -30,8 +30,12 @@ def parity(rows, seed=0):
 
 @pytest.mark.parametrize("metric", [metric for metric in METRICS if metric not in OF_SEVERAL_LABELS])
 def test_settings_that_are_clearly_better_win_by_any_metric(metric):
-    model = fl.tune(*parity(400), trials=10, metric=metric, **ONLY_NGRAMS)
-    assert model.tuning_["settings"]["ngrams"] >= 3 and model.score(*parity(200, seed=1)) > 0.95
+    grades = metric in ("spearman", "rmse", "mae")
+    rows, others = (
+        (texts, np.equal(labels, "odd") if grades else labels) for texts, labels in (parity(400), parity(200, 1))
+    )
+    model = fl.tune(*rows, trials=10, metric=metric, grades=grades, **ONLY_NGRAMS)
+    assert model.tuning_["settings"]["ngrams"] >= 3 and model.score(*others) > 0.95
     assert model.info()["rows"] == 400
 
 

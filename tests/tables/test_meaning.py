@@ -96,7 +96,7 @@ class TestLabels:
             assert model.evaluate(io.BytesIO(text.encode()))["accuracy"] == 1
 
     def test_measurements_are_refused_but_half_stars_are_classes(self, members, random):
-        with pytest.raises(fl.DataError, match=r"measurements such as \d.*Round them"):
+        with pytest.raises(fl.DataError, match=r"measurements such as \d.*grades=True"):
             train(csv(members.assign(score=random.uniform(1, 5, N).round(2))), label="score")
         assert len(train(csv(members.assign(score=random.integers(2, 11, N) / 2)), label="score").classes_) == 9
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 ROWS_AT_ONCE = 512
+NEAR_THE_ENDS = 0.1
 
 
 def unpack(packed: bytes) -> list[Any]:
@@ -52,8 +53,17 @@ class Classifier:
         trust = np.array([[min(row.known / self.settings["enough_known"], 1)] for row in rows])
         return trust * learner.probabilities(rows) + (1 - trust) * self.priors
 
+    def grade(self, expected: float, grades: dict[str, Any]) -> float:
+        """The expected value, stretched away from the mean but kept in range."""
+        mean = float(self.priors @ self.classes)
+        least = grades["lowest"] + NEAR_THE_ENDS * max(expected - grades["values"][0], 0)
+        most = grades["highest"] - NEAR_THE_ENDS * max(grades["values"][-1] - expected, 0)
+        return float(min(max(mean + grades["stretch"] * (expected - mean), least), most))
+
     def decide(self, chances: Any) -> Any:
         """A class with a threshold is given exactly when it reaches it."""
+        if self.settings["grades"]:
+            return self.grade(float(chances @ self.classes), self.settings["grades"])
         ranks = chances.copy()
         for position, threshold in self.settings["thresholds"].items():
             ranks[position] += 2 if chances[position] >= threshold else -2

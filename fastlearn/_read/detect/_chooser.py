@@ -8,10 +8,10 @@ from typing import Any
 from fastlearn._labels import as_bit
 from fastlearn._read._layout import ReadContext
 from fastlearn._read._names import ColumnFinder, abridged
-from fastlearn._read.detect._columns import HEADING_NAMES, LABEL_NAMES, TEXT_NAMES
-from fastlearn._read.detect._roles import ColumnContent
+from fastlearn._read.detect._columns import GRADE_NAMES, HEADING_NAMES, LABEL_NAMES, TEXT_NAMES
+from fastlearn._read.detect._roles import ColumnContent, is_named_as_id
 from fastlearn._system import printable
-from fastlearn._values import fold
+from fastlearn._values import fold, is_number
 from fastlearn.errors import ParameterError
 
 _WHOLE_FILE = 200  # a sample with fewer rows is all of its file
@@ -55,9 +55,17 @@ class ColumnChooser(ColumnFinder):
         return self._fields(labels, key, text, labels == old_labels)
 
     def _label_by_name(self, taken: Collection[int]) -> tuple[int, ...]:
-        labels = tuple(c for name in LABEL_NAMES for c in self._named(name) if c not in (*taken, *self._set_aside))[:1]
+        named = [c for name in LABEL_NAMES for c in self._named(name)]
+        if self._context.schema.grades:
+            named = [c for name in GRADE_NAMES for c in self._named(name) if self._holds_numbers(c)]
+        labels = tuple(c for c in named if c not in (*taken, *self._set_aside))[:1]
         self._refuse_duplicates(labels, "--label")
         return labels
+
+    def _holds_numbers(self, column: int) -> bool:
+        """Whether most cells do. Any others are then reported with their lines."""
+        cells = self._samples[column].filled
+        return 2 * sum(map(is_number, cells)) > len(cells)
 
     def _known_labels(self, taken: Collection[int] = ()) -> tuple[tuple[int, ...], str | None]:
         """The label's columns, or the key of the folders that give it, if the options or the names tell."""
@@ -194,6 +202,8 @@ class ColumnChooser(ColumnFinder):
         others = [c for c in self._all if c not in (*text, *self._set_aside)]
         others = [c for c in others if samples[c].filled or not samples[c].values]
         others = [c for c in others if not samples[c].dates and not self._is_index(c)]
+        if self._context.schema.grades:
+            return (self._grades_by_content(others),), None
         likely = [c for c in others if samples[c].repeats]
         keys = [key for key in self._keys.values() if not _NOT_A_LABEL.fullmatch(key)]
         if len(keys) == 1 and not likely:
@@ -216,6 +226,16 @@ class ColumnChooser(ColumnFinder):
         if self._context.offer.is_likely and self._names and not keys:
             self._doubt(likely[0], is_alone=len(self._all) == len(text) + 1)
         return (likely[0],), None
+
+    def _grades_by_content(self, columns: list[int]) -> int:
+        likely = [c for c in columns if self._holds_numbers(c)]
+        likely = [c for c in likely if not (self._names and is_named_as_id(self._names[c]))]
+        if len(likely) != 1:
+            problem = (
+                f"columns {abridged([str(c + 1) for c in likely])} could each hold" if likely else "no column holds"
+            )
+            raise self._error(f"{problem} the grades, which are numbers. Pass --label with its name or position.")
+        return likely[0]
 
     def _doubt(self, guess: int, is_alone: bool) -> None:
         """In files such as `good` and `crawl`, a column that recurs is more often metadata than the label."""

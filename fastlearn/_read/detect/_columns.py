@@ -15,6 +15,7 @@ LABEL_NAMES = (
     *("label", "labels", "class", "classes", "target", "y", "category", "categories", "sentiment", "intent"),
     *("topic", "topics", "tag", "tags", "classindex", "classname", "labelname", "labeltext", "polarity", "spam"),
 )
+GRADE_NAMES = ("label", "target", "y", "grade", "score", "rating", "stars")
 TEXT_NAMES = (
     *("text", "sentence", "document", "doc", "content", "body", "message", "review", "reviewtext", "comment"),
     *("commenttext", "tweet", "utterance", "question", "query", "sms", "description", "abstract", "article"),

@@ -48,9 +48,21 @@ def table_layout(
     layout = context.layout(
         format, lists=lists, names=tuple(names), width=width, printed_lists=printed, **chosen, **fields
     )
+    if context.schema.grades:
+        return replace(layout, grade_notation=_grade_notation(context, values))
     own = tuple((class_names or {}).get(names[labels[0]], ())) if names and len(labels) == 1 else ()
     length = 0 if len(own) > 2 else _vector_length(context, layout, values)
     return replace(layout, vector_length=length, class_names=own, renamed=_renamed(context, own, values))
+
+
+def _grade_notation(context: ReadContext, values: list[Any]) -> str:
+    """Commas are decimal ones if some cannot be between thousands. A typed number is spelled with a point."""
+    cells = [value for value in values if isinstance(value, str) and "," in value]
+    if context.options.decimal and all(isinstance(value, str) for value in values):
+        return "comma" if context.options.decimal == "," else "point"
+    if any(re.fullmatch(r"\s*[-+]?(0,\d+|\d*,(\d\d?|\d{4,}))\s*", cell) for cell in cells):
+        return "comma"
+    return context.schema.grade_notation if cells else "plain"
 
 
 def _overflow(
