@@ -5,6 +5,7 @@ import ctypes
 import functools
 import math
 import os
+import sys
 from numbers import Integral
 from pathlib import Path
 
@@ -71,6 +72,8 @@ def return_free_memory() -> None:
     """Give back what glibc's allocator holds in the gaps between live arrays, which grow in a long run on threads."""
     with contextlib.suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
+    if arrow := sys.modules.get("pyarrow"):  # it has an allocator of its own
+        arrow.default_memory_pool().release_unused()
 
 
 def free_memory_at_once() -> None:

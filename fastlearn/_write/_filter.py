@@ -13,11 +13,12 @@ from fastlearn._read import Files
 from fastlearn._reading import ReadOptions
 from fastlearn._system import FilePath, listed
 from fastlearn._write._folders import Folder, Shard, digest_of, shards_of
-from fastlearn._write._selection import Sample, Selection, Threshold
+from fastlearn._write._selection import NONE_DRAWN, Drawn, Sample, Selection, Threshold
 from fastlearn._write._shards import Job, Outcome, filter_shard, sample_shard
 from fastlearn.errors import DataError, ParameterError
 
 _MOST_NOTES, _MOST_WARNINGS = 5, 20
+_MOST_NOTED = 500_000  # rows
 
 #: Gives `function(predictor, threads, *task)` for each task, in any order. It takes a task only when it can start it.
 Runner = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
@@ -52,8 +53,9 @@ def filter_files(
     if finished:
         current_monitor().notify(f"{len(finished):,} of {len(own):,} file(s) are finished already.")
     with runner if left or not saved else run_here(predictor, 1) as run:
-        job = job._replace(threshold=_threshold(job, shards, saved, run))
-        outcomes += _filtered(job, left, run)
+        scored = dict.fromkeys((shard.name for shard in left), NONE_DRAWN)
+        job = job._replace(threshold=_threshold(job, shards, saved, lambda: _sampled(job, shards, run, scored)))
+        outcomes += _filtered(job, left, run, scored)
     return _summary(job, outcomes, len(finished))
 
 
@@ -87,13 +89,13 @@ def _finished(shard: Shard, folders: list[Folder]) -> Outcome | None:
     return Outcome(shard, receipt["rows"], receipt["kept"]) if all(others) and receipt else None
 
 
-def _threshold(job: Job, shards: list[Shard], saved: dict[str, Any] | None, run: Runner) -> Threshold:
+def _threshold(job: Job, shards: list[Shard], saved: dict[str, Any] | None, find: Callable[[], Threshold]) -> Threshold:
     """The threshold, which goes into the folders' manifests. One that is there already stands."""
     selection, monitor = job.selection, current_monitor()
     inputs = hashlib.sha256(ascii([(shard.name, shard.source.size) for shard in shards]).encode()).hexdigest()
     found: dict[str, Any] = {key: saved[key] for key in ("threshold", "sampled") if key in saved} if saved else {}
     if selection.top_share and "threshold" not in found:
-        found = {"threshold": list(_sampled(job, shards, run)), "sampled": inputs}
+        found = {"threshold": list(find()), "sampled": inputs}
     for folder in job.folders:
         claimed = folder.claim(found)
         found = {key: claimed.get(key, value) for key, value in found.items()}
@@ -107,26 +109,30 @@ def _threshold(job: Job, shards: list[Shard], saved: dict[str, Any] | None, run:
     return Threshold(*found["threshold"])
 
 
-def _sampled(job: Job, shards: list[Shard], run: Runner) -> Threshold:
-    """A damaged shard adds nothing to the sample. It is reported when its turn comes to be filtered."""
-    sample, errors = Sample(job.selection.top_share or 1), []
+def _sampled(job: Job, shards: list[Shard], run: Runner, scored: dict[str, Drawn]) -> Threshold:
+    """The threshold. It notes the rows that it has scored of the shards in `scored`, which spares scoring them again.
+
+    A damaged shard adds nothing to the sample. It is reported when its turn comes to be filtered.
+    """
+    sample, errors, room = Sample(job.selection.top_share or 1), [], _MOST_NOTED
     current_monitor().notify(f"Sampling {len(shards):,} file(s) for the threshold.")
     with _Relay(shards, is_silent=True) as relay:
         for outcome in run(sample_shard, ((job, shard, sample.bound) for shard in relay.each())):
             relay.done(outcome)
             errors += [outcome.error] if outcome.error else []
-            if outcome.sample is not None:
-                sample.add(outcome.sample)
+            sample.add(outcome.drawn)
+            if outcome.shard.name in scored and outcome.drawn.size <= room:
+                scored[outcome.shard.name], room = outcome.drawn, room - outcome.drawn.size
     if (threshold := sample.threshold()) is None:
         problem = "No row can be read that has a word that the model knows, so there is no top share."
         raise DataError(" ".join([problem, *sorted(errors)[:1]]))
     return threshold
 
 
-def _filtered(job: Job, shards: list[Shard], run: Runner) -> list[Outcome]:
+def _filtered(job: Job, shards: list[Shard], run: Runner, scored: dict[str, Drawn]) -> list[Outcome]:
     outcomes, monitor = [], current_monitor()
     with _Relay(shards) as relay:
-        for outcome in run(filter_shard, ((job, shard) for shard in relay.each())):
+        for outcome in run(filter_shard, ((job, shard, scored.pop(shard.name)) for shard in relay.each())):
             relay.done(outcome)
             outcomes.append(outcome)
             if outcome.error:

@@ -19,6 +19,10 @@ _TOLERATED = 0.005  # rows that tie are all kept if they add no more than this t
 # Multiples of these irrational parts of 2⁶⁴ spread evenly, so any range of them takes rows from all over a file.
 _SAMPLING, _TIE_BREAKING = 0x9E3779B97F4A7C15, 0x6A09E667F3BCC909
 
+#: Rows of one file or more that may be in the sample.
+Drawn = NDArray[np.void]
+NONE_DRAWN = np.zeros(0, [("row", np.int64), ("key", float), ("score", float), ("tie breaker", float)])
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -58,19 +62,19 @@ class Selection:
         return [name for name in (self.label_column, self.score_column) if name is not None]
 
 
-def _draws(shard: str, first: int, count: int, step: int) -> NDArray[np.float64]:
+def _spread_evenly(shard: str, first: int, count: int, step: int) -> NDArray[np.float64]:
     """A number from 0 up to 1 for each of some rows, which depends on nothing but the row's file and its number."""
     start = int.from_bytes(hashlib.blake2b(f"{step} {shard}".encode(errors="replace"), digest_size=8).digest(), "big")
     words = np.arange(first, first + count, dtype=np.uint64) * np.uint64(step) + np.uint64(start)
     return (words >> np.uint64(11)) / float(1 << 53)
 
 
-def sampling_keys(shard: str, first: int, count: int) -> NDArray[np.float64]:
-    return _draws(shard, first, count, _SAMPLING)
-
-
-def tie_breakers(shard: str, first: int, count: int) -> NDArray[np.float64]:
-    return _draws(shard, first, count, _TIE_BREAKING)
+def draw(shard: str, first: int, count: int, bound: float) -> Drawn:
+    """Of some rows, those whose keys are at most `bound`. Their scores are still to be filled in."""
+    keys, tie_breakers = (_spread_evenly(shard, first, count, step) for step in (_SAMPLING, _TIE_BREAKING))
+    drawn = np.zeros((rows := np.flatnonzero(keys <= bound)).size, NONE_DRAWN.dtype)
+    drawn["row"], drawn["key"], drawn["tie breaker"] = first + rows, keys[rows], tie_breakers[rows]
+    return drawn
 
 
 class Threshold(NamedTuple):
@@ -80,7 +84,7 @@ class Threshold(NamedTuple):
     ties: float = 1.0
 
     def keeps(self, scores: NDArray[np.float64], shard: str, first: int) -> NDArray[np.bool_]:
-        wins_tie = self.ties == 1 or tie_breakers(shard, first, len(scores)) <= self.ties
+        wins_tie = self.ties == 1 or _spread_evenly(shard, first, len(scores), _TIE_BREAKING) <= self.ties
         return (scores > self.score) | ((scores == self.score) & wins_tie)
 
     def __str__(self) -> str:
@@ -96,27 +100,26 @@ class Sample:
         self._share, self._size = share, min(max(_SAMPLED_ROWS, math.ceil(_SAMPLED_ABOVE / share)), _MOST_SAMPLED)
         #: No row with a key above this will be in the sample.
         self.bound = bound
-        self._parts, self._count = [np.empty((3, 0))], 0
+        self._parts, self._count = [NONE_DRAWN], 0
 
-    def add(self, rows: NDArray[np.float64]) -> None:
-        """`rows` has a row of keys, one of scores and one of tie-breakers."""
-        self._parts.append(rows)
-        self._count += rows.shape[1]
+    def add(self, drawn: Drawn) -> None:
+        self._parts.append(drawn)
+        self._count += drawn.size
         if self._count > 1.05 * self._size:
-            self.rows()
+            self._trimmed()
 
-    def rows(self) -> NDArray[np.float64]:
-        rows = np.hstack(self._parts)
-        if rows.shape[1] > self._size:
-            self.bound = float(np.partition(rows[0], self._size - 1)[self._size - 1])
-            rows = rows[:, rows[0] <= self.bound]
-        self._parts, self._count = [rows], rows.shape[1]
+    def _trimmed(self) -> Drawn:
+        rows = np.concatenate(self._parts)
+        if rows.size > self._size:
+            self.bound = float(np.partition(rows["key"], self._size - 1)[self._size - 1])
+            rows = rows[rows["key"] <= self.bound]
+        self._parts, self._count = [rows], rows.size
         return rows
 
     def threshold(self) -> Threshold | None:
         """None if no row can be kept."""
-        _, scores, tie_breakers = self.rows()
-        wanted = min(max(round(self._share * scores.size), 1), np.count_nonzero(scores > -math.inf))
+        scores, tie_breakers = (rows := self._trimmed())["score"], rows["tie breaker"]
+        wanted = min(max(round(self._share * scores.size), 1), int(np.count_nonzero(scores > -math.inf)))
         if not wanted:
             return None
         last = np.lexsort((tie_breakers, -scores))[wanted - 1]

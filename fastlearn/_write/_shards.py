@@ -2,21 +2,22 @@
 
 import contextlib
 import functools
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlearn._base import current_monitor
 from fastlearn._data import Batch
-from fastlearn._inference import Predictor, score_rows
+from fastlearn._inference import Predictor, Scored, score_rows
 from fastlearn._read import Files
+from fastlearn._system import return_free_memory
 from fastlearn._write._answering import answered
 from fastlearn._write._copies import copy_of
 from fastlearn._write._folders import Folder, Shard
-from fastlearn._write._selection import Sample, Selection, Threshold, ranked, sampling_keys, tie_breakers
+from fastlearn._write._selection import NONE_DRAWN, Drawn, Sample, Selection, Threshold, draw, ranked
 from fastlearn._write._sinks import Piece, packaging_for, writing
 from fastlearn.errors import DataError
 
@@ -29,6 +30,10 @@ class Job(NamedTuple):
     folders: list[Folder]
     threshold: Threshold = Threshold()
 
+    def open(self, shard: Shard, threads: int, keep_as: str) -> Any:
+        """A reader. That is under half of the work, and each of its threads holds blocks of the file."""
+        return replace(self.files, sources=[shard.source], keep_as=keep_as).open(max(threads // 2, 1))
+
 
 class Outcome(NamedTuple):
     shard: Shard
@@ -36,7 +41,8 @@ class Outcome(NamedTuple):
     kept: int = 0
     #: Why it has no output.
     error: str | None = None
-    sample: NDArray[np.float64] | None = None
+    #: The rows that were scored for the sample.
+    drawn: Drawn = NONE_DRAWN
 
 
 def _reporting(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
@@ -46,6 +52,9 @@ def _reporting(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
             return work(predictor, threads, job, shard, *more)
         except DataError as error:
             return Outcome(shard, error=error.args[0])
+        finally:
+            gc.collect(1)  # the file's head is held by cycles of too few objects to start a collection
+            return_free_memory()
 
     return reported
 
@@ -53,33 +62,45 @@ def _reporting(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
 @_reporting
 def sample_shard(predictor: Predictor, threads: int, job: Job, shard: Shard, bound: float) -> Outcome:
     """The rows that may be in the sample of all the shards, whose keys are at most `bound`. Only those are scored."""
-    sample = Sample(job.selection.top_share or 1, bound)
+    sample, parts = Sample(job.selection.top_share or 1, bound), [NONE_DRAWN]
 
-    def score(part: Batch, first: int) -> NDArray[np.float64]:
-        keys = sampling_keys(shard.name, first, part.n_rows)
-        if not (rows := np.flatnonzero(keys <= sample.bound)).size:
-            return np.empty((3, 0))
-        scored = score_rows(predictor, part.inputs.take(rows), job.selection.target)
-        return np.stack([keys[rows], ranked(scored), tie_breakers(shard.name, first, part.n_rows)[rows]])
+    def score(part: Batch, first: int) -> Drawn:
+        if not (drawn := draw(shard.name, first, part.n_rows, sample.bound)).size:
+            return drawn
+        drawn["score"] = ranked(score_rows(predictor, part.inputs.take(drawn["row"] - first), job.selection.target))
+        return drawn
 
-    reader = replace(job.files, sources=[shard.source]).open(threads)
-    for rows in answered(predictor, reader, score, threads):
-        sample.add(rows)
-    return Outcome(shard, reader.rows, sample=sample.rows())
+    reader = job.open(shard, threads, "cells")
+    for drawn in answered(predictor, reader, score, threads):
+        sample.add(drawn)
+        parts.append(drawn)
+    return Outcome(shard, reader.rows, drawn=np.concatenate(parts))
+
+
+def _scored(predictor: Predictor, selection: Selection, part: Batch, first: int, drawn: Drawn) -> Scored:
+    """Rows that were `drawn` for the sample are not scored again, unless their labels are wanted."""
+    drawn = drawn[slice(*drawn["row"].searchsorted([first, first + part.n_rows]))]
+    drawn = drawn[np.isfinite(drawn["score"])]
+    if selection.label_column or not drawn.size:
+        return score_rows(predictor, part.inputs, selection.target)
+    scores, is_blank = np.empty(part.n_rows), np.zeros(part.n_rows, bool)
+    scores[drawn["row"] - first] = drawn["score"]
+    if (rest := np.delete(np.arange(part.n_rows), drawn["row"] - first)).size:
+        scores[rest], is_blank[rest], *_ = score_rows(predictor, part.inputs.take(rest), selection.target)
+    return Scored(scores, is_blank, [], np.zeros(0, np.intp))
 
 
 @_reporting
-def filter_shard(predictor: Predictor, threads: int, job: Job, shard: Shard) -> Outcome:
+def filter_shard(predictor: Predictor, threads: int, job: Job, shard: Shard, drawn: Drawn) -> Outcome:
     selection, fingerprint, name = job.selection, shard.fingerprint(), shard.source.name
-    reader = replace(job.files, sources=[shard.source], keep_as="rows").open(threads)
+    reader = job.open(shard, threads, "rows")
     batches: Iterator[Batch] = reader.kept_columns()[1]
-    assert reader.opened is not None
     copy: Any = copy_of(name, reader.opened, selection, functools.cache(current_monitor().warn))
     if packaging_for(shard.name)[1].parquet_codec and not copy.packaging.parquet_codec:
         raise DataError(f"{name}: this is not Parquet, and may be truncated or damaged. Copy or make it again.")
 
     def divide(part: Batch, first: int) -> tuple[int, list[Piece]]:
-        scored = score_rows(predictor, part.inputs, selection.target)
+        scored = _scored(predictor, selection, part, first, drawn)
         keeps = job.threshold.keeps(ranked(scored) if selection.top_share else scored.scores, shard.name, first)
         sides = [np.flatnonzero(side) for side in (keeps, ~keeps)[: len(job.folders)]]
         return sides[0].size, [copy.piece(part.kept, scored, rows) for rows in sides]

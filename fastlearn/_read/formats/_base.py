@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastlearn._data import Batch, ExtentIndex, Extents, Labels, starts_of
 from fastlearn._read._layout import Layout
 from fastlearn._read.detect import as_name
-from fastlearn._read.stream import LineBlock, Source
+from fastlearn._read.stream import NEWLINE, LineBlock, Source
 
 
 class BadRows(NamedTuple):
@@ -38,6 +38,13 @@ class ParsedBatch:
     end: int | None = None
     #: The `Cells`, the Arrow table or the lists of values that the rows were taken from, for a `Keeper`.
     cells: Any = None
+    #: Where the block's line feeds are, if the parser has found them all.
+    line_ends: NDArray[np.intp] | None = None
+
+    @property
+    def line_feeds(self) -> NDArray[np.intp]:
+        assert self.block is not None
+        return np.flatnonzero(self.block.array == NEWLINE) if self.line_ends is None else self.line_ends
 
     @property
     def good_rows(self) -> NDArray[np.intp]:

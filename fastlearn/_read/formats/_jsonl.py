@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def parse(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
     if starts.size and not block.invalid_at and (data[starts] == ord("{")).all():
         parsed = _parse_with_arrow(block, layout, labelled, starts)
         if parsed is not None and not parsed.bad_rows:
-            return parsed
+            return replace(parsed, line_ends=ends)
     return _parse_lines(block, layout, labelled)
 
 

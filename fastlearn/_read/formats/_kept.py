@@ -14,7 +14,7 @@ from fastlearn._read._names import ColumnFinder
 from fastlearn._read.formats._base import ParsedBatch
 from fastlearn._read.formats._columns import as_texts
 from fastlearn._read.formats._json_members import Members
-from fastlearn._read.stream import NEWLINE, RETURN, Cells
+from fastlearn._read.stream import RETURN, Cells
 from fastlearn._reading import Column
 
 #: The columns of the formats that name none. Vowpal Wabbit's tag touches the bar, or starts with an apostrophe.
@@ -94,7 +94,7 @@ def _lines(parsed: ParsedBatch, rows: NDArray[np.intp]) -> Texts:
     """The lines of some rows, without their ends."""
     assert parsed.block is not None
     data, starts = parsed.block.array, np.asarray(parsed.locations, np.int64)
-    ends = np.flatnonzero(data == NEWLINE)
+    ends = parsed.line_feeds
     stops = np.minimum(ends[np.searchsorted(ends, starts)], np.append(starts[1:] - 1, data.size))
     stops -= (stops > starts) & (data[stops - 1] == RETURN)
     return Texts.from_spans(data, starts[rows], stops[rows])

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from fastlearn._data import KeptLines, KeptTable
 from fastlearn._read._layout import Layout
 from fastlearn._read.formats._base import ParsedBatch
-from fastlearn._read.stream import NEWLINE, Cells
+from fastlearn._read.stream import Cells
 from fastlearn.errors import DataError
 
 
@@ -25,7 +25,7 @@ class RowKeeper:
             return KeptTable(parsed.cells, parsed.good_rows)
         data, places = parsed.block.array, np.asarray(parsed.locations, np.int64)
         cells = parsed.cells if isinstance(parsed.cells, Cells) else None
-        lines = np.append(0, np.flatnonzero(data == NEWLINE) + 1)
+        lines = np.append(0, parsed.line_feeds + 1)
         starts = lines[np.searchsorted(lines, places, side="right") - 1]
         stops = lines[np.searchsorted(lines, cells.stops[cells.rows[1:] - 1] if cells else places, side="right")]
         shared = np.flatnonzero(starts[1:] == starts[:-1])  # a lone carriage return ends these rows

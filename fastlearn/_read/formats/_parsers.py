@@ -44,4 +44,4 @@ def _documents(block: LineBlock, layout: Layout, labelled: bool) -> ParsedBatch:
         for row in np.flatnonzero(~filled & (np.diff(offsets) > 0)).tolist():
             filled[row] = bool(texts[row].strip())
         texts, locations = texts if filled.all() else texts.take(np.flatnonzero(filled)), locations[filled]
-    return ParsedBatch(Batch(texts), locations, block)
+    return ParsedBatch(Batch(texts), locations, block, line_ends=ends)
