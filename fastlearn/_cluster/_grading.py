@@ -20,8 +20,7 @@ def graded(files: Files, pool: WorkerPool) -> Files:
     finally:
         pool.monitor = monitor
     first, *others = map(pool.result, pool.each(_count, [(own,) for own in partitions]))
-    monitor.notify(str(grades := first.merged(*others).cut()))
-    return replace(files, like=grades.dump())
+    return replace(files, like=first.merged(*others).cut().dump())
 
 
 def _count(files: Files) -> GradeCounts:

@@ -8,7 +8,7 @@ from fastlearn._inference._explain import explain_model, explain_prediction, top
 from fastlearn._inference._export import exported
 from fastlearn._inference._least_sure import least_sure
 from fastlearn._inference._predictor import Predictor, mean_of
-from fastlearn._inference._scoring import Scored, score_rows
+from fastlearn._inference._scoring import Scored, common_slots, score_rows
 from fastlearn._inference._shrink import shrink
 from fastlearn._inference._table_text import exact_numbers, tsv_lines
 from fastlearn._inference._thresholds import threshold_search

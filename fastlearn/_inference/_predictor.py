@@ -200,10 +200,10 @@ class Predictor:
         """The probabilities of all that the decision looks at, of each row's `top_k`, and of its true labels."""
         return self._shortlist(*self._transformed(extracted), truth, top_k)
 
-    def shortlist_and_known(self, inputs: Inputs) -> tuple[Shortlist, NDArray[np.float32] | None]:
-        """Also the known share of each row, if any has too few words that the model knows."""
-        rows, known = self._transformed(self.features.extract(inputs))
-        return self._shortlist(rows, known, None, 1), known
+    def shortlist_and_rows(self, extracted: Rows) -> tuple[Shortlist, Rows, NDArray[np.float32] | None]:
+        """Also the learner's rows and, if any has too few words that the model knows, the known share of each."""
+        rows, known = self._transformed(extracted)
+        return self._shortlist(rows, known, None, 1), rows, known
 
     def _shortlist(self, rows: Rows, known: NDArray[np.float32] | None, truth: Labels | None, top_k: int) -> Shortlist:
         if not self._shortlists(top_k):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlearn._base import current_monitor
 from fastlearn._data import Batch, Labels
 from fastlearn._values import spelling
 from fastlearn.errors import DataError
@@ -23,6 +24,7 @@ _SMALLEST_SHARE, _FEWEST_ROWS = 0.005, 5  # of a class that is split off
 _MOST_DISTINCT = 1 << 20
 _NEAR_THE_ENDS = 0.1  # the slope of a stretched answer that would otherwise leave the range
 _STRETCHES, _DOUBT = (0.5, 3.0), 4  # before any evidence, a stretch is 1 give or take a half
+_FAR = 5  # times the range of the other grades
 LARGEST_GRADE = 1e30
 
 
@@ -107,7 +109,7 @@ class GradeCounts(NamedTuple):
         return GradeCounts(distinct, totals, sum(rows), all(are_texts))
 
     def cut(self) -> Grades:
-        """Classes at the quantiles, of which those with too wide a spread are split."""
+        """Classes at the quantiles, of which those with too wide a spread are split. It tells the monitor."""
         grades, shares = self.grades, self.weights / (self.weights.sum() or 1)
         if grades.size < 2:
             has = f"the grade {spelling(grades.item())}" if grades.size else "a weight of 0"
@@ -128,7 +130,19 @@ class GradeCounts(NamedTuple):
         bounded = Grades(lowest=float(grades[0]), highest=float(grades[-1]))
         values = rounded if np.diff(rounded := bounded.rounded(means)).all() else means
         edges = grades[firsts[1:] - 1] / 2 + grades[firsts[1:]] / 2
-        return bounded._replace(edges=tuple(edges.tolist()), values=tuple(values.tolist()))
+        current_monitor().notify(
+            str(found := bounded._replace(edges=tuple(edges.tolist()), values=tuple(values.tolist())))
+        )
+        self._warn_of_outlier()
+        return found
+
+    def _warn_of_outlier(self) -> None:
+        for end, rest in ((self.grades[0], self.grades[1:]), (self.grades[-1], self.grades[:-1])):
+            if rest.size > 2 and np.abs(rest - end).min() > _FAR * np.ptp(rest):
+                current_monitor().warn(
+                    f"The grade {end:g} is far from all the others, which are from {rest[0]:g} to {rest[-1]:g}, and "
+                    "will distort the predictions. If it is a total or means that the grade is unknown, leave it out."
+                )
 
 
 def _spread(grades: Floats, shares: Floats) -> float:

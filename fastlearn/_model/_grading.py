@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fastlearn._base import Silence, current_monitor
+from fastlearn._base import Silence
 from fastlearn._data import Batch
 from fastlearn._labels import GradeCounts, Grades
 from fastlearn.errors import ParameterError
@@ -31,11 +31,10 @@ def graded_files(files: Files, threads: int) -> Iterator[Files]:
     with stored(files.sources) as sources:
         with Silence():
             counts = GradeCounts.of(replace(files, sources=sources, like=Grades().dump()).open(threads))
-        current_monitor().notify(str(grades := counts.cut()))
-        yield replace(files, sources=sources, like=grades.dump())
+        yield replace(files, sources=sources, like=counts.cut().dump())
 
 
 def graded_batch(batch: Batch) -> tuple[Batch, dict[str, Any]]:
     """Rows with the classes of their grades, and what the model's layout keeps of those."""
-    current_monitor().notify(str(grades := GradeCounts.of([batch]).cut()))
+    grades = GradeCounts.of([batch]).cut()
     return grades.classed(batch), grades.dump()

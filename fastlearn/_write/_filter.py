@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from fastlearn._base import Monitor, current_monitor
-from fastlearn._inference import Predictor
+from fastlearn._inference import Predictor, common_slots
 from fastlearn._read import Files
 from fastlearn._reading import ReadOptions
 from fastlearn._system import FilePath, listed
@@ -45,7 +45,8 @@ def filter_files(
     folders = _folders(predictor, files.options, selection, outputs)
     shards = shards_of(data, files.sources, [folder.path for folder in folders])
     shards = [shard._replace(source=shard.source.shareable()) for shard in shards]
-    job, own = Job(dataclasses.replace(files, sources=[]), selection, folders), shards[number::parts]
+    job = Job(dataclasses.replace(files, sources=[]), selection, folders, common_slots(predictor))
+    own = shards[number::parts]
     saved = next(filter(None, [folder.manifest() for folder in folders]), None)
     outcomes = list(filter(None, (_finished(shard, folders) for shard in own)))
     finished = {outcome.shard.name for outcome in outcomes}

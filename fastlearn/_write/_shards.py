@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlearn._base import current_monitor
-from fastlearn._data import Batch
+from fastlearn._data import Batch, Inputs
 from fastlearn._inference import Predictor, Scored, score_rows
 from fastlearn._read import Files
 from fastlearn._system import return_free_memory
@@ -28,7 +29,12 @@ class Job(NamedTuple):
     selection: Selection
     #: For the kept rows, and then for any rejects.
     folders: list[Folder]
+    #: What `common_slots` gives.
+    common: NDArray[np.intp] | None
     threshold: Threshold = Threshold()
+
+    def score(self, predictor: Predictor, inputs: Inputs) -> Scored:
+        return score_rows(predictor, inputs, self.selection.target, self.common)
 
     def open(self, shard: Shard, threads: int, keep_as: str) -> Any:
         """A reader. That is under half of the work, and each of its threads holds blocks of the file."""
@@ -67,7 +73,7 @@ def sample_shard(predictor: Predictor, threads: int, job: Job, shard: Shard, bou
     def score(part: Batch, first: int) -> Drawn:
         if not (drawn := draw(shard.name, first, part.n_rows, sample.bound)).size:
             return drawn
-        drawn["score"] = ranked(score_rows(predictor, part.inputs.take(drawn["row"] - first), job.selection.target))
+        drawn["score"] = ranked(job.score(predictor, part.inputs.take(drawn["row"] - first)))
         return drawn
 
     reader = job.open(shard, threads, "cells")
@@ -77,16 +83,16 @@ def sample_shard(predictor: Predictor, threads: int, job: Job, shard: Shard, bou
     return Outcome(shard, reader.rows, drawn=np.concatenate(parts))
 
 
-def _scored(predictor: Predictor, selection: Selection, part: Batch, first: int, drawn: Drawn) -> Scored:
+def _scored(predictor: Predictor, job: Job, part: Batch, first: int, drawn: Drawn) -> Scored:
     """Rows that were `drawn` for the sample are not scored again, unless their labels are wanted."""
     drawn = drawn[slice(*drawn["row"].searchsorted([first, first + part.n_rows]))]
     drawn = drawn[np.isfinite(drawn["score"])]
-    if selection.label_column or not drawn.size:
-        return score_rows(predictor, part.inputs, selection.target)
+    if job.selection.label_column or not drawn.size:
+        return job.score(predictor, part.inputs)
     scores, is_blank = np.empty(part.n_rows), np.zeros(part.n_rows, bool)
     scores[drawn["row"] - first] = drawn["score"]
     if (rest := np.delete(np.arange(part.n_rows), drawn["row"] - first)).size:
-        scores[rest], is_blank[rest], *_ = score_rows(predictor, part.inputs.take(rest), selection.target)
+        scores[rest], is_blank[rest], *_ = job.score(predictor, part.inputs.take(rest))
     return Scored(scores, is_blank, [], np.zeros(0, np.intp))
 
 
@@ -100,7 +106,7 @@ def filter_shard(predictor: Predictor, threads: int, job: Job, shard: Shard, dra
         raise DataError(f"{name}: this is not Parquet, and may be truncated or damaged. Copy or make it again.")
 
     def divide(part: Batch, first: int) -> tuple[int, list[Piece]]:
-        scored = _scored(predictor, selection, part, first, drawn)
+        scored = _scored(predictor, job, part, first, drawn)
         keeps = job.threshold.keeps(ranked(scored) if selection.top_share else scored.scores, shard.name, first)
         sides = [np.flatnonzero(side) for side in (keeps, ~keeps)[: len(job.folders)]]
         return sides[0].size, [copy.piece(part.kept, scored, rows) for rows in sides]

@@ -62,6 +62,12 @@ def test_a_long_tail_gets_classes_of_its_own():
     assert np.mean((classed - grades) ** 2) < 0.12 * grades.var()
 
 
+@pytest.mark.parametrize("stray", [-999, 450])
+def test_a_grade_far_from_all_others_is_pointed_out(stray):
+    with pytest.warns(fl.errors.DataWarning, match=f"grade {stray} is far .* from 1 to 5"):
+        cut([1, 2, 3, 4, 5] * 30 + [stray])
+
+
 def test_scores_are_scipys_and_the_answers_are_not_shrunk(model, files):
     texts, grades = graded(400, 1)
     predicted, scores = model.predict(texts), model.evaluate(files / "test.csv")

@@ -66,6 +66,15 @@ def test_a_document_with_no_known_word_is_never_kept_for_its_score(model, save, 
     assert (tmp_path / "out/a.txt").read_text() == "ham1 ham2\nham3\n"
 
 
+def test_words_that_only_the_hash_makes_known_do_not_count(topics, texts, save, tmp_path):
+    crowded = fl.Model("svm", char_ngrams=0, bits=14).fit(*topics(1000))
+    unknown = [" ".join(f"x{row}y{word}" for word in range(10)) for row in range(500)]
+    assert len(set(crowded.predict_proba(unknown)[:, 1])) > 450
+    crowded.filter(save(tmp_path / "a.txt", unknown + texts[:500]), tmp_path / "out", target="spam", min_score=1e-300)
+    kept = (tmp_path / "out/a.txt").read_text().splitlines()
+    assert kept[-500:] == texts[:500] and len(kept) < 515
+
+
 def test_outputs_lie_below_the_folder_that_has_all_the_inputs(model, shards, tmp_path):
     def names(data, output):
         model.filter(data, tmp_path / output, target="spam", min_score=0.9)

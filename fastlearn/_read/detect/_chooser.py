@@ -65,7 +65,7 @@ class ColumnChooser(ColumnFinder):
     def _holds_numbers(self, column: int) -> bool:
         """Whether most cells do. Any others are then reported with their lines."""
         cells = self._samples[column].filled
-        return 2 * sum(map(is_number, cells)) > len(cells)
+        return 2 * sum(map(is_number, cells)) > len(cells) or not self._samples[column].values
 
     def _known_labels(self, taken: Collection[int] = ()) -> tuple[tuple[int, ...], str | None]:
         """The label's columns, or the key of the folders that give it, if the options or the names tell."""
