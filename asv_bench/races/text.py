@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import fastlearn as fl
-from asv_bench._measure import FASTLEARN, Run, call, command, in_turns
+from asv_bench._measure import FASTLEARN, Run, Trial, call, command, in_turns
 from asv_bench._race import Row, Rows, race
 from asv_bench.races.files import split_words
 from asv_bench.suites._inputs import corpus, corpus_file, data_file, sized
@@ -112,3 +112,20 @@ def tokeniser() -> Rows:
         "`TextVectorizer(ngrams=2).fit_transform`, one thread", "`HashingVectorizer(ngram_range=(1, 2))`", one, theirs
     )
     yield Row("the same on two threads", "one thread", two, one, rival=False)
+
+
+@race("Tokeniser", "The first 10 MB of each corpus, already in UTF-8, to counts of hashed n-grams on one thread.")
+def scripts() -> Rows:
+    from fastlearn._data import as_texts
+    from fastlearn._features._tokens import Rules, count_features
+
+    def counting(name: str, char_ngrams: Any) -> Trial:
+        texts, rules = as_texts(corpus(name).X), Rules.checked(2, char_ngrams, 22)
+        texts = texts[: int(texts.offsets[1:].searchsorted(10_000_000))]
+        return call(lambda: sum(count_features(texts[a:b], rules).nnz for a, b in texts.cuts(1 << 20)))
+
+    imdb, web, characters = in_turns(
+        counting("imdb", 0), counting("web_languages", 0), counting("web_languages", (2, 5))
+    )
+    yield Row("words and bigrams of web pages in 186 languages", "of imdb", web, imdb, rival=False)
+    yield Row("with character n-grams of 2 to 5", "without", characters, web, rival=False)

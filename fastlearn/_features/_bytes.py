@@ -24,16 +24,41 @@ def _between(builder: Any, block: Any, low: int, high: int) -> Any:
 
 
 def _store(builder: Any, block: Any, array: Any, position: Any) -> None:
-    builder.store(block, builder.bitcast(builder.gep(array, [position]), _BYTES.as_pointer()), align=1)
+    builder.store(block, builder.bitcast(builder.gep(array, [position]), block.type.as_pointer()), align=1)
 
 
-@operation(types.int64, "array", "int", "int", "array", "int")
-def copy_ascii(builder: Any, data: Any, start: Any, count: Any, out: Any, position: Any) -> Any:
-    """Copy a block, of which `count` bytes exist, and return how many of them come before any that is not ASCII."""
+def _load(builder: Any, array: Any, position: Any, kind: Any = _BYTES) -> Any:
+    return builder.load(builder.bitcast(builder.gep(array, [position]), kind.as_pointer()), align=1)
+
+
+def _copier(size: int) -> Any:
+    def copy(builder: Any, data: Any, start: Any, out: Any, position: Any) -> None:
+        """Copy so many bytes, all of which must exist, from `data[start:]` to `out[position:]`."""
+        _store(builder, _load(builder, data, start, ir.VectorType(_BYTE, size)), out, position)
+
+    return operation(types.none, "array", "int", "array", "int")(copy)
+
+
+copy_short, copy_half_block, copy_block = map(_copier, (16, BLOCK // 2, BLOCK))
+
+
+@operation(types.none, "array", "int", "int", "int", "array", "int")
+def copy_without(builder: Any, data: Any, start: Any, count: Any, byte: Any, out: Any, position: Any) -> None:
+    """Copy a block, of which `count` bytes exist, with a space in place of each such `byte`."""
     block = simd.masked_load(builder, builder.gep(data, [start]), _BYTES, count)
-    _store(builder, block, out, position)
-    plain = builder.cttz(builder.bitcast(_between(builder, block, 0x80, 0xFF), _WORD), cgutils.false_bit)
-    return builder.select(builder.icmp_signed("<", plain, count), plain, count)
+    is_it = builder.icmp_unsigned("==", block, simd.repeat(builder, builder.trunc(byte, _BYTE), BLOCK))
+    _store(builder, builder.select(is_it, _each(builder, 0x20), block), out, position)
+
+
+@operation(types.UniTuple(types.int64, 2), "array", "int")
+def find_characters(builder: Any, data: Any, start: Any) -> Any:
+    """For a block of UTF-8: a bit for the first byte of each character beyond ASCII, and one for each later byte.
+
+    A later byte that has no first one also counts as a first.
+    """
+    block = _load(builder, data, start)
+    beyond, later = (builder.bitcast(_between(builder, block, 0x80, last), _WORD) for last in (0xFF, 0xBF))
+    return builder.xor(beyond, builder.and_(later, builder.shl(beyond, _WORD(1)))), later
 
 
 @operation(types.UniTuple(types.uint64, 2), "array", "int", "int", "array", "int")

@@ -38,7 +38,6 @@ def count_message(data: bytes, rules: Rules) -> WeightingTask | None:
         return None
     key = size.bit_length(), rules
     scratch, offsets, row = _kept.buffers.get(key) or _kept.buffers.setdefault(key, _new_buffers(1 << key[0], rules))
-    scratch.table.fill(0)
     offsets[1] = size
     count_rows(text, offsets, rules, scratch, row.starts, row.columns, row.values)
     return row

@@ -11,7 +11,17 @@ from fastlearn._compile import I64, I64In, U8In, inlined, kernel
 from fastlearn._data import Texts
 from fastlearn._features._bytes import SYMBOLS
 from fastlearn._features._normalise import GLYPH_MARKER, normalise
-from fastlearn._features._tokens import Rules, Scratch, glyph_run_bucket, is_glyph, list_char_ngrams, list_ngrams, split
+from fastlearn._features._tokens import (
+    CHAR_NGRAM_SEED,
+    Rules,
+    Scratch,
+    absorb,
+    bucket_of,
+    glyph_run_bucket,
+    is_glyph,
+    list_ngrams,
+    split,
+)
 
 _GAP = re.compile(f"[^a-z0-9{re.escape(SYMBOLS.decode())}\x80-\U0010ffff]+")
 _LONGEST_NAME = 100
@@ -62,6 +72,29 @@ def find_spans(texts: Texts, rules: Rules, wanted: NDArray[np.integer] | None = 
 
 
 @inlined
+def _list_char_ngrams_of(scratch: Scratch, t: int, rules: Rules) -> int:
+    """Fill the buckets with the character n-grams of one word, and count them. `count_rows` does all words at once."""
+    text, before, after = scratch.text, np.int64(scratch.begins[t]) - 1, np.int64(scratch.ends[t])
+    size = 0
+    if after - before <= 2 or is_glyph(scratch, t):
+        return size
+    for first in range(before, after + 1):
+        if first > before and text[first] & 0xC0 == 0x80:
+            continue
+        state, characters = CHAR_NGRAM_SEED, 0
+        for position in range(first, after + 1):
+            state = absorb(state, np.uint64(text[position] if before < position < after else 0x20))
+            if not before < position < after - 1 or text[position + 1] & 0xC0 != 0x80:
+                characters += 1
+                if characters >= rules.char_ngrams - rules.shorter_char_ngrams:
+                    scratch.buckets[size] = bucket_of(state, rules.bits)
+                    size += 1
+                if characters == rules.char_ngrams:
+                    break
+    return size
+
+
+@inlined
 def _note(bucket: int, begin: int, end: int, partial: int, bitmap: U8In, found: I64, size: int) -> int:
     if bitmap.size and not bitmap[bucket >> 3] >> (bucket & 7) & 1:
         return size
@@ -87,6 +120,6 @@ def _find(data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, bitmap: U8
             if run > rules.ngrams:
                 bucket = glyph_run_bucket(scratch, t, rules)
                 size = _note(bucket, base + begins[t - rules.ngrams], base + ends[t], 0, bitmap, found, size)
-            for k in range(list_char_ngrams(scratch, t, rules, 0) if rules.char_ngrams else 0):
+            for k in range(_list_char_ngrams_of(scratch, t, rules) if rules.char_ngrams else 0):
                 size = _note(scratch.buckets[k], base + begins[t], base + ends[t], 1, bitmap, found, size)
     return size

@@ -8,19 +8,20 @@ import numpy as np
 from fastlearn._base import Section, check_integer
 from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
 from fastlearn._data import Rows, Texts, stack_rows
-from fastlearn._features._bytes import BLOCK, classify, list_bits, read_words
+from fastlearn._features._bytes import BLOCK, classify, copy_block, copy_half_block, copy_short, list_bits, read_words
 from fastlearn._features._normalise import GLYPH_MARKER, normalise
 from fastlearn.errors import ParameterError
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _JOIN = np.uint64(0xC2B2AE3D27D4EB4F)
 _SPREAD = np.uint64(0xD6E8FEB86659FD93)
-_CHAR_NGRAM_SEED = np.uint64(0x165667B19E3779F9)
+CHAR_NGRAM_SEED = np.uint64(0x165667B19E3779F9)
 _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
 _SPARSITY = 8  # the hash table of a document's features is this many times their number
 # Character n-grams of several lengths would drown the words, so each word n-gram is then counted this many times.
 _WORD_COUNT = 3
-_ONE, _HALF = np.uint64(1), np.uint64(32)
+_ONE, _EIGHT, _HALF, _BYTE = np.uint64(1), np.uint64(8), np.uint64(32), np.uint64(0xFF)
+_LAST_LANE = np.uint64(15)
 
 
 class Rules(NamedTuple):
@@ -81,8 +82,15 @@ class Scratch(NamedTuple):
     ends: U32
     words: U64
     grams: U64
+    #: For character n-grams: the words with a space between them, and the longest n-gram that starts at each place.
+    joined: U8
+    reach: U8
     buckets: U32
-    #: An open-addressing hash table of entries' positions plus 1. An element that points into an earlier row is free.
+    #: For counting: the entry that each of the `buckets` has, and that of each repeated one.
+    places: U32
+    copies: U32
+    #: A list and a hash table of positions among the `buckets`.
+    waiting: U32
     table: U32
 
     @classmethod
@@ -92,35 +100,46 @@ class Scratch(NamedTuple):
     @classmethod
     def of_size(cls, longest: int, rules: Rules, sparsity: int) -> "Scratch":
         size = longest + 3 * BLOCK
-        features = size * (
-            (rules.ngrams + 1) * (_WORD_COUNT if rules.shorter_char_ngrams else 1) + 2 * rules.char_lengths
-        )
+        features = size * (rules.ngrams + 1 + 2 * rules.char_lengths)
+        repeats = size * (rules.ngrams + 1) * (_WORD_COUNT - 1) if rules.shorter_char_ngrams else 0
+        joined, reach = np.empty((2, size), np.uint8)
+        buckets, places, copies, waiting = np.empty((4, features), np.uint32)
         return cls(
             np.empty(size, np.uint8),
             np.empty(size, np.uint32),
             np.empty(size, np.uint32),
             np.empty(size, np.uint64),
             np.empty(size, np.uint64),
-            np.empty(features, np.uint32),
-            np.zeros(1 << min(rules.bits, (sparsity * features).bit_length()), np.uint32),
+            joined,
+            reach,
+            buckets,
+            places,
+            copies,
+            waiting,
+            np.empty(1 << min(rules.bits, (sparsity * (features + repeats)).bit_length()), np.uint32),
         )
 
 
 def count_features(texts: Texts, rules: Rules) -> Rows:
-    """A row for each document, with each bucket's count, in an order that depends on the document alone."""
+    """A row for each document, with each bucket's count, in an order that depends on the document alone.
+
+    Another order would round a saved model's scores differently, and so change its answers at a threshold.
+    """
     texts, width, parts = normalise(texts), 1 << rules.bits, []
     scratch = Scratch.for_documents(texts, rules)
-    guess = texts.n_bytes * (rules.ngrams + 3 * rules.char_lengths) // 4
+    guess = texts.n_bytes * (rules.ngrams + 1 + 2 * rules.char_lengths) // 4
     capacity = min(guess, 1 << 30) + min(scratch.buckets.size, width + 1)
     while True:
         starts = np.empty(texts.offsets.size, np.int64)
-        columns, counts = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
+        # As one block, the C library keeps this memory for the next batch. Fresh pages would add a third to the time.
+        columns, cells = np.empty((2, capacity), np.uint32)
+        counts = cells.view(np.float32)
         done = count_rows(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
         size = starts.item(done)
         parts.append(Rows(starts[: done + 1], columns[:size], counts[:size], width))
         if done == starts.size - 1:
             return stack_rows(parts)
-        texts, scratch.table[:] = texts[done:], 0
+        texts = texts[done:]
 
 
 @inlined
@@ -155,9 +174,19 @@ def _hash_words(scratch: Scratch, tokens: int) -> None:
     longest = np.uint32(0)
     for t in range(np.uint64(tokens)):
         words[t], longest = absorb(absorb(_MIX, words[t]), rests[t]), max(longest, np.uint32(ends[t] - begins[t]))
-    for t in range(tokens if longest > 16 else 0):
-        for begin in range(np.int64(begins[t]) + 16, np.int64(ends[t]), 8):
-            words[t] = absorb(words[t], read_words(text, begin, ends[t] - begin)[0])
+    # In many scripts most words are longer. They take 8 more bytes in rounds, since a loop for each ends unpredictably.
+    unfinished, count, done = scratch.buckets, np.uint64(0), 16
+    for t in range(np.uint64(tokens if longest > 16 else 0)):
+        unfinished[count] = t
+        count += np.uint64(ends[t] - begins[t] > 16)
+    while count:
+        listed, count = count, np.uint64(0)
+        for k in range(listed):
+            own = unfinished[count] = unfinished[k]
+            begin = np.int64(begins[own]) + done
+            words[own] = absorb(words[own], read_words(text, begin, ends[own] - begin)[0])
+            count += np.uint64(ends[own] - begin > 8)
+        done += 8
 
 
 @inlined
@@ -173,8 +202,8 @@ def _join(gram: Int, word: Int) -> Int:
 
 @inlined
 def is_glyph(scratch: Scratch, t: int) -> bool:
-    begin = scratch.begins[t]
-    return scratch.text[begin] >= 0x80 and scratch.text[begin - 1] == GLYPH_MARKER
+    begin = np.uint64(scratch.begins[np.uint64(t)])
+    return (scratch.text[begin] >= 0x80) & (scratch.text[begin - _ONE] == GLYPH_MARKER)
 
 
 @inlined
@@ -203,65 +232,133 @@ def _list_glyph_runs(scratch: Scratch, tokens: int, rules: Rules, size: int) -> 
     """Append each run of `ngrams + 1` glyphs (such as Chinese characters), since a glyph says less than a word."""
     run = 0
     for t in range(tokens):
-        run = run + 1 if is_glyph(scratch, t) else 0
+        run = (run + 1) * is_glyph(scratch, t)
         if run > rules.ngrams:
-            scratch.buckets[size] = glyph_run_bucket(scratch, t, rules)
+            scratch.buckets[np.uint64(size)] = glyph_run_bucket(scratch, t, rules)
             size += 1
     return size
 
 
 @inlined
-def list_char_ngrams(scratch: Scratch, t: int, rules: Rules, size: int) -> int:
-    """Append the character n-grams of a word that has a space added at each end."""
-    text, before, after = scratch.text, np.int64(scratch.begins[t]) - 1, np.int64(scratch.ends[t])
-    if after - before <= 2 or is_glyph(scratch, t):
-        return size
-    for first in range(before, after + 1):
-        if first > before and text[first] & 0xC0 == 0x80:
-            continue
-        state, characters = _CHAR_NGRAM_SEED, 0
-        for position in range(first, after + 1):
-            state = absorb(state, np.uint64(text[position] if before < position < after else 0x20))
-            if not before < position < after - 1 or text[position + 1] & 0xC0 != 0x80:
-                characters += 1
-                if characters >= rules.char_ngrams - rules.shorter_char_ngrams:
-                    scratch.buckets[size] = bucket_of(state, rules.bits)
-                    size += 1
-                if characters == rules.char_ngrams:
-                    break
-    return size
+def _joreachs(scratch: Scratch, tokens: int) -> tuple[Int, Int]:
+    """Fill `joined` with those of the tokens that have character n-grams, each between spaces. Count them, and it."""
+    joined = scratch.joined
+    words: Int = 0
+    size: Int = 1
+    joined[0] = 0x20
+    for t in range(np.uint64(tokens)):
+        begin, length = np.int64(scratch.begins[t]), np.int64(scratch.ends[t] - scratch.begins[t])
+        copy_short(scratch.text, begin, joined, size)
+        for done in range(16, length, BLOCK):
+            copy_block(scratch.text, begin + done, joined, size + done)
+        joined[np.uint64(size + length)] = 0x20
+        is_kept = (length > 1) & ~is_glyph(scratch, t)
+        words, size = words + is_kept, size + (length + 1) * is_kept
+    return words, size
 
 
 @inlined
-def _count_buckets(buckets: U32, table: U32, columns: U32, counts: F32, start: int) -> Int:
-    """Append each distinct bucket and its count from entry `start` on, and return the new end. Overwrites `buckets`.
+def _part_bytes(text: U8, later_bytes: U64) -> tuple[Int, Int]:
+    """Keep each character's first byte in `text`, and list the others as `byte | character << 8`. Count both."""
+    highest = np.uint8(0)
+    for k in range(text.size):
+        highest = np.uint8(highest | text[k])
+    if highest < 0x80:
+        return np.uint64(text.size), np.uint64(0)
+    count = np.uint64(0)
+    for k in range(np.uint64(text.size)):
+        byte = text[count] = text[k]
+        later_bytes[k - count] = np.uint64(byte) | count - _ONE << _EIGHT
+        count += np.uint64(np.int8(byte) >= -0x40)
+    return count, np.uint64(text.size) - count
 
-    A first, branch-free pass handles the buckets whose place in the table is free. A second probes for the others.
+
+@inlined
+def _list_char_ngrams(scratch: Scratch, tokens: int, rules: Rules, size: int) -> int:
+    """Append the character n-grams of the words. Each has a space added at each end.
+
+    All n-grams grow by a character at once, which takes no branch. A grid holds a row of buckets for each place.
+    This overwrites the scratch's `words`, `grams` and `waiting`.
     """
-    table_size = 64
-    while table_size < min(_SPARSITY * buckets.size, table.size):
-        table_size *= 2
-    mask, first, size, left = np.uint64(table_size - 1), np.uint64(start), np.uint64(start), np.uint64(0)
-    for k in range(buckets.size):
+    words, length = _joreachs(scratch, tokens)
+    if not words:
+        return size
+    joined, reach, later_bytes, grid = scratch.joined, scratch.reach, scratch.words, scratch.waiting
+    count, later = _part_bytes(joined[:length], later_bytes)
+    shortest, lengths = rules.char_ngrams - rules.shorter_char_ngrams, np.uint64(1 + rules.shorter_char_ngrams)
+    padded = (count | _LAST_LANE) + _ONE  # spares a short text the loops over what does not fill a vector
+    states = scratch.grams[8:]  # of the n-grams that start at each character
+    for k in range(padded):
+        states[k], reach[k] = CHAR_NGRAM_SEED, min(2, rules.char_ngrams)
+    for n in range(1, rules.char_ngrams + 1):
+        last, inner, by_last = joined[n - 1 :], joined[max(n - 2, 0) :], scratch.grams[9 - n :]
+        for k in range(padded):
+            states[k] = absorb(states[k], np.uint64(last[k]))
+        for k in range(later):
+            by_last[later_bytes[k] >> _EIGHT] = absorb(by_last[later_bytes[k] >> _EIGHT], later_bytes[k] & _BYTE)
+        for k in range(padded if n > 2 else np.uint64(0)):
+            reach[k] += (reach[k] == np.uint8(n - 1)) & (inner[k] != 0x20)
+        for k in range(count if n >= shortest else np.uint64(0)):
+            grid[k * lengths + np.uint64(n - shortest)] = bucket_of(states[k], rules.bits)
+    end: Int = size
+    for k in range(count - _ONE):
+        copy_half_block(grid, k * lengths, scratch.buckets, end)
+        end += max(reach[k] + 1 - shortest, 0)
+    for _ in range(words if shortest == 1 else 0):  # each word's last space
+        scratch.buckets[end] = grid[0]
+        end += 1
+    return end
+
+
+@inlined
+def _mask_for(count: Int, table: U32) -> Int:
+    """For the part of the hash table that so many buckets take."""
+    cells = 64
+    while cells < min(_SPARSITY * count, table.size):
+        cells *= 2
+    return np.uint32(cells - 1)
+
+
+@inlined
+def _count_buckets(scratch: Scratch, size: Int, mask: Int, columns: U32, counts: F32, start: Int) -> Int:
+    """Append each distinct bucket and its count from entry `start` on, and return the new end. Fills `places`.
+
+    The earliest bucket that wants a cell of the table gets it. That settles nearly all, with no table to clear, in
+    loops that take no branch and never read what they have just written. The others come last, and are probed for.
+    """
+    buckets, table, places = scratch.buckets, scratch.table, scratch.places
+    waiting, copies, end, left = scratch.waiting, scratch.copies, np.uint64(start), np.uint64(0)
+    for back in range(size - 1, -1, -1):
+        table[buckets[np.uint64(back)] & mask] = back
+    for k in range(np.uint64(size)):
         bucket = buckets[k]
-        known = np.uint64(table[bucket & mask])
-        table[bucket & mask] = min(known - _ONE - first, size - first) + first + _ONE  # wraps round if it is free
-        columns[size] = buckets[left] = bucket
-        size += np.uint64(known <= first)
-        left += np.uint64(known > first)
-    ones = counts[start : np.int64(size)]
-    for k in range(ones.size):
-        ones[k] = 1
-    for bucket in buckets[: np.int64(left)]:
-        index = bucket & mask
-        while table[index] > first and columns[table[index] - _ONE] != bucket:
-            index = (index + _ONE) & mask
-        if table[index] > first:
-            counts[table[index] - _ONE] += np.float32(1)
-        else:
-            columns[size], counts[size], table[index] = bucket, 1, size + _ONE
-            size += _ONE
-    return np.int64(size)
+        is_first = np.uint64(table[bucket & mask] == k)
+        columns[end], places[k], waiting[k + np.uint64(start) - end] = bucket, end, k
+        end += is_first
+    for k in range(np.uint64(start), end):
+        counts[k] = 1
+    others = np.uint64(size + start) - end
+    for k in range(others):
+        own = waiting[left] = waiting[k]
+        first = table[buckets[own] & mask]
+        places[own] = copies[k - left] = places[first]
+        left += np.uint64(buckets[first] != buckets[own])
+    for k in range(others - left):
+        counts[copies[k]] += np.float32(1)
+    mask = _mask_for(np.int64(left), table)
+    for k in range(mask + _ONE if left else np.uint64(0)):
+        table[k] = 0  # it now holds entries, and none of these is the first
+    for k in range(left):
+        bucket = buckets[waiting[k]]
+        cell = np.uint64(bucket & mask)
+        while table[cell] and columns[table[cell]] != bucket:
+            cell = cell + _ONE & mask
+        if not table[cell]:
+            table[cell], columns[end], counts[end] = end, bucket, 0
+            end += _ONE
+        places[waiting[k]] = table[cell]
+        counts[table[cell]] += np.float32(1)
+    return np.int64(end)
 
 
 @kernel(trusts=True)
@@ -272,19 +369,17 @@ def count_rows(
     starts[0] = 0
     for i in range(offsets.size - 1):
         tokens = split(data, offsets[i], offsets[i + 1], scratch)
-        size = list_ngrams(scratch, tokens, rules)
-        highest = np.uint8(0)
+        of_words, has_glyphs = list_ngrams(scratch, tokens, rules), np.uint8(0)
         for k in range(offsets[i + 1] - offsets[i]):
-            highest = np.uint8(highest | scratch.text[k])
-        if highest >= 0x80:
-            size = _list_glyph_runs(scratch, tokens, rules, size)
-        if rules.shorter_char_ngrams:
-            for k in range(size, _WORD_COUNT * size):
-                scratch.buckets[k] = scratch.buckets[k - size]
-            size *= _WORD_COUNT
-        for t in range(tokens if rules.char_ngrams else 0):
-            size = list_char_ngrams(scratch, t, rules, size)
+            has_glyphs = np.uint8(has_glyphs | (scratch.text[k] == GLYPH_MARKER))
+        if has_glyphs:
+            of_words = _list_glyph_runs(scratch, tokens, rules, of_words)
+        size = _list_char_ngrams(scratch, tokens, rules, of_words) if rules.char_ngrams else of_words
         if starts[i] + min(size, 1 << rules.bits) >= columns.size:
             return i
-        starts[i + 1] = _count_buckets(scratch.buckets[:size], scratch.table, columns, counts, starts[i])
+        repeated = of_words if rules.shorter_char_ngrams else 0
+        mask = _mask_for(size + (_WORD_COUNT - 1) * repeated, scratch.table)
+        starts[i + 1] = _count_buckets(scratch, size, mask, columns, counts, starts[i])
+        for k in range(repeated):
+            counts[scratch.places[k]] += np.float32(_WORD_COUNT - 1)
     return offsets.size - 1

@@ -147,6 +147,18 @@ def test_any_bytes_give_the_same_row_alone_and_among_others(documents, rules):
     assert together == [features(Texts.from_bytes([document]), rules)[0] for document in documents]
 
 
+@pytest.mark.parametrize("stray", [b"\x80", b"\xe5\x85", b"\xff", b"\xf0\x9f\x91", b"\x80" * 70])
+def test_stray_bytes_are_spaces_wherever_they_fall_in_a_block(stray):
+    texts = [b"x" * n + before.encode() + stray + "Ж免".encode() for n in range(50, 70) for before in ("", "ж", "👍")]
+    rules = Rules.checked(2, (1, 3), 22)
+    assert features(Texts.from_bytes(texts), rules) == [slow_features(t.decode(errors="replace"), rules) for t in texts]
+
+
+@given(documents, rules)
+def test_every_feature_is_found_again_in_its_text(text, rules):
+    assert set(find_spans(as_texts([text]), rules).buckets.tolist()) == set(features([text], rules)[0])
+
+
 def test_text_that_expands_or_is_all_tokens_outgrows_the_first_guess():
     texts = ["ﷺ" * 3000, *(" ".join(f"{chr(97 + n % 26)}!{n % 10}" for n in range(k, k + 40)) for k in range(400))]
     assert features(texts) == [features([text])[0] for text in texts]
