@@ -49,7 +49,8 @@ class ClusterRunner:
         sample = exchange(self._pool, self._shared, self._readers, [bins])[0]
         self.learner, counts = self._step(steps.measure, sample), []
         if self._plan.counts_features:
-            counts = self._pool.reduce(_add, self._on_each(steps.count_features, ALL_BINS))
+            bins = ALL_BINS[: math.ceil(KEY_BINS * self._plan.counted_share)]
+            counts = self._pool.reduce(_add, self._on_each(steps.count_features, bins))
         self.learner = self._step(steps.prepare, sample, counts)
 
     def learn(self, number: int, all_rows: bool) -> None:

@@ -6,6 +6,7 @@ from fastlearn._cluster import _steps as steps
 from fastlearn._cluster._exchange import Parcel, exchange, own_rows, received_rows
 from fastlearn._cluster._grading import graded
 from fastlearn._cluster._partitions import Job, Shared, finish, read_stats, share_space, summarise
+from fastlearn._cluster._piloting import settled, train_on_first, useful_columns
 from fastlearn._cluster._pool import Cluster, Future, WorkerPool
 from fastlearn._cluster._rounds import ClusterRunner
 from fastlearn._cluster._shards import cut, deal, shareable
@@ -14,18 +15,26 @@ from fastlearn._data import KEY_BINS, DataStats
 from fastlearn._inference import Predictor
 from fastlearn._learning import Learner, Plan, Schedule, run_passes
 from fastlearn._read import Files
-from fastlearn._training import CorpusStats, Settings, warn_if_useless
+from fastlearn._training import CorpusStats, Settings, recorded, warn_if_useless
+from fastlearn.errors import ParameterError
 
 _BYTES_A_ROW = 80
 _PARCEL_BYTES = 8  # for an entry, at most
 
 
 def train_on_cluster(cluster: Cluster, files: Files, settings: Settings) -> Predictor:
-    merging, files = settings.new_learner(on_cluster=True).merging, shareable(files)
+    if len(settings.members) > 1:
+        raise ParameterError(f"The mean {settings.model} cannot scale out. Train it on one machine.")
+    settings.new_learner(on_cluster=True)
+    files = shareable(files)
     settings = replace(settings, budget=settings.budget.for_cluster())
     with cluster.connect() as pool:
-        files = cut(graded(files, pool), pool)
+        files = cut(useful_columns(pool, graded(files, pool), settings), pool)
         partitions = deal(files, pool.partitions, in_order=False)
+        settings = settled(pool, Job(settings, files, partitions))
+        if settings.most_rows:
+            return train_on_first(pool, Job(settings, files, partitions))
+        merging = settings.new_learner().merging
         job, readers = pool.send(Job(settings, files, partitions)), range(len(partitions))
         stats = pool.reduce(CorpusStats.merged, pool.each(read_stats, [(job, k) for k in readers], files.size))
         shared = pool.run(0, share_space, job, stats, pool.partitions)
@@ -44,7 +53,7 @@ def train_on_cluster(cluster: Cluster, files: Files, settings: Settings) -> Pred
             learner = runner.learner
         predictor = pool.result(pool.submit(0, finish, shared, stats, learner))
     warn_if_useless(predictor)
-    return predictor
+    return recorded(predictor, settings)
 
 
 def _plan(shared: Shared) -> tuple[DataStats, Plan]:

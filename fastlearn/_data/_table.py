@@ -109,6 +109,13 @@ class Table:
         first = sum(other.size for other in before)
         return slice(first, first + own.size) if own.size else sum(other.role == own.role for other in before)
 
+    def with_columns(self, wanted: Sequence[int]) -> "Table":
+        """The table of these rising columns alone."""
+        texts, spans = ([self.place(c) for c in wanted if self.columns[c].role == role] for role in ROLES[:2])
+        numbers = [self.numbers[:, :0], *(self.numbers[:, self.place(c)] for c in wanted if self.columns[c].size)]
+        columns, cells = tuple(self.columns[c] for c in wanted), np.ascontiguousarray(self.spans[:, spans])
+        return Table(columns, tuple(self.texts[k] for k in texts), np.hstack(numbers), cells, self.data)
+
     def categories(self, spans: NDArray[np.int64]) -> Texts:
         """The cells that some of the `spans` stand for."""
         starts = spans.ravel() >> _LENGTH_BITS

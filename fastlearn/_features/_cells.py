@@ -79,6 +79,11 @@ class CellFeatures:
         return bool(self.pairs) and not self.n_classes
 
     @property
+    def wants_rarities(self) -> bool:
+        """They need every row to be counted."""
+        return self.has_pairs and self._n_fields <= plan.FEW_FIELDS
+
+    @property
     def crosses(self) -> bool:
         return self.has_pairs or self._statistics_of_pairs
 
@@ -167,8 +172,7 @@ class CellFeatures:
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         documents = self.vocabulary.frequencies.documents
-        is_small = self._n_fields <= plan.FEW_FIELDS and documents * self._n_fields <= plan.MOST_WITH_RARITIES
-        self._settle(idf=True, rarities=among is None and self.has_pairs and is_small)
+        self._settle(idf=True, rarities=among is None and self.wants_rarities)
         least = int(_COMMON * documents) if self.n_classes else least_documents if documents >= 1000 else 1
         buckets = None if among is None else self._buckets_of(among)
         return self.vocabulary.admit(buckets, most and max(most - self.fixed_slots, 1), max(least, 1))

@@ -19,14 +19,10 @@ from fastlearn._features._weighting import Weighting
 class FeatureSettings(NamedTuple):
     rules: Rules
     weighting: Weighting
-    #: Whether the input decides on character n-grams, in place of `rules`.
-    auto_char_ngrams: bool
     keep_names: bool
     #: How a table's numbers and categories are encoded, and whether the categories are crossed.
     style: str = "scaled"
     pairs: bool | None = None
-    #: Which of a table's texts are categories as well. None leaves that to its first rows.
-    recurring: tuple[int, ...] | None = None
 
 
 class FeatureExtractor(ABC):
@@ -86,6 +82,10 @@ class FeatureExtractor(ABC):
     @abstractmethod
     def fresh(self, observed: bool) -> "FeatureExtractor":
         """An extractor with these settings and no slots. It shares what this one has `observed`, or starts empty."""
+
+    def styled(self, settings: FeatureSettings) -> "FeatureExtractor":
+        """A `fresh` one that shares what was observed, with the weighting and the style of other settings."""
+        return self.fresh(observed=True)
 
     def wanted_width(self, among: Rows | None) -> int:
         """About the `width` that `select` would leave without a limit."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Section
-from fastlearn._data import ROLES, Examples, Inputs, Rows, Table, TableColumn, Texts
+from fastlearn._data import ROLES, Examples, Inputs, Rows, Table, TableColumn
 from fastlearn._features._cell_names import bucket_names, column_names, slot_names
 from fastlearn._features._cells import MOST_CROSSED, CellFeatures
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
@@ -47,9 +47,8 @@ class TableFeatures(FeatureExtractor):
 
     @classmethod
     def start(cls, settings: FeatureSettings, inputs: Iterator[Table]) -> "TableFeatures":
-        inputs, ahead = itertools.tee(inputs)
-        recurring = recurring_texts(ahead) if settings.recurring is None else settings.recurring
         first = next(inputs)
+        recurring = recurring_texts(itertools.chain([first], inputs))
         if settings.pairs:
             recurring = recurring[: max(MOST_CROSSED - first.spans.shape[1], 0)]
         cells = CellFeatures(widened(first.columns, recurring), settings.style, settings.pairs, settings.rules.bits)
@@ -60,8 +59,7 @@ class TableFeatures(FeatureExtractor):
             )
         bits = max(settings.rules.bits - max((len(first.texts) - 1).bit_length() - 1, 0), 8)  # to bound the memory
         own = settings._replace(rules=settings.rules._replace(bits=bits), keep_names=False)
-        texts = [TextFeatures.start(own, _all_texts(itertools.chain([first], inputs)))] if first.texts else []
-        texts += [texts[0].fresh(observed=False) for _ in first.texts[1:]]
+        texts = [TextFeatures.start(own, iter([column])) for column in first.texts]
         return cls(cells, texts, TableNames() if settings.keep_names else None, recurring)
 
     @property
@@ -138,6 +136,11 @@ class TableFeatures(FeatureExtractor):
         texts = [part.fresh(observed) for part in self._texts]
         return TableFeatures(self._cells.fresh(observed), texts, copy.copy(self.names), self.recurring)
 
+    def styled(self, settings: FeatureSettings) -> "TableFeatures":
+        cells, texts = self._cells.fresh(observed=True), [part.styled(settings) for part in self._texts]
+        cells.style = settings.style
+        return TableFeatures(cells, texts, copy.copy(self.names), self.recurring)
+
     def _wanted(self, among: Rows | None) -> Iterator[tuple[Any, Rows | None, int]]:
         """Each part, with its share of the rows and the width that it wants."""
         shares = [None] * len(self._parts) if among is None else self._apart(among)
@@ -161,7 +164,8 @@ class TableFeatures(FeatureExtractor):
 
     def fills(self, growth: float, most: int) -> bool:
         bits = [part.bits for part in self._parts]
-        return plan.fills_buckets(sum(1 << own for own in bits), self.wanted_width(None), growth, most)
+        buckets, seen = sum(1 << own for own in bits), self.wanted_width(None)
+        return not self._cells.wants_rarities and plan.fills_buckets(buckets, seen, growth, most)
 
     def select_all(self) -> None:
         for part in self._parts:
@@ -330,13 +334,3 @@ def _restore_column(state: Section, file_bytes: int) -> TableColumn:
     least = int(role not in ("text", "category"))
     size = state.integer("size", least, file_bytes if role == "vector" else least)
     return TableColumn(state.value("name", str), role, size)
-
-
-def _all_texts(tables: Iterator[Table]) -> Iterator[Texts]:
-    """The texts, for choosing the token rules. A large table ends them with one that counts as long."""
-    size = 0
-    for table in tables:
-        yield from table.texts
-        if (size := size + table.n_bytes) > plan.SMALL_TABLE:
-            yield Texts(np.zeros(0, np.uint8), np.array([0, size]))
-            return

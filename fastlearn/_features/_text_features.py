@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Section
 from fastlearn._data import Inputs, Rows, Texts
-from fastlearn._features._auto_rules import with_char_ngrams
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn._features._frequencies import Frequencies
 from fastlearn._features._messages import count_message
@@ -38,9 +37,8 @@ class TextFeatures(FeatureExtractor):
 
     @classmethod
     def start(cls, settings: FeatureSettings, inputs: Iterator[Texts]) -> "TextFeatures":
-        rules = with_char_ngrams(settings.rules, inputs) if settings.auto_char_ngrams else settings.rules
         names = FeatureNames() if settings.keep_names else None
-        return cls(rules, settings.weighting, Vocabulary(Frequencies(rules.bits)), names)
+        return cls(settings.rules, settings.weighting, Vocabulary(Frequencies(settings.rules.bits)), names)
 
     @property
     def width(self) -> int:
@@ -79,6 +77,9 @@ class TextFeatures(FeatureExtractor):
     def fresh(self, observed: bool) -> "TextFeatures":
         frequencies = self.frequencies if observed else Frequencies(self.rules.bits)
         return TextFeatures(self.rules, self._weighting, Vocabulary(frequencies), copy.copy(self.names))
+
+    def styled(self, settings: FeatureSettings) -> "TextFeatures":
+        return TextFeatures(self.rules, settings.weighting, Vocabulary(self.frequencies), copy.copy(self.names))
 
     def wanted_width(self, among: Rows | None) -> int:
         return int(np.count_nonzero(self.frequencies.table)) if among is None else self.width + among.nnz // 2

@@ -45,6 +45,8 @@ class Predictor:
     curve: list[tuple[int, float]] = field(default_factory=list)
     #: Whether validation rows had been learned before. They still calibrate well, but their scores are too good.
     has_replayed: bool = False
+    #: The name of the model that was trained, for a `Model` that left it to the pilot.
+    chosen: str | None = None
     #: Whether training has said that the table is full. It is not saved.
     is_full: bool = False
     #: The classes that `_index` last saw, and what it gave.
@@ -152,7 +154,9 @@ class Predictor:
 
     def validation(self) -> dict[str, Any] | None:
         """The scores on the validation rows, beside the accuracy of always answering the largest class."""
-        calibration = self.learner.calibration
+        calibration, plan = self.learner.calibration, self.learner.plan
+        if not (calibration or self.grades) and plan:
+            return plan.pilot.get("validation")
         if self.has_replayed or self.grades or not calibration or not (scores := calibration.quality()):
             return None
         baseline = round(float(self.validated_priors.max()), 10)
@@ -335,6 +339,7 @@ class Predictor:
             "layout": self.layout,
             "curve": np.array(self.curve, np.float64).reshape(-1, 2),
             "rows": self.rows,
+            "chosen": self.chosen,
             "replayed": self.has_replayed or None,
             "total_weight": self.total_weight,
         }
@@ -363,7 +368,8 @@ class Predictor:
         except (KeyError, TypeError, ValueError):
             state.refuse("has no valid grades")
         curve = [(int(x), y) for x, y in state.array("curve", np.float64, (None, 2), low=0).tolist()]
-        return cls(features, learner, decision, layout, rows, total_weight, curve, "replayed" in state)
+        chosen = state.value("chosen", str) if "chosen" in state else None
+        return cls(features, learner, decision, layout, rows, total_weight, curve, "replayed" in state, chosen)
 
 
 def mean_of(predictors: Sequence[Predictor]) -> Predictor:

@@ -1,5 +1,6 @@
 """The training loop, which one machine and a cluster both run: passes, early stopping and calibration."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
@@ -71,8 +72,16 @@ class LocalRunner:
     def prepare(self) -> None:
         learner, data = self._learner, self._data
         learner.measure(data, data)
-        counts = learner.count_features(self._schedule.training_rows()) if self._plan.counts_features else []
+        counts = learner.count_features(self._counted_rows()) if self._plan.counts_features else []
         learner.prepare(data, data, counts)
+
+    def _counted_rows(self) -> Iterator[Visit]:
+        """This pass may end early, so it gathers no validation rows."""
+        left = math.ceil(self._plan.counted_share * self._data.n_rows)
+        for examples, order in Schedule(self._data, self._plan).training_rows():
+            yield examples, order[:left]
+            if (left := left - len(order)) <= 0:
+                return
 
     def learn(self, number: int, all_rows: bool) -> None:
         schedule = self._schedule

@@ -1,6 +1,6 @@
 """What a training run will do, settled once from the data's statistics and the settings.
 
-Every threshold at which the data changes what is learned stands here, with its reason.
+Every threshold at which the data changes how a model learns stands here, with its reason. The pilot chooses the model.
 """
 
 import copy
@@ -18,12 +18,10 @@ from fastlearn._data import DataStats, Split
 from fastlearn._scores import SAMPLE_ROWS
 from fastlearn._system import Budget
 
-# Features. Character n-grams multiply the work, and pay where words are too few: in a small input of short documents.
-SMALL_TEXT, SHORT_DOCUMENT = 16_000_000, 1000  # bytes
-SMALL_TABLE = 64_000_000  # bytes; a larger one gets no character n-grams, however little of it is text
+# Features.
 MANY_DOCUMENTS = 1000  # with fewer, trees may split on a feature that only one has
-# Rarities double a row. They pay with pairs, most of which are rare, in a table of few columns and not many rows.
-FEW_FIELDS, MOST_WITH_RARITIES = 120, 1 << 25
+# Rarities double a row. They pay with pairs, most of which are rare, in a table of few columns.
+FEW_FIELDS = 120
 MOST_STATISTICS = 256  # label statistics in a row, one for each category and class; more would fill the memory
 COUNTED_WINDOWS = 8  # of a large file; IDF from more changes no accuracy, and counting all takes a tenth of the time
 _HEAPS_EXPONENT = 0.7  # by Heaps' law, the number of distinct n-grams grows as a power of the text's length
@@ -47,7 +45,10 @@ _MANY_LABELS = 1000  # among so many, a rare label is told from its rivals only 
 _SHORT_RUN, _LEAST_STEP = 50_000, 0.45  # rows; a longer run can afford smaller steps, which leave less noise
 _FEWEST_TO_STOP_EARLY = 50  # validation rows
 _ROWS_A_FEATURE = 5  # with more, rows cannot be learned by heart, and a rise in the loss is only noise
-_MOST_TO_EMPHASISE = 1 << 26  # entries; on more, the extra pass costs more than it gains
+# Counting features before they are learned takes a pass, and gains less the more rows there are. By default it fades
+# out between so many entries and twice as many, where doubling the rows gains more than it did.
+_ALL_COUNTED = 1 << 26
+_FADING = ("emphasis", "blend")
 
 # Validation rows.
 _MOST_HELD_OUT = 1 / 8  # of any class, so that the model that is calibrated is close to the final one
@@ -77,7 +78,7 @@ class Needs(NamedTuple):
     validation: str | None = None
     #: Whether a rare class's scores may be shifted.
     shifts: bool = False
-    #: Whether it counts features in its training rows before it learns them: always, or where that is cheap.
+    #: Whether it counts features in its training rows before it learns them: always, or if there is room.
     counts: bool = False
     would_count: bool = False
     #: The bytes for each feature in lists, or 0 if it has only dense tables, and how many such tables those are.
@@ -121,10 +122,14 @@ class Plan:
     validation_rows: int = 0
     #: How many validation rows are never learned, so that the finished model's shifts can be fitted.
     reserved_rows: int = 0
+    #: What the pilot tried and chose, if there was one.
+    pilot: Mapping[str, Any] = field(default_factory=dict)
 
     # The fields from here on say how the plan is carried out, and are not saved.
     needs: Needs = field(default_factory=Needs)
     normalised: bool = False
+    #: The share of the rows in which features are counted.
+    counted_share: float = 1.0
     split: Split | None = None
     reserved: Split | None = None
     #: Which classes are shifted, if the shifts are fitted anew.
@@ -149,6 +154,7 @@ class Plan:
             **{
                 name: state.value(name, str | None if usual is None else type(usual))
                 for name, usual in cls().dump().items()
+                if name in state or name != "pilot"
             }
         )
 
@@ -163,18 +169,23 @@ def make_plan(
     copies: int = 1,
     features: Mapping[str, Any] | None = None,
     cases: Mapping[str, Mapping[str, Any]] | None = None,
+    may_fade: bool = False,
 ) -> Plan:
     """The learner's plan for a whole training set, or for a `stream` from this batch on.
 
     `data` has the width that it would have if every feature got a slot. Without a `budget`, the learner is an
     estimator on its own. `cases` has settings for some kinds of data, as `_cases_of` names them. A dense table
-    takes so many `weight_bytes` for each feature and output.
+    takes so many `weight_bytes` for each feature and output. Counting `may_fade` unless the user asked for it.
     """
     former = learner.plan or Plan()
     chosen = {
         name: value for case in _cases_of(data, features or {}) for name, value in (cases or {}).get(case, {}).items()
     }
-    needs: Needs = learner.needs(copy.copy(learner.settings).set_params(**chosen))
+    settings = copy.copy(learner.settings).set_params(**chosen)
+    share = min(max(2 * _ALL_COUNTED / max(data.nnz, 1) - 1, 0), 1) if may_fade and not stream else 1.0
+    if share < 1:
+        chosen |= {name: round(share * value, 3) for name in _FADING if (value := getattr(settings, name, 0))}
+    needs: Needs = learner.needs(settings.set_params(**chosen))
     table_bytes = (budget or Budget.of(None, 1)).table
     storage = _storage(data, needs, table_bytes, stream or copies > 1)
     run = (
@@ -185,6 +196,8 @@ def make_plan(
     described: dict[str, Any] = {
         "features": {**former.features, **(features or {})},
         "settings": {**former.settings, **chosen},
+        "pilot": former.pilot,
+        "counted_share": 1.0 if needs.counts else share,
     }
     outputs = len(data.class_totals) if len(data.class_totals) > 2 or data.multi_label else 1
     most = budget and budget.most_features(needs.list_bytes if storage["lists"] else weight_bytes * outputs)
@@ -237,14 +250,14 @@ def _passes(data: DataStats, needs: Needs, lists: bool, table_bytes: int, copies
     held_out = validation.get("validation_rows", 0)
     can_tell = held_out >= _FEWEST_TO_STOP_EARLY and data.width * _ROWS_A_FEATURE >= data.n_rows - held_out
     may_stop = needs.stops_early and needs.shuffle and is_new and not needs.passes and not data.multi_label
-    is_cheap = data.nnz <= _MOST_TO_EMPHASISE and (not lists or 4 * data.width * classes <= table_bytes)
+    has_room = not lists or 4 * data.width * classes <= table_bytes  # among so many classes, counts gain nothing
     return validation | {
         "passes": passes,
         "first_passes": first_passes,
         "early_stopping": may_stop and can_tell and first_passes > 1,
         "shuffle": bool(needs.shuffle),
         "step_factor": step_factor(math.ceil(passes * data.n_rows / copies) + needs.rows_learned),
-        "counts_features": needs.counts or (needs.would_count and is_new and is_cheap),
+        "counts_features": needs.counts or (needs.would_count and is_new and has_room),
         "short_lists": twice and passes > 1,
     }
 

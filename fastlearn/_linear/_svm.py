@@ -63,9 +63,11 @@ class LinearSVM(OnlineLinear):
     random_state: Any = 0
     n_jobs: int | None = None
     initial_accumulator: float | None = None
+    blend: float = 0.0
 
     def _check_params(self) -> None:
         super()._check_params()
+        check_number("blend", self.blend, 0, 1)
         check_choice("loss", self.loss, _STEPS)
         check_penalty(self)
         check_number("learning_rate", self.learning_rate, 1e-12, LARGEST_SETTING, optional=True)
@@ -74,7 +76,9 @@ class LinearSVM(OnlineLinear):
         check_number("emphasis", self.emphasis, 0, 1)
 
     def _idle_settings(self) -> dict[str, str]:
-        return super()._idle_settings() | idle_penalty_settings(self, "LinearSVC")
+        idle = super()._idle_settings() | idle_penalty_settings(self, "LinearSVC")
+        may_blend = self.emphasis and "emphasis" not in idle and not (self.l1 or self.l2 or self.C)
+        return idle if may_blend else idle | {"blend": "has an effect only where emphasis does, with no penalty."}
 
     @property
     def _usual_scale(self) -> float:  # type: ignore[override]

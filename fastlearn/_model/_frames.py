@@ -2,29 +2,57 @@
 
 import contextlib
 import json
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlearn._data import Inputs, Rows, as_arrow, as_texts, is_frame, is_records, is_sparse
+from fastlearn._data import Batch, Inputs, Rows, as_arrow, as_texts, is_frame, is_records, is_sparse
 from fastlearn._inference import Predictor
-from fastlearn._labels import as_inputs
+from fastlearn._labels import Grades, as_batch, as_inputs
 from fastlearn._learning import wrong_width
+from fastlearn._model._grading import graded_batch
 from fastlearn._reading import FRAME_OPTIONS
 from fastlearn.errors import DataError, ParameterError
+
+if TYPE_CHECKING:
+    from fastlearn._training import Settings
 
 Layout = dict[str, Any]
 
 
-def first_inputs(data: Any, reading: dict[str, Any]) -> tuple[Inputs, Layout]:
-    """A new model's inputs, and what it is to remember of their columns."""
+def first_inputs(data: Any) -> tuple[Inputs, Layout]:
+    """A stream's first inputs, and what it is to remember of their columns, all of which it learns from."""
+    return _read(as_arrow(data), {"features": "auto"}) if is_frame(data) or is_records(data) else (as_inputs(data), {})
+
+
+def first_batch(
+    data: Any, labels: Any, weights: Any, reading: dict[str, Any], settings: "Settings", grades: bool
+) -> tuple[Batch, Layout]:
+    """A new model's rows, and what it is to remember of them. A frame's columns are chosen as a file's are."""
     for name in reading.keys() - FRAME_OPTIONS:
         raise ParameterError(f"fit has no option {name!r}. For a DataFrame it has {', '.join(FRAME_OPTIONS)}.")
+    labels = list(labels) if isinstance(labels, Iterator) else labels
+
+    def labelled(inputs: Inputs, layout: Layout) -> tuple[Batch, Layout]:
+        lists = settings.multi_label is not False
+        batch = as_batch(inputs, labels, weights, printed_lists=lists, grades=Grades() if grades else None)
+        batch, classes = graded_batch(batch) if grades else (batch, {})
+        return batch, layout | classes
+
     if not (is_frame(data) or is_records(data)):
         if reading:
             raise ParameterError(f"{min(reading)} is an option for the columns of a file or a DataFrame.")
-        return as_inputs(data), {}
-    return _read(as_arrow(data), {"features": "auto", **reading})
+        inputs = as_inputs(data)
+        return labelled(inputs, {"matrix_width": inputs.width} if isinstance(inputs, Rows) else {})
+    from fastlearn._read import Files
+    from fastlearn._training import with_useful_columns
+
+    if any(reading.get(role) is not None for role in ("text", "categorical", "numeric")):
+        reading = {"features": "auto", **reading}  # a role is given to one column among those that were passed
+    files = Files.of(as_arrow(data), reading, {"labels_apart": True}, labelled=False)
+    files = with_useful_columns(files, settings, lambda batches: labelled(_joined(batches), {})[0].parts())
+    return labelled(_joined(reader := files.open(threads=1)), reader.layout)
 
 
 def later_inputs(predictor: Predictor, data: Any, any_width: bool = False) -> Inputs:
@@ -85,5 +113,9 @@ def _read(table: Any, reading: dict[str, Any], like: Layout | None = None) -> tu
     from fastlearn._read import Files
 
     reader = Files.of(table, reading, like, labelled=False).open(threads=1)
-    parts = [batch.inputs for batch in reader]
-    return parts[0].joined(parts[1:]) if parts else as_texts([]), reader.layout
+    return _joined(reader), reader.layout
+
+
+def _joined(batches: Iterable[Batch]) -> Inputs:
+    parts = [batch.inputs for batch in batches]
+    return parts[0].joined(parts[1:]) if parts else as_texts([])

@@ -45,8 +45,8 @@ def train(
     >>> model.predict(["a prize"]).tolist()
     ['spam']
     """
-    from fastlearn._read import Files, Unchanged
-    from fastlearn._training import LARGE_INPUT, train_afresh, train_with_checkpoints
+    from fastlearn._read import Files, Unchanged, stored
+    from fastlearn._training import LARGE_INPUT, train_afresh, train_with_checkpoints, with_useful_columns
 
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     cluster = take_cluster(options, (set or {}).get("threads", options.get("threads")))
@@ -80,7 +80,9 @@ def train(
         elif saves:
             predictor = train_with_checkpoints(files, settings, saves)
         else:
-            predictor, scores = train_afresh(files.open(settings.budget.threads), settings, holdout or 0.0)
+            with stored(files.sources) as sources:  # the pilot may read them again
+                files = with_useful_columns(replace(files, sources=sources), settings)
+                predictor, scores = train_afresh(files.open(settings.budget.threads), settings, holdout or 0.0)
     predictor.find_names()
     return fitted(model, predictor, scores, output)
 

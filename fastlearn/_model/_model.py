@@ -26,9 +26,9 @@ from fastlearn._base import (
     writes,
 )
 from fastlearn._catalog import __version__, estimator_class
-from fastlearn._data import Batch, Rows
+from fastlearn._data import Batch
 from fastlearn._features import Rules
-from fastlearn._labels import Grades, as_batch
+from fastlearn._labels import as_batch
 from fastlearn._learning import Classifier
 from fastlearn._model._comparison import Candidate, summaries_of
 from fastlearn._model._files import (
@@ -41,8 +41,8 @@ from fastlearn._model._files import (
     saved_size,
     take_cluster,
 )
-from fastlearn._model._frames import first_inputs, later_inputs, one_row
-from fastlearn._model._grading import graded_batch, refuse_new_stream
+from fastlearn._model._frames import first_batch, first_inputs, later_inputs, one_row
+from fastlearn._model._grading import refuse_new_stream
 from fastlearn._system import Budget, FilePath, parse_size, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.metrics import Evaluation
@@ -58,9 +58,9 @@ if TYPE_CHECKING:
 class Model(Estimator):
     """A classifier of documents, or of the rows of a table or a matrix.
 
-    `model` is svm, logistic, pegasos, nb, nbsvm, tree, forest or boost, or any fastlearn classifier; `params` are
-    settings for it, and any other keyword is added to them. Whatever is None is chosen from the data or the machine.
-    See docs/python.md for the rest.
+    `model` is auto, which lets a pilot choose; svm, logistic, pegasos, nb, nbsvm, tree, forest or boost; a mean such as
+    "svm+boost"; or any fastlearn classifier. `params` are settings for it, and any other keyword is added to them.
+    Whatever is None is chosen from the data or the machine. See docs/python.md for the rest.
 
     >>> model = Model().fit(["win a free prize", "lunch at noon?"], ["spam", "ham"])
     >>> model.predict(["a prize for you"]).tolist()
@@ -69,7 +69,7 @@ class Model(Estimator):
 
     _path = ""  # the file that it was loaded from, which a report or a compact copy must not replace
 
-    model: str | Classifier = "svm"
+    model: str | Classifier = "auto"
     _: KW_ONLY
     ngrams: int = 2
     char_ngrams: int | tuple[int, int] | None = None
@@ -86,7 +86,7 @@ class Model(Estimator):
 
     if TYPE_CHECKING:
 
-        def __init__(self, model: str | Classifier = "svm", **settings: Any) -> None: ...
+        def __init__(self, model: str | Classifier = "auto", **settings: Any) -> None: ...
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The settings; with `deep`, also those in `params`, and an estimator's as `model__name`."""
@@ -122,14 +122,8 @@ class Model(Estimator):
         """
         from fastlearn._training import train_afresh
 
-        settings, (inputs, layout) = self._settings(), first_inputs(inputs, columns)
-        grades = Grades() if self.grades else None
-        batch = as_batch(inputs, labels, sample_weight, printed_lists=self.multi_label is not False, grades=grades)
-        if grades:
-            batch, classes = graded_batch(batch)
-            layout |= classes
-        if isinstance(inputs, Rows):
-            layout["matrix_width"] = inputs.width
+        settings = self._settings()
+        batch, layout = first_batch(inputs, labels, sample_weight, columns, settings, self.grades)
         return self._become(replace(train_afresh(batch.parts(), settings)[0], layout=layout))
 
     @writes
@@ -149,8 +143,8 @@ class Model(Estimator):
         if not stream:
             from fastlearn._training import Steps
 
-            stream = Steps(self._settings())
-        inputs, layout = (inputs, None) if predictor else first_inputs(inputs, {})
+            stream = Steps(self._later_settings())
+        inputs, layout = (inputs, None) if predictor else first_inputs(inputs)
         learned = stream.learn_batch(predictor, self._batch(inputs, labels, sample_weight, True), layout=layout)
         learned.layout.pop("matrix_width", None)
         if learned is not predictor or self._holdout or self.tuning_:
@@ -180,7 +174,8 @@ class Model(Estimator):
         def files(given: Any) -> Files:
             return replace(self._open(given, reading, output), like={**self._state.schema, "weighted": True})
 
-        settings, new, old = self._settings(), files(data), None if replay is None or replay is False else files(replay)
+        settings = self._later_settings()
+        new, old = files(data), None if replay is None or replay is False else files(replay)
         saves = checkpoints(checkpoint_every, output, lambda state: copy.copy(self)._become(state)._saved(output))
         predictor = self._state if in_place else self._copy_of_state()
         train_more(predictor, new, old, settings, replay is False, saves)
@@ -389,6 +384,8 @@ class Model(Estimator):
 
     @property
     def _name(self) -> str:
+        if self.model == "auto":
+            return (self._predictor.chosen if "_predictor" in self.__dict__ else None) or "svm"
         return self.model if isinstance(self.model, str) else type(self.model).__name__
 
     @property
@@ -527,6 +524,10 @@ class Model(Estimator):
             budget=Budget.of(self.memory, self.threads).for_training(),
             pairs=None if self.pairs is None else bool(self.pairs),
         )
+
+    def _later_settings(self) -> Settings:
+        """For going on with the model that was chosen."""
+        return replace(self._settings(), model=self._name if self.model == "auto" else self.model)
 
     def _dump(self) -> dict[str, Any]:
         return {**self._predictor.dump(), "holdout": self._holdout, "compress": self._compress}

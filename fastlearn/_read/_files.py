@@ -49,3 +49,9 @@ class Files:
     def open(self, threads: int, live: bool = False) -> Reader:
         """A reader that reports to the current monitor."""
         return Reader(self.sources, self.options, self.labelled, self.like, threads, live, self.keep, self.keep_as)
+
+    def prose_among_columns(self) -> list[str]:
+        """The names of the first file's columns that are read as its text, if it has others that are not read."""
+        reader = self.open(1)
+        with reader.open(reader.sources[0]) as opened:
+            return opened.layout.prose_among_columns if opened.layout else []

@@ -127,6 +127,13 @@ class Layout(_SavedFields):
         return list(dict.fromkeys([*self.text, *others]))
 
     @property
+    def prose_among_columns(self) -> list[str]:
+        """The texts, by their names as features, if nothing else is read and there is something else to read."""
+        has_others = self.width > len({*self.label_columns, *self.inputs, *self.overflow})
+        titles = self.names or [f"column {c + 1}" for c in range(self.width)]
+        return [titles[c] for c in self.text] if has_others and not self.features else []
+
+    @property
     def title(self) -> str:
         return self.container or FORMATS[self.format].title
 
@@ -226,6 +233,8 @@ class TrainingSchema(_SavedFields):
     some_labels: frozenset[str] = frozenset()
     #: The column of weights, if the reader is told that the rows are `weighted` as in training.
     weight: str | None = None
+    #: Whether a new model's labels come apart from these rows, so that no column is the label.
+    labels_apart: bool = False
     #: The model's classes, if it has `label_by`.
     classes: frozenset[str] = frozenset()
     #: If the labels are grades.
@@ -257,6 +266,7 @@ class TrainingSchema(_SavedFields):
         return cls(
             features=tuple(filter(None, features)) if all(features) else (),
             weight=get("weight", str) if get("weighted", bool) else None,
+            labels_apart=bool(get("labels_apart", bool)),
             format=get("format", str) if get("format", str) in FORMATS else None,
             kind=get("kind", str) if get("kind", str) in ("text", "numeric", "table") else None,
             multi_label=bool(get("multi_label", bool)),

@@ -30,7 +30,7 @@ def deal_folds(data: Input, corpus: Corpus, folds: int, group: Any = None, block
     kind = "distinct rows" if group is None else "groups (those that share a document count as one)"
     if units.max() + 1 < folds:
         raise DataError(f"{folds:,} folds need as many {kind}, and there are {units.max() + 1:,}.")
-    dealt = deal(units, _strata(corpus), folds * blocks, corpus.settings.seed)
+    dealt = deal(units, corpus.strata(), folds * blocks, corpus.settings.seed)
     largest = np.bincount(dealt % folds).max() / len(units)
     if largest > min(_UNEVEN / folds, 0.8):
         current_monitor().warn(f"One fold has {largest:.0%} of the rows, since copies and groups stay in one fold.")
@@ -58,13 +58,3 @@ def _joined(*links: Numbers) -> Numbers:
     size = len(links[0])
     ends = np.tile(np.arange(size), len(links)), np.concatenate(links)
     return connected_components(coo_array((np.ones(len(ends[0]), bool), ends), (size, size)), directed=False)[1]
-
-
-def _strata(corpus: Corpus) -> Numbers:
-    """For each row, the rank of its rarest label by size. Rows with no label come last."""
-    _, positions, totals = corpus.stats.labels.sorted()
-    ranks = np.argsort(np.argsort(totals, kind="stable"))[positions]
-    strata = np.full(corpus.stats.n_rows, len(ranks))
-    for numbers, (examples, _) in corpus.rows():
-        np.minimum.at(strata, np.repeat(numbers, np.diff(examples.label_starts)), ranks[examples.labels])
-    return strata

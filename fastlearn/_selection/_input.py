@@ -7,19 +7,21 @@ from typing import Any
 
 from fastlearn._base import Silence
 from fastlearn._data import Batch, is_frame
-from fastlearn._labels import Grades, as_batch
-from fastlearn._model import Model, first_inputs, graded_batch, graded_files, new_model, settings_for, train
+from fastlearn._labels import Grades
+from fastlearn._model import Model, first_batch, fitted, graded_files, new_model, settings_for
 from fastlearn._read import Files, Source, check_output, stored
 from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath, printable
-from fastlearn._training import Corpus, Settings, prepare
+from fastlearn._training import Corpus, FirstReading, Settings, prepare, train_afresh, with_useful_columns
 from fastlearn.errors import DataError, ParameterError
+
+_WITHOUT_BLEND = {"model", "emphasis", "C"}
 
 
 class Input(contextlib.ExitStack):
     """`data` is files, or with `labels` what `Model.fit` takes. `options` and `set` are those of `train`.
 
-    Making it checks them and reads nothing. Entering it stores any pipe in a temporary file.
+    Making it checks them and reads nothing. Entering it stores any pipe in a temporary file, and runs the pilot.
     """
 
     def __init__(self, data: Any, labels: Any, options: Mapping[str, Any], set: Mapping[str, Any] | None) -> None:
@@ -32,14 +34,15 @@ class Input(contextlib.ExitStack):
         self._columns = {name: value for name, value in self.reading.items() if name != "multi_label"}
         if labels is not None and (unused := self._columns.keys()) and not is_frame(data):
             raise ParameterError(f"{min(unused)} is an option for reading files, and these rows are in memory.")
-        self._data, self._labels = data, labels
         #: If the labels are grades. They have their classes once this is entered.
         self.grades = Grades() if self.given.get("grades") else None
-        self._rows = (
-            Files.of(data, self.reading)
-            if labels is None
-            else as_batch(first_inputs(data, self._columns)[0], labels, grades=self.grades)
-        )
+        #: What a model is to remember of rows in memory.
+        self._remembered: dict[str, Any] = {}
+        if labels is None:
+            self._rows: Files | Batch = Files.of(data, self.reading)
+        else:
+            read = first_batch(data, labels, None, self._columns, self.settings, bool(self.grades))
+            self._rows, self._remembered, self.grades = *read, Grades.of(read[1])
         #: How the first file was read, and how many rows there are, once they have been read.
         self.layout: dict[str, Any] = {}
         self._n_rows = 0
@@ -48,13 +51,32 @@ class Input(contextlib.ExitStack):
         self.enter_context(self.settings.budget.applied())
         if isinstance(self._rows, Files):
             self._rows = replace(self._rows, sources=self.enter_context(stored(self._rows.sources)))
-        if self.grades and isinstance(self._rows, Files):
-            self._rows = self.enter_context(graded_files(self._rows, self.settings.budget.threads))
-            self.grades = Grades.of(self._rows.like or {})
-        elif self.grades and isinstance(self._rows, Batch):
-            self._rows, layout = graded_batch(self._rows)
-            self.grades = Grades.of(layout)
+            if self.grades:
+                self._rows = self.enter_context(graded_files(self._rows, self.settings.budget.threads))
+                self.grades = Grades.of(self._rows.like or {})
+            self._rows = with_useful_columns(self._rows, self.settings)
+        with FirstReading(self._batches(), self.settings) as reading:
+            self.settings = reading.settings
         return self
+
+    def settings_with(self, changes: Mapping[str, Any]) -> Settings:
+        """The pilot's settings, with some changed."""
+        if not changes:
+            return self.settings
+        changed = settings_for({**self.given, **self.stated(changes)})
+        return replace(changed, pilot=self.settings.pilot, most_rows=self.settings.most_rows)
+
+    def stated(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes, with what the pilot chose where the user gave nothing. `train` makes that model of them."""
+        settings, open = self.settings, settings_for(self.given)
+        chosen: dict[str, Any] = {"model": settings.members[0].model if settings.model == "auto" else settings.model}
+        if open.model != "auto":
+            chosen = {}
+        if open.auto_char_ngrams and not settings.auto_char_ngrams:
+            chosen["char_ngrams"] = settings.rules.stated()["char_ngrams"]
+        if "blend" in settings.params.keys() - open.params.keys() and not changes.keys() & _WITHOUT_BLEND:
+            chosen["blend"] = settings.params["blend"]
+        return {**chosen, **changes}
 
     @property
     def sources(self) -> list[Source]:
@@ -80,9 +102,10 @@ class Input(contextlib.ExitStack):
 
     def train(self, changes: Mapping[str, Any]) -> Model:
         """What `train` or `Model.fit` gives for all the rows, with some settings changed."""
-        if isinstance(self._rows, Files):
-            return train(self.sources, set={**self.given, **changes}, **self.reading)
-        return new_model({**self.given, **changes}).fit(self._data, self._labels, **self._columns)
+        predictor = train_afresh(self._batches(), self.settings_with(changes))[0]
+        predictor.layout = predictor.layout or dict(self._remembered)
+        predictor.find_names()
+        return fitted(new_model({**self.given, **(self.stated(changes) if changes else {})}), predictor, None, None)
 
     def texts(self, wanted: Iterable[int]) -> dict[int, str]:
         """The documents of these rows. Numeric rows have none."""

@@ -12,7 +12,7 @@ from fastlearn._base import Silence, current_monitor
 from fastlearn._data import Progress
 from fastlearn._inference import Predictor
 from fastlearn._system import map_ahead
-from fastlearn._training import Corpus, Predicted, Settings, fit, predict_rows
+from fastlearn._training import Corpus, Predicted, Settings, fit_model, predict_rows
 
 Result = TypeVar("Result")
 
@@ -22,7 +22,7 @@ _SMALL_CORPUS, _SMALL_TABLE = 1 << 25, 1 << 24  # non-zeros, and weights
 def fit_on(corpus: Corpus, kept: NDArray[np.bool_], settings: Settings) -> Predictor:
     """The model of the `kept` rows alone. It knows all the corpus's classes, so every fold has the same columns."""
     with corpus.part(kept, replace(settings, keep_names=False)) as part:
-        return fit(part, settings.new_learner())
+        return fit_model(part)
 
 
 def for_each_fold(
@@ -61,5 +61,5 @@ def _is_small(corpus: Corpus) -> bool:
     """Whether several models at once take little memory, and so little time that Ctrl-C can wait for them."""
     settings, nnz, classes = corpus.settings, corpus.stats.nnz, len(corpus.stats.labels.names)
     weights = min(nnz, 1 << settings.rules.bits) * classes
-    is_linear = bool(settings.recipe.weight_bytes)
+    is_linear = all(member.recipe.weight_bytes for member in settings.members)
     return is_linear and not settings.budget.stated and nnz <= _SMALL_CORPUS and weights <= _SMALL_TABLE

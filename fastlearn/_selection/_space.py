@@ -3,11 +3,11 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from fastlearn._inference import Predictor
-from fastlearn._model import settings_for
+from fastlearn._training import Settings
 
 Changes = dict[str, Any]
 
@@ -39,11 +39,15 @@ _FIRST_FOR = {"macro_f1": _BALANCED, "log_loss": _LOGISTIC}
 class Space:
     """What can be changed in the `default` model. Whatever the user has `given` stays as it is."""
 
-    def __init__(self, given: Mapping[str, Any], default: Predictor, metric: str) -> None:
-        self._given, estimator = given, default.learner.settings
+    def __init__(
+        self, given: Mapping[str, Any], settings_with: Callable[[Changes], Settings], default: Predictor, metric: str
+    ) -> None:
+        self._settings_with, estimator = settings_with, default.learner.settings
         self._fixed = {name for name, value in {**given, **(given.get("params") or {})}.items() if value is not None}
         if not isinstance(given.get("model", ""), str):  # an estimator keeps the settings that it has
             self._fixed |= {name for name, value in given["model"].get_params().items() if value}
+        if given.get("model") == "auto":
+            self._fixed -= {"model"}
         if self._fixed & _PENALTIES:
             self._fixed |= _PENALTIES
         self._features, totals = default.features.info(), default.learner.class_totals
@@ -51,7 +55,8 @@ class Space:
         self._imbalanced = not self._multi_label and totals.max() > _IMBALANCED * totals.min()
         self._passes = getattr(estimator, "n_iter_", 1)
         self._accumulator = getattr(estimator, "initial_accumulator", None) or _USUAL_ACCUMULATOR
-        self._may_be_dense = _has_room_for_dense(given, default)
+        self._may_be_dense = _has_room_for_dense(settings_with({}), default)
+        self._is_linear = default.learner.streams
         moves = (move for move in dict.fromkeys(self._moves()) if move.setting not in self._fixed)
         #: Those that gain most, and most often, come first, since time may run out.
         self.moves = sorted(moves, key=lambda move: move != _FIRST_FOR.get(metric))
@@ -100,16 +105,14 @@ class Space:
             return (*(made for made in point if made.setting in _OF_FEATURES), move)
         if any(made.setting == move.setting and made != move for made in point):
             return None
-        learner = settings_for({**self._given, **self.changes(point)}).new_learner()
-        if move.setting not in {*self._features, *learner.usable_settings()}:
+        learners = (member.new_learner() for member in self._settings_with(self.changes(point)).members)
+        if move.setting not in self._features and not all(move.setting in own.usable_settings() for own in learners):
             return None
         return (*point, move) if 0 < self.changes((*point, move)).get("passes", 1) <= _MOST_PASSES else None
 
     def changes(self, point: Point) -> Changes:
         """The point's settings, where they differ from the default ones."""
         values = {move.setting: move.values[times - 1] for move, times in Counter(point).items()}
-        if _BAYES in point and self._features.get("char_ngrams") and "char_ngrams" not in self._fixed:
-            values.setdefault("char_ngrams", self._features["char_ngrams"])  # which it does not get by itself
         if "passes" in values:
             values["passes"] = int(self._passes * values["passes"])
         accumulator = _rounded(self._accumulator * values.get("initial_accumulator", 1))
@@ -121,7 +124,7 @@ class Space:
 
     def _steps(self, model: str | None, factor: float, accumulator: float) -> Changes:
         """A stated learning rate turns off the accumulator for short texts, so that is stated with it."""
-        learner = settings_for({**self._given, **({"model": model} if model else {})}).new_learner().name
+        learner = self._settings_with({"model": model} if model else {}).new_learner().name
         rate = _RATES.get(learner, 0.1) * factor
         if learner != "LinearSVM" or accumulator == _USUAL_ACCUMULATOR:
             return {"learning_rate": _rounded(rate)}
@@ -139,11 +142,11 @@ def outputs_of(predictor: Predictor) -> int:
     return classes if classes > 2 or predictor.decision.multi_label else 1
 
 
-def _has_room_for_dense(given: Mapping[str, Any], default: Predictor) -> bool:
+def _has_room_for_dense(settings: Settings, default: Predictor) -> bool:
     """`nbsvm` and a penalty need a weight for each feature and class, which with many classes outgrows the budget."""
-    if given.get("model") in _ALWAYS_DENSE:
+    if settings.model in _ALWAYS_DENSE:
         return True
-    budget, bytes_each = settings_for(given).budget, _BYTES_A_WEIGHT * outputs_of(default)
+    budget, bytes_each = settings.budget, _BYTES_A_WEIGHT * outputs_of(default)
     width = default.features.width if default.features.kind == "numeric" else math.inf  # other moves add features
     return min(width, budget.most_features(bytes_each) or 0) * bytes_each <= budget.table
 

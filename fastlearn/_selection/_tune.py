@@ -75,7 +75,8 @@ def tune(
             del model  # so that two are never in memory
             model = source.train(search.settings)
     table = [_row(trial, search) for trial in search.trials]
-    model.tuning_ = {"metric": metric, "settings": search.settings, "folds": search.n_folds, "trials": table}
+    settings = source.stated(search.settings) if search.settings else {}
+    model.tuning_ = {"metric": metric, "settings": settings, "folds": search.n_folds, "trials": table}
     if output is not None:
         model.save(output)
     return model

@@ -14,7 +14,6 @@ import numpy as np
 from fastlearn._data import Batch
 from fastlearn._features import FeatureSettings
 from fastlearn._inference import Predictor, spelled
-from fastlearn._model import settings_for
 from fastlearn._selection._folds import deal_folds
 from fastlearn._selection._input import Input
 from fastlearn._selection._out_of_fold import fit_on
@@ -90,7 +89,7 @@ class Validator:
         predictor = fit_on(corpus, self._folds != fold, settings)
         chose_passes = predictor.learner.plan.needs.passes is None
         if not hasattr(self, "space"):
-            self.space = Space(self._source.given, predictor, self.metric)
+            self.space = Space(self._source.given, self._source.settings_with, predictor, self.metric)
             table = settings.recipe.weight_bytes * predictor.features.width * outputs_of(predictor)
             self.at_once = min(self.at_once, settings.budget.fits_at_once(_GROWTH * table, _GROWTH * corpus.stats.nnz))
         parts = (
@@ -103,7 +102,7 @@ class Validator:
         return Scored(score, chosen, max(time.monotonic() - started, 1e-3), reading_seconds)
 
     def _settings(self, changes: Changes) -> Settings:
-        return replace(settings_for({**self._source.given, **changes}), keep_names=False)
+        return replace(self._source.settings_with(changes), keep_names=False)
 
     def _read(self, settings: Settings) -> tuple[Corpus, float]:
         """A corpus, and the seconds that it took. One is read at a time, since that takes all the threads."""

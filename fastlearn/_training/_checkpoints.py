@@ -14,8 +14,9 @@ from fastlearn._data import Batch, rebatch
 from fastlearn._inference import Predictor
 from fastlearn._system import HeldSignals, Pipe, Stopped
 from fastlearn._training._checks import warn_if_useless
-from fastlearn._training._fit import fit
-from fastlearn._training._indexed import prepare_whole
+from fastlearn._training._columns import with_useful_columns
+from fastlearn._training._first_reading import FirstReading
+from fastlearn._training._members import fit_model
 from fastlearn._training._recipes import Settings
 from fastlearn._training._stream import require_streaming, train_step
 from fastlearn.errors import DataError, ParameterError
@@ -61,12 +62,14 @@ def _summary(predictor: Predictor, rows: int) -> str:
 
 def train_with_checkpoints(files: Any, settings: Settings, checkpoints: Checkpoints) -> Predictor:
     """Files are shuffled as ever, and give the model that they would without checkpoints. A pipe is a stream."""
-    learner = require_streaming(settings.new_learner())
+    for member in settings.members:
+        require_streaming(member.new_learner())
     if files.has_pipe:
         predictor = learn_stream(None, files, settings, checkpoints)
     else:
-        with settings.budget.applied(), prepare_whole(files.open(settings.budget.threads), settings) as corpus:
-            predictor = fit(corpus, learner, checkpoints.watch)
+        reader = with_useful_columns(files, settings).open(settings.budget.threads)
+        with settings.budget.applied(), FirstReading(reader, settings, streams=True) as reading:
+            predictor = fit_model(reading.corpus(), checkpoints.watch)
     warn_if_useless(predictor)
     return predictor
 

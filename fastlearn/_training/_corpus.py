@@ -4,7 +4,7 @@ import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from fastlearn._data import (
     make_run,
     remixed,
     row_keys,
+    stack_examples,
 )
 from fastlearn._features import EXTRACTORS, FeatureExtractor
 from fastlearn._inference import Predictor
@@ -126,10 +127,12 @@ class Corpus:
 
     #: Which rows are kept out of training.
     _holdout: Split | None = None
+    #: The share of the other rows that no model learns, so that several can be compared on them.
+    _spared = 0.0
 
     def __init__(self, settings: Settings, stats: CorpusStats, previous: Predictor | None) -> None:
         self.settings, self.stats, self.previous = settings, stats, previous
-        self.leaks = LeakFinder()
+        self.leaks, self.finds_leaks = LeakFinder(), not previous
         self._grades: list[NDArray[np.float64]] = []
         self.spool = Spool(settings.budget.spool, settings.budget.threads > 1)
 
@@ -159,7 +162,7 @@ class Corpus:
 
     def _sampled(self, batch: Batch) -> Batch:
         self.stats.features.sample(batch.inputs)
-        if not self.previous:
+        if self.finds_leaks:
             self.leaks.add(batch)
         return batch
 
@@ -191,10 +194,36 @@ class Corpus:
         stats.held_out, self.stats = self.stats.n_rows - stats.n_rows, stats
 
     def _training_side(self, keyed: Keyed) -> Keyed:
-        if not self._holdout:
-            return keyed
-        kept = keyed.where(~self._holdout.takes(keyed))
-        return kept._replace(keys=remixed(kept.keys))  # the smallest keys are gone, and validation needs some
+        if self._holdout:
+            kept = keyed.where(~self._holdout.takes(keyed))
+            keyed = kept._replace(keys=remixed(kept.keys))  # the smallest keys are gone, and validation needs some
+        return keyed.where(~self._among(self._spared, keyed)) if self._spared else keyed
+
+    def _among(self, share: float, keyed: Keyed) -> NDArray[np.bool_]:
+        """Which rows are in a random share, which has all of a row's copies or none."""
+        return remixed(keyed.keys[:, int(self.stats.census.has_copies)]) < share * (1 << 32)
+
+    def sparing(self, share: float, most: int) -> tuple["Corpus", Examples]:
+        """The corpus without a share of its rows, which its statistics still count, and up to `most` of those."""
+        rest, spared = copy.copy(self), self._chunks(lambda keyed: self._spared_side(share, keyed))
+        rest._spared = share
+        return rest, stack_examples([keyed.examples for keyed in _first(most, spared)])
+
+    def _spared_side(self, share: float, keyed: Keyed) -> Keyed:
+        keyed = self._training_side(keyed)
+        return keyed.where(self._among(share, keyed))
+
+    def for_model(self, settings: Settings) -> "Corpus":
+        """The same rows for another model, whose token rules must be the same. Only this corpus need be closed."""
+        assert settings.rules == self.settings.rules
+        other = copy.copy(self)
+        other.settings, other.stats = settings, copy.copy(self.stats)
+        other.stats.features = self.stats.features.styled(settings.features)
+        return other
+
+    def sample(self, rows: int) -> "Corpus":
+        """The corpus of so many of the training rows, drawn at random."""
+        return self._of(_first(rows, self._chunks(self._training_side)), self.settings)
 
     def held_out(self) -> Iterator[tuple[Examples, NDArray[np.float64] | None]]:
         """The extracted rows that were kept out of training, with any grades. Those are found by the rows' keys."""
@@ -236,9 +265,12 @@ class Corpus:
         """
         settings = settings or self.settings
         assert (settings.features, settings.seed) == (self.settings.features, self.settings.seed)
+        return self._of((keyed for _, keyed in self.rows(kept)), settings)
+
+    def _of(self, chunks: Iterable[Keyed], settings: Settings) -> "Corpus":
         part = Corpus(settings, self.stats.emptied(), None)
         try:
-            for _, keyed in self.rows(kept):
+            for keyed in chunks:
                 part.stats.add(keyed)
                 part.spool.append(make_run(keyed))
         except BaseException:
@@ -259,6 +291,15 @@ class Corpus:
         firsts[compared] = compared[first[same]]
         return firsts
 
+    def strata(self) -> NDArray[np.intp]:
+        """For each row, the rank of its rarest label by size. Rows with no label come last."""
+        _, positions, totals = self.stats.labels.sorted()
+        ranks = np.argsort(np.argsort(totals, kind="stable"))[positions]
+        strata = np.full(self.stats.n_rows, len(ranks))
+        for numbers, (examples, _) in self.rows():
+            np.minimum.at(strata, np.repeat(numbers, np.diff(examples.label_starts)), ranks[examples.labels])
+        return strata
+
     def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:
         """The rows as these `features` transform them, with the `positions` of their labels among the classes."""
         if not features.learns_labels:
@@ -272,6 +313,13 @@ class Corpus:
         return SpooledDataset(self.spool, lambda keyed: transform(self._training_side(keyed)), stats, seed, budget)
 
 
+def _first(rows: int, chunks: Iterator[Keyed]) -> Iterator[Keyed]:
+    for keyed in chunks:
+        yield keyed.where(np.arange(len(keyed.keys)) < rows)
+        if (rows := rows - len(keyed.keys)) <= 0:
+            return
+
+
 def prepare(
     data: Iterable[Batch],
     settings: Settings,
@@ -279,6 +327,7 @@ def prepare(
     *,
     features: FeatureExtractor | None = None,
     first_row: int = 0,
+    finds_leaks: bool = True,
 ) -> Corpus:
     """Read a whole training set, for a new model or to continue a `previous` one.
 
@@ -292,6 +341,7 @@ def prepare(
         features, batches = choose_features(batches, settings)
     stats = CorpusStats(features, LabelIndex(previous.learner.classes if previous else None))
     corpus = Corpus(settings, stats, previous)
+    corpus.finds_leaks &= finds_leaks
     try:
         corpus.read(batches, first_row=first_row)
         corpus.leaks.warn()
@@ -312,8 +362,6 @@ def choose_features(batches: Iterator[Batch], settings: Settings) -> tuple[Featu
             seen.append(batch)
             yield batch.inputs
 
-    if settings.multi_label is None and seen[0].labels and not seen[0].labels.one_each:
-        settings = replace(settings, multi_label=True)
     if settings.pairs and seen[0].inputs.kind != "table":
         raise ParameterError(
             "--pairs crosses the categories of a table. To use a table's other columns, pass --features auto."

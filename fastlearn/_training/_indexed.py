@@ -1,6 +1,5 @@
 """Large files as their own spool. A first reading checks the rows and notes where they lie, for learning to find."""
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,7 +16,6 @@ from fastlearn._data import (
     StoredDataset,
     changed_while_read,
 )
-from fastlearn._labels import LabelIndex
 from fastlearn._learning import plan
 from fastlearn._system import map_ahead
 from fastlearn._training._corpus import (
@@ -26,26 +24,19 @@ from fastlearn._training._corpus import (
     Transform,
     choose_features,
     examples_of,
-    prepare,
 )
-from fastlearn._training._recipes import Settings
+from fastlearn._training._recipes import RECIPES, Settings
+from fastlearn._training._sample import SAMPLE_BYTES, FairSample
 
 LARGE_INPUT = 128_000_000  # bytes; the spool of a smaller one stays in memory, or nearly so
 _SAMPLED_WINDOWS = 4  # for the names of features
+_MOST_PILOTED_WINDOWS = 24
 
 
-def prepare_whole(data: Any, settings: Settings) -> Corpus:
-    """As `prepare`, for a new model that streams. Large files are indexed, and not spooled."""
-    if index := hasattr(data, "start_index") and data.start_index(LARGE_INPUT, settings.seed):
-        features, batches = choose_features(iter(data), settings)
-        corpus = IndexedCorpus(settings, CorpusStats(features, LabelIndex(), data.layout), index)
-        with contextlib.ExitStack() as unless_kept:
-            unless_kept.push(corpus.__exit__)
-            if corpus.scan(batches):
-                unless_kept.pop_all()
-                return corpus
-        data.restart()
-    return prepare(data, settings)
+def start_index(data: Any, settings: Settings) -> ExtentIndex | None:
+    """If the data is large files, and the model streams: an index that is filled while they are read."""
+    may_index = hasattr(data, "start_index") and settings.new_learner().streams
+    return data.start_index(LARGE_INPUT, settings.seed) if may_index else None
 
 
 class IndexedCorpus(Corpus):
@@ -57,16 +48,17 @@ class IndexedCorpus(Corpus):
 
     def __init__(self, settings: Settings, stats: CorpusStats, index: ExtentIndex) -> None:
         super().__init__(settings, stats, None)
-        self._index = index
+        self._index, self._is_observed = index, False
 
     def __exit__(self, *exception: object) -> None:
         self._index.copy.close()
         super().__exit__()
 
-    def scan(self, batches: Iterable[Batch]) -> bool:
+    def scan(self, batches: Iterable[Batch], has_pilot: bool) -> bool:
         """Count the rows, while the reader checks and indexes them. False if they turn out to need a spool."""
         stats, index = self.stats, self._index
-        later = stats.features.costly and not self.settings.recipe.least_documents
+        later = has_pilot or (stats.features.costly and not self.settings.recipe.least_documents)
+        self._is_observed = not later
 
         def extract(job: tuple[Batch, NDArray[np.int32], NDArray[np.int64]]) -> Keyed:
             return _labels_of(*job[:2]) if later else self._extract(*job)
@@ -79,14 +71,28 @@ class IndexedCorpus(Corpus):
                 stats.observe(keyed)
         if not index.suits(len(stats.labels.names), self.settings.budget.spool // 3):
             return False
-        if 8 * stats.features.added_entries * stats.n_rows > self.settings.budget.spool * len(index.windows):
-            return False  # a window of short cells has too many pairs, and a spool's chunks have fewer rows
-        for window in range(min(_SAMPLED_WINDOWS, len(index.windows))):
-            self._sampled(index.read(window)[0])
+        # A window of short cells may have too many pairs, and a spool's chunks have fewer rows.
+        return 8 * stats.features.added_entries * stats.n_rows <= self.settings.budget.spool * len(index.windows)
+
+    def fair_sample(self) -> FairSample:
+        """Each window is one, so a few will do, unless a class is rare."""
+        sample = FairSample()
+        for window in range(min(len(self._index.windows), _MOST_PILOTED_WINDOWS)):
+            sample.add(self._index.read(window)[0])
+            if sample.n_bytes >= SAMPLE_BYTES and not sample.lacks_rare_rows:
+                break
+        return sample
+
+    def finish(self, settings: Settings) -> None:
+        """After `scan`, with the settings that a pilot may have changed."""
+        for window in range(min(_SAMPLED_WINDOWS, len(self._index.windows))):
+            batch = self._index.read(window)[0]
+            if not (window or self._is_observed):
+                self.settings, self.stats.features = settings, choose_features(iter([batch]), settings)[0]
+            self._sampled(batch)
         self.leaks.warn()
-        if later:
+        if not self._is_observed:
             self._observe_enough()
-        return True
 
     def _observe_enough(self) -> None:
         """Observe the features of a sample, and of all rows unless the learner's table can hold all that may come."""
@@ -94,7 +100,9 @@ class IndexedCorpus(Corpus):
         rows = self._observe(windows[: plan.COUNTED_WINDOWS])
         growth, n_classes = stats.n_rows / max(rows, 1), len(stats.labels.names)
         outputs = n_classes if n_classes > 2 or stats.is_multi_label(self.settings.multi_label) else 1
-        if stats.features.fills(growth, self.settings.budget.table // (self.settings.recipe.weight_bytes * outputs)):
+        linear = self.settings.recipe if self.settings.recipe.weight_bytes else RECIPES["svm"]  # which races trees
+        most = 0 if linear.least_documents else self.settings.budget.table // (linear.weight_bytes * outputs)
+        if stats.features.fills(growth, most):
             stats.sampled, stats.nnz = len(windows) > plan.COUNTED_WINDOWS, round(stats.nnz * growth)
         else:
             self._observe(windows[plan.COUNTED_WINDOWS :])

@@ -1,4 +1,4 @@
-"""Training a new model on a whole input on one machine: `prepare`, and then `fit`."""
+"""Training a new model on a whole input on one machine: a pilot, `prepare`, and then `fit`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 from fastlearn._data import Batch
 from fastlearn._inference import Predictor, new_evaluation
 from fastlearn._training._checks import warn_if_useless
-from fastlearn._training._corpus import Corpus, prepare
-from fastlearn._training._fit import fit
-from fastlearn._training._indexed import prepare_whole
+from fastlearn._training._corpus import Corpus
+from fastlearn._training._first_reading import FirstReading
+from fastlearn._training._members import fit_model
 from fastlearn._training._racing import predict_examples
 from fastlearn._training._recipes import Settings
 from fastlearn.errors import DataError
@@ -18,12 +18,11 @@ def train_afresh(
     batches: Iterable[Batch], settings: Settings, holdout: float = 0.0
 ) -> tuple[Predictor, dict[str, Any] | None]:
     """A new model, and its scores on the rows held out, if any are."""
-    learner = settings.new_learner()
-    read = prepare_whole if learner.streams else prepare
-    with settings.budget.applied(), read(batches, settings) as corpus:
+    with settings.budget.applied(), FirstReading(batches, settings) as reading:
+        corpus = reading.corpus()
         if holdout:
             corpus.hold_out(holdout)
-        predictor = fit(corpus, learner)
+        predictor = fit_model(corpus)
         scores = _evaluate_held_out(predictor, corpus) if holdout else None
     warn_if_useless(predictor, scores)
     return predictor, scores

@@ -32,11 +32,11 @@ class LeakFinder:
                 self._sample = RowSample(sampled_rows(rows, cells))
             self._sample.add(Batch(replace(table, texts=()), batch.labels))
 
-    def warn(self) -> None:
-        """Name the columns, if there are any, and let go of the sample."""
+    def found(self) -> list[str]:
+        """The names of the columns. It lets go of the sample."""
         batch, self._sample = self._sample.rows if self._sample else None, None
         if batch is None or batch.n_rows < _FEWEST_ROWS or not batch.labels.one_each or len(batch.labels.names) < 2:
-            return
+            return []
         table, keys, shares = batch.inputs, category_keys(batch.inputs), {}
         for k, (name, role, _) in enumerate(table.columns):
             if role in ("category", "number", "date"):
@@ -46,7 +46,10 @@ class LeakFinder:
                 shares[name] = _explained(cells, batch.labels.codes)
         second = sorted([0, 0, *shares.values()])[-2]
         stands_out = max(_MOST, 2 * second) if len(table.columns) > 1 else 1
-        if leaks := [printable(name, 60) for name, share in shares.items() if share >= min(_NEARLY_ALL, stands_out)]:
+        return [name for name, share in shares.items() if share >= min(_NEARLY_ALL, stands_out)]
+
+    def warn(self) -> None:
+        if leaks := [printable(name, 60) for name in self.found()]:
             which = f"{'Each of the columns' if leaks[1:] else 'The column'} {listed(map(repr, leaks), 5)}"
             current_monitor().warn(
                 f"{which} alone nearly gives the label away. If that is a leak, which will not be known when "

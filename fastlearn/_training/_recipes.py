@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from fastlearn._base import check_choice, clone
@@ -18,7 +18,7 @@ class Recipe(NamedTuple):
     estimator: str
     params: Mapping[str, Any]
     weighting: Weighting
-    #: Whether character n-grams help it on short texts.
+    #: Whether character n-grams may help it.
     char_ngrams: bool = False
     #: Bytes that it keeps for each feature and output.
     weight_bytes: int = 0
@@ -32,6 +32,7 @@ class Recipe(NamedTuple):
     cases: Mapping[str, Mapping[str, Any]] = {}
 
 
+AUTO = "auto"
 _STEP_SETTINGS = ("learning_rate", "initial_accumulator")
 _TF_IDF, _COUNTS, _PRESENCE = Weighting(), Weighting(RAW, False, NO_NORM), Weighting(BINARY, False, NO_NORM)
 
@@ -89,11 +90,18 @@ RECIPES = {
 }
 
 
+def members_of(model: str) -> tuple[str, ...]:
+    """The recipes that a model's name stands for. Whatever has no pilot takes svm for auto."""
+    members = tuple(model.split("+")) if isinstance(model, str) else (model,)
+    if len(members) == 1 or len(set(members)) < len(members) or not set(members) <= RECIPES.keys():
+        check_choice("model", model, [AUTO, *RECIPES])
+    return ("svm",) if model == AUTO else members
+
+
 def recipe_for(model: str | Classifier) -> Recipe:
     """The recipe of that name, or that of an estimator's class without its settings."""
     if not isinstance(model, Classifier):
-        check_choice("model", model, RECIPES)
-        return RECIPES[model]
+        return RECIPES[members_of(model)[0]]
     style = "counts" if new_learner(clone(model)).needs_counts else "scaled"
     other = Recipe(type(model).__name__, {}, _TF_IDF, weight_bytes=8, style=style)
     return next((recipe for recipe in RECIPES.values() if recipe.estimator == other.estimator), other)
@@ -106,6 +114,7 @@ class Settings:
     model: str | Classifier
     params: Mapping[str, Any]
     rules: Rules
+    #: Whether it is still open if there are to be character n-grams.
     auto_char_ngrams: bool
     keep_names: bool
     passes: int | None
@@ -115,17 +124,32 @@ class Settings:
     threads: int | None
     budget: Budget
     pairs: bool | None = None
+    #: What a pilot has tried and chosen, and the most rows that it allows each kind of trees.
+    pilot: Mapping[str, Any] = field(default_factory=dict)
+    most_rows: Mapping[str, int] = field(default_factory=dict)
 
     @functools.cached_property
     def recipe(self) -> Recipe:
         return recipe_for(self.model)
 
     @property
+    def is_auto(self) -> bool:
+        """Whether the model is still to be chosen. A classifier's own setting means svm."""
+        return self.model == AUTO and not self.params and self.passes is None
+
+    @property
+    def members(self) -> "list[Settings]":
+        """The settings of each model that is to be trained. Several make a mean."""
+        names = members_of(self.model) if isinstance(self.model, str) else [self.model]
+        return [replace(self, model=name) for name in names]
+
+    @property
     def features(self) -> FeatureSettings:
-        auto, rules = self.auto_char_ngrams and self.recipe.char_ngrams, self.rules
-        if auto:  # with several labels a row there are often thousands, and each feature has a weight for each
-            rules = Rules.checked(rules.ngrams, 4 if self.multi_label else (2, 5), rules.bits)
-        return FeatureSettings(rules, self.recipe.weighting, auto, self.keep_names, self.recipe.style, self.pairs)
+        return FeatureSettings(self.rules, self.recipe.weighting, self.keep_names, self.recipe.style, self.pairs)
+
+    def with_char_ngrams(self, char_ngrams: int | tuple[int, int]) -> "Settings":
+        rules = Rules.checked(self.rules.ngrams, char_ngrams, self.rules.bits)
+        return replace(self, rules=rules, auto_char_ngrams=False)
 
     def plan(
         self, learner: Learner, data: DataStats, features: FeatureExtractor | None, sampled: bool = False, **how: Any
@@ -140,7 +164,8 @@ class Settings:
         free = {case: {name: params[name] for name in params if name not in given} for case, params in cases.items()}
         facts = {"input": features.kind, "char_ngrams": features.info().get("char_ngrams", 0)}
         facts |= {"label_statistics": features.learns_labels, "counted_in": "a sample" if sampled else "all rows"}
-        return make_plan(learner, data, self.budget, features=facts, cases=free, **how)
+        may_fade = isinstance(self.model, str) and "emphasis" not in given
+        return make_plan(learner, data, self.budget, features=facts, cases=free, may_fade=may_fade, **how)
 
     def new_learner(self, on_cluster: bool = False) -> Learner:
         recipe = self.recipe

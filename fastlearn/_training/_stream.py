@@ -89,7 +89,9 @@ def learn_message(predictor: Predictor, text: str, label: Any) -> bool:
 
 
 def _new_predictor(batch: Batch, settings: Settings, layout: dict[str, Any]) -> Predictor:
-    learner = require_streaming(settings.new_learner())
+    learner, *others = (require_streaming(member.new_learner()) for member in settings.members)
+    if others:
+        raise ParameterError("A stream trains one model, and no mean of several.")
     return Predictor(
         choose_features(iter([batch]), replace(settings, auto_char_ngrams=False))[0], learner, layout=layout
     )
@@ -113,6 +115,6 @@ def require_streaming(learner: Learner) -> Any:
     if not learner.streams:
         raise ParameterError(
             f"{learner.name} learns from all its rows at once, so it cannot go on learning or save as it goes. Train "
-            "it again on all the data, or use svm, logistic or nb."
+            "it again on all the data. For a model that can go on, pass --model svm."
         )
     return learner

@@ -51,7 +51,7 @@ def _load(path: str, **settings: Any) -> "Model":
 @app.command()
 @flags.data
 @flags.output
-@flag("--model", "NAME", "svm, logistic, pegasos, nb, nbsvm, tree, forest or boost.")
+@flag("--model", "NAME", "auto (the default), svm, logistic, pegasos, nb, nbsvm, tree, forest or boost.")
 @flag("--grades", None, "The label is a number, such as a rating, and so is the prediction.")
 @flags.passes
 @flag("--ngrams", "N", "The longest phrase that is a feature, in words.", int)

@@ -44,6 +44,8 @@ def saved(path: str, model: Any, seconds: float) -> str:
             f" Validation {measure} {found['precision_at_1']:.1%}, log loss {found['log_loss']:.3f} ({found['rows']:,} "
             f"rows; always answering the largest class gives {found['baseline']:.1%}, the baseline)."
         )
+        if "learned" in found:
+            line += f" That is the pilot's, which learned {found['learned']:,} rows."
     return line
 
 

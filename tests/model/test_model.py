@@ -233,7 +233,7 @@ def test_wrong_labels_get_fewer_passes_and_a_better_model(topics):
     noisy = [
         {"ham": "spam", "spam": "ham"}[label] if flip else label for label, flip in zip(labels, flipped, strict=True)
     ]
-    chosen, stated = fl.Model().fit(texts, noisy), fl.Model(passes=10).fit(texts, noisy)
+    chosen, stated = fl.Model("svm").fit(texts, noisy), fl.Model(passes=10).fit(texts, noisy)
     assert (chosen._state.learner.estimator.n_iter_, stated._state.learner.estimator.n_iter_) == (1, 10)
     assert chosen.score(*test) > stated.score(*test) + 0.01
     np.testing.assert_array_equal(

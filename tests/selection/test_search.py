@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastlearn as fl
+from fastlearn._model import settings_for
 from fastlearn._selection import _search, _stopping
 from fastlearn._selection._scoring import BLOCKS, FoldScore
 from fastlearn._selection._space import Space
@@ -21,7 +22,8 @@ class Scripted:
 
     def __init__(self, gains, fold_seconds, lucky):
         default = fl.Model(bits=10, char_ngrams=0, passes=1).fit(["a", "b"], ["x", "y"])._state
-        self.space = Space({"model": "svm", "char_ngrams": 0}, default, self.metric)
+        given = {"model": "svm", "char_ngrams": 0}
+        self.space = Space(given, lambda changes: settings_for(given | changes), default, self.metric)
         self.gains, self.fold_seconds, self.lucky, self.now = gains, fold_seconds, lucky, 0.0
 
     def keep(self, changes):

@@ -85,9 +85,9 @@ def test_the_search_is_the_same_on_any_threads():
     assert [t | {"seconds": 0} for t in one["trials"]] == [t | {"seconds": 0} for t in two["trials"]]
 
 
-def test_naive_bayes_is_tried_early_with_the_character_ngrams_of_short_texts(topics):
+def test_naive_bayes_is_tried_early_on_short_texts(topics):
     trials = fl.tune(*topics(100), trials=4, bits=14, passes=1).tuning_["trials"]
-    assert trials[1]["settings"] == {"model": "nb", "char_ngrams": [2, 5]}
+    assert trials[1]["settings"] == {"model": "nb"}
 
 
 def test_a_lead_has_the_standard_error_of_the_paired_gaps():

@@ -49,5 +49,6 @@ def orders():
 
 @pytest.fixture(scope="session")
 def train():
-    """`fl.train` for the orders, with small tables."""
-    return lambda data, **options: fl.train(data, **{"label": "kept", "features": "auto", "bits": 14, **options})
+    """`fl.train` for the orders, with svm and small tables."""
+    usual = {"label": "kept", "features": "auto", "bits": 14, "model": "svm"}
+    return lambda data, **options: fl.train(data, **usual | options)

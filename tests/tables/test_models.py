@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import fastlearn as fl
 from fastlearn._base._model_file import read_model_file, write_model_file
 from fastlearn._data import _extents
-from fastlearn._training import _indexed
+from fastlearn._training import _first_reading, _indexed
 
 
 def auc(model, table):
@@ -37,7 +37,7 @@ def test_every_model_learns_a_table_and_is_saved_whole(orders, train, name, tmp_
 def test_a_file_and_its_copies_give_the_same_model(orders, train, model, form, tmp_path):
     table, path, test = orders(2000), tmp_path / f"a.{form}", orders(100, seed=1)
     if form == "fit":
-        other = fl.Model(bits=14, pairs=True).fit(table.drop(columns="kept"), table.kept)
+        other = fl.Model("svm", bits=14, pairs=True).fit(table.drop(columns="kept"), table.kept)
     elif form in ("polars", "arrow"):
         other = train((pl.from_pandas if form == "polars" else pa.table)(table), pairs=True)
     else:
@@ -94,7 +94,7 @@ def test_columns_go_by_name_and_a_missing_one_is_named(orders, model, tmp_path):
 def test_a_frame_that_format_3_fitted_as_a_matrix_still_goes_by_name(orders, tmp_path):
     table = orders(200).assign(x=np.linspace(0, 1, 200))
     X = table[["Age", "gift", "x"]]
-    plain = fl.Model().fit(X.to_numpy(float), table.kept)
+    plain = fl.Model("svm").fit(X.to_numpy(float), table.kept)
     expected = plain.predict_proba(X.to_numpy(float))
     plain._state.layout["matrix_columns"] = list(X)
     plain.save(tmp_path / "old.fl")
@@ -216,7 +216,7 @@ def test_a_large_sorted_table_is_learned_where_it_lies(orders, train, bits, igno
     options, test = {"bits": bits, "ignore": ignore, "pairs": True, "passes": 1, "char_ngrams": 0}, orders(1000, seed=1)
     spooled = train(path, **options)
     monkeypatch.setattr(_indexed, "LARGE_INPUT", 0)
-    monkeypatch.setattr(_indexed, "prepare", None)
+    monkeypatch.setattr(_first_reading, "prepare", None)
     monkeypatch.setattr(_extents, "_EXTENT_BYTES", 512)
     one, two = (train(path, threads=threads, output=tmp_path / "m.fl", **options) for threads in (1, 2))
     assert auc(one, test) > auc(spooled, test) - 0.02 and one.explain()["classes"]["yes"]

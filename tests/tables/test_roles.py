@@ -84,7 +84,7 @@ def test_roles_are_printed_and_saved(orders, train, lines, tmp_path):
     ("options", "expected"),
     [
         ({"features": "Age,gift"}, {"Age": "number", "gift": "category"}),
-        ({"features": None, "categorical": "Age"}, {"note": "text", "Age": "category"}),
+        ({"features": None, "categorical": "Age", "text": "note"}, {"note": "text", "Age": "category"}),
         ({"features": ["order_id"], "numeric": "shop_id"}, {"order_id": "category", "shop_id": "number"}),
         (
             {"ignore": "note,day,embedding,gift,shop_id", "text": "Department", "weight": "Age"},
@@ -96,10 +96,10 @@ def test_options_set_roles(orders, train, options, expected):
     assert roles(train(orders(100), **options)) == expected
 
 
-def test_a_table_with_text_learns_from_that_alone_and_hints_at_the_rest(orders, train, lines):
-    table = orders(200)
-    model, alone = train(table, features=None), fl.Model(bits=14).fit(list(table.note), list(table.kept))
-    assert np.array_equal(model.predict_proba(table), alone.predict_proba(table.note))
+def test_a_small_table_with_prose_learns_from_that_alone_and_hints_at_the_rest(orders, train, lines):
+    table = orders(90).rename(columns={"note": "review"})
+    model, alone = train(table, features=None), fl.Model("svm", bits=14).fit(list(table.review), list(table.kept))
+    assert np.array_equal(model.predict_proba(table), alone.predict_proba(table.review))
     assert "To use 'Age', 'price', 'Department', 'shop_id', 'gift' too, pass --features auto." in lines[1]
 
 
@@ -152,7 +152,7 @@ def test_columns_that_are_numbered_or_have_no_names_go_by_position(header, tmp_p
         ({"numeric": "Department"}, "position 0: 'Department' holds"),
         ({"weight": "price"}, "the weight, 'price', must be a number of 0 or more"),
         ({"features": "Age,gift", "pairs": True}, "pairs=True crosses from 2 to 64 categories, and this table has 1"),
-        ({"features": None, "pairs": True}, "pass features='auto'"),
+        ({"features": None, "pairs": True, "text": "note"}, "pass features='auto'"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(orders, train, options, message):

@@ -15,7 +15,7 @@ def probabilities(corpus, texts):
 
 @pytest.mark.parametrize("name", ["svm", "nb", "forest"])
 def test_each_fit_of_a_corpus_gives_the_model_of_its_rows(name, topics):
-    (texts, labels), model = topics(2000), fl.Model(name, memory="2MB" if name != "forest" else None)
+    (texts, labels), model = topics(2000), fl.Model(name, char_ngrams=0, memory="2MB" if name != "forest" else None)
     wanted = model.fit(texts, labels).predict_proba(texts[:100])
     with prepare(as_batch(texts, labels).parts(500), model._settings()) as corpus:
         for _ in range(2):

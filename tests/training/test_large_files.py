@@ -14,7 +14,7 @@ import fastlearn as fl
 from data_gen import Corpus, write
 from fastlearn._data import _extents
 from fastlearn._read import Files
-from fastlearn._training import _indexed
+from fastlearn._training import FirstReading, _indexed
 
 ROWS = 3000
 SMALL = {"bits": 12, "char_ngrams": 0, "passes": 1}
@@ -35,7 +35,7 @@ class Lines(fl.Monitor, list):
 
 def corpus_of(data, **reading):
     settings = fl.Model(**SMALL)._settings()
-    return _indexed.prepare_whole(Files.of(data, reading).open(2), settings)
+    return FirstReading(Files.of(data, reading).open(2), settings).__enter__().corpus()
 
 
 def rows_by_index(data, **reading):

@@ -74,6 +74,19 @@ def _fill_divergences(counts: F32MatrixIn, shares: F64In, divergences: F32) -> N
         divergences[j] = summed / total
 
 
+def evidence(counts: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Naive Bayes' weights, with the smoothing of `emphases`, as a linear model has them. It uses up the counts."""
+    totals = np.zeros(counts.shape[1])
+    _add_columns(counts, totals)
+    shares = ((totals + 1) / (totals + 1).sum()).astype(np.float32)
+    counts /= np.float32(_PRIOR_ROWS) * shares
+    np.log1p(counts, out=counts)
+    if counts.shape[1] == 2:
+        return counts[:, 1:] - counts[:, :1]
+    counts -= np.einsum("jk,k->j", counts, shares)[:, None]
+    return counts
+
+
 def log_count_ratios(counts: NDArray[np.float32], totals: NDArray[np.float64], alpha: float) -> NDArray[np.float32]:
     """NBSVM's log(P(feature | class) / P(feature | other classes)), with a single column for two classes.
 

@@ -11,7 +11,7 @@ from fastlearn._base import Section, draw_seed
 from fastlearn._compile import F64, kernel
 from fastlearn._data import Dataset, DataStats, Examples, MemoryDataset, Rows, Visit
 from fastlearn._learning import HELD_OUT, PROGRESSIVE, Needs, OnlineLearner, Plan, Sample, step_factor
-from fastlearn._linear.online._class_counts import add_counts, emphases
+from fastlearn._linear.online._class_counts import add_counts, emphases, evidence
 from fastlearn._linear.online._losses import LOG
 from fastlearn._linear.online._rules import ADAGRAD, Rule
 from fastlearn._linear.online._scaling import Scaling, scale_new_features
@@ -22,6 +22,7 @@ from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import ParameterError
 
 _WORTH_THREADS = 1 << 18  # entries
+_HEAD_START = np.float32(2)  # times the blend
 
 
 class Run(NamedTuple):
@@ -59,6 +60,8 @@ class LinearLearner(OnlineLearner):
         #: Whether `step` records scores, and those of the validation rows while the shifts wait for the last pass.
         self._records = False
         self._earlier: Any = None
+        #: For `blend`: what is added to the weights before validation.
+        self._blended: NDArray[np.float32] | None = None
 
     @property
     def batch_size(self) -> int:  # type: ignore[override]
@@ -225,6 +228,16 @@ class LinearLearner(OnlineLearner):
         factors = emphases(counts[0], counts[1], self.settings.emphasis)
         self.weights.scales = np.zeros((self.weights.capacity, 1), np.float32)
         np.multiply(factors, self.scaling.common, out=self.weights.scales[: len(factors), 0])
+        blend = getattr(self.settings, "blend", 0)
+        if blend and not (self.weights.is_sparse or self.multi_label) and self.rule().kind == ADAGRAD:
+            self._blended = evidence(counts[0])
+            self._blended *= np.float32(blend * self.scaling.common)
+            self._start_from_bayes()
+
+    def _start_from_bayes(self) -> None:
+        """With more than two classes, such a start would keep rare features from being learned."""
+        if self._blended is not None and self.outputs == 1:
+            self.weights.add(_HEAD_START * self._blended)
 
     def prepare(self, data: DataStats, sample: Dataset, counts: list[NDArray[Any]]) -> None:
         plan = self.plan
@@ -250,10 +263,14 @@ class LinearLearner(OnlineLearner):
 
     def restart(self, passes: int) -> None:
         self.weights.clear()
+        self._start_from_bayes()
         self.passes = passes
 
     def validate(self, sample: Sample | None) -> list[Visit]:
         self._records, reserved = False, self.plan.reserved
+        if self._blended is not None:
+            self.weights.add(self._blended)
+            self._blended = None
         if sample is None:
             return []
         examples = sample.keyed.examples

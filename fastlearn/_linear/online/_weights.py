@@ -212,6 +212,12 @@ class Weights:
         self.state[: self.slots, 0], self.state[: self.slots, 1] = first, confidence if rule.kind < rules.SGD else 0
         self.bias[0] = form.bias + self.centre.means.astype(np.float64) @ form.weights[self.centre.slots]
 
+    def add(self, weights: NDArray[np.float32]) -> None:
+        """Add to the weights of a model that has feature scales and no penalty. It uses them up."""
+        self._changed()
+        weights /= self.scales[: len(weights)]
+        self.state[: len(weights), 0] += weights
+
     def widen(self, slots: int, most_bytes: int, scale: float) -> None:
         """Add slots with this scale, and weights of 0. Capacity grows geometrically, so small batches stay cheap."""
         self._changed()

@@ -55,6 +55,8 @@ class ColumnChooser(ColumnFinder):
         return self._fields(labels, key, text, labels == old_labels)
 
     def _label_by_name(self, taken: Collection[int]) -> tuple[int, ...]:
+        if self._context.schema.labels_apart:
+            return ()
         named = [c for name in LABEL_NAMES for c in self._named(name)]
         if self._context.schema.grades:
             named = [c for name in GRADE_NAMES for c in self._named(name) if self._holds_numbers(c)]
@@ -131,7 +133,7 @@ class ColumnChooser(ColumnFinder):
 
     def _from_training(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         schema = self._context.schema
-        if not (schema.label_columns or schema.label_key or schema.label_by) or not schema.text:
+        if not schema.text:
             return (), ()
         if not (self._names and schema.names):
             return self._by_position(schema.label_columns, schema.text)

@@ -21,6 +21,7 @@ TEXT_NAMES = (
     *("commenttext", "tweet", "utterance", "question", "query", "sms", "description", "abstract", "article"),
 )
 HEADING_NAMES = ("title", "subject", "headline")
+_SENTENCE, _TITLED = 6, 0.7  # words, and a share of them
 _UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff]")
 _PRINTED_VECTOR = re.compile(r"\[[01][01.,\s]*\]")
 _EMBEDDING = re.compile(r"\[[-+\d\s,]*\.[-+\d\s,.eE]{8,}\]?")
@@ -118,6 +119,13 @@ class ColumnSample:
         """Whether most rows have a value of several words, other than a date or a list of numbers."""
         worded = (not value[0].isdigit() for value in self.filled)
         return self.words >= 3 and not self.dates and 2 * sum(worded) > len(self.values)
+
+    @property
+    def has_sentences(self) -> bool:
+        """Whether it is real prose. In a name or an address, nearly every word starts with a capital or a digit."""
+        words = " ".join(self.filled).split()
+        titled = sum(word[0].isdigit() or (word[0].isupper() and not word[1:3].isupper()) for word in words)
+        return self.prose and self.words >= _SENTENCE and titled < _TITLED * len(words)
 
     @property
     def ids_or_scores(self) -> bool:

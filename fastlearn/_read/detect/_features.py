@@ -11,7 +11,7 @@ from fastlearn._system import listed, printable
 from fastlearn.errors import ParameterError
 
 _MOST_TEXTS = 100
-_WIDE, _SENTENCE = 4, 6  # other columns, and words
+_WIDE = 4  # other columns
 
 
 class FeatureChooser(ColumnChooser):
@@ -56,25 +56,25 @@ class FeatureChooser(ColumnChooser):
         return found[0] if found else None
 
     def _has_no_text(self) -> bool:
-        """Whether the column that looks most like a text is none, and is not all there is."""
-        if self._context.options.text is not None or not self._context.labelled:
+        """Whether the column that looks most like a text is none, or is not all there is."""
+        is_apart = self._context.schema.labels_apart
+        if self._context.options.text is not None or not (self._context.labelled or is_apart):
             return False
         labels, key = self._known_labels()
         if self._text_by_name(labels):
             return False
         free = [c for c in self._all if c not in (*labels, *self._set_aside)]
-        prose = [c for c in free if self._samples[c].prose]
-        # In a wide table, a few short phrases that recur are a category.
-        if prose and (len(free) - len(prose) < _WIDE or any(self._samples[c].words >= _SENTENCE for c in prose)):
+        if any(self._samples[c].has_sentences for c in free):
             return False
-        roles = [role for c in free if (role := self._role(c).name)]
-        if prose and len(roles) - len(prose) < _WIDE:
-            return False
-        if not roles or any(self._samples[c].may_be_text for c in free):
+        texts = [c for c in free if self._samples[c].prose or self._samples[c].may_be_text]
+        roles = [c for c in free if self._role(c).name]
+        if len(set(roles) - set(texts)) >= _WIDE:  # names, addresses and short phrases are then columns like the rest
+            return True
+        if texts or not roles:
             return False
         others = (self._samples[c] for c in free if self._role(c).name in ("category", ""))
         has_words = any(sample.filled and not sample.numeric for sample in others)
-        return len(roles) > has_words + (not (labels or key))  # a label that is not yet known is among them
+        return len(roles) > has_words + (not (labels or key or is_apart))  # a label not yet known is among them
 
     def _role(self, column: int) -> Role:
         return Role("", "an index") if self._is_index(column) else self._samples[column].role
