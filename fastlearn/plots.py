@@ -15,17 +15,23 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from fastlearn import metrics
-from fastlearn._base import check_flag, check_integer
+from fastlearn._base import check_choice, check_flag, check_integer
 from fastlearn._system import printable
 from fastlearn.errors import DataError, FastlearnError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["calibration", "confusion", "learning_curve", "lift", "precision_recall", "roc", "thresholds"]
+__all__ = ["calibration", "confusion", "learning_curve", "lift", "precision_recall", "progressive", "roc", "thresholds"]
 
 _GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": ":", "linewidth": 1, "zorder": 1}
 _ZERO_TO_ONE = (-0.02, 1.02)
+_PROGRESSIVE = {
+    "recent_accuracy": "Accuracy on the latest 1,000 rows",
+    "accuracy": "Progressive accuracy",
+    "log_loss": "Progressive log loss",
+}
+_FEWEST_DRAWN = 50  # rows; the scores of fewer are noise that would stretch the axis
 _LONGEST_NAME = 40
 _MOST_NUMBERED_CELLS = 40  # across a confusion matrix
 
@@ -188,6 +194,29 @@ def learning_curve(sizes: Any, scores: Any, *, ax: "Axes | None" = None, name: s
             ax.fill_between(x, mean - spread, mean + spread, color=line.get_color(), alpha=0.2, linewidth=0)
     if x.max() >= 100 * x.min() > 0:
         ax.set_xscale("log")
+    return _legend(ax)
+
+
+def progressive(
+    model: Any, *, ax: "Axes | None" = None, name: str | None = None, score: str = "recent_accuracy"
+) -> "Axes":
+    """A `score` of `progressive_` against the rows of a model's stream. A dot marks each drift that it has followed.
+
+    >>> import fastlearn as fl
+    >>> model = fl.Model().partial_fit(["a prize", "lunch?"], ["spam", "ham"])
+    >>> progressive({"svm": model}, score="log_loss").get_ylabel()
+    'Progressive log loss'
+    """
+    check_choice("score", score, _PROGRESSIVE)
+    ax = _axes(ax, xlabel="Rows learned", ylabel=_PROGRESSIVE[score])
+    for label, own in _models(model, name):
+        if not (curve := getattr(own, "progressive_curve_", None)):
+            raise DataError(f"{_entry(label) or 'This model'} has learned no stream. Train it with partial_fit.")
+        shown = curve["rows"] >= min(_FEWEST_DRAWN, curve["rows"].max(initial=0) / 10)
+        x, y = curve["rows"][shown], curve[score][shown]
+        (line,) = ax.plot(x, y, label=_entry(label))
+        if own.drifts_:
+            ax.scatter(own.drifts_, np.interp(own.drifts_, x, y), color=line.get_color(), zorder=3)
     return _legend(ax)
 
 

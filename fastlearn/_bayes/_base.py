@@ -1,5 +1,6 @@
 """What the Bayes classifiers share: a table of statistics, and a model that is derived from it when first needed."""
 
+import contextlib
 import functools
 from abc import abstractmethod
 from collections.abc import Callable
@@ -19,6 +20,7 @@ BayesT = TypeVar("BayesT", bound="NaiveBayes")
 LearnerT = TypeVar("LearnerT", bound="BayesLearner")
 Result = TypeVar("Result")
 
+_CELLS_A_ROW = 1024  # of a table take about as long to derive as a row takes to learn by itself
 _NEVER = -1e30  # the log prior of a class without rows: unlike -inf, it can be subtracted from itself
 
 
@@ -49,6 +51,8 @@ class BayesLearner(OnlineLearner):
         super().__init__(settings)
         self.table: Any = Table(np.zeros((0, 0, *self.cell_shape)), 0)
         self.derived: dict[str, Any] = {}
+        #: The rows of a stream since a batch was last scored.
+        self.unscored = 0
 
     @abstractmethod
     def joint(self, rows: Rows) -> Floats:
@@ -100,16 +104,30 @@ class BayesLearner(OnlineLearner):
     def weigh_classes(self, data: Dataset) -> None:
         """Leaves the rows alone: weighing the totals instead keeps "balanced" exact in a stream and in a merge."""
 
-    def learn_batch(self, examples: Examples) -> None:
+    def rows_to_score(self) -> int:
+        """After so many rows of a stream, one batch is scored. That takes a pass over the table."""
+        return self.columns.size * len(self.classes) // _CELLS_A_ROW
+
+    def learn_part(self, examples: Examples) -> None:
+        self.unscored += len(examples.weights)
+        if self.unscored >= self.rows_to_score():
+            self.unscored = 0
+            with contextlib.suppress(ParameterError):  # the priors may be for classes that are still to come
+                self.score_ahead(examples)
         self.class_totals = self.class_totals + np.bincount(examples.labels, examples.weights, len(self.classes))
         self.stream(examples)
 
+    def mixed(self, mixture: Any) -> Any:
+        twin = super().mixed(mixture)
+        twin.table, twin.derived = self.table.mixed(mixture), {}
+        return twin
+
     def dump(self) -> dict[str, Any]:
-        return {**super().dump(), self.table.key: self.table.dump()}
+        return {**super().dump(), "unscored": self.unscored, self.table.key: self.table.dump()}
 
     def restore(self, state: Section) -> None:
         super().restore(state)
-        self.table = self.restore_table(state)
+        self.table, self.unscored = self.restore_table(state), state.integer("unscored") if "unscored" in state else 0
 
     def restore_table(self, state: Section) -> Any:
         shape = (self.columns.size, len(self.classes), *self.cell_shape)

@@ -81,6 +81,17 @@ class CountLists:
         self.slots, self.stored = len(slots), int(self.lists.lengths.sum(dtype=np.int64))
         self.dropped += max(before - self._total(), 0.0)
 
+    def mixed(self, mixture: Any) -> "CountLists | Table":
+        """As `Table`'s. Two classes get a table."""
+        from scipy.sparse import csr_matrix
+
+        new = CountLists(self.slots, mixture.shape[1])
+        new.dropped, new.most_bytes = self.dropped, self.most_bytes
+        for slots, classes, amounts in self.parts():
+            own = (csr_matrix((amounts, (slots, classes)), (self.slots, self.n_classes)) @ mixture).tocoo()
+            new._add(Cells(own.row.astype(np.uint32), own.col.astype(np.int32), own.data))
+        return new if new.n_classes > 2 else Table(new.dense(), new.slots)
+
     def _total(self) -> float:
         return sum(float(part.sum()) for part in self.amounts())
 

@@ -36,6 +36,12 @@ class CountingLearner(DiscreteLearner):
         self.lengths[positions] += other.lengths
         self.n_entries += other.n_entries
 
+    def mixed(self, mixture: Any) -> Any:
+        twin = super().mixed(mixture)
+        twin.lengths = self.lengths @ mixture
+        twin.n_entries *= twin.lengths.sum() / (self.lengths.sum() or 1)
+        return twin
+
     def implied_beta(self, alpha: float) -> float:
         return alpha * max(self.columns.size if self.scores_unseen else self.n_seen(), 1)
 

@@ -71,6 +71,11 @@ class DiscreteLearner(BayesLearner):
         self._n_seen = None
         self.table.add_table(other.table, slots, positions)
 
+    def mixed(self, mixture: Any) -> Any:
+        twin = super().mixed(mixture)
+        twin._n_seen = None
+        return twin
+
     def weighted_counts(self) -> Floats:
         return self.table.dense() * self.class_factors()
 

@@ -1,5 +1,6 @@
 """Multinomial naive Bayes."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -13,13 +14,15 @@ from fastlearn._bayes._count_lists import BYTES_A_SLOT, CountLists
 from fastlearn._bayes._counting import CountingLearner, CountingNB
 from fastlearn._bayes._discrete import contrasted
 from fastlearn._bayes._leave_one_out import EvidenceScale, left_out_likelihoods
+from fastlearn._bayes._quick_scores import log_likelihoods
 from fastlearn._bayes._smoothing import Mixture, Smoothing, shrink
 from fastlearn._bayes._table import Floats
 from fastlearn._compile import F64In, F64Matrix, F64MatrixIn, U32In, kernel
 from fastlearn._data import Examples, Rows, Visit
 from fastlearn._learning import LEFT_OUT, Needs, Sample, rows_to_leave_out
-from fastlearn._scores import Backoff, Calibration, LinearForm, SparseForm
+from fastlearn._scores import Backoff, Calibration, LinearForm, SparseForm, contrast
 
+_LEAST_KEPT = 0.1  # its square is the least share of a class's counts that outlasts a drift
 _CALL_COST = 200  # what a call costs, in entries
 _FEW_ROWS, _MANY_SLOTS = 256, 4096  # such a batch for such a table does not pay for a pass over it
 # The smoothing is learned again when the rows' weight has grown by a factor: that of the model, and that of its scale.
@@ -83,13 +86,28 @@ class MultinomialLearner(CountingLearner):
         super().step(examples, order)
         self.rows_seen, self._kept = self.rows_seen + len(order), None
 
-    def learn_batch(self, examples: Examples) -> None:
+    def rows_to_score(self) -> int:
+        """Rows can be scored by their own entries."""
+        return 0
+
+    def quick_scores(self, rows: Rows) -> NDArray[np.floating]:
+        if self.has_lists:
+            return self.scores(rows)
+        is_learned = self.scale and self.scale.weight and self.settings.alpha == "auto"
+        smoothing = self.scale.smoothing if self.scale and is_learned else self.smoothing()
+        likelihoods = log_likelihoods(rows, self.table.cells, self.mixture(), smoothing, self.scores_unseen)
+        return contrast(self.factor * likelihoods + self._bias())
+
+    def _bias(self) -> Floats:
+        return self.scale.bias(self.log_priors()) if self.scale and self.settings.calibrate else self.log_priors()
+
+    def learn_part(self, examples: Examples) -> None:
         n_rows, kept = len(examples.weights), None
         if self.settings.alpha == "auto" and n_rows <= _FEW_ROWS and self.columns.size >= _MANY_SLOTS:
             weight = float(self.class_totals.sum())
             if 0 < weight + examples.weights.sum() <= _STALE * (self._kept[1] if self._kept else weight):
                 kept = self._kept or (self.smoothing(), weight)
-        super().learn_batch(examples)
+        super().learn_part(examples)
         self._kept = kept
         if not self.settings.calibrate:
             return
@@ -136,6 +154,20 @@ class MultinomialLearner(CountingLearner):
             self.scale = self.scale or EvidenceScale()
             self.scale.calibration.merge(other.scale.calibration)
 
+    def mixed(self, mixture: Any) -> Any:
+        twin = super().mixed(mixture)
+        twin.scale = copy.copy(self.scale)
+        if self.scale:
+            twin.scale.calibration = self.scale.calibration.mixed(mixture)
+        return twin
+
+    def challenger(self, mixture: Any) -> Any:
+        """Counts never cancel out, so a class keeps as few of them as it is unclear whose they should be."""
+        largest = mixture.max(axis=0).toarray()
+        twin = self.mixed(mixture.multiply(np.maximum(2 * largest - 1, _LEAST_KEPT) ** 2).tocsr())
+        twin.scale = twin._kept = None
+        return twin
+
     @property
     def evicts(self) -> bool:
         return True
@@ -164,8 +196,7 @@ class MultinomialLearner(CountingLearner):
 
     def _joint_form_of(self, slots: NDArray[np.uint32]) -> LinearForm | SparseForm:
         self.check_settings()
-        factor, bias = self.factor, self.log_priors()
-        bias = self.scale.bias(bias) if self.scale and self.settings.calibrate else bias
+        factor, bias = self.factor, self._bias()
         if not self.has_lists:
             return LinearForm(self._log_shares(self.table.cells, slots, factor), bias)
         (alpha, beta), mixture = self.smoothing(), self.mixture()
@@ -225,6 +256,7 @@ class MultinomialNB(CountingNB):
         on a sample of the training rows, each scored with its own counts taken out.
     shrinkage : with `alpha="auto"` and two classes, the smaller borrows up to this many times its own total from the
         counts of both, and is smoothed as if it were as large as the other. That lets a rare class be found.
+    follow_drift : let `partial_fit` give up the counts of classes whose rows have changed.
 
     >>> model = MultinomialNB().fit([[3, 0], [1, 2]], ["ham", "spam"])
     >>> np.exp(model.feature_log_prob_).round(2).tolist()
@@ -237,6 +269,7 @@ class MultinomialNB(CountingNB):
 
     calibrate: bool = False
     shrinkage: float = 0.0
+    follow_drift: bool = False
 
     @property
     def scale_(self) -> float:
@@ -251,6 +284,7 @@ class MultinomialNB(CountingNB):
     def _check_params(self) -> None:
         super()._check_params()
         check_flag("calibrate", self.calibrate)
+        check_flag("follow_drift", self.follow_drift)
         check_number("shrinkage", self.shrinkage, 0, 1e100)
 
     def _idle_settings(self) -> dict[str, str]:

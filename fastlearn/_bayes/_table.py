@@ -50,6 +50,13 @@ class Table:
         keep_rows(self.cells, slots, self.slots)
         self.slots = len(slots)
 
+    def mixed(self, mixture: Any) -> "Table":
+        """A copy with our classes times a sparse matrix."""
+        cells, shares = allocate((self.slots, mixture.shape[1], *self.cells.shape[2:])), mixture.tocoo()
+        for former, new, share in zip(shares.row, shares.col, shares.data, strict=True):
+            cells[:, new] += share * self.dense()[:, former]
+        return Table(cells, self.slots)
+
     def add_examples(self, examples: Examples, threshold: np.float32, checked: bool) -> tuple[Floats, float]:
         """Returns the sum that each class got, and the weighted number of non-zeros."""
         return add_examples(examples, self.cells, threshold, checked)

@@ -11,7 +11,7 @@ from fastlearn._base import Section, check_integer
 from fastlearn._bayes._base import derived
 from fastlearn._bayes._bernoulli import Positions, PresenceLearner, PresenceNB
 from fastlearn._bayes._chow_liu import class_information, pair_information, spanning_tree
-from fastlearn._bayes._table import Floats, allocate, dump_table, restore_table
+from fastlearn._bayes._table import Floats, Table, allocate, dump_table, restore_table
 from fastlearn._compile import I64, F64In, F64Matrix, F64MatrixIn, I32In, I64In, kernel
 from fastlearn._data import MAX_WIDTH, Dataset, DataStats, Examples, Rows, entries
 from fastlearn._learning import ColumnIndex
@@ -74,6 +74,11 @@ class TreeAugmentedLearner(PresenceLearner):
         super().merge(other, positions, slots)
         self._choose_nodes(np.concatenate([np.intersect1d(mine, theirs), new_to_us, new_to_them]), totals)
         self._take_pairs(their_pairs, theirs, positions)
+
+    def mixed(self, mixture: Any) -> Any:
+        twin = super().mixed(mixture)
+        twin.pairs = Table(self.pairs, len(self.pairs)).mixed(mixture).cells
+        return twin
 
     def _choose_nodes(self, candidates: NDArray[np.uint32], totals: Floats) -> None:
         """Keep the best of the slots whose pairs can be counted in full, in order of column."""

@@ -11,7 +11,7 @@ from fastlearn._features._cells import CellFeatures
 from fastlearn._features._encode import RARITIES
 from fastlearn._features._keys import crossed, number_names
 from fastlearn._features._naming import LEAST_ROWS, commonest, masked
-from fastlearn._features._scales import Scales
+from fastlearn._features._scales import LARGEST, Scales
 
 _LONGEST_VALUE = 100
 _MOST_FIELDS = 2_000_000  # that are searched, over all the rows
@@ -95,12 +95,17 @@ def _bin_names(scales: Scales, number: int, is_date: bool, is_whole: bool) -> li
         return ["is given", "is missing"][:count]
 
     def show(value: float) -> str:
-        return str(np.datetime64(int(value), "D")) if is_date else f"{value:.7g}"
+        return str(np.datetime64(int(value), "D")) if is_date and abs(value) < 1e15 else f"{value:.7g}"
 
     def between(low: float, high: float) -> str:
         if is_date or not is_whole:
             return f"{show(low)} to {show(high)}"
         return f"= {show(low)}" if high == low + 1 else f"{show(low)}{'-' if low >= 0 else ' to '}{show(high - 1)}"
 
-    inner = itertools.starmap(between, itertools.pairwise(edges))
-    return [f"< {show(edges[0])}", *inner, f">= {show(edges[-1])}", "is missing"]
+    def name(low: float, high: float) -> str:
+        """A stream's last bin, and its unused ones, end at the largest number."""
+        if low == -LARGEST:
+            return f"< {show(high)}" if high < LARGEST else "is given"
+        return between(low, high) if high < LARGEST else f">= {show(low)}"
+
+    return [*itertools.starmap(name, itertools.pairwise([-LARGEST, *edges, LARGEST])), "is missing"]

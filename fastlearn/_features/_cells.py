@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Section
 from fastlearn._data import Examples, Rows, RowSample, Table, TableColumn
+from fastlearn._features._early import EarlyNumbers
 from fastlearn._features._encode import RARITIES, Encoding, encode
 from fastlearn._features._frequencies import Frequencies
 from fastlearn._features._keys import category_keys, count_fields, crossed, missing_keys, number_names, table_numbers
@@ -51,6 +52,8 @@ class CellFeatures:
         #: These are settled by the first `select`.
         self.encoding: Encoding | None = None
         self.usual: Usual | None = None
+        #: While a stream's scales and bins still settle.
+        self._early: EarlyNumbers | None = None
         self.text_factor = 1.0
         #: Which numbers are all whole.
         self.whole: Any = np.zeros(len(self._numbers), bool)
@@ -134,6 +137,8 @@ class CellFeatures:
     def observe(self, rows: Rows, counted: bool) -> None:
         if self.encoding is None:
             self._sample.add(rows)
+        elif self._early and not counted:
+            self._early.add(self.numbers_of(rows))
         frequencies, step = self.vocabulary.frequencies, _COUNTED_AT_ONCE // (self._n_fields + 1) + 1
         for first in range(0, rows.n_rows, step):
             buckets = self._buckets_of(rows.slice(first, min(first + step, rows.n_rows)))
@@ -172,7 +177,11 @@ class CellFeatures:
 
     def select(self, among: Rows | None, most: int | None, least_documents: int) -> int:
         documents = self.vocabulary.frequencies.documents
+        if among is not None and self._numbers and not self.encoding:
+            self._early = EarlyNumbers.of_first(self.numbers_of(among))
         self._settle(idf=True, rarities=among is None and self.wants_rarities)
+        if self._early and self._early.is_due:
+            self._ripen(self._early)
         least = int(_COMMON * documents) if self.n_classes else least_documents if documents >= 1000 else 1
         buckets = None if among is None else self._buckets_of(among)
         return self.vocabulary.admit(buckets, most and max(most - self.fixed_slots, 1), max(least, 1))
@@ -189,7 +198,7 @@ class CellFeatures:
         if len(sample) >= FEWEST_ROWS:
             numbers, missing, frequencies = self.familiarity(self._sample.rows)
             self.usual = Usual.measure(numbers, missing, frequencies < 2)
-        self._sample, self.whole = RowSample(0), ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0)
+        self._sample, self.whole = RowSample(0), _are_whole(sample)
         count, none = len(self._numbers), np.zeros(0, np.float32)
         if self.style != "scaled":
             is_raw = self.style == "raw"
@@ -211,6 +220,11 @@ class CellFeatures:
         fields, rarity = (np.sqrt(shares / total).astype(np.float32) for shares in (fields, rarity))
         self.encoding = Encoding(scales, float((_BIN / total) ** 0.5), fields, rarity, self.bits, idf)
         self.text_factor = float((text / total) ** 0.5)
+
+    def _ripen(self, early: EarlyNumbers) -> None:
+        assert self.encoding
+        self.encoding = self.encoding._replace(scales=early.measure(self.encoding.scales))
+        self._early, self.whole = None if early.is_ripe else early, _are_whole(early.values)
 
     def transform(self, rows: Rows, counted: bool) -> Rows:
         """`counted` says that these are training rows, which the frequencies include."""
@@ -236,6 +250,7 @@ class CellFeatures:
         """A copy that knows only these slots, which start with all the fixed ones."""
         assert np.array_equal(slots[: self.fixed_slots], np.arange(self.fixed_slots))
         kept = copy.copy(self)
+        kept._early = None
         kept.vocabulary = self.vocabulary.keeping(slots[self.fixed_slots :] - self.fixed_slots)
         if self.usual:  # a value that is dropped seems new, whichever column it was in
             before, after = self.vocabulary.frequencies, kept.vocabulary.frequencies
@@ -275,6 +290,7 @@ class CellFeatures:
             "truths_are_bits": self.truths_are_bits,
             "usual": self.usual and self.usual._asdict(),
             "scales": self.encoding.scales.dump(),
+            "early": self._early and self._early.dump(),
             "vocabulary": self.vocabulary.dump(),
             "statistics": self.statistics and statistics and statistics | self.statistics.dump(),
         }
@@ -301,5 +317,11 @@ class CellFeatures:
             state.refuse("has rarities for other fields")
         self.encoding = Encoding(scales, state.number("bin_value", 0, 1), fields, rarities, self.bits, idf)
         self.text_factor, self.whole = state.number("text_factor", 0), state.array("whole", bool, self.whole.shape)
+        if "early" in state:
+            self._early = EarlyNumbers.restore(state.section("early"), scales)
         self.vocabulary = Vocabulary.restore(state.section("vocabulary"), self.bits)
         return self
+
+
+def _are_whole(numbers: NDArray[np.float32]) -> Any:
+    return ~(np.abs(numbers - np.rint(numbers)) > 0).any(axis=0)

@@ -12,7 +12,7 @@ from fastlearn._data import starts_of
 MOST_BINS = 32
 _TAIL = 0.002  # the share of the values at each end that cannot move the mean and the deviation
 DEVIATIONS = 4.0  # further from the mean, a value counts no more
-_LARGEST = np.finfo(np.float32).max  # it stands for infinity
+LARGEST = np.finfo(np.float32).max  # it stands for infinity
 
 
 class Scales(NamedTuple):
@@ -32,7 +32,7 @@ class Scales(NamedTuple):
     @classmethod
     def unchanged(cls, count: int, missing: float) -> "Scales":
         ones = np.ones(count, np.float32)
-        return cls(0 * ones, ones, ones * _LARGEST, missing, *_bins([None] * count))
+        return cls(0 * ones, ones, ones * LARGEST, missing, *_bins([None] * count))
 
     @classmethod
     def measure(cls, sample: NDArray[np.float32], n_rows: int, weights: NDArray[Any], binned: list[bool]) -> "Scales":
@@ -40,7 +40,7 @@ class Scales(NamedTuple):
         columns = [np.sort(column[~np.isnan(column)]).astype(np.float64) for column in sample.T]
         centres, spreads = np.array([_moments(column) for column in columns]).reshape(-1, 2).T
         factors = np.divide(weights, spreads, out=np.zeros(len(columns)), where=spreads > 1e-30)
-        count = min(max(round(n_rows ** (1 / 3)), 2), MOST_BINS)
+        count = bins_for(n_rows)
         edges = [_edges(column, count) if wanted else None for column, wanted in zip(columns, binned, strict=True)]
         centres, factors, limits = (array.astype(np.float32) for array in (centres, factors, DEVIATIONS * weights))
         return cls(centres, factors, limits, 0.0, *_bins(edges))
@@ -60,6 +60,10 @@ class Scales(NamedTuple):
         return cls(centres, factors, limits, state.number("missing", -1e38, 1e38), edges, starts)
 
 
+def bins_for(n_rows: int) -> int:
+    return min(max(round(n_rows ** (1 / 3)), 2), MOST_BINS)
+
+
 @inlined
 def count_edges(edges: F32In, x: Float) -> Int:
     """How many of a number's edges are at most `x`. It has no branch, and is vectorised."""
@@ -71,7 +75,7 @@ def count_edges(edges: F32In, x: Float) -> Int:
 
 def _moments(values: NDArray[np.float64]) -> tuple[float, float]:
     """The mean and the deviation of those of the sorted values that are finite."""
-    values = values[np.abs(values) < _LARGEST]
+    values = values[np.abs(values) < LARGEST]
     if not values.size:
         return 0.0, 0.0
     tail = int(_TAIL * values.size)
@@ -81,9 +85,9 @@ def _moments(values: NDArray[np.float64]) -> tuple[float, float]:
 
 def _edges(values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """Either infinity gets a bin of its own, beyond the others."""
-    below = [np.nextafter(-_LARGEST, np.float32(0))] * bool((values == -_LARGEST).any())
-    above = [_LARGEST] * bool((values == _LARGEST).any())
-    inner = _finite_edges(values[np.abs(values) < _LARGEST], count)[: MOST_BINS - 1 - len(below + above)]
+    below = [np.nextafter(-LARGEST, np.float32(0))] * bool((values == -LARGEST).any())
+    above = [LARGEST] * bool((values == LARGEST).any())
+    inner = _finite_edges(values[np.abs(values) < LARGEST], count)[: MOST_BINS - 1 - len(below + above)]
     return np.concatenate([below, inner, above])
 
 
@@ -96,12 +100,12 @@ def _finite_edges(values: NDArray[np.float64], count: int) -> NDArray[np.float64
     edges = distinct[np.unique(above.clip(max=distinct.size - 1))]
     gaps = np.diff(edges, prepend=distinct[0], append=np.inf)
     units = 10 ** np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:])))
-    edges = np.unique((np.rint(edges / units) * units).clip(-_LARGEST, _LARGEST).astype(np.float32))
+    edges = np.unique((np.rint(edges / units) * units).clip(-LARGEST, LARGEST).astype(np.float32))
     return edges[edges > distinct[0]].astype(np.float64)
 
 
 def _bins(edges: list[NDArray[np.float64] | None]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    table = np.full((len(edges), MOST_BINS), _LARGEST, np.float32)
+    table = np.full((len(edges), MOST_BINS), LARGEST, np.float32)
     for row, own in zip(table, edges, strict=True):
         row[: 0 if own is None else own.size] = () if own is None else own
     return table, starts_of(np.array([0 if own is None else own.size + 2 for own in edges], np.int64))

@@ -305,6 +305,7 @@ class Predictor:
             self.features.find_names(slots[slots >= 0], names.different_rows())
 
     def info(self) -> dict[str, Any]:
+        record = self.learner.progressive
         names, settings = self.names, self.learner.settings.get_params(deep=False) if self.learner.settings else {}
         return {
             "params": {name: value for name, value in settings.items() if name != "n_jobs"},
@@ -320,6 +321,7 @@ class Predictor:
             **({"grades": [grades.lowest, grades.highest]} if (grades := self.grades) else {}),
             "words": self.features.names is not None,
             "plan": self.learner.plan and self.learner.plan.dump(),
+            **({"progressive": record.summary(), "drifts": list(self.learner.drifts)} if record else {}),
         }
 
     def __getstate__(self) -> dict[str, Any]:

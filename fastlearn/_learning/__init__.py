@@ -17,6 +17,7 @@ from fastlearn._learning._plan import (
     rows_to_leave_out,
     step_factor,
 )
+from fastlearn._learning._relabel import relabelled
 from fastlearn._learning._schedule import Schedule
 from fastlearn._learning._streaming import StreamingClassifier
 from fastlearn._learning._validation import Sample, ValidationRows

@@ -4,7 +4,7 @@ An estimator has the settings and checks the input. Its `Learner` sees only slot
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from fastlearn._scores import (
     Calibration,
     LinearForm,
     Link,
+    Progressive,
     Shortlist,
     SparseForm,
     SparseProduct,
@@ -40,6 +41,9 @@ class Learner(ABC):
     merging: ClassVar[str | None] = None
     #: The scores that rows got without having been learned, if the learner keeps them.
     calibration: Calibration | None = None
+    #: How the rows of its stream were scored before they were learned, and the rows at which it has followed a drift.
+    progressive: Progressive | None = None
+    drifts: Sequence[int] = ()
 
     def __init__(self, settings: Any) -> None:
         #: An unfitted copy of the estimator, and whether it has been checked since it last changed.
@@ -234,4 +238,6 @@ def best_of(scores: NDArray[np.floating], n_classes: int) -> NDArray[np.intp]:
     """The position of each row's best class."""
     if scores.shape[1] > 1 or n_classes == 1:
         return scores.argmax(axis=1)
+    if scores.size == 1:  # NumPy takes longer to compare one number than a kernel does to score its row
+        return np.array((1 if scores.item() > 0 else 0,))
     return (scores.ravel() > 0).astype(np.intp)

@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F64, F64In, I32In, I64In, kernel
-from fastlearn._data import Dataset, DataStats, Examples, Visit, counting, shuffled_orders
+from fastlearn._base import Section
+from fastlearn._data import Dataset, DataStats, Examples, Rows, Visit, counting, shuffled_orders
 from fastlearn._labels import class_factors, unite_classes
+from fastlearn._learning._class_totals import count_classes
 from fastlearn._learning._columns import ColumnIndex
+from fastlearn._learning._drift import Trial, learn_following_drift
 from fastlearn._learning._learner import Learner
 from fastlearn._learning._passes import LocalRunner, run_passes
 from fastlearn._learning._plan import Plan
 from fastlearn._learning._validation import Sample
+from fastlearn._scores import Progressive
 from fastlearn._system import Budget, keep_interrupts
+from fastlearn.errors import ParameterError
 
 _FEWEST_SORTED = 64  # changes of label that chance would give; a batch with fewer is too short to do harm
 _SORTED = 0.25  # of those changes
@@ -29,6 +33,8 @@ class OnlineLearner(Learner):
     streams = True
     #: The rows whose gradients make one step.
     batch_size = 1
+    #: After an alarm of drift, until its challenger has taken over or been dropped.
+    trial: Trial | None = None
 
     @abstractmethod
     def grow(self, positions: NDArray[np.integer]) -> None:
@@ -58,12 +64,12 @@ class OnlineLearner(Learner):
 
     def change(self, name: str, value: Any) -> None:
         super().change(name, value)
-        self.plan = self.plan and replace(self.plan, most_slots=-1)
+        self.plan, self.trial = self.plan and replace(self.plan, most_slots=-1), None
 
     def train_more(self, data: Dataset, classes: NDArray[Any], plan: Plan) -> None:
         """Go on with a whole data set. Its `classes` include the known ones."""
         self.make_room(classes, self.columns.widened(data.width), plan)
-        self.class_totals = self.class_totals + data.class_totals
+        self.class_totals, self.trial = self.class_totals + data.class_totals, None
         self.weigh_classes(data)
         self.fit(data)
 
@@ -74,11 +80,39 @@ class OnlineLearner(Learner):
 
     def learn_batch(self, examples: Examples) -> None:
         """Learn the next rows of a stream, for which there is room."""
+        if self.progressive is None:
+            self.progressive = self.new_progressive()
+        if getattr(self.settings, "follow_drift", False):
+            learn_following_drift(self, examples)
+        else:
+            self.learn_part(examples)
+
+    def new_progressive(self) -> Progressive:
+        return Progressive(len(self.classes))
+
+    def score_ahead(self, examples: Examples) -> None:
+        """Note the scores of rows that are about to be learned, unless `stream` does."""
+        assert self.progressive
+        if len(self.classes) > 1 and self.class_totals.any():
+            scores = self.quick_scores(examples.rows).clip(-1e30, 1e30).astype(np.float32, order="C")
+            self.progressive.record(scores, examples, self.multi_label)
+        else:
+            guesses = np.zeros((len(examples.weights), len(self.classes)), np.float32)
+            self.progressive.record(guesses, examples, self.multi_label)
+            self.progressive.start_watching()
+
+    def quick_scores(self, rows: Rows) -> NDArray[np.floating]:
+        """`scores` of a model that is about to change, if there is a quicker way to nearly the same."""
+        return self.scores(rows)
+
+    def learn_part(self, examples: Examples) -> None:
+        """Score and learn a batch, or some of one."""
+        self.score_ahead(examples)
         class_weight, weights = self.class_weight, np.empty(len(examples.weights))
         is_balanced = class_weight == "balanced"
         factors = _NONE if class_weight is None or is_balanced else class_factors(class_weight, self.classes, _NONE)
         rows, labels, label_starts, given = examples
-        _count_classes(labels, label_starts, given, self.class_totals, factors, is_balanced, weights)
+        count_classes(labels, label_starts, given, self.class_totals, factors, is_balanced, weights)
         self.stream(Examples(rows, labels, label_starts, weights))
 
     def stream(self, examples: Examples) -> None:
@@ -117,6 +151,8 @@ class OnlineLearner(Learner):
                 totals[positions] = self.class_totals
                 self.classes, self.class_totals = classes, totals
                 self.grow(positions)
+                if self.progressive:
+                    self.progressive.renumber(positions, len(classes))
                 before = vars(self)
         except BaseException:
             self.__dict__ = before
@@ -132,7 +168,7 @@ class OnlineLearner(Learner):
         plan = replace(former, lists=lists, drafts=False, table_bytes=table_bytes, most_slots=-1)
         is_fixed = self.fixed_width and other.fixed_width and other.width == self.width
         self.make_room(unite_classes(self.classes, other.classes), columns, plan, other.width)
-        positions, self.fixed_width = np.searchsorted(self.classes, other.classes), is_fixed
+        positions, self.fixed_width, self.trial = np.searchsorted(self.classes, other.classes), is_fixed, None
         self.merge(other, positions, self.columns.find(other.columns.columns))
         self.class_totals[positions] += other.class_totals
 
@@ -150,12 +186,51 @@ class OnlineLearner(Learner):
 
     def evict(self, kept: NDArray[np.integer]) -> None:
         """Forget all but these rising slots, which are then the columns from 0 on."""
+        if self.trial and self.trial.challenger.columns.size == self.columns.size:
+            self.trial.challenger.evict(kept)
+        else:
+            self.trial = None
         self.keep(kept)
         self.columns, self.width = ColumnIndex.first(len(kept)), len(kept)
 
     def keep(self, slots: NDArray[np.integer]) -> None:
         """Drop all but these rising slots from the tables, in place, and number them from 0."""
         raise NotImplementedError
+
+    def mixed(self, mixture: Any) -> Any:
+        """A copy whose class `k` has `mixture[j, k]` times what our class `j` has learned. The matrix is sparse.
+
+        A subclass extends it, and gives the copy tables of its own. The caller sees to `classes` and `class_totals`.
+        """
+        if type(self).mixed is OnlineLearner.mixed:
+            raise ParameterError(f"{self.name} cannot rename or drop classes.")
+        twin = copy.copy(self)
+        twin.trial, twin.progressive, twin.class_totals = (
+            None,
+            copy.deepcopy(self.progressive),
+            self.class_totals.copy(),
+        )
+        return twin
+
+    def challenger(self, mixture: Any) -> Any:
+        """`mixed`, for rows that have changed."""
+        return self.mixed(mixture)
+
+    def dump(self) -> dict[str, Any]:
+        stream = self.progressive and {
+            **self.progressive.dump(),
+            "drifts": np.array(self.drifts, np.int64),
+            "trial": self.trial and self.trial.dump(self),
+        }
+        return {**super().dump(), "progressive": stream}
+
+    def restore(self, state: Section) -> None:
+        super().restore(state)
+        if "progressive" in state:
+            saved = state.section("progressive")
+            self.progressive = Progressive.restore(saved, len(self.classes))
+            self.drifts = saved.array("drifts", np.int64, (None,), low=0).tolist()
+            self.trial = Trial.restore(saved.section("trial"), self) if "trial" in saved else None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """joblib may map a pickle's arrays read-only, and kernels write to them."""
@@ -183,23 +258,3 @@ class OnlineLearner(Learner):
 
 
 _NONE = np.zeros(0)
-
-
-@kernel(trusts=True)
-def _count_classes(
-    labels: I32In, label_starts: I64In, weights: F64In, totals: F64, factors: F64In, balanced: bool, weighted: F64
-) -> None:
-    """Add each row to its classes' `totals`, and fill in its weight times its class's factor at that moment."""
-    everything, present = 0.0, 0
-    for k in range(totals.size if balanced else 0):
-        everything, present = everything + totals[k], present + (totals[k] > 0)
-    for i in range(weights.size):
-        weighted[i] = weights[i]
-        for label in labels[label_starts[i] : label_starts[i + 1]]:
-            present += totals[label] == 0 and weights[i] > 0
-            totals[label] += weights[i]
-            everything += weights[i]
-            if factors.size:
-                weighted[i] *= factors[label]
-            elif balanced and weights[i] > 0:
-                weighted[i] *= everything / (present * totals[label])

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from fastlearn._learning._classifier import (
 from fastlearn._learning._columns import ColumnIndex
 from fastlearn._learning._online import OnlineLearner
 from fastlearn._learning._plan import make_plan
+from fastlearn._learning._relabel import relabelled
 from fastlearn.errors import ParameterError
 
 StreamingT = TypeVar("StreamingT", bound="StreamingClassifier")
@@ -31,6 +33,21 @@ _MOST_IN_TURN = 256  # classes
 
 class StreamingClassifier(Classifier):
     """A classifier whose learner is an `OnlineLearner`."""
+
+    @property
+    def progressive_(self) -> dict[str, Any] | None:
+        """A stream's `rows`, and their `accuracy`, `log_loss` and `recent_accuracy` before each was learned."""
+        return self._learner.progressive and self._learner.progressive.summary()
+
+    @property
+    def progressive_curve_(self) -> dict[str, NDArray[np.float64]] | None:
+        """`progressive_` as it was at round numbers of rows."""
+        return self._learner.progressive and self._learner.progressive.curve()
+
+    @property
+    def drifts_(self) -> list[int]:
+        """The rows of the stream at which the model has followed a drift."""
+        return list(self._learner.drifts)
 
     @writes
     def partial_fit(self: StreamingT, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> StreamingT:
@@ -52,7 +69,7 @@ class StreamingClassifier(Classifier):
             _plan_and_learn(learner, examples, given, united, columns, width)
         else:
             if columns.size > learner.columns.size or width > learner.width:
-                learner.make_room(united, copy.copy(columns), None, width)
+                learner.make_room(united, columns, None, width)
             learner.learn_batch(examples)
         learner.fixed_width = False
         if is_new:
@@ -66,6 +83,21 @@ class StreamingClassifier(Classifier):
         if type(other) is not type(self):
             raise ParameterError(f"A {type(self).__name__} cannot merge with a {type(other).__name__}.")
         self._learner.absorb(other._learner)
+        return self
+
+    @writes
+    def rename_classes(self: StreamingT, names: Mapping[Any, Any]) -> StreamingT:
+        """Give some classes new names: a dict of old name: new name."""
+        return self._relabel(names, ())
+
+    @writes
+    def drop_classes(self: StreamingT, labels: Any) -> StreamingT:
+        """Forget one class, or a list of them."""
+        return self._relabel({}, labels)
+
+    def _relabel(self: StreamingT, renamed: Any, dropped: Any) -> StreamingT:
+        learner = relabelled(self._learner, renamed, dropped)[0]
+        self.__dict__.update(learner.settings.get_params(deep=False), _learned=learner)
         return self
 
 

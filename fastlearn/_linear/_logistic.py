@@ -76,6 +76,7 @@ class LogisticRegression(OnlineLinear):
     l1_ratio: float | None = None
     intercept_scaling: float = 1
     verbose: int = 0
+    follow_drift: bool = True
 
     def _check_params(self) -> None:
         super()._check_params()

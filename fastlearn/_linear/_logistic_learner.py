@@ -107,6 +107,11 @@ class LogisticLearner(LinearLearner):
         if self.form is not None and len(self.form.weights) < self.columns.size:
             self.form = LinearForm(with_rows(self.form.weights, self.columns.size), self.form.bias)
 
+    def mix_outputs(self, mixture: Any) -> None:
+        super().mix_outputs(mixture)
+        if self.form is not None:
+            self.form = LinearForm(*(np.ascontiguousarray(part @ mixture) for part in self.form))
+
     def check_merge(self, other: Any) -> None:
         if self.form is not None or other.form is not None:
             raise ParameterError("Only models learned by the solvers 'adagrad' and 'sgd' can merge.")

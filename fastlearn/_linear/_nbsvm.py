@@ -19,6 +19,7 @@ from fastlearn._linear.online import (
     Run,
     add_counts,
     log_count_ratios,
+    mixed_counts,
     require_weight_memory,
     with_rows,
 )
@@ -109,6 +110,22 @@ class _RatioLearner(LinearLearner):
         keep_rows(self._counts, slots, self.columns.size)
         self._totalled_rows = 0
 
+    def mixed(self, mixture: Any) -> Any:
+        """Each class takes the ratios of the class that has the most share in it."""
+        twin, slots = super().mixed(mixture), self.weights.slots
+        twin._counts, weights = mixed_counts(self._counts[:slots], mixture), twin.weights
+        twin._totals = mixed_counts(self._totals[None], mixture)[0] if self._totals.size else self._totals
+        sources = np.asarray(mixture.argmax(axis=0)).ravel()
+        if weights.outputs > 1 and weights.scales.shape[1] > 1:
+            weights.scales = mixed_counts(weights.scales, mixture)
+        elif weights.scales.shape[1] > 1:  # two classes are left, and have one ratio between them
+            weights.state[:, 0, 0] = self.weights.state[:slots, 0, sources].mean(axis=1)
+            weights.scales = twin._ratios(twin._counts) * np.float32(self.scaling.rms or 1.0)
+        elif weights.outputs == 1 and sources[0] > sources[-1]:  # the ratios change sign, so the weights must not
+            weights.state[:, 0] *= -1
+            weights.scales *= -1
+        return twin
+
     def laid_out(self, weights: Any, positions: NDArray[np.integer], own: bool = False) -> Any:
         # The ratios change sign with the classes' roles, so the weights must not.
         new = super().laid_out(weights, positions)
@@ -170,6 +187,7 @@ class NBSVM(OnlineLinear):
     class_weight: Any = None
     random_state: Any = 0
     n_jobs: int | None = None
+    follow_drift: bool = True
 
     def _check_params(self) -> None:
         super()._check_params()

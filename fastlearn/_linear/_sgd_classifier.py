@@ -109,6 +109,7 @@ class SGDClassifier(OnlineLinear):
     n_iter_no_change: int = 5
     class_weight: Any = None
     average: bool | int = False
+    follow_drift: bool = True
 
     @property
     def passes(self) -> int:  # type: ignore[override]

@@ -64,6 +64,7 @@ class LinearSVM(OnlineLinear):
     n_jobs: int | None = None
     initial_accumulator: float | None = None
     blend: float = 0.0
+    follow_drift: bool = True
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -132,6 +133,7 @@ class PegasosSVM(OnlineLinear):
     class_weight: Any = None
     random_state: Any = 0
     n_jobs: int | None = None
+    follow_drift: bool = True
 
     def _check_params(self) -> None:
         super()._check_params()

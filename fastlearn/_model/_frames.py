@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 Layout = dict[str, Any]
 
+#: With fewer, a stream cannot tell the roles of its columns.
+FEW_ROWS = 32
+
 
 def first_inputs(data: Any) -> tuple[Inputs, Layout]:
     """A stream's first inputs, and what it is to remember of their columns, all of which it learns from."""
@@ -62,13 +65,29 @@ def later_inputs(predictor: Predictor, data: Any, any_width: bool = False) -> In
     if is_frame(data) or is_records(data):
         table = as_arrow(data) if kind != "numeric" or is_named else None
         if table is not None and (kind != "numeric" or not _is_numbered(table)):
-            return _read(_in_order(predictor, table) if _is_numbered(table) else table, {}, predictor.schema)[0]
+            return _as_trained(predictor, _in_order(predictor, table) if _is_numbered(table) else table)
     elif kind == "table" and (table := _matrix_as_table(data)) is not None:
         return _read(_in_order(predictor, table), {}, predictor.schema)[0]
     inputs = as_inputs(data)
     if isinstance(inputs, Rows) and not any_width and inputs.width != layout.get("matrix_width", inputs.width):
         raise wrong_width(inputs.width, "Model", layout["matrix_width"])
     return inputs
+
+
+def _as_trained(predictor: Predictor, table: Any) -> Inputs:
+    """A stream of a few rows may have taken a column of codes for numbers. Until it knows, they count as missing."""
+    import pyarrow as pa
+
+    try:
+        return _read(table, {}, predictor.schema)[0]
+    except DataError:
+        if predictor.rows >= FEW_ROWS or not predictor.learner.progressive or predictor.features.kind != "table":
+            raise
+    numeric = {name for name, role in predictor.features.info()["columns"].items() if role not in ("text", "category")}
+    for c, field in enumerate(table.schema):
+        if field.name in numeric and field.type in (pa.string(), pa.large_string()):
+            table = table.set_column(c, field.name, pa.nulls(table.num_rows, field.type))
+    return _read(table, {}, predictor.schema)[0]
 
 
 def one_row(predictor: Predictor, row: Any) -> Inputs:

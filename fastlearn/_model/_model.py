@@ -41,6 +41,7 @@ from fastlearn._model._files import (
     saved_size,
     take_cluster,
 )
+from fastlearn._model._first_rows import FirstRows
 from fastlearn._model._frames import first_batch, first_inputs, later_inputs, one_row
 from fastlearn._model._grading import refuse_new_stream
 from fastlearn._system import Budget, FilePath, parse_size, write_atomically
@@ -114,6 +115,21 @@ class Model(Estimator):
         """A linear model's `log_loss` and `precision_at_1` on `rows` before it learned them, and a `baseline`."""
         return self._state.validation()
 
+    @property
+    def progressive_(self) -> dict[str, Any] | None:
+        """A stream's `rows`, and their `accuracy`, `log_loss` and `recent_accuracy` before each was learned."""
+        return (record := self._state.learner.progressive) and record.summary()
+
+    @property
+    def progressive_curve_(self) -> dict[str, NDArray[np.float64]] | None:
+        """`progressive_` as it was at round numbers of rows."""
+        return (record := self._state.learner.progressive) and record.curve()
+
+    @property
+    def drifts_(self) -> list[int]:
+        """The rows of the stream at which the model has followed a drift."""
+        return list(self._state.learner.drifts)
+
     @progress()
     def fit(self, inputs: Any, labels: Any, sample_weight: Any = None, **columns: Any) -> Model:
         """Learn afresh from documents, a matrix or a DataFrame. A row's label may be a list of labels.
@@ -131,21 +147,20 @@ class Model(Estimator):
         """Learn one more batch, which may bring new classes."""
         predictor, stream = self.__dict__.get("_predictor"), self.__dict__.get("_stream")
         is_message = _is_one(inputs, (str,)) and _is_one(labels, (str, int, bool)) and sample_weight is None
+        if stream and is_message and stream.learn_message(predictor, inputs[0], labels[0]):
+            return self
         if self.grades and not predictor:
             refuse_new_stream()
-        if (
-            stream
-            and is_message
-            and "grades" not in self._predictor.layout
-            and stream.learn_message(predictor, inputs[0], labels[0])
-        ):
-            return self
         if not stream:
             from fastlearn._training import Steps
 
-            stream = Steps(self._later_settings())
-        inputs, layout = (inputs, None) if predictor else first_inputs(inputs)
-        learned = stream.learn_batch(predictor, self._batch(inputs, labels, sample_weight, True), layout=layout)
+            stream = Steps(self._later_settings(), predictor)
+            stream.first_rows = None if predictor else FirstRows()
+        read, layout = (inputs, None) if predictor else first_inputs(inputs)
+        learned = stream.learn_batch(predictor, batch := self._batch(read, labels, sample_weight, True), layout=layout)
+        if first_rows := stream.first_rows:
+            learned = first_rows.revised(learned, inputs, batch, stream.learn_batch)
+            stream.first_rows = None if first_rows.is_done else first_rows
         learned.layout.pop("matrix_width", None)
         if learned is not predictor or self._holdout or self.tuning_:
             self._become(learned)
@@ -155,9 +170,11 @@ class Model(Estimator):
     @progress()
     def update(
         self,
-        data: Any,
+        data: Any = None,
         *,
         replay: Any = None,
+        rename_class: Mapping[Any, Any] | None = None,
+        drop_class: Any = None,
         output: FilePath | None = None,
         checkpoint_every: int | str | None = None,
         in_place: bool = False,
@@ -166,20 +183,37 @@ class Model(Estimator):
         """Learn from more files, shuffled together with the rows in `replay` so that those are not forgotten.
 
         Data that would make the model forget is refused, unless `replay` is False. With `checkpoint_every`, a pipe is
-        learned as it comes. `in_place` spares a copy of the model, which then must not be used meanwhile, or after a
-        failure.
+        learned as it comes. Classes are renamed and dropped first, in the model and in the rows. `in_place` spares a
+        copy of the model, which then must not be used meanwhile, or after a failure.
         """
-        from fastlearn._training import train_more
+        from fastlearn._training import Relabelling, train_more
 
-        def files(given: Any) -> Files:
+        def files(given: Any) -> Files | None:
+            if given is None or given is False:
+                return None
             return replace(self._open(given, reading, output), like={**self._state.schema, "weighted": True})
 
-        settings = self._later_settings()
-        new, old = files(data), None if replay is None or replay is False else files(replay)
+        settings, new, old = self._later_settings(), files(data), files(replay)
+        relabels = rename_class or drop_class is not None
+        if not new and (old or checkpoint_every or reading or not relabels):
+            raise ParameterError("There is no data to learn. Without it, update only renames and drops classes.")
+        check_destination(output, None)
         saves = checkpoints(checkpoint_every, output, lambda state: copy.copy(self)._become(state)._saved(output))
         predictor = self._state if in_place else self._copy_of_state()
-        train_more(predictor, new, old, settings, replay is False, saves)
+        relabel = Relabelling.apply(predictor, rename_class or {}, drop_class).of_rows if relabels else iter
+        if new:
+            train_more(predictor, new, old, settings, replay is False, saves, relabel)
         return self._become(predictor)._saved(output)
+
+    @writes
+    def rename_classes(self, names: Mapping[Any, Any]) -> Model:
+        """Give some classes new names: a dict of old name: new name."""
+        return self._relabel(names, None)
+
+    @writes
+    def drop_classes(self, labels: Any) -> Model:
+        """Forget one class, or a list of them."""
+        return self._relabel({}, labels)
 
     @reads
     def predict(self, inputs: Any) -> NDArray[Any]:
@@ -419,6 +453,12 @@ class Model(Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "_stream"}
+
+    def _relabel(self, renamed: Any, dropped: Any) -> Model:
+        from fastlearn._training import Relabelling
+
+        Relabelling.apply(self._state, renamed, dropped)
+        return self._become(self._state)
 
     def _saved(self, output: FilePath | None) -> Model:
         if output is not None:

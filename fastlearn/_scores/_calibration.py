@@ -1,5 +1,6 @@
 """The scores that rows got without having been learned, to which probabilities are fitted."""
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -76,6 +77,15 @@ class Calibration:
         new._seen = new._settled = self._seen
         return new
 
+    def mixed(self, mixture: Any) -> "Calibration":
+        """A copy for scores that are ours times a matrix."""
+        new = copy.copy(self)
+        new.take_in()
+        new.shifts = None if self.shifts is None else (self.shifts @ mixture).astype(np.float32)
+        if mixture.shape[0] > mixture.shape[1] == 1:  # a lone score has no gap to bend
+            new._may_bend, new._fitted = False, None
+        return new
+
     @property
     def link(self) -> Link:
         fitted, end = self._fitted, self._end
@@ -95,10 +105,10 @@ class Calibration:
     def shifted(self, scores: Any) -> Any:
         return scores if self.shifts is None else scores + self.shifts
 
-    def record(self, scores: Scores, examples: Examples) -> None:
+    def record(self, scores: Scores | Shortlist, examples: Examples) -> None:
         """Note a stream's next rows, with the unshifted scores that they got. A usual row has a weight of 1."""
         self._seen += len(examples.weights)
-        if isinstance(scores, SparseProduct):
+        if not isinstance(scores, np.ndarray):
             self._append(_cells(scores, examples, self._multi_label), examples.weights)
             return
         waiting = self._waiting
@@ -257,11 +267,13 @@ def _joined(parts: list[Any], latest: int = 0) -> _Part:
     return np.concatenate(padded, axis=1)[:, -latest:], np.concatenate([weights for _, weights in parts])[-latest:]
 
 
-def _cells(scores: Scores, examples: Examples, multi_label: bool) -> NDArray[np.float32]:
-    if isinstance(scores, SparseProduct):
-        listed = scores.shortlist(Wanted(examples.label_starts, examples.labels), _KEPT_CLASSES + 1)
-    elif scores.shape[1] > _KEPT_CLASSES + 1:
-        listed = Shortlist.of(scores)
-    else:
+def listed_for(scores: SparseProduct, examples: Examples) -> Shortlist:
+    """All that a calibration needs of the scores."""
+    return scores.shortlist(Wanted(examples.label_starts, examples.labels), _KEPT_CLASSES + 1)
+
+
+def _cells(scores: Scores | Shortlist, examples: Examples, multi_label: bool) -> NDArray[np.float32]:
+    if isinstance(scores, np.ndarray) and scores.shape[1] <= _KEPT_CLASSES + 1:
         return all_cells(scores, examples, relative=not multi_label)
+    listed = listed_for(scores, examples) if isinstance(scores, SparseProduct) else Shortlist.of(scores)
     return np.clip(best_cells(listed, examples, _KEPT_CLASSES, relative=not multi_label), -1e30, 1e30)

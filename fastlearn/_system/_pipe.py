@@ -18,12 +18,14 @@ class Pipe(contextlib.ExitStack):
     """A binary file that is opened when it is first read, and calls `while_idle` as it waits.
 
     After a signal it gives what has been written so far, up to the end of a line, and then raises `Stopped`. The next
-    reader of the pipe thus starts with a whole line.
+    reader of the pipe thus starts with a whole line. The first read waits for a `head` of so many lines or seconds.
     """
 
-    def __init__(self, opener: Callable[[], Any], signals: HeldSignals, while_idle: Callable[[], None]) -> None:
+    def __init__(
+        self, opener: Callable[[], Any], signals: HeldSignals, while_idle: Callable[[], None], head: tuple[int, float]
+    ) -> None:
         super().__init__()
-        self._opener, self._signals, self._while_idle = opener, signals, while_idle
+        self._opener, self._signals, self._while_idle, self._head = opener, signals, while_idle, head
         self._file: Any = None
         self._ends_line, self._has_stopped = True, False
         #: Whether it has been opened, and has not come to its end.
@@ -40,13 +42,24 @@ class Pipe(contextlib.ExitStack):
         except (OSError, ValueError, TypeError):  # not every file, on every system, can be asked
             with self._signals.blocking():
                 return self._take(size)
-        while not self._signals.received and not self._has_more(_TICK_SECONDS):
-            self._while_idle()
-        data = b"" if self._signals.received else self._gather(size)
+        data = self._wait_for_some(size)
         if self._signals.received:
             data, self._has_stopped = data + self._rest(size), True
             if not data:  # no end of the file, which would make a row of half a line
                 raise Stopped
+        return data
+
+    def _wait_for_some(self, size: int) -> bytes:
+        (lines, seconds), self._head = self._head, (0, 0.0)
+        data, deadline = b"", time.monotonic() + seconds
+        while self.is_open and not self._signals.received:
+            if self._has_more(_TICK_SECONDS):
+                data += self._gather(size - len(data))
+            else:
+                self._while_idle()
+            has_head = data.count(b"\n") >= lines or b"\0" in data  # compressed bytes do not show their lines
+            if data and (has_head or len(data) >= size or time.monotonic() > deadline):
+                break
         return data
 
     def _has_more(self, seconds: float) -> bool:

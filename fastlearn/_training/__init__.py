@@ -2,6 +2,7 @@
 
 from fastlearn._training._checkpoints import Checkpoints, train_with_checkpoints
 from fastlearn._training._checks import warn_if_useless
+from fastlearn._training._classes import Relabelling
 from fastlearn._training._columns import with_useful_columns
 from fastlearn._training._corpus import Corpus, CorpusStats, Transform, choose_features, prepare
 from fastlearn._training._first_reading import FirstReading

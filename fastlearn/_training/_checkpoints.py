@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +20,11 @@ from fastlearn._training._first_reading import FirstReading
 from fastlearn._training._members import fit_model
 from fastlearn._training._recipes import Settings
 from fastlearn._training._stream import require_streaming, train_step
-from fastlearn.errors import DataError, ParameterError
+from fastlearn.errors import DataError, FastlearnError, ParameterError
+
+_HEAD = 1000  # lines
+
+Relabel = Callable[[Iterable[Batch]], Iterable[Batch]]
 
 
 class Checkpoints:
@@ -55,9 +60,16 @@ class Checkpoints:
 
 
 def _summary(predictor: Predictor, rows: int) -> str:
-    if not (predictor.learner.plan and predictor.learner.plan.stream):
+    learner = predictor.learner
+    if not (learner.plan and learner.plan.stream):
         return f"Checkpoint after {rows:,} rows."
-    return f"Checkpoint: the model has {predictor.rows:,} rows."
+    line = f"Checkpoint: the model has {predictor.rows:,} rows."
+    if not (scores := learner.progressive and learner.progressive.summary()):
+        return line
+    return (
+        f"{line} Progressive {'precision at 1' if learner.multi_label else 'accuracy'} {scores['accuracy']:.1%} "
+        f"(recent {scores['recent_accuracy']:.1%}), log loss {scores['log_loss']:.3f}."
+    )
 
 
 def train_with_checkpoints(files: Any, settings: Settings, checkpoints: Checkpoints) -> Predictor:
@@ -74,13 +86,15 @@ def train_with_checkpoints(files: Any, settings: Settings, checkpoints: Checkpoi
     return predictor
 
 
-def learn_stream(previous: Predictor | None, files: Any, settings: Settings, checkpoints: Checkpoints) -> Predictor:
+def learn_stream(
+    previous: Predictor | None, files: Any, settings: Settings, checkpoints: Checkpoints, relabel: Relabel = iter
+) -> Predictor:
     """Learn the rows of a pipe as they come. A signal or an error takes its course once those before it are saved."""
     if not previous and settings.passes not in (None, 1):
         raise ParameterError("With checkpoints, a pipe is learned as it comes, and so in one pass.")
     with settings.budget.applied(), HeldSignals() as signals:
         stream = _Stream(previous, settings, checkpoints)
-        stream.run(files, signals)
+        stream.run(files, relabel, signals)
         stream.save_the_rest()
         if stream.error or signals.received:
             stream.say_what_is_saved(signals.received.name if signals.received else "an error")
@@ -100,20 +114,24 @@ class _Stream:
         self._rows = 0
         self.error: Exception | None = None
 
-    def run(self, files: Any, signals: HeldSignals) -> None:
+    def run(self, files: Any, relabel: Relabel, signals: HeldSignals) -> None:
         budget, every = self._settings.budget, self._checkpoints.rows
+        # A new model's columns are judged by the first read, which can wait for as long as no checkpoint is due.
+        head = (0, 0.0) if self.predictor else (min(every or _HEAD, _HEAD), self._checkpoints.seconds or math.inf)
         with contextlib.ExitStack() as stack:
-            pipes = [stack.enter_context(Pipe(source.open, signals, self._wait)) for source in files.sources]
+            pipes = [stack.enter_context(Pipe(source.open, signals, self._wait, head)) for source in files.sources]
             sources = [
                 replace(source, path=None, file=pipe) if source.size is None else source
                 for source, pipe in zip(files.sources, pipes, strict=True)
             ]
             reader = replace(files, sources=sources).open(budget.threads, live=True)
-            batches = self._read(reader, lambda: bool(signals.received) and not any(pipe.is_open for pipe in pipes))
+            batches = self._read(
+                relabel(reader), lambda: bool(signals.received) and not any(pipe.is_open for pipe in pipes)
+            )
             for batch in rebatch(batches, every, budget.spool // 4) if every else batches:
                 try:
                     self._learn(batch, reader.layout)
-                except DataError as error:
+                except FastlearnError as error:
                     self.error = error
                     return
                 self._watch()

@@ -63,7 +63,7 @@ RECIPES = {
     "pegasos": Recipe("PegasosSVM", {}, _TF_IDF, char_ngrams=True, weight_bytes=8, least_documents=0),
     "nb": Recipe(
         "MultinomialNB",
-        {"alpha": "auto", "calibrate": True, "features": "seen", "shrinkage": 2.0},
+        {"alpha": "auto", "calibrate": True, "features": "seen", "shrinkage": 2.0, "follow_drift": True},
         _TF_IDF,
         weight_bytes=16,
         style="counts",

@@ -1,13 +1,14 @@
 """Teaching a model one batch of a stream."""
 
 import functools
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastlearn._base import check_flag
 from fastlearn._data import Batch, DataStats, Examples, Rows, check_matrix, counting, ones, stack_rows
-from fastlearn._features import FeatureExtractor
+from fastlearn._features import FeatureExtractor, TextFeatures
 from fastlearn._inference import Predictor
 from fastlearn._labels import LabelIndex
 from fastlearn._learning import Learner
@@ -15,6 +16,7 @@ from fastlearn._system import map_ahead
 from fastlearn._training._corpus import CorpusStats, choose_features
 from fastlearn._training._eviction import give_slots
 from fastlearn._training._recipes import Settings
+from fastlearn._training._ripening import TELLING_ROWS, ripened_rules, suited_to_characters
 from fastlearn.errors import ParameterError
 
 _FEW_ROWS = 16
@@ -24,8 +26,20 @@ _ONE_ROW, _ONE_WEIGHT = counting(2), ones(1)
 class Steps:
     """What `partial_fit` calls. Importing it and checking the settings take longer than learning a row."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, predictor: Predictor | None) -> None:
+        if predictor:
+            take_drift_setting(predictor, settings)
+        #: What the model keeps of a table's first rows.
+        self.first_rows: Any = None
         self.learn_message, self.learn_batch = learn_message, functools.partial(train_step, settings=settings)
+
+
+def take_drift_setting(predictor: Predictor, settings: Settings) -> None:
+    """Of a trained learner's settings, this one may change between two runs of a stream."""
+    learner, wanted = streaming(predictor), settings.params.get("follow_drift")
+    if wanted is not None and wanted != getattr(learner.settings, "follow_drift", wanted):
+        check_flag("follow_drift", wanted)
+        learner.change("follow_drift", wanted)
 
 
 def train_step(
@@ -50,14 +64,19 @@ def train_step(
     if learner.needs_counts and features.has_negative(rows):
         check_matrix(rows, learner.name)
     predictor.decision.warn_of_change("this batch")
+    if ripened := ripened_rules(predictor, rows, multi_label, settings):
+        assert isinstance(features, TextFeatures)
+        features.rules = ripened
+        rows = _extracted(features, batch, settings.budget.threads)
     features.observe(rows)
     features.sample(batch.inputs)
     weights, plan = batch.row_weights, None
-    if not learner.has_plan_for(classes, features.width + rows.columns.size):
+    if ripened or not learner.has_plan_for(classes, features.width + rows.columns.size):
         sizes = rows.n_rows, rows.nnz + rows.n_rows * features.added_entries, features.wanted_width(rows)
         totals = Examples(rows, positions, labels.starts, weights).class_totals(len(classes), multi_label)
         data = DataStats(*sizes, totals, multi_label, features.normalised, features.tabular)
-        plan = settings.plan(learner, data, None if previous else features, stream=True)
+        plan = settings.plan(learner, data, features if ripened or not previous else None, stream=True)
+        plan = suited_to_characters(learner, plan, settings) if ripened else plan
     give_slots(features, previous, rows, (plan or learner.plan).most_features, settings)
     if stats:
         predictor.expect(classes, multi_label, stats.labels.none)
@@ -77,24 +96,29 @@ def learn_message(predictor: Predictor, text: str, label: Any) -> bool:
     plan = learner.plan
     if position is None or not (plan and plan.stream and predictor.decision.takes_best):
         return False
+    if predictor.rows + 1 == TELLING_ROWS or "grades" in predictor.layout:
+        return False
     most = min(plan.most_slots, plan.most_features or 0)
     if most <= 0 or not (found := predictor.features.of_message(text, most)):
         return False
     if (rows := found[0]).width > learner.columns.size:
         learner.make_room(learner.classes, learner.columns.widened(rows.width))
-    learner.learn_batch(Examples(rows, np.array((position,), np.int32), _ONE_ROW, _ONE_WEIGHT))
+    learner.learn_batch(Examples(rows, _label_array(position), _ONE_ROW, _ONE_WEIGHT))
     predictor.rows += 1
     predictor.total_weight += 1
     return True
+
+
+@functools.lru_cache(1024)
+def _label_array(position: int) -> NDArray[np.int32]:
+    return np.array((position,), np.int32)
 
 
 def _new_predictor(batch: Batch, settings: Settings, layout: dict[str, Any]) -> Predictor:
     learner, *others = (require_streaming(member.new_learner()) for member in settings.members)
     if others:
         raise ParameterError("A stream trains one model, and no mean of several.")
-    return Predictor(
-        choose_features(iter([batch]), replace(settings, auto_char_ngrams=False))[0], learner, layout=layout
-    )
+    return Predictor(choose_features(iter([batch]), settings)[0], learner, layout=layout)
 
 
 def _extracted(features: FeatureExtractor, batch: Batch, threads: int) -> Rows:

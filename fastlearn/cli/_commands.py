@@ -188,10 +188,12 @@ def _stop_if_worse(model: str, summary: dict[str, Any], metric: str | None) -> N
 
 @app.command()
 @flags.model_path
-@flags.data
+@click.argument("data", nargs=-1)
 @flags.output
 @flag("--replay", "OLD_DATA", "Earlier rows to mix in, so that none of the classes is forgotten.", multiple=True)
 @click.option("--no-replay", is_flag=True, help="Learn the new data alone, even if other classes are then forgotten.")
+@flag("--rename-class", "OLD=NEW", "Give a class a new name. Repeat it for more.", multiple=True)
+@flag("--drop-class", "LABEL", "Forget a class, and leave out its rows. Repeat it for more.", multiple=True)
 @_checkpoint_every
 @flags.passes
 @flags.threads
@@ -204,19 +206,32 @@ def update(
     output: str,
     replay: tuple[str, ...],
     no_replay: bool,
+    rename_class: tuple[str, ...],
+    drop_class: tuple[str, ...],
     checkpoint_every: str | None,
     quiet: bool,
     reading: Reading,
     **options: Any,
 ) -> None:
-    """Go on training a model, with new data or new classes."""
+    """Go on training a model, with new data or new classes.
+
+    To rename or drop classes, it needs no DATA.
+    """
     if replay and no_replay:
         raise click.UsageError("Give --replay or --no-replay, not both.")
     started = time.monotonic()
     with _display(quiet) as display:
         loaded = _load(model, **options)
-        old = False if no_replay else list(replay) or None
-        loaded.update(data, replay=old, output=output, checkpoint_every=checkpoint_every, in_place=True, **reading)
+        loaded.update(
+            data or None,
+            replay=False if no_replay else list(replay) or None,
+            rename_class=flags.parse_renamings(rename_class, loaded.info()["classes"]),
+            drop_class=drop_class or None,
+            output=output,
+            checkpoint_every=checkpoint_every,
+            in_place=True,
+            **reading,
+        )
     display.notify(show.saved(output, loaded, time.monotonic() - started))
 
 

@@ -91,3 +91,14 @@ def _parse_value(text: str) -> Any:
         except ValueError:
             continue
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def parse_renamings(pairs: tuple[str, ...], classes: list[str]) -> dict[str, str]:
+    """Each OLD=NEW. Either name may hold an = too, so the old one is the longest class that the pair starts with."""
+    names: dict[str, str] = {}
+    for pair in pairs:
+        old = max((name for name in classes if pair.startswith(f"{name}=")), key=len, default=pair.partition("=")[0])
+        if "=" not in pair or old in names:
+            raise ParameterError(f"--rename-class takes OLD=NEW, once for each class; got {pair!r}.")
+        names[old] = pair[len(old) + 1 :]
+    return names

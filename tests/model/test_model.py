@@ -55,7 +55,7 @@ def test_saving_between_batches_changes_nothing(name, topics, tmp_path):
 
 @pytest.mark.parametrize("name", STREAMING)
 def test_a_stream_may_start_with_one_row_and_bring_classes_later(name, topics):
-    model = fl.Model(name).partial_fit(["spam1 w1"], ["spam"])
+    model = fl.Model(name, char_ngrams=0).partial_fit(["spam1 w1"], ["spam"])
     assert model.predict(["anything"]).tolist() == ["spam"]
     for seed in range(10):
         model.partial_fit(*topics(200, THREE if seed > 3 else ("ham", "spam"), seed))

@@ -62,6 +62,8 @@ VALUES = {
 #: These say how much of the machine to use, and must not change the fit. tests/test_contract.py and tests/training
 #: check that they take effect.
 RESOURCES = {"n_jobs", "threads", "memory"}
+#: These concern only `partial_fit`, and tests/stream checks them.
+OF_STREAMS = {"follow_drift"}
 #: What a setting needs before it has anything to act on, as in scikit-learn, by the estimator and its own name.
 NEEDS = {
     "NB force_alpha": {"alpha": 1e-12},  # it concerns only an alpha below 1e-10
@@ -116,7 +118,7 @@ def test_each_setting_changes_the_fit_warns_or_is_refused(name, start, capsys):
     present, usual = kind(**start).get_params(deep=False), outcome(kind, start, capsys)
     assert usual[1:] == (False, [])
     assert outcome(kind, start, capsys) == usual
-    for setting in present.keys() - RESOURCES:
+    for setting in present.keys() - RESOURCES - OF_STREAMS:
         if setting == "random_state" and start.get("solver") in EXACT:
             continue
         base = start | next((needs for key, needs in NEEDS.items() if f"{name} {setting}".endswith(key)), {})

@@ -23,15 +23,6 @@ def lines(topics):
     return [f"{label}\t{text}\n".encode() for text, label in zip(*topics(3000), strict=True)]
 
 
-class Lines(fl.Monitor):
-    def __init__(self, then=lambda line: None):
-        self.lines, self.then = [], then
-
-    def notify(self, line):
-        self.lines.append(line)
-        self.then(line)
-
-
 def piped(data):
     return io.BufferedReader(io.BytesIO(data))
 
@@ -57,7 +48,7 @@ def test_the_command_is_stopped_by_each_signal_and_resumed(lines, tmp_path):
 
 
 @pytest.mark.parametrize("every", [150, "0.02s"])
-def test_runs_that_are_stopped_at_any_moment_share_one_pipe_and_equal_an_unbroken_run(every, lines, topics, tmp_path):
+def test_runs_stopped_at_any_moment_share_one_pipe_and_equal_an_unbroken_run(every, lines, topics, listen, tmp_path):
     """The writer ignores line ends, and never waits for the next run."""
     data, (reading, writing), path = b"".join(lines), os.pipe(), tmp_path / "m.fl"
     options = {"output": path, "checkpoint_every": every, "header": False, "label": 1, "text": 2}
@@ -79,7 +70,7 @@ def test_runs_that_are_stopped_at_any_moment_share_one_pipe_and_equal_an_unbroke
         with open(reading, "rb") as pipe:
             for waiting in [*([stop] for stop in STOPS), []]:  # noqa: B007
                 if rows_of(path) < 50 + len(lines):
-                    with Lines(stop_soon):
+                    with listen(stop_soon):
                         fl.load(path).update(pipe, **options)
     finally:
         time.sleep(0.05)
@@ -91,18 +82,18 @@ def test_runs_that_are_stopped_at_any_moment_share_one_pipe_and_equal_an_unbroke
     assert resumed.score(*topics(2000, seed=1)) == pytest.approx(unbroken.score(*topics(2000, seed=1)), abs=0.005)
 
 
-def test_seconds_pass_while_the_pipe_is_silent(lines, tmp_path):
+def test_seconds_pass_while_the_pipe_is_silent(lines, listen, tmp_path):
     reading, writing = os.pipe()
     os.write(writing, HEADER + b"".join(lines[:70]))
-    with open(reading, "rb") as pipe, Lines(lambda line: line.startswith("Checkpoint") and os.close(writing)) as said:
+    with open(reading, "rb") as pipe, listen(lambda line: line.startswith("Checkpoint") and os.close(writing)) as said:
         fl.train(pipe, output=tmp_path / "m.fl", checkpoint_every="0.3s", bits=16)
     assert sum(line.startswith("Checkpoint: the model has 70 rows") for line in said.lines) == 1
 
 
 @pytest.mark.parametrize("good", [150, 400, 470])
-def test_an_error_keeps_the_rows_before_it(good, lines, tmp_path):
+def test_an_error_keeps_the_rows_before_it(good, lines, listen, tmp_path):
     data = HEADER + b"".join([*lines[:good], b"a row\twith\tmore\tcells\n", *lines[good:600]])
-    with pytest.raises(fl.DataError, match=f":{good + 2}: "), Lines() as said:
+    with pytest.raises(fl.DataError, match=f":{good + 2}: "), listen() as said:
         fl.train(piped(data), output=tmp_path / "m.fl", checkpoint_every=200, bits=16)
     assert rows_of(tmp_path / "m.fl") == good and f"has {good} rows" in said.lines[-1]
 
@@ -114,10 +105,10 @@ def test_so_does_a_row_that_the_model_refuses(tmp_path):
     assert rows_of(tmp_path / "m.fl") == 140
 
 
-def test_an_update_from_a_file_is_the_same_with_checkpoints(topics, tsv, tmp_path):
+def test_an_update_from_a_file_is_the_same_with_checkpoints(topics, tsv, listen, tmp_path):
     model, path = fl.Model("svm", bits=16, passes=2).fit(*topics(300)), tsv(*topics(500, seed=1))
     model.save(tmp_path / "m.fl")
-    with Lines() as said:
+    with listen() as said:
         saved = fl.load(tmp_path / "m.fl").update(path, output=tmp_path / "new.fl", checkpoint_every=400)
     assert any(line.startswith("Checkpoint") for line in said.lines)
     assert np.array_equal(saved.predict_proba(["spam1 w3"]), model.update(path).predict_proba(["spam1 w3"]))

@@ -24,6 +24,7 @@ class OnlineLinear(StreamingClassifier):
     shuffle: bool
     random_state: Any
     n_jobs: int | None
+    follow_drift: bool
 
     @property
     @read_only
@@ -54,6 +55,7 @@ class OnlineLinear(StreamingClassifier):
         check_integer("passes", self.passes, 1, optional=True)
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("shuffle", self.shuffle)
+        check_flag("follow_drift", self.follow_drift)
         thread_count(self.n_jobs)
         if not isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             check_integer("random_state", self.random_state, 0, optional=True)

@@ -4,7 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F32, LANES, U32, F32In, F32Matrix, Float, I64In, Int, inlined, kernel, prefetch, simd
+from fastlearn._compile import (
+    F32,
+    F64,
+    LANES,
+    U32,
+    F32In,
+    F32Matrix,
+    Float,
+    I64In,
+    Int,
+    inlined,
+    kernel,
+    prefetch,
+    simd,
+)
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._linear.online._many_outputs import class_state, derivatives_many, score_many, step_classes, step_many
 from fastlearn._linear.online._one_output import derivative_one, score_again, score_one, step_one
@@ -209,3 +223,12 @@ def read_weights(table: WeightTable, rule: Rule, kind: int, weights: F32Matrix) 
             simd.store(
                 weights[j], k, table.outputs - k, weights_of(params, first, second, feature_scale) * feature_scale
             )
+
+
+@kernel(trusts=True)
+def divide_by_running_mean(weights: F64, rows: int, total: float) -> float:
+    """Divide each weight by the mean so far, after so many `rows` of this `total`. Returns the new total."""
+    for i in range(weights.size):
+        total += weights[i]
+        weights[i] = weights[i] * (rows + i + 1) / total if total > 0 else 0.0
+    return total

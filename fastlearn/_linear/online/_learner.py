@@ -8,19 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Section, draw_seed
-from fastlearn._compile import F64, kernel
-from fastlearn._data import Dataset, DataStats, Examples, MemoryDataset, Rows, Visit
+from fastlearn._data import Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, counting
 from fastlearn._learning import HELD_OUT, PROGRESSIVE, Needs, OnlineLearner, Plan, Sample, step_factor
 from fastlearn._linear.online._class_counts import add_counts, emphases, evidence
+from fastlearn._linear.online._emphasis import LAST, RunningCounts, renewal_after
+from fastlearn._linear.online._kernels import divide_by_running_mean
 from fastlearn._linear.online._losses import LOG
 from fastlearn._linear.online._rules import ADAGRAD, Rule
 from fastlearn._linear.online._scaling import Scaling, scale_new_features
 from fastlearn._linear.online._sparse_weights import BYTES_A_SLOT
 from fastlearn._linear.online._storage import finished, laid_out, new_store, restore_store
-from fastlearn._scores import FEWEST_TO_SHORTLIST, Calibration, LinearForm, Link, SparseForm, SparseProduct
+from fastlearn._linear.online._weights import with_rows
+from fastlearn._scores import (
+    FEWEST_TO_SHORTLIST,
+    Calibration,
+    LinearForm,
+    Link,
+    Progressive,
+    SparseForm,
+    SparseProduct,
+    listed_for,
+)
 from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import ParameterError
 
+_CLEAR_SHARE = 0.6  # a former class's share in a new one, times the share of it that goes there
 _WORTH_THREADS = 1 << 18  # entries
 _HEAD_START = np.float32(2)  # times the blend
 
@@ -62,6 +74,8 @@ class LinearLearner(OnlineLearner):
         self._earlier: Any = None
         #: For `blend`: what is added to the weights before validation.
         self._blended: NDArray[np.float32] | None = None
+        #: For a stream's `emphasis`, while its scales still change.
+        self.running: RunningCounts | None = None
 
     @property
     def batch_size(self) -> int:  # type: ignore[override]
@@ -139,6 +153,8 @@ class LinearLearner(OnlineLearner):
             weights, self._rule_holds = self.laid_out(weights, positions, own=True), 0
         weights.widen(self.columns.size, plan.table_bytes, self.scaling.for_new_slots)
         self.weights = weights
+        if self.running:
+            self.running = self.running.grown(weights.slots, len(self.classes), positions, plan.table_bytes)
         if has_new_classes and self.calibration.shifts is not None:
             self.calibration = self.calibration.emptied()
 
@@ -149,9 +165,15 @@ class LinearLearner(OnlineLearner):
     def step(self, examples: Examples, order: NDArray[np.int64]) -> None:
         if self._records:
             examples = examples if len(order) == len(examples.weights) else examples.take(order)
-            self._learn_scored(examples._replace(weights=examples.weights / self.mean_weight))
+            self._learn_latest(examples._replace(weights=examples.weights / self.mean_weight))
         else:
             self.weights.learn(examples, order, self.mean_weight, self.batch_size)
+
+    def new_progressive(self) -> Progressive:
+        return Progressive(len(self.classes), self.settings._usual_scale, is_fixed=False)
+
+    def score_ahead(self, examples: Examples) -> None:
+        """The kernels note each row's score as they learn it."""
 
     def stream(self, examples: Examples) -> None:
         """What is learned depends on each row's place in the stream, and not on where its batch ends."""
@@ -159,6 +181,8 @@ class LinearLearner(OnlineLearner):
         if self.scaling.rms != 0:
             self.choose_scales(MemoryDataset(examples, len(self.classes), self.multi_label))
             self.go_online()
+            if not first:
+                self._start_emphasis()
         self.entries_seen += examples.rows.nnz
         self.weights.expect(self.entries_seen, False)
         while (done := self.rows_seen - first) < n_rows:
@@ -166,9 +190,39 @@ class LinearLearner(OnlineLearner):
                 self._renew_rule()
             stop = min(n_rows, self._rule_holds - first)
             part = examples if stop - done == n_rows else examples.slice(done, stop)
-            self.weight_seen = _divide_by_running_mean(part.weights, self.rows_seen, self.weight_seen)
+            self.weight_seen = divide_by_running_mean(part.weights, self.rows_seen, self.weight_seen)
             self.rows_seen += len(part.weights)
-            self._learn_scored(part)
+            self.weights.learn_scored(part, 1.0, self.batch_size, self._record)
+            if self.running:
+                self.running.add(part)
+
+    def _record(self, scores: NDArray[np.float32] | SparseProduct, examples: Examples) -> None:
+        assert self.progressive
+        calibration = self.calibration
+        listed = scores if isinstance(scores, np.ndarray) else listed_for(scores, examples)
+        calibration.record(listed, examples)
+        shifted = listed if calibration.shifts is None else calibration.shifted(listed)
+        self.progressive.record(shifted, examples, self.multi_label)
+
+    def _may_emphasise(self) -> bool:
+        settings, scaling = self.settings, self.scaling
+        is_plain = scaling.rms == 0 and scaling.common == 1 and settings._scales_each_feature()
+        return bool(getattr(settings, "emphasis", 0)) and is_plain
+
+    def _start_emphasis(self) -> None:
+        if self._may_emphasise():
+            weights, n_classes = self.weights, len(self.classes)
+            none, self.scaling.unseen = RunningCounts.none(n_classes, self.rows_seen), 1.0
+            self.running = none.grown(weights.slots, n_classes, counting(n_classes), self.plan.table_bytes)
+            weights.scales = np.zeros((weights.capacity, 0), np.float32)
+
+    def _emphasise(self, running: RunningCounts) -> None:
+        rows, weights = self.rows_seen - running.since, self.weights
+        if rows and rows == renewal_after(rows - 1):
+            scales, self.scaling.unseen = running.scales(weights.slots, self.settings.emphasis)
+            weights.scales = with_rows(scales[:, None], weights.capacity)
+        self.running = running if rows < LAST else None
+        self._rule_holds = min(self._rule_holds, running.since + renewal_after(rows))
 
     def _renew_rule(self) -> None:
         """Steps, and the penalty that `C` stands for, fall as rows come. They are set at round numbers of rows."""
@@ -178,6 +232,9 @@ class LinearLearner(OnlineLearner):
         self._use(rule := self._stream_rule(mark))
         far = self.batch_size << (mark // self.batch_size).bit_length() + 2
         self._rule_holds, self.passes = far if rule == self._stream_rule(far) else mark, 1
+        self.running = self.running if self._may_emphasise() else None
+        if self.running:
+            self._emphasise(self.running)
 
     def _use(self, rule: Rule) -> None:
         if self.weights.is_sparse and self.multi_label and rule.loss != LOG:
@@ -186,7 +243,8 @@ class LinearLearner(OnlineLearner):
             rule = rule._replace(floor=10 * rule.floor, rate=rule.rate * factor, bias_rate=0.0)
         self.weights.rule = rule._replace(bias_rate=rule.bias_rate * self.settings.fit_intercept)
 
-    def _learn_scored(self, examples: Examples) -> None:
+    def _learn_latest(self, examples: Examples) -> None:
+        """Learn the rows, and note the scores of as many as the calibration keeps."""
         calibration, size, n_rows = self.calibration, self.batch_size, len(examples.weights)
         if (unscored := (n_rows - calibration.most_rows) // size * size) > 0:
             self.weights.learn(examples, np.arange(unscored), 1.0, size)
@@ -206,7 +264,7 @@ class LinearLearner(OnlineLearner):
             scale_new_features(weights.scales[: weights.slots, 0], data, weights.centre, scaling.rms)
 
     def measure(self, data: DataStats, sample: Dataset) -> None:
-        self.rows_seen += data.n_rows
+        self.rows_seen, self.running = self.rows_seen + data.n_rows, None
         self.entries_seen += data.nnz
         self.weight_seen += float(data.n_rows if self.multi_label else data.class_totals.sum())
         self.choose_scales(sample)
@@ -296,7 +354,36 @@ class LinearLearner(OnlineLearner):
         return bool(self.weights.rows_learned and not self.weights.centre.slots.size)
 
     def keep(self, slots: NDArray[np.integer]) -> None:
+        if self.running:
+            self.running.keep(slots, self.weights.slots)
         self.weights.keep(slots)
+
+    def mixed(self, mixture: Any) -> Any:
+        from scipy.sparse import csr_matrix, identity
+
+        twin, by_output = super().mixed(mixture), mixture
+        if mixture.shape[1] == 2 and not self.multi_label:  # the one output is the gap between the two classes
+            by_output = by_output @ csr_matrix([[-1.0], [1.0]])
+        if len(self.classes) == 1:
+            by_output = identity(self.outputs, format="csr")
+        elif self.outputs == 1:
+            by_output = csr_matrix([[-0.5, 0.5]]) @ by_output
+        twin.scaling, twin._rule_holds = copy.copy(self.scaling), 0
+        twin.running = self.running and self.running.mixed(self.weights.slots, mixture)
+        twin.mix_outputs(by_output)
+        return twin
+
+    def mix_outputs(self, mixture: Any) -> None:
+        """Take weights of our own, whose scores are the former ones times a sparse matrix."""
+        self.weights, self.calibration = self.weights.mixed(mixture), self.calibration.mixed(mixture)
+
+    def challenger(self, mixture: Any) -> "LinearLearner":
+        twin = self.mixed(mixture)
+        twin.calibration = twin.calibration.emptied()
+        heirs = mixture.max(axis=1).toarray().ravel() ** 2 > _CLEAR_SHARE * np.ravel(mixture.sum(axis=1))
+        if not heirs.any():  # no class lives on in one other, so other features may now tell
+            twin._start_emphasis()
+        return twin
 
     def check_merge(self, other: Any) -> None:
         if (self.weights.rule.kind, self.multi_label) != (other.weights.rule.kind, other.multi_label):
@@ -305,6 +392,7 @@ class LinearLearner(OnlineLearner):
     def merge(self, other: Any, positions: NDArray[np.integer], slots: NDArray[np.integer]) -> None:
         self.weights.merge(self.laid_out(other.weights, positions), slots)
         self.calibration.merge(other.calibration)
+        self.running = None
         self.rows_seen += other.rows_seen
         self.entries_seen += other.entries_seen
         self.weight_seen += other.weight_seen
@@ -350,6 +438,7 @@ class LinearLearner(OnlineLearner):
             **self.scaling.dump(),
             self.weights.key: self.weights.dump(),
             "calibration": self.calibration.dump(),
+            "running_counts": self.running and self.running.dump(self.weights.slots),
             "seed": self.seed,
             "passes": self.passes,
             "rows_seen": self.rows_seen,
@@ -365,12 +454,6 @@ class LinearLearner(OnlineLearner):
         self.seed, self.passes = state.integer("seed"), state.integer("passes")
         self.rows_seen, self.weight_seen = state.integer("rows_seen"), state.number("weight_seen", 0)
         self.entries_seen = state.integer("entries_seen") if "entries_seen" in state else 0
-
-
-@kernel(trusts=True)
-def _divide_by_running_mean(weights: F64, rows: int, total: float) -> float:
-    """Divide each weight by the mean so far, after so many `rows` of this `total`. Returns the new total."""
-    for i in range(weights.size):
-        total += weights[i]
-        weights[i] = weights[i] * (rows + i + 1) / total if total > 0 else 0.0
-    return total
+        if "running_counts" in state:
+            sizes = self.columns.size, len(self.classes), self.rows_seen
+            self.running = RunningCounts.restore(state.section("running_counts"), *sizes)

@@ -50,13 +50,15 @@ class Scaling:
         #: The root mean square that each feature is given: None before any data, 0 if all share the `common` scale.
         self.rms: float | None = None
         self.common = 1.0
+        #: What a stream's `emphasis` gives a feature that it has not counted.
+        self.unseen = 1.0
         #: The rows' mean squared length, as the rule sees them.
         self.row_length = 1.0
 
     @property
     def for_new_slots(self) -> float:
         """0 where a feature must be measured first."""
-        return 0.0 if self.rms else self.common
+        return 0.0 if self.rms else self.common * self.unseen
 
     def choose(self, weights: Any, data: Dataset, normalised: bool, centres: bool, may_differ: bool) -> None:
         """Give `weights` their scales and centre. A penalty that one factor applies forbids scales that differ."""
@@ -77,11 +79,17 @@ class Scaling:
             weights.scales[: weights.slots] = common
 
     def dump(self) -> dict[str, Any]:
-        return {"unit_size": self.rms, "common_unit": self.common, "row_length": self.row_length}
+        return {
+            "unit_size": self.rms,
+            "common_unit": self.common,
+            "unseen_unit": self.unseen,
+            "row_length": self.row_length,
+        }
 
     def restore(self, state: Section) -> None:
         self.rms = state.number("unit_size", 0) if "unit_size" in state else None
         self.common, self.row_length = state.number("common_unit", 0), state.number("row_length", 1e-300)
+        self.unseen = state.number("unseen_unit", 0) if "unseen_unit" in state else 1.0
 
 
 def common_scale(rows: Rows) -> float | None:

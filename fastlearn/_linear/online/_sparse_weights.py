@@ -258,6 +258,29 @@ class SparseWeights:
         renumber(self._lists(), np.ascontiguousarray(places, np.int64))
         return self
 
+    def mixed(self, mixture: Any) -> "SparseWeights | Weights":
+        """As `Weights.mixed`. One output is dense."""
+        outputs, squared = mixture.shape[1], mixture.multiply(mixture)
+        new: Any = Weights(self.slots, 1, self.rule)
+        if outputs > 1:
+            new = SparseWeights(self.slots, outputs, self.rule, self.most_bytes)
+            new._counts[LONGEST], new.rows_learned = min(self._counts[LONGEST], outputs), self.rows_learned
+        else:
+            new.scalars[[rules.ROWS, rules.STEPS]] = self.rows_learned
+        new.scales, new.centre = self.scales[: self.slots].copy(), self.centre
+        new.bias[:] = self.bias[0] @ mixture, self.bias[1] @ squared
+        for run in self._runs():
+            own = self._rows(run)
+            # As the two parts of complex numbers, the weights and their sums of squares keep one pattern.
+            both = own.to_scipy() @ mixture + 1j * (own._replace(values=self._part(_SQUARES, run)).to_scipy() @ squared)
+            weights, squares = both.data.real.astype(np.float32), both.data.imag.astype(np.float32)
+            if outputs > 1:
+                rows = Rows(both.indptr.astype(np.int64), both.indices.astype(np.uint32), weights, outputs)
+                new._absorb(rows, squares, run)
+            else:
+                new.state[run[np.diff(both.indptr) > 0], :, 0] = np.column_stack([weights, squares])
+        return new
+
     def merge(self, other: "SparseWeights | Weights", slots: NDArray[np.integer] | slice) -> None:
         """Average in a model with the same outputs, whose slot `j` is our `slots[j]`, as `Weights.merge` does."""
         other = other if isinstance(other, SparseWeights) else SparseWeights.of(other, self.most_bytes)

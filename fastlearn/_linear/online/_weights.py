@@ -260,6 +260,20 @@ class Weights:
 
     enlarged = with_outputs
 
+    def mixed(self, mixture: Any) -> "Weights":
+        """A copy whose scores are ours times a sparse matrix. Weights that shrink get longer steps."""
+        new, kind = Weights(self.slots, mixture.shape[1], self.rule), self.rule.kind
+        new.scalars, new.centre, new.scales = self.scalars.copy(), self.centre, self.scales[: self.slots].copy()
+        squared = mixture.multiply(mixture)
+        first = mixture.multiply(abs(mixture)) if kind == rules.PROXIMAL else mixture  # its weights are z / sqrt(G)
+        for span in spans_of(self.slots, self.outputs):
+            new.state[span, 0] = self.state[span, 0] @ first
+            new.state[span, 1] = self.state[span, 1] @ (mixture if kind >= rules.SGD else squared)
+        new.bias[:] = self.bias[0] @ mixture, self.bias[1] @ squared
+        if kind >= rules.SGD:
+            new.scalars[rules.SQUARED_NORM] = new._squared_norm()
+        return new
+
     @keep_interrupts(defer=True)  # a table that is merged in part would not match its scalars
     def merge(self, other: "Weights", slots: NDArray[np.integer] | slice) -> None:
         """Average in a model with the same outputs, whose slot `j` is our `slots[j]`.
