@@ -12,7 +12,7 @@ from asv_bench._race import Row, Rows, rows_of
 from asv_bench.suites._inputs import ROOT
 
 #: These sections come first; the others follow in the order of their files.
-_FIRST = ("Text files", "Accuracy", "Linear learners", "Mini-batches", "Convergence", "Start-up and serving")
+_FIRST = ("Text files", "Accuracy", "Linear learners", "Mini-batches", "Streams", "Convergence", "Start-up and serving")
 #: The workloads that the README repeats.
 _HEADLINES = (
     "`train` on 1 GB, 2 classes",

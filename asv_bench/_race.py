@@ -15,7 +15,7 @@ from fastlearn._system import core_count, memory_size
 
 RESULTS = Path(__file__).with_name("results.json")
 _PACKAGES = ("numba", "numpy", "scipy", "pyarrow", "distributed")
-_PEERS = ("scikit-learn", "vowpalwabbit", "fasttext-community", "lightgbm", "omikuji", "catboost")
+_PEERS = ("scikit-learn", "vowpalwabbit", "fasttext-community", "lightgbm", "omikuji", "catboost", "river")
 
 
 class Row(NamedTuple):
