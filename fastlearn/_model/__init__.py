@@ -10,5 +10,7 @@ from fastlearn._model._functions import settings_for as settings_for
 from fastlearn._model._grading import graded_files as graded_files
 from fastlearn._model._model import Model
 from fastlearn._model._model import fitted as fitted
+from fastlearn._model._order import periods as periods
+from fastlearn._model._order import ranks_in_time as ranks_in_time
 
 __all__ = ["Model", "compare", "describe", "load", "train"]

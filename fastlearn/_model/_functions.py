@@ -15,6 +15,7 @@ from fastlearn._model._comparison import summaries_of
 from fastlearn._model._files import check_destination, checkpoints, progress, restored, take_cluster
 from fastlearn._model._grading import graded_files, refuse_new_stream
 from fastlearn._model._model import Model, as_model, candidate, fitted, settings_of
+from fastlearn._model._order import periods, ranks_in_time
 from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath
 from fastlearn.errors import ParameterError
@@ -30,6 +31,7 @@ def train(
     *,
     output: FilePath | None = None,
     holdout: float | None = None,
+    order_by: Any = None,
     checkpoint_every: int | str | None = None,
     set: Mapping[str, Any] | None = None,
     **options: Any,
@@ -54,6 +56,8 @@ def train(
     settings = settings_of(model)
     settings.new_learner()  # refuses a bad setting before any file is looked at
     check_number("holdout", holdout, 0, 0.9, optional=True)
+    if order_by is not None and not holdout:
+        raise ParameterError("--order-by chooses the rows of a --holdout, and there is none.")
 
     def checkpoint(predictor: Predictor) -> None:
         inputs.check()
@@ -82,7 +86,9 @@ def train(
         else:
             with stored(files.sources) as sources:  # the pilot may read them again
                 files = with_useful_columns(replace(files, sources=sources), settings)
-                predictor, scores = train_afresh(files.open(settings.budget.threads), settings, holdout or 0.0)
+                held = holdout or 0.0
+                later = None if order_by is None else periods(ranks_in_time(order_by, files, reading), [1 - held]) > 0
+                predictor, scores = train_afresh(files.open(settings.budget.threads), settings, held, later)
     predictor.find_names()
     return fitted(model, predictor, scores, output)
 

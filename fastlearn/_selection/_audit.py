@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastlearn._base import check_integer, current_monitor
 from fastlearn._inference import Predictor
 from fastlearn._report import notebook_progress
-from fastlearn._selection._folds import deal_folds
+from fastlearn._selection._folds import Fold, make_folds
 from fastlearn._selection._input import Input
 from fastlearn._selection._out_of_fold import for_each_fold
 from fastlearn._training import Corpus, Predicted
@@ -62,7 +62,7 @@ def audit(
         )
     with source, source.prepare() as corpus:
         columns = _columns(keep, source)
-        verdicts = _out_of_fold(corpus, deal_folds(source, corpus, folds, group))
+        verdicts = _out_of_fold(corpus, make_folds(source, corpus, folds, group))
         conflicts = _conflicts(corpus.copies(), verdicts.labels, source)
         suspect = verdicts.labels != verdicts.predictions
         current_monitor().notify(
@@ -98,7 +98,7 @@ def _columns(keep: str | int | Sequence[str | int] | None, source: Input) -> lis
     return columns
 
 
-def _out_of_fold(corpus: Corpus, folds: NDArray[np.intp]) -> _Verdicts:
+def _out_of_fold(corpus: Corpus, folds: list[Fold]) -> _Verdicts:
     """The verdicts on all rows, in input order."""
     parts = [part for fold in for_each_fold(corpus, folds, _judge) for part in fold]
     fields = [np.concatenate(field) for field in zip(*parts, strict=True)]

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._base import check_integer
 from fastlearn._inference import Predictor, new_evaluation
 from fastlearn._report import for_notebook, notebook_progress, write_report
-from fastlearn._selection._folds import deal_folds
+from fastlearn._selection._folds import check_folds, make_folds
 from fastlearn._selection._input import Input
 from fastlearn._selection._out_of_fold import for_each_fold
 from fastlearn._system import FilePath, listed
@@ -25,8 +24,10 @@ def cross_validate(
     data: Any,
     labels: Any = None,
     *,
-    folds: int = 5,
+    folds: Any = 5,
+    cv: Any = None,
     group: Any = None,
+    order_by: Any = None,
     report: FilePath | None = None,
     set: Mapping[str, Any] | None = None,
     **options: Any,
@@ -34,32 +35,32 @@ def cross_validate(
     """What `Model.evaluate` gives, with each row predicted by a model that was trained on the other folds.
 
     `data` is files, or with `labels` documents or a matrix. Rows with the same `group`, which is a column or a value
-    for each row, stay in one fold, as do copies. `report` names an HTML page to write. The other options are those of
-    `train`. Each fold's own scores come under "folds", and their standard deviations under "std".
+    for each row, stay in one fold, as do copies. With `order_by`, given likewise, each model learns only earlier rows.
+    `folds`, or `cv`, may be a scikit-learn splitter. `report` names an HTML page to write. The other options are those
+    of `train`. Each fold's own scores come under "folds", and their standard deviations under "std".
 
     >>> texts = [f"{word} number {n}" for n in range(10) for word in ("prize", "lunch")]
     >>> scores = cross_validate(texts, ["spam", "ham"] * 10)
     >>> scores["accuracy"], [fold["rows"] for fold in scores["folds"]]
     (1.0, [4, 4, 4, 4, 4])
     """
-    check_integer("folds", folds, 2)
+    check_folds(folds := folds if cv is None else cv, group, order_by)
     source = Input(data, labels, options, set)
     if report is not None:
         require_matplotlib()
         source.check_output(report)
     with source, source.prepare() as corpus:
         evaluate = functools.partial(_evaluate, detailed=report is not None)
-        evaluations, numbers = zip(
-            *for_each_fold(corpus, deal_folds(source, corpus, folds, group), evaluate), strict=True
-        )
+        made = make_folds(source, corpus, folds, group, order_by)
+        evaluations, numbers = zip(*for_each_fold(corpus, made, evaluate), strict=True)
         scores = [_overall(evaluation) for evaluation in evaluations]
         pooled = functools.reduce(type(evaluations[0]).merge, evaluations)
         if report is not None:
             _locate_mistakes(pooled, np.concatenate(numbers), source)
             name = listed((file.name for file in source.sources), 3) or "the given rows"
-            write_report(report, {f"{folds} folds": pooled}, data_name=name)
+            write_report(report, {f"{len(made)} folds": pooled}, data_name=name)
     shared = [key for key in scores[0] if key != "rows" and all(key in fold for fold in scores)]
-    spread = {key: statistics.stdev(fold[key] for fold in scores) for key in shared}
+    spread = {key: statistics.stdev(fold[key] for fold in scores) for key in shared if len(scores) > 1}
     return for_notebook({**pooled.summary(), "folds": scores, "std": spread})
 
 

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastlearn._base import Silence
 from fastlearn._data import Batch, is_frame
 from fastlearn._labels import Grades
-from fastlearn._model import Model, first_batch, fitted, graded_files, new_model, settings_for
+from fastlearn._model import Model, first_batch, fitted, graded_files, new_model, ranks_in_time, settings_for
 from fastlearn._read import Files, Source, check_output, stored
 from fastlearn._reading import READING_OPTIONS
 from fastlearn._system import FilePath, printable
@@ -38,6 +41,7 @@ class Input(contextlib.ExitStack):
         self.grades = Grades() if self.given.get("grades") else None
         #: What a model is to remember of rows in memory.
         self._remembered: dict[str, Any] = {}
+        self._data = data
         if labels is None:
             self._rows: Files | Batch = Files.of(data, self.reading)
         else:
@@ -116,6 +120,13 @@ class Input(contextlib.ExitStack):
         """The cells of a column in these rows, or in all."""
         with self._reading_column(column, flag) as batches:
             return self._pick(batches, range(self._n_rows) if wanted is None else wanted)
+
+    def ranks_in_time(self, order_by: Any) -> NDArray[np.intp]:
+        """Each row's place among the times of a column, or of a value for each row."""
+        ranks = ranks_in_time(order_by, self._rows if isinstance(self._rows, Files) else self._data, self.reading)
+        if len(ranks) != self._n_rows:
+            raise ParameterError(f"order_by has {len(ranks):,} values, but there are {self._n_rows:,} rows.")
+        return ranks
 
     def check_column(self, column: str | int, flag: str) -> None:
         with self._reading_column(column, flag) as batches:

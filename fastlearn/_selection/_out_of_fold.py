@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastlearn._base import Silence, current_monitor
 from fastlearn._data import Progress
 from fastlearn._inference import Predictor
+from fastlearn._selection._folds import Fold
 from fastlearn._system import map_ahead
 from fastlearn._training import Corpus, Predicted, Settings, fit_model, predict_rows
 
@@ -26,23 +27,25 @@ def fit_on(corpus: Corpus, kept: NDArray[np.bool_], settings: Settings) -> Predi
 
 
 def for_each_fold(
-    corpus: Corpus, folds: NDArray[np.intp], use: Callable[[Predictor, Iterator[Predicted]], Result]
+    corpus: Corpus, folds: list[Fold], use: Callable[[Predictor, Iterator[Predicted]], Result]
 ) -> Iterator[Result]:
     """What `use` makes of each fold's model and its predictions. Small models are trained side by side."""
-    settings, count, monitor = corpus.settings, int(folds.max()) + 1, current_monitor()
+    settings, count, monitor = corpus.settings, len(folds), current_monitor()
     together = min(settings.budget.threads, count) if _is_small(corpus) else 1
     if together > 1:
         settings = replace(settings, budget=settings.budget._replace(threads=settings.budget.threads // together))
     if together > 1 and settings.threads is None:  # five folds on two cores go three and then two, so neither idles
         together = math.ceil(count / (count // together))
 
+    rows = sum(np.count_nonzero(fold.learned) for fold in folds)
+
     def report(done: float) -> None:
-        monitor.learning(Progress(done / count, round(done / count * (count - 1) * len(folds))))
+        monitor.learning(Progress(done / count, round(done / count * rows)))
 
     def run(fold: int) -> Result:
         with Silence() if together > 1 else _FoldProgress(lambda fraction: report(fold + fraction)):
-            predictor = fit_on(corpus, folds != fold, settings)
-        return use(predictor, predict_rows(predictor, corpus, folds == fold))
+            predictor = fit_on(corpus, folds[fold].learned, settings)
+        return use(predictor, predict_rows(predictor, corpus, folds[fold].scored))
 
     for done, result in enumerate(map_ahead(run, range(count), together), 1):
         report(done)

@@ -12,6 +12,7 @@ from fastlearn._labels import Grades, as_batch
 from fastlearn._model import Model
 from fastlearn._read import Files
 from fastlearn._report import notebook_progress
+from fastlearn._selection._folds import check_folds
 from fastlearn._selection._input import Input
 from fastlearn._selection._scoring import METRICS, check_metric, mean_score
 from fastlearn._selection._search import Search, Trial
@@ -34,6 +35,7 @@ def tune(
     metric: str | None = None,
     validation: Any = None,
     group: Any = None,
+    order_by: Any = None,
     set: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Model:
@@ -51,8 +53,9 @@ def tune(
     check_number("time", time, 0, above=True, optional=True)
     check_integer("trials", trials, 1, optional=True)
     check_choice("metric", metric or METRICS[0], METRICS)
-    if validation is not None and group is not None:
-        raise ParameterError("group keeps rows in one fold, and with validation rows there are no folds.")
+    if validation is not None and not (group is None and order_by is None):
+        raise ParameterError("--group and --order-by are for folds, and with validation rows there are none.")
+    check_folds(2, group, order_by)
     seconds = time or (math.inf if trials else _USUAL_TIME)
     deadline = monotonic() + seconds * (1 - _SPARE_SHARE) - min(_SPARE_SECONDS, seconds / 4)
     source = Input(data, labels, options, set)
@@ -64,7 +67,7 @@ def tune(
         multi_label = model.info()["multi_label"]
         metric = metric or ("spearman" if model.grades else "micro_f1" if multi_label else "accuracy")
         check_metric(metric, len(model.classes_), multi_label, model.grades)
-        with contextlib.closing(Validator(source, metric, group, batches)) as validator:
+        with contextlib.closing(Validator(source, metric, group, order_by, batches)) as validator:
             search = Search(validator, deadline, trials or math.inf)
             search.run()
         if search.interrupted:

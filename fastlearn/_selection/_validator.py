@@ -14,7 +14,7 @@ import numpy as np
 from fastlearn._data import Batch
 from fastlearn._features import FeatureSettings
 from fastlearn._inference import Predictor, spelled
-from fastlearn._selection._folds import deal_folds
+from fastlearn._selection._folds import Fold, deal_folds, make_folds, of_dealt
 from fastlearn._selection._input import Input
 from fastlearn._selection._out_of_fold import fit_on
 from fastlearn._selection._scoring import BLOCKS, FoldScore, score_fold
@@ -43,10 +43,13 @@ class Validator:
     #: Known once the default settings have been scored, which must come first.
     space: Space
 
-    def __init__(self, source: Input, metric: str, group: object, validation: list[Batch] | None) -> None:
+    def __init__(
+        self, source: Input, metric: str, group: object, order_by: object, validation: list[Batch] | None
+    ) -> None:
+        self._order_by = order_by
         self._source, self.metric, self._group, self._validation = source, metric, group, validation
         self._blocks = np.arange(sum(batch.n_rows for batch in validation or ())) % BLOCKS
-        self._folds = np.zeros(0, np.intp)
+        self._folds: list[Fold] = []
         #: How many of the folds are worth scoring.
         self.n_folds = 1
         budget, is_linear = source.settings.budget, source.settings.recipe.weight_bytes
@@ -79,14 +82,14 @@ class Validator:
             else:
                 corpus, seconds = self._read(settings)
                 stack.enter_context(corpus)
-            if not self._folds.size:
+            if not self._folds:
                 self._deal(corpus)
             yield functools.partial(self._score, settings, corpus, seconds)
 
     def _score(self, settings: Settings, corpus: Corpus, reading_seconds: float, fold: int) -> Scored:
         started, threads = time.monotonic(), max(settings.budget.threads // self.at_once, 1)
         settings = replace(settings, budget=settings.budget._replace(threads=threads))
-        predictor = fit_on(corpus, self._folds != fold, settings)
+        predictor = fit_on(corpus, self._folds[fold].learned, settings)
         chose_passes = predictor.learner.plan.needs.passes is None
         if not hasattr(self, "space"):
             self.space = Space(self._source.given, self._source.settings_with, predictor, self.metric)
@@ -95,7 +98,7 @@ class Validator:
         parts = (
             self._predict_validation(predictor, threads)
             if self._validation
-            else predict_rows(predictor, corpus, self._folds == fold)
+            else predict_rows(predictor, corpus, self._folds[fold].scored)
         )
         score = score_fold(self.metric, predictor, parts, self._blocks)
         chosen = {"passes": predictor.learner.passes} if chose_passes else {}
@@ -117,11 +120,17 @@ class Validator:
             return read
 
     def _deal(self, corpus: Corpus) -> None:
+        n_rows = corpus.stats.n_rows
         if self._validation:
-            self._folds = np.full(corpus.stats.n_rows, -1)
-        else:
-            self._blocks, self._folds = np.divmod(deal_folds(self._source, corpus, _FOLDS, self._group, BLOCKS), _FOLDS)
-            self.n_folds = min(math.ceil(_ENOUGH_ROWS * _FOLDS / corpus.stats.n_rows), _FOLDS)
+            self._folds = [Fold(np.ones(n_rows, bool), np.zeros(n_rows, bool))]
+            return
+        if self._order_by is None:
+            self._blocks, dealt = np.divmod(deal_folds(self._source, corpus, _FOLDS, self._group, BLOCKS), _FOLDS)
+            self._folds = of_dealt(dealt)
+        else:  # the latest first: they are the most like what is to come, and not all may be scored
+            self._folds = make_folds(self._source, corpus, _FOLDS, order_by=self._order_by)[::-1]
+            self._blocks = np.arange(n_rows) % BLOCKS
+        self.n_folds = min(math.ceil(_ENOUGH_ROWS * _FOLDS / n_rows), _FOLDS)
 
     def _predict_validation(self, predictor: Predictor, threads: int) -> Iterator[Predicted]:
         first = 0

@@ -119,6 +119,17 @@ class CorpusStats:
             )
 
 
+class _Chosen:
+    """Some rows, which are known again by their keys. Among millions, a few others have the same key and go along."""
+
+    def __init__(self, rows: NDArray[np.bool_], seed: int) -> None:
+        self._keys = np.sort(row_keys(0, len(rows), seed)[rows])
+
+    def takes(self, keyed: Keyed) -> NDArray[np.bool_]:
+        keys = keyed.keys[:, BY_NUMBER]
+        return self._keys.take(self._keys.searchsorted(keys), mode="clip") == keys
+
+
 class Corpus:
     """Extracted rows in a spool, with their `stats`. Close it to free the spool.
 
@@ -126,7 +137,7 @@ class Corpus:
     """
 
     #: Which rows are kept out of training.
-    _holdout: Split | None = None
+    _holdout: Split | _Chosen | None = None
     #: The share of the other rows that no model learns, so that several can be compared on them.
     _spared = 0.0
 
@@ -186,9 +197,12 @@ class Corpus:
         chunks = self.spool.chunks()
         return map_ahead(lambda chunk: transform(self.spool.read(chunk)), chunks, self.settings.budget.threads)
 
-    def hold_out(self, share: float) -> None:
-        """Keep a share of the rows out of training, and out of all that was counted."""
-        self._holdout, stats = self.stats.census.split(share), self.stats.emptied()
+    def hold_out(self, share: float, chosen: NDArray[np.bool_] | None = None) -> None:
+        """Keep a share of the rows, or the `chosen` ones, out of training, and out of all that was counted."""
+        if chosen is not None and len(chosen) != self.stats.n_rows:
+            raise ParameterError(f"order_by has {len(chosen):,} values, but there are {self.stats.n_rows:,} rows.")
+        self._holdout = self.stats.census.split(share) if chosen is None else _Chosen(chosen, self.settings.seed)
+        stats = self.stats.emptied()
         for keyed in self._chunks(self._training_side):
             stats.add(keyed)
         stats.held_out, self.stats = self.stats.n_rows - stats.n_rows, stats

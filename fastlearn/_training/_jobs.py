@@ -15,13 +15,13 @@ from fastlearn.errors import DataError
 
 
 def train_afresh(
-    batches: Iterable[Batch], settings: Settings, holdout: float = 0.0
+    batches: Iterable[Batch], settings: Settings, holdout: float = 0.0, later: Any = None
 ) -> tuple[Predictor, dict[str, Any] | None]:
-    """A new model, and its scores on the rows held out, if any are."""
+    """A new model, and its scores on the rows held out, if any are: a fair share, or those that are `later`."""
     with settings.budget.applied(), FirstReading(batches, settings) as reading:
         corpus = reading.corpus()
         if holdout:
-            corpus.hold_out(holdout)
+            corpus.hold_out(holdout, later)
         predictor = fit_model(corpus)
         scores = _evaluate_held_out(predictor, corpus) if holdout else None
     warn_if_useless(predictor, scores)

@@ -58,6 +58,7 @@ def _load(path: str, **settings: Any) -> "Model":
 @flags.pairs
 @flag("--set assignments", "PARAM=VALUE", "A setting. Repeat it for more.", multiple=True)
 @flag("--holdout", "SHARE", "Keep this share of rows apart, and score on it.", float)
+@flag("--order-by", "COL", "Hold out the latest rows, by this column of dates or numbers.")
 @_checkpoint_every
 @flag("--words/--no-words", None, "Keep each class's top words, for explain.")
 @flag("--seed", "N", "Another seed gives another shuffle.", int)

@@ -16,11 +16,12 @@ from fastlearn.cli._commands import app
 from fastlearn.cli._flags import flag, parse_settings
 
 _TRAIN = app.commands["train"]
-_FOR_ONE_MODEL = {"output", "holdout", "checkpoint_every", "workers", "scheduler"}
+_FOR_ONE_MODEL = {"output", "holdout", "order_by", "checkpoint_every", "workers", "scheduler"}
 _SHOWN_TEXT = 200  # characters
 
 _folds = flag("--folds", "N", "How many folds to cut the rows into.", int)
 _group = flag("--group", "COL", "Keep the rows that have the same value in this column in one fold.")
+_order_by = flag("--order-by", "COL", "Learn earlier rows and score later ones, by these dates or numbers.")
 
 
 def _trains(command: click.Command) -> click.Command:
@@ -43,6 +44,7 @@ def _call(function: Any, assignments: tuple[str, ...], quiet: bool, reading: dic
 @flags.data
 @_folds
 @_group
+@_order_by
 @flags.as_json
 @flag("--report", "FILE.html", "Also write a page with plots and mistakes.")
 @flags.reads_data
@@ -75,6 +77,7 @@ def cv(json: bool, **options: Any) -> None:
 )
 @flag("--validation", "DATA", "Score on these rows, and not on folds. Repeat it for more files.", multiple=True)
 @_group
+@_order_by
 @flags.reads_data
 def tune(validation: tuple[str, ...], **options: Any) -> None:
     """Search for better settings, and save the best model. Ctrl-C keeps the best so far."""
@@ -148,6 +151,7 @@ def _train_command(given: dict[str, Any], winner: dict[str, Any]) -> Iterator[st
     options = {option.name: option for option in _TRAIN.params if isinstance(option, click.Option)}
     values = given | {name: value for name, value in winner.items() if name in options}
     values["assignments"] += tuple(assignment(name, value) for name, value in winner.items() if name not in options)
+    del values["order_by"]  # for train, it is about a holdout
     yield from ("fastlearn", "train")
     yield from (os.path.join(os.curdir, path) if path[:1] == "-" and path[1:] else path for path in given["data"])
     for name, option in options.items():
