@@ -137,7 +137,7 @@ class Input(contextlib.ExitStack):
         """The batches with that column as their text. Reading the labels too leaves out the same bad rows."""
         files = self._with_columns(flag)
         label, names = self.layout["label"], self.layout["names"]
-        name = names[label - 1] if names and names.count(names[label - 1]) == 1 else None
+        name = names[label - 1] if label and names and names.count(names[label - 1]) == 1 else None
         options = replace(files.options, text=column, label=files.options.label or name or label)
         options = replace(options, features=None, categorical=None, numeric=None, ignore=None)
         like = {**self.layout, "kind": "text", "features": []}

@@ -102,8 +102,10 @@ def filter_shard(predictor: Predictor, threads: int, job: Job, shard: Shard, dra
     reader = job.open(shard, threads, "rows")
     batches: Iterator[Batch] = reader.kept_columns()[1]
     copy: Any = copy_of(name, reader.opened, selection, functools.cache(current_monitor().warn))
-    if packaging_for(shard.name)[1].parquet_codec and not copy.packaging.parquet_codec:
-        raise DataError(f"{name}: this is not Parquet, and may be truncated or damaged. Copy or make it again.")
+    named = packaging_for(shard.name)[1]
+    if (named.parquet_codec and not copy.packaging.parquet_codec) or (named.compressions and not shard.source.size):
+        kind = "Parquet" if named.parquet_codec else named.compressions[0]
+        raise DataError(f"{name}: this is not {kind}, and may be truncated or damaged. Copy or make it again.")
 
     def divide(part: Batch, first: int) -> tuple[int, list[Piece]]:
         scored = _scored(predictor, job, part, first, drawn)

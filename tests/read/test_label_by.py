@@ -103,6 +103,11 @@ def test_a_model_labels_later_files_by_name_only_if_that_is_a_class(tmp_path, ts
     assert model.update(other, replay=files, label_by="file").classes_.tolist() == ["crawl", "good", "other"]
 
 
+def test_groups_are_read_beside_labels_from_names(tmp_path):
+    files = [write(tmp_path / name, texts, site=range(8)) for name, texts in (("a.jsonl", GOOD), ("b.csv", CRAWL))]
+    assert fl.cross_validate(files, label_by="file", group="site", folds=2, model="svm")["accuracy"] == 1
+
+
 def test_tables_with_no_text_are_labelled_by_name(tmp_path):
     for name, shift in (("low", 0), ("high", 100)):
         rows = (f"{n + shift + 0.5},{n % 7}.25,{'abc'[n % 3]}\n" for n in range(60))

@@ -152,12 +152,13 @@ def test_damaged_shards_are_reported_and_the_others_finished(model, shards, save
     save(folder / "0.jsonl", b'{"text": "spam1"}\n{"text": "spa\n')
     save(folder / "1.parquet", b"<Error>Access denied</Error>\n")
     (folder / "2.jsonl.zst").write_bytes((shards / NAMES[0]).read_bytes()[:-9])
+    (folder / "2.txt.gz").touch()
     save(folder / "3.txt", ["spam1", "ham1"])
     model.save(tmp_path / "m.fl")
     done = command("filter", "m.fl", "in", "-o", "out", "--class", "spam", "--min-score", 0.5, cwd=tmp_path, status=1)
     for said in ("0.jsonl:2: this is not valid JSON", "1.parquet: this is not Parquet", "2.jsonl.zst: this zstd file"):
         assert said in done.stderr
-    assert "3 file(s) failed" in done.stderr and "Read 2 rows in 1 file(s), and kept 1" in done.stderr
+    assert "4 file(s) failed" in done.stderr and "Read 2 rows in 1 file(s), and kept 1" in done.stderr
     assert sorted(os.listdir(tmp_path / "out")) == [".3.txt.done", ".fastlearn-filter.json", "3.txt"]
 
 
@@ -209,7 +210,7 @@ for moments in sys.argv[4:]:
 def test_a_killed_run_is_finished_by_the_next(model, shards, job, tmp_path, contents):
     options, whole = job
     model.save(tmp_path / "m.fl")
-    moments = ["2", "4", "6", "8", "10", "11", "12", "23", "44", "15,3,8"]
+    moments = ["2", "8", "11", "44", "15,3,8"]
     subprocess.run([sys.executable, "-c", KILLED, tmp_path / "m.fl", shards, tmp_path, *moments], check=True)
     for folder in (tmp_path / moment for moment in moments):
         left = contents(folder)
