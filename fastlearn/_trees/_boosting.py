@@ -25,7 +25,7 @@ from fastlearn._trees._greedy import (
 from fastlearn._trees._grow import Nodes
 from fastlearn._trees._grow_forest import scale_weights
 from fastlearn._trees._lacking import OF_BOOSTING
-from fastlearn._trees._newton_tree import BoostingParams, LossDerivatives, Workspace, grow_newton_tree
+from fastlearn._trees._newton_tree import BoostingParams, Loss, Workspace, grow_newton_tree
 from fastlearn._trees._sorted import sort_columns
 from fastlearn._trees._stages import Staged
 from fastlearn._trees._threads import run_interruptibly, threads_for
@@ -34,6 +34,7 @@ from fastlearn.errors import DataError
 
 _BYTES_PER_ENTRY = 8 + 8 + 4  # the rows, the sorted columns, the bins
 _MIN_HESSIAN = 1e-3  # times the lightest row's weight: a flatter leaf would take a wild step
+_MOST_LOG_ODDS = 690.0  # keeps a row's loss finite
 _MOST_HALVINGS = 10  # a round that still raises the loss takes no step
 
 
@@ -276,12 +277,12 @@ class _Booster:
         """Allocate the histograms for growing one tree on each thread."""
         n_bins, max_leaves = self._binned.features.size, self._params.max_leaves
         require_memory(
-            24.0 * n_bins * max_leaves * threads,
+            32.0 * n_bins * max_leaves * threads,
             "Boosting's histograms",
             "Lower max_leaf_nodes, max_bins or the threads, or raise min_samples_leaf.",
         )
         for _ in range(threads):
-            self._idle.put(Workspace.make(self.examples.rows.n_rows, n_bins, max_leaves, self._features))
+            self._idle.put(Workspace.make(self._binned, max_leaves, self._features))
 
     def add_round(self, weights: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
         """Fit a tree for each score to the rows that have weight. Returns every row's log loss afterwards."""
@@ -301,22 +302,28 @@ class _Booster:
         return self._row_losses()
 
     def _row_losses(self) -> NDArray[np.float64]:
-        """Brings the probabilities up to date with the scores."""
-        self._probabilities, labels = softmax(self._scores.T), self.examples.labels
-        return -np.log(np.maximum(self._probabilities[np.arange(labels.size), labels], 1e-300))
+        """Brings the errors up to date with the scores."""
+        scores, labels = self._scores, self.examples.labels
+        if len(scores) == 1:
+            signs = 1.0 - 2 * labels
+            odds = np.exp((signs * scores[0]).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))  # against the row's class
+            self._errors = (signs * odds / (1 + odds))[None]
+            return np.log(1 + odds)
+        self._errors = chances = scores - scores.max(axis=0)
+        chances /= np.exp(chances, out=chances).sum(axis=0)
+        own = chances[labels, np.arange(labels.size)]
+        chances[labels, np.arange(labels.size)] = own - 1
+        return -np.log(np.maximum(own, np.exp(-_MOST_LOG_ODDS)))
 
     def _grow(self, column: int, weights: NDArray[np.float64], seed: int) -> tuple[Nodes, NDArray[np.float64]]:
         n_scores, scores = len(self.baseline), self._scores[column]
-        label = column if n_scores > 1 else 1
-        probabilities = np.ascontiguousarray(self._probabilities[:, label])
         # All the classes' trees step at once, which Friedman's factor K / (K - 1) allows for.
-        hessians = probabilities * (1 - probabilities) * (n_scores / max(n_scores - 1, 1))
-        derivatives = LossDerivatives(probabilities - (self.examples.labels == label), hessians, weights)
+        loss = Loss(self._errors[column], weights, n_scores / max(n_scores - 1, 1))
         out, work = empty_nodes(2 * self._params.max_leaves, 2 * self._params.max_leaves), self._idle.get()
         try:
             if self._params.candidates:  # the tree must not depend on which workspace it gets
                 work.features[:], work.tried[:], work.random[0] = self._features, 0, seed
-            size = grow_newton_tree(self._binned, derivatives, self._params, work, out, scores, self.halt)
+            size = grow_newton_tree(self._binned, loss, self._params, work, out, scores, self.halt)
             counts = work.leaf_counts(size)
         finally:
             self._idle.put(work)

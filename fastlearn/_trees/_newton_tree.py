@@ -8,19 +8,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlearn._compile import F64, I32, I64, U8, U32, U64, F64In, F64Matrix, I64Matrix, inlined, kernel, prefetch
-from fastlearn._trees._bins import Binned
-from fastlearn._trees._bits import atomic_add, random_below
+from fastlearn._compile import (
+    F64,
+    I32,
+    I64,
+    U8,
+    U32,
+    U64,
+    F64In,
+    F64Matrix,
+    I64Matrix,
+    Int,
+    inlined,
+    kernel,
+    prefetch,
+)
+from fastlearn._trees._bins import PACK, Binned
+from fastlearn._trees._bits import ONE, add_and_count, atomic_add, move_cell, random_below
 from fastlearn._trees._grow import Nodes
-from fastlearn._trees._split import split_off
+from fastlearn._trees._sorted import far_side, row_of
 
-# A histogram has these three sums for each bin, side by side.
+# A histogram has these three sums for each bin, side by side, and a fourth number that fills a vector.
 GRADIENT, HESSIAN, COUNT = range(3)
 GAIN = 3  # a node has the three sums too, and the gain of its best split
 # The columns of `links`: a node's range in `order`, depth, histogram, best bin, near child (the far one is next),
 # subtree size, and position in preorder.
 FIRST, STOP, DEPTH, HISTOGRAM, BIN, CHILD, SIZE, PLACE = range(8)
-_AHEAD = 4
+_AHEAD, _AHEAD_IN_PACK = np.uint64(4), 16  # rows, for prefetching
 _TRUSTED_STEP = 2.0  # in log-odds: Newton's step for a pure leaf at even odds
 _TIE = 1 + 1e-9  # gains this close differ only by rounding, so the first one stands
 
@@ -37,18 +51,27 @@ class BoostingParams(NamedTuple):
     rate: float
 
 
-class LossDerivatives(NamedTuple):
-    """The loss's unweighted derivatives for one class. A row of weight 0 is routed to a leaf, but not counted."""
+class Loss(NamedTuple):
+    """The log loss for one class. A row of weight 0 is routed to a leaf, but not counted."""
 
-    gradients: F64In
-    hessians: F64In
+    #: Each row's probability of the class, less 1 if it has that class.
+    errors: F64In
     weights: F64In
+    #: A factor for the second derivatives.
+    curvature: float
 
 
 class Workspace(NamedTuple):
+    #: Each node's rows are consecutive and rising here. `spare` has room for as many.
     order: U32
-    places: U32
+    spare: U32
+    #: For the rows of the node that is being split: whether each goes to the far child.
+    is_far: U8
+    #: For the rows in `spare`: the loss's two derivatives.
+    derivatives: F64Matrix
+    #: A histogram for each leaf, and one for a pack, whose bins are 0 between uses.
     histograms: F64Matrix
+    of_pack: F64
     links: I64Matrix
     sums: F64Matrix
     #: The features that have bins, in any order. A node's candidates are drawn to the front, and have `tried` set.
@@ -57,11 +80,15 @@ class Workspace(NamedTuple):
     random: U64
 
     @classmethod
-    def make(cls, n_rows: int, n_bins: int, max_leaves: int, features: I32) -> "Workspace":
+    def make(cls, binned: Binned, max_leaves: int, features: I32) -> "Workspace":
+        n_rows = binned.starts.size - 1
         return cls(
             np.empty(n_rows, np.uint32),
-            np.empty(n_rows, np.uint32),
-            np.empty((max_leaves, 3 * n_bins)),
+            np.zeros(n_rows + _AHEAD_IN_PACK, np.uint32),
+            np.zeros(n_rows, np.uint8),
+            np.empty((n_rows, 2)),
+            _cells(max_leaves * binned.features.size).reshape(max_leaves, -1),
+            _cells(PACK + np.diff(binned.packs.starts).max(initial=0)),
             np.empty((2 * max_leaves, PLACE + 1), np.int64),
             np.empty((2 * max_leaves, GAIN + 1)),
             features.copy(),
@@ -75,39 +102,93 @@ class Workspace(NamedTuple):
         return self.sums[leaves[self.links[leaves, PLACE].argsort()], COUNT]
 
 
+def _cells(count: int) -> F64:
+    """Four zeros each, which never straddle two cache lines."""
+    room = np.zeros(4 * count + 3)
+    return room[-room.ctypes.data // 8 % 4 :][: 4 * count]
+
+
+@inlined
+def _list_derivatives(loss: Loss, rows: U32, work: Workspace, sums: F64) -> Int:
+    """Fill `spare` with the rows that have weight, their `derivatives`, and the `sums` of those. Returns how many."""
+    count, gradients, hessians = np.uint64(0), 0.0, 0.0
+    for row in rows:
+        error, weight = loss.errors[row], loss.weights[row]
+        gradient = weight * error
+        hessian = loss.curvature * abs(gradient) * (1 - abs(error))
+        work.spare[count], work.derivatives[count, GRADIENT], work.derivatives[count, HESSIAN] = row, gradient, hessian
+        count, gradients, hessians = count + np.uint64(weight > 0), gradients + gradient, hessians + hessian
+    sums[GRADIENT], sums[HESSIAN], sums[COUNT] = gradients, hessians, count
+    return count
+
+
 @kernel
-def _fill_histogram(starts: I64, bin_ids: U32, loss: LossDerivatives, rows: U32, histogram: F64, sums: F64) -> None:
-    """Sum the rows into `histogram` by bin, and into `sums` as a whole."""
-    for k in range(histogram.size):
-        histogram[k] = 0
-    sums[GRADIENT] = sums[HESSIAN] = sums[COUNT] = 0
-    for k, row in enumerate(rows):
-        if k + 2 * _AHEAD < rows.size:
-            _prefetch(starts, bin_ids, loss, np.int64(rows[k + _AHEAD]), np.int64(rows[k + 2 * _AHEAD]))
-        weight = loss.weights[row]
-        if weight > 0:
-            gradient, hessian = weight * loss.gradients[row], weight * loss.hessians[row]
-            _add(sums, np.uint64(0), gradient, hessian)
-            for position in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                _add(histogram, np.uint64(3) * bin_ids[position], gradient, hessian)
+def _fill_histogram(binned: Binned, loss: Loss, work: Workspace, node: int) -> None:
+    """Sum the node's rows into its histogram by bin, and into its `sums` as a whole."""
+    count = _list_derivatives(loss, work.order[work.links[node, FIRST] : work.links[node, STOP]], work, work.sums[node])
+    histogram, rows, derivatives, packs = (
+        work.histograms[work.links[node, HISTOGRAM]],
+        work.spare,
+        work.derivatives,
+        binned.packs,
+    )
+    if binned.bin_ids.size:
+        for at in range(histogram.size):
+            histogram[at] = 0
+        for k in range(count):
+            _prefetch(binned, np.int64(rows[k + _AHEAD]), np.int64(rows[k + _AHEAD + _AHEAD]))
+            gradient, hessian = derivatives[k, GRADIENT], derivatives[k, HESSIAN]
+            for position in range(np.uint64(binned.starts[rows[k]]), np.uint64(binned.starts[rows[k] + ONE])):
+                add_and_count(histogram, binned.bin_ids[position], gradient, hessian)
+    for pack in range(len(packs.cells)):
+        by_row = packs.cells[pack]
+        for k in range(count):
+            prefetch(by_row, rows[k + np.uint64(_AHEAD_IN_PACK)])
+            cells, gradient, hessian = by_row[rows[k]], derivatives[k, GRADIENT], derivatives[k, HESSIAN]
+            for lane in range(PACK):
+                add_and_count(work.of_pack, np.uint16(cells >> np.uint64(16 * lane)), gradient, hessian)
+        for cell, b in enumerate(packs.bins[packs.starts[pack] : packs.starts[pack + 1]], PACK):
+            move_cell(work.of_pack, cell, histogram, b)
 
 
 @inlined
-def _prefetch(starts: I64, bin_ids: U32, loss: LossDerivatives, soon: np.int64, later: np.int64) -> None:
-    """Prefetch one row's bins, and the other data of a later row, because a node's rows are scattered in memory."""
-    prefetch(starts, later)
-    prefetch(loss.weights, later)
-    prefetch(loss.gradients, later)
-    prefetch(loss.hessians, later)
-    for position in range(starts[soon], starts[soon + 1] + 15, 16):
-        prefetch(bin_ids, position)
+def _prefetch(binned: Binned, soon: np.int64, later: np.int64) -> None:
+    """Prefetch one row's bins, and the start of a later row's, because a node's rows are scattered in memory."""
+    prefetch(binned.starts, later)
+    for position in range(binned.starts[soon], binned.starts[soon + 1] + 15, 16):
+        prefetch(binned.bin_ids, position)
 
 
 @inlined
-def _add(sums: F64, at: np.uint64, gradient: float, hessian: float) -> None:
-    sums[at + np.uint64(GRADIENT)] += gradient
-    sums[at + np.uint64(HESSIAN)] += hessian
-    sums[at + np.uint64(COUNT)] += 1
+def _mark_far_rows(binned: Binned, best: int, work: Workspace, rows: U32) -> None:
+    """Set `is_far` for each of the rows: whether it is in the `best` bin, or in an earlier one of that group."""
+    packs, columns, place, first = binned.packs, binned.columns, binned.packs.places[best], best
+    if place >= 0:
+        while binned.continues[first]:
+            first -= 1
+        by_row, shift = packs.cells[place // PACK], np.uint64(16 * (place % PACK))
+        lowest, span = np.uint16(packs.own_cells[first]), np.uint16(best - first)
+        for row in rows:
+            work.is_far[row] = np.uint16(np.uint16(by_row[row] >> shift) - lowest) <= span
+        return
+    for row in rows:
+        work.is_far[row] = 0
+    column = columns.entries[columns.starts[binned.features[best]] : columns.starts[binned.features[best] + 1]]
+    low, high = far_side(column, binned.thresholds[best])
+    for entry in column[low:high]:
+        work.is_far[row_of(entry)] = 1
+
+
+@inlined
+def _partition(work: Workspace, rows: U32) -> Int:
+    """Put the far rows last, and return how many the others are. Both keep their order."""
+    near = np.uint64(0)
+    for k in range(np.uint64(rows.size)):
+        row = rows[near] = work.spare[k - near] = rows[k]
+        near += ONE - work.is_far[row]
+    for k in range(np.uint64(rows.size) - near):
+        rows[near + k] = work.spare[k]
+    return np.int64(near)
 
 
 @inlined
@@ -132,7 +213,7 @@ def _best_bin(binned: Binned, work: Workspace, histogram: F64, sums: F64, params
     far_gradient = far_hessian = far_count = 0.0
     # The running sums restart at each group of bins. Multiplying by 0 does that without a branch to mispredict.
     for b in range(np.uint64(continues.size)):
-        at = np.uint64(3) * b
+        at = np.uint64(4) * b
         far_gradient = far_gradient * continues[b] + histogram[at + np.uint64(GRADIENT)]
         far_hessian = far_hessian * continues[b] + histogram[at + np.uint64(HESSIAN)]
         far_count = far_count * continues[b] + histogram[at + np.uint64(COUNT)]
@@ -156,22 +237,19 @@ def _init_node(node: int, first: int, stop: int, depth: int, histogram: int, lin
 
 
 @inlined
-def _split(
-    binned: Binned, loss: LossDerivatives, params: BoostingParams, work: Workspace, node: int, near: int
-) -> None:
+def _split(binned: Binned, loss: Loss, params: BoostingParams, work: Workspace, node: int, near: int) -> None:
     """Give the node the children `near` and `near + 1`, with their histograms and best splits."""
-    links, sums, link, columns = work.links, work.sums, work.links[node], binned.columns
-    feature, first, stop = binned.features[link[BIN]], link[FIRST], link[STOP]
-    column = columns.entries[columns.starts[feature] : columns.starts[feature + 1]]
-    middle = split_off(column, binned.thresholds[link[BIN]], work.order, work.places, first, stop)
+    links, sums, link = work.links, work.sums, work.links[node]
+    first, stop = link[FIRST], link[STOP]
+    _mark_far_rows(binned, link[BIN], work, work.order[first:stop])
+    middle = first + _partition(work, work.order[first:stop])
     small, large = (near, near + 1) if middle - first < stop - middle else (near + 1, near)
     link[CHILD] = near
     _init_node(near, first, middle, link[DEPTH] + 1, link[HISTOGRAM], links)
     _init_node(near + 1, middle, stop, link[DEPTH] + 1, link[HISTOGRAM], links)
     links[small, HISTOGRAM] = (near + 1) // 2
+    _fill_histogram(binned, loss, work, small)
     part, whole = work.histograms[links[small, HISTOGRAM]], work.histograms[link[HISTOGRAM]]
-    rows = work.order[links[small, FIRST] : links[small, STOP]]
-    _fill_histogram(binned.starts, binned.bin_ids, loss, rows, part, sums[small])
     for k in range(whole.size):
         whole[k] -= part[k]
     for k in range(GAIN):
@@ -225,13 +303,13 @@ def _write(binned: Binned, params: BoostingParams, work: Workspace, n_nodes: int
 
 @kernel
 def grow_newton_tree(
-    binned: Binned, loss: LossDerivatives, params: BoostingParams, work: Workspace, out: Nodes, scores: F64, halt: I64
+    binned: Binned, loss: Loss, params: BoostingParams, work: Workspace, out: Nodes, scores: F64, halt: I64
 ) -> int:
     """Write a tree to `out`, with a value at each leaf's own position; add it to `scores`; return its size."""
     for row in range(work.order.size):
-        work.order[row] = work.places[row] = row
+        work.order[row] = row
     _init_node(0, 0, work.order.size, 0, 0, work.links)
-    _fill_histogram(binned.starts, binned.bin_ids, loss, work.order, work.histograms[0], work.sums[0])
+    _fill_histogram(binned, loss, work, 0)
     work.links[0, BIN] = _best_bin(binned, work, work.histograms[0], work.sums[0], params)
     n_nodes = 1
     while n_nodes < 2 * params.max_leaves - 1 and not atomic_add(halt, 0):

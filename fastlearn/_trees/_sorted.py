@@ -105,6 +105,13 @@ def count_below(column: U64, key: int) -> int:
 
 
 @inlined
+def far_side(column: U64, threshold: float) -> tuple[int, int]:
+    """The range of a sorted column's entries that the threshold parts from zero."""
+    cut = count_below(column, key_of(make_entry(threshold, 0)) + 1)
+    return (cut, column.size) if threshold >= 0 else (0, cut)
+
+
+@inlined
 def sort_column(column: U64, spare: U64, counts: I64) -> None:
     """Sort entries by key, in place. `spare` is as long, and `counts` has 256 elements."""
     if column.size > _SHORT:

@@ -15,8 +15,8 @@ from fastlearn._trees._sorted import (
     ZERO_KEY,
     SortedColumns,
     count_below,
+    far_side,
     key_of,
-    make_entry,
     row_of,
     threshold_between,
     with_row,
@@ -298,9 +298,8 @@ def best_split(
 @inlined
 def split_off(column: U64, threshold: float, order: U32, places: U32, first: int, stop: int) -> int:
     """Partition `order[first:stop]` by a sorted column, with the far child's rows last. Returns where those begin."""
-    cut = count_below(column, key_of(make_entry(threshold, 0)) + 1)
-    far = column[cut:] if threshold >= 0 else column[:cut]
-    middle = stop
+    low, high = far_side(column, threshold)
+    far, middle = column[low:high], stop
     for k in range(far.size):
         row = row_of(far[k])
         place = places[row]

@@ -27,6 +27,16 @@ def test_with_a_bin_for_each_value_the_model_is_scikit_learns(mixed, shape):
     assert np.allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-4)
 
 
+def test_dense_and_sparse_features_are_split_alike(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 9)) * (random.random((1500, 9)) < np.linspace(0.2, 1, 9))
+    y, weights, scores = X @ random.normal(size=9) > 0.3, random.integers(3, size=1500), []
+    for one_in in (0, 2, 100):  # none, some and all are dense
+        monkeypatch.setattr("fastlearn._trees._bins._DENSE", one_in)
+        scores.append(GradientBoostingClassifier(n_estimators=5).fit(X, y, weights).decision_function(X))
+    assert np.allclose(scores, scores[0])
+
+
 def test_many_classes_and_coarse_bins_are_as_accurate_as_scikit_learn(mixed):
     X, y = mixed(rows=4000, classes=4)
     ours = GradientBoostingClassifier(n_estimators=40, max_bins=32).fit(X[:2000], y[:2000])
