@@ -22,6 +22,8 @@ from fastlearn._write._selection import NONE_DRAWN, Drawn, Sample, Selection, Th
 from fastlearn._write._sinks import Piece, packaging_for, writing
 from fastlearn.errors import DataError
 
+_LARGE = 1 << 23  # bytes; after a smaller file, taking the memory back from the system would cost a tenth of the time
+
 
 class Job(NamedTuple):
     #: How to read. Its sources are left out, since each task takes it along.
@@ -60,7 +62,8 @@ def _reporting(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
             return Outcome(shard, error=error.args[0])
         finally:
             gc.collect(1)  # the file's head is held by cycles of too few objects to start a collection
-            return_free_memory()
+            if (shard.source.size or 0) > _LARGE:
+                return_free_memory()
 
     return reported
 
