@@ -95,8 +95,8 @@ class MultinomialLearner(CountingLearner):
             return self.scores(rows)
         is_learned = self.scale and self.scale.weight and self.settings.alpha == "auto"
         smoothing = self.scale.smoothing if self.scale and is_learned else self.smoothing()
-        likelihoods = log_likelihoods(rows, self.table.cells, self.mixture(), smoothing, self.scores_unseen)
-        return contrast(self.factor * likelihoods + self._bias())
+        likelihoods = log_likelihoods(rows, self.table.dense(), self.mixture(), smoothing, self.scores_unseen)
+        return self.factor * likelihoods + contrast(self._bias())
 
     def _bias(self) -> Floats:
         return self.scale.bias(self.log_priors()) if self.scale and self.settings.calibrate else self.log_priors()

@@ -6,13 +6,29 @@ from fastlearn._bayes._smoothing import Mixture, Smoothing
 from fastlearn._bayes._table import Floats
 from fastlearn._compile import F32, LANES, F64In, F64Matrix, F64MatrixIn, kernel, simd
 from fastlearn._data import Rows
+from fastlearn._scores import LinearForm, contrast
+
+_LARGEST = 1e30  # and its inverse bound a smoothed count, so that float32 holds it
 
 
 def log_likelihoods(rows: Rows, counts: Floats, mixture: Mixture, smoothing: Smoothing, scores_unseen: bool) -> Floats:
-    """log P(row | class), to about six digits."""
-    scores, buffer = np.zeros((rows.n_rows, counts.shape[1])), np.ones(LANES * (counts.shape[1] + 1), np.float32)
-    _add(rows, counts, mixture, np.log(mixture.totals + smoothing.beta), smoothing.alpha, scores_unseen, buffer, scores)
-    return scores
+    """log P(row | class), or for two classes the second less the first, to about six digits."""
+    log_totals, classes = np.log(mixture.totals + smoothing.beta), counts.shape[1]
+    if classes == 2 and rows.nnz > len(counts):  # one weight for each slot then takes less time
+        by_class = np.minimum(counts, _LARGEST).T.astype(np.float32, order="C")
+        pooled = by_class.sum(axis=0)
+        own, borrowed, totals = (
+            part.astype(np.float32)[:, None] for part in (mixture.own, mixture.borrowed, log_totals)
+        )
+        by_class *= own
+        by_class += borrowed * pooled + np.float32(max(min(smoothing.alpha, _LARGEST), 1 / _LARGEST))
+        np.log(by_class, out=by_class)
+        by_class -= totals
+        by_class *= (pooled > 0) | scores_unseen
+        return LinearForm((by_class[1] - by_class[0])[:, None].astype(np.float64), np.zeros(1)).scores(rows)
+    scores, buffer = np.zeros((rows.n_rows, classes)), np.ones(LANES * (classes + 1), np.float32)
+    _add(rows, counts, mixture, log_totals, smoothing.alpha, scores_unseen, buffer, scores)
+    return contrast(scores)
 
 
 @kernel(trusts=True)
@@ -43,7 +59,7 @@ def _add(
             length += simd.total(values)
             for c in range(classes):
                 scores[i, c] += simd.total(
-                    values * simd.log(simd.clip(simd.load(buffer, LANES * c, LANES), 1e-37, 1e37))
+                    values * simd.log(simd.clip(simd.load(buffer, LANES * c, LANES), 1 / _LARGEST, _LARGEST))
                 )
         for c in range(classes):
             scores[i, c] -= length * log_totals[c]

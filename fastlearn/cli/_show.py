@@ -123,6 +123,9 @@ def info(facts: dict[str, Any]) -> None:
     if rows is not None:
         largest = (f"{label} ({count:,.0f})" for label, count in sorted(rows.items(), key=lambda item: -item[1]))
         facts["classes"] = f"{len(rows):,}: {listed(largest, _SHOWN_CLASSES)}"
+    if scores := facts.get("progressive"):
+        facts["progressive"] = {name: round(value, 4) for name, value in scores.items()}
+        facts["drifts"] = listed((f"row {row:,}" for row in reversed(facts["drifts"])), 5) or "none"
     facts["bytes"] = format_size(facts["bytes"])
     for name, value in facts.items():
         print(f"{name.replace('_', ' ').replace('bytes', 'size'):16}{printable(_plain(value))}")

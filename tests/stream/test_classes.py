@@ -35,7 +35,7 @@ def test_a_renamed_class_keeps_its_probabilities_and_goes_on_learning(model, cla
         assert_allclose(np.roll(renamed.predict_proba(X), 1, axis=1), wanted, atol=0.02)
 
 
-@pytest.mark.parametrize("dropped", [["b"], ["a", "c"]])
+@pytest.mark.parametrize("dropped", [["b"], ["a", "c"]], ids=["three left", "two left"])
 @pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
 def test_after_a_drop_the_other_classes_keep_their_order(model, dropped, matrix, reloaded):
     X, y = named(matrix, 4)

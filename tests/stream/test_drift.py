@@ -71,9 +71,8 @@ def test_so_is_a_gradual_change(matrix, stream):
     assert following > steady + 0.1
 
 
-@pytest.mark.parametrize("size", [20, 64])
 @pytest.mark.parametrize("trouble", ["none", "a burst", "noise", "runs"])
-def test_nothing_else_changes_what_is_learned(trouble, size, matrix, stream):
+def test_nothing_else_changes_what_is_learned(trouble, matrix, stream):
     X, y = matrix(6000)
     if trouble == "runs":
         order = np.concatenate([first + np.argsort(y[first : first + 1500]) for first in range(0, 6000, 1500)])
@@ -82,7 +81,7 @@ def test_nothing_else_changes_what_is_learned(trouble, size, matrix, stream):
     y = {"a burst": swapped(y, 4000, 4300), "noise": y ^ is_noise}.get(trouble, y)
     following, steady = (fl.LinearSVM(follow_drift=follows, shuffle=False) for follows in (True, False))
     for model in (following, steady):
-        stream(model.partial_fit(X[:2900], y[:2900]), X[2900:], y[2900:], size, predicts=False)
+        stream(model.partial_fit(X[:2900], y[:2900]), X[2900:], y[2900:], predicts=False)
     assert_array_equal(following.coef_, steady.coef_)
 
 

@@ -29,6 +29,15 @@ def test_the_scores_are_those_of_predicting_first(model, classes, matrix):
     assert loss / 300 == pytest.approx(log_loss(y[30:], given), rel=0.25 if size == 1 else 0.03)
 
 
+@pytest.mark.parametrize("size", [2, 300])
+def test_naive_bayes_scores_small_and_large_batches_as_it_would_predict_them(size, matrix):
+    (X, y), model = matrix(400), fl.MultinomialNB(alpha=0.3, features="seen")
+    before = model.partial_fit(X[:100], y[:100]).progressive_["log_loss"]
+    wanted = log_loss(y[100 : 100 + size], model.predict_proba(X[100 : 100 + size]), labels=[0, 1])
+    after = model.partial_fit(X[100 : 100 + size], y[100 : 100 + size]).progressive_["log_loss"]
+    assert ((100 + size) * after - 100 * before) / size == pytest.approx(wanted, rel=1e-4)
+
+
 def test_the_curve_has_what_was_reported_whatever_the_batches_and_the_file_keeps_it(matrix, stream, reloaded):
     X, y = matrix(3000, 3)
     whole, cut = fl.LinearSVM().partial_fit(X, y), fl.LinearSVM()

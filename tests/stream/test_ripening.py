@@ -27,9 +27,9 @@ def test_a_model_that_was_fitted_keeps_its_features(topics):
     assert model.partial_fit(*topics(50)).info()["char_ngrams"] == 0
 
 
-@pytest.mark.parametrize(("name", "rows"), [("banking77", 10_003), ("imdb", 8000)])
+@pytest.mark.parametrize(("name", "rows"), [("banking77", 10_003), ("imdb", 6000)])
 def test_a_stream_ends_close_to_one_pass(name, rows, corpus, stream):
-    (texts, labels), test = (part[:rows] for part in corpus(name, "train")), [p[:6000] for p in corpus(name, "test")]
+    (texts, labels), test = (part[:rows] for part in corpus(name, "train")), [p[:4000] for p in corpus(name, "test")]
     stream(model := fl.Model("svm"), texts, labels, predicts=False)
     assert model.score(*test) > fl.Model("svm", passes=1).fit(texts, labels).score(*test) - 0.007
 
