@@ -15,6 +15,7 @@ _CLASSIFIERS: tuple[tuple[str, Any, dict[str, Any]], ...] = (
     ("LinearSVC", svm, {}),
     ("LinearSVC", svm, {"penalty": "l1"}),
     ("LogisticRegression", linear_model, {"max_iter": 1000}),
+    ("LogisticRegression", linear_model, {"l1_ratio": 1, "solver": "liblinear"}),
     ("SGDClassifier", linear_model, {}),
 )
 

@@ -3,6 +3,7 @@
 import itertools
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastlearn.errors import DataError
 
 MAX_WIDTH = 1 << 31
 _INFINITY = 0x7F800000  # as a float32's bits
+_LONG_ROW = 64  # entries; from here on, a call of NumPy's sort for each row is faster than ranking
 _BLOCK = 512  # entries surveyed at a time, so that their rows' first ones are still in the cache
 
 
@@ -283,12 +285,25 @@ def _check_entries(rows: Rows) -> tuple[Rows, int]:
 
 
 def _in_order(rows: Rows) -> Rows | None:
-    """A copy with each row's columns rising, if none repeats and the rows are short enough to sort by ranking."""
+    """A copy with each row's columns rising, unless one repeats, or a few rows are far longer than the rest."""
+    if rows.nnz > _LONG_ROW * rows.n_rows:
+        return _sorted_by_row(rows)
     lengths = np.subtract(rows.starts[1:], rows.starts[:-1], dtype=np.float64)
     if lengths.dot(lengths) > 1500 * rows.nnz:
         return None
     columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
     return rows._replace(columns=columns, values=values) if _rank(rows, columns, values) else None
+
+
+def _sorted_by_row(rows: Rows) -> Rows | None:
+    """As `_in_order`, for long rows. An entry is one number, with its column in the high half."""
+    halves = np.stack([rows.values.view(np.uint32), rows.columns], axis=1)
+    keys = halves.view(np.uint64)[:, 0]
+    for start, stop in pairwise(rows.starts.tolist()):
+        keys[start:stop].sort()
+    columns, bits = halves[:, 1].copy(), halves[:, 0].copy()
+    has_repeats = _survey(rows.starts, columns, bits)[-1]
+    return None if has_repeats else rows._replace(columns=columns, values=bits.view(np.float32))
 
 
 @kernel(trusts=True)

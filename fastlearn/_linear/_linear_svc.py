@@ -57,8 +57,10 @@ class _HingeSolver(Learner):
         settings = self.settings
         if settings.loss == "hinge" or settings.penalty == "l1":
             return settings.loss == "hinge"
+        if rows.n_rows < rows.width:
+            return True
         squares = float(np.square(rows.trimmed().values, dtype=np.float64).sum())
-        return rows.n_rows < rows.width or settings.C * squares <= _MOST_FOR_DUAL * rows.n_rows
+        return settings.C * squares <= _MOST_FOR_DUAL * rows.n_rows
 
     def scores(self, rows: Rows) -> NDArray[np.float64]:
         return self._form.scores(rows)

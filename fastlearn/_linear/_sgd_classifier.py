@@ -22,7 +22,7 @@ _LOSSES = {
     "log_loss": lambda margins: np.logaddexp(0, -margins),
 }
 _STEPS = ("learning_rate", "eta0", "power_t", "average")
-_FIRST_PASSES = 5
+_FIRST_PASSES = {"hinge": 5, "squared_hinge": 5, "log_loss": 2}  # the log loss settles sooner
 _SCORES = 1 << 22  # at a time
 
 
@@ -39,13 +39,13 @@ class _ConvergingLearner(LinearLearner):
 
     def fit(self, data: Dataset) -> None:
         super().fit(data)
-        settings, schedule, best, idle = self.settings, Schedule(data, self.plan), math.inf, 0
+        settings, schedule, best, first = self.settings, Schedule(data, self.plan), math.inf, self.passes
         while self.passes < settings.max_iter:
-            if settings.tol is not None:
-                objective = self._objective(data)
-                best, idle = min(best, objective), idle + 1 if objective > best - settings.tol else 0
-            if idle == settings.n_iter_no_change:
-                return
+            # The objective takes as long as a pass, so it is measured once for a run of them.
+            if settings.tol is not None and not (self.passes - first) % settings.n_iter_no_change:
+                if (objective := self._objective(data)) > best - settings.tol * settings.n_iter_no_change:
+                    return
+                best = objective
             self.learn(schedule.all_rows(self.passes))
             self.passes += 1
         if settings.tol is not None:
@@ -76,7 +76,7 @@ class SGDClassifier(OnlineLinear):
 
     Minimises the mean loss plus `alpha` times the penalty. The steps are AdaGrad's, so features need no scaling, and
     the settings of scikit-learn's step sizes only give a warning. `fit` stops after `max_iter` passes, or when
-    `n_iter_no_change` passes in a row have each lowered the objective by less than `tol`.
+    `n_iter_no_change` passes in a row have lowered the objective by less than `tol` a pass.
 
     >>> X, y = [[0.0, 1.0], [1.0, 0.0], [0.1, 0.9], [0.8, 0.1]], ["ham", "spam", "ham", "spam"]
     >>> SGDClassifier(loss="log_loss", random_state=0).fit(X, y).predict([[0.9, 0.0]]).tolist()
@@ -114,7 +114,7 @@ class SGDClassifier(OnlineLinear):
     @property
     def passes(self) -> int:  # type: ignore[override]
         """The passes that calibrate the model. They leave out some rows for a while, so they are few."""
-        return min(self.max_iter, _FIRST_PASSES)
+        return min(self.max_iter, _FIRST_PASSES[self.loss])
 
     def _check_params(self) -> None:
         if self.loss in ("modified_huber", "perceptron"):

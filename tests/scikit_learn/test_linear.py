@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import linear_model, svm
 from sklearn.datasets import load_digits, make_classification
 
@@ -124,6 +125,28 @@ def test_sgd_classifier_nears_the_optimum_of_their_objective(loss):
     best = linear_model.LogisticRegression(**exact) if loss == "log_loss" else svm.LinearSVC(loss=loss, **exact)
     ours = fl.SGDClassifier(loss, alpha=0.05, fit_intercept=False, tol=None, max_iter=200, random_state=0).fit(X, y)
     assert_allclose(ours.coef_, best.fit(X, y).coef_, atol=0.03)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_l1_term_on_wide_data_reaches_the_optimum_of_all_columns(monkeypatch, classes):
+    X = np.random.default_rng(0).normal(1, size=(120, 900))
+    model = fl.linear_model.LogisticRegression(l1_ratio=1, solver="saga", C=0.2)
+    by_parts = model.fit(X, X[:, :classes].argmax(axis=1)).predict_proba(X)
+    assert 0 < np.count_nonzero(model.coef_) < 90
+    monkeypatch.setattr("fastlearn._linear.exact._working_sets._FIRST_COLUMNS", 900)
+    assert_allclose(by_parts, model.fit(X, X[:, :classes].argmax(axis=1)).predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("repeats", [0, 1])
+def test_long_rows_in_any_order_give_the_same_weights(repeats):
+    random = np.random.default_rng(0)
+    columns = np.array([random.permutation(200)[:100] for _ in range(20)])
+    columns[:, 50 : 50 + repeats] = columns[:, :repeats]
+    X, y = (
+        sparse.csr_matrix((random.integers(1, 9, 2000) / 32, columns.ravel(), np.arange(21) * 100)),
+        np.arange(20) % 2,
+    )
+    assert np.array_equal(*(fl.LinearSVC(random_state=0).fit(rows, y).coef_ for rows in (X, X.toarray())))
 
 
 def test_sgd_classifier_stops_by_tol_or_at_max_iter():

@@ -1,5 +1,6 @@
 """The training matrix as the exact solvers see it: products with it and with its transpose, on threads."""
 
+import copy
 from concurrent.futures import Executor
 
 import numpy as np
@@ -37,6 +38,14 @@ class Design:
         #: The weighted mean square of each column. Rounding must not make that of a constant column negative.
         self.mean_squares = np.append(np.maximum(moments[1] - self.means**2, 1e-12 * moments[1]), 1.0)[:, None]
         self._centred = bool(self.means.any())
+
+    def of_columns(self, columns: NDArray[np.intp]) -> "Design":
+        """The design that has only these columns of X."""
+        part = copy.copy(self)
+        part._columns, part._cuts = self._columns.take(columns), {}
+        part._rows, part.means = _transposed(part._columns), self.means[columns]
+        part.mean_squares = self.mean_squares[np.append(columns, -1)]
+        return part
 
     def times(self, parameters: Floats) -> Floats:
         """The rows' scores."""

@@ -12,8 +12,9 @@ import numpy as np
 from fastlearn._data import Examples, Progress
 from fastlearn._linear.exact._descent import descend, descend_by
 from fastlearn._linear.exact._design import Design, Floats
-from fastlearn._linear.exact._newton import newton, proximal_newton
+from fastlearn._linear.exact._newton import newton
 from fastlearn._linear.exact._objective import Objective, Point, dot
+from fastlearn._linear.exact._working_sets import by_working_sets
 from fastlearn._scores import LinearForm
 from fastlearn._system import require_memory
 from fastlearn.errors import ConvergenceWarning, DataError
@@ -131,7 +132,7 @@ class Minimiser:
             return descend_by(self.objective, point, self.step)
         if self.solver == "gd":
             return descend(self.objective, point, diagonal)
-        return proximal_newton(self.objective, point, diagonal) if self.objective.l1 else newton(self.objective, point)
+        return by_working_sets(self.objective, point, diagonal) if self.objective.l1 else newton(self.objective, point)
 
     def _warning(self, iterations: int, norm: float, rises: int, diverged: bool) -> str | None:
         if self.step is not None and rises:
