@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastlearn._system import FilePath, require_memory, write_atomically
 from fastlearn.errors import FastlearnError, ModelFileError, ParameterError
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
 _USED_AS_STORED = 51_000_000  # bytes of a two-class model; the tables of larger ones are rebuilt as they load

@@ -80,7 +80,7 @@ def shrink(
     if not guide:
         raise DataError(
             f"This model takes {format_size(most)} when compact, and cannot be made smaller. Only a linear or naive "
-            "Bayes model of text or of a table can lose weights."
+            "Bayes model of text or of a table can lose weights. To train one, pass --model svm."
         )
     dropped_words = False
     if most > size and small.features.names:

@@ -18,8 +18,6 @@ from fastlearn._system import FilePath, printable
 from fastlearn._training import Corpus, FirstReading, Settings, prepare, train_afresh, with_useful_columns
 from fastlearn.errors import DataError, ParameterError
 
-_WITHOUT_BLEND = {"model", "emphasis", "C"}
-
 
 class Input(contextlib.ExitStack):
     """`data` is files, or with `labels` what `Model.fit` takes. `options` and `set` are those of `train`.
@@ -59,7 +57,9 @@ class Input(contextlib.ExitStack):
                 self._rows = self.enter_context(graded_files(self._rows, self.settings.budget.threads))
                 self.grades = Grades.of(self._rows.like or {})
             self._rows = with_useful_columns(self._rows, self.settings)
-        with FirstReading(self._batches(), self.settings) as reading:
+        with Silence():  # the next reading says what this one would
+            batches = self._batches()
+        with FirstReading(batches, self.settings) as reading:
             self.settings = reading.settings
         return self
 
@@ -72,13 +72,12 @@ class Input(contextlib.ExitStack):
 
     def stated(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The changes, with what the pilot chose where the user gave nothing. `train` makes that model of them."""
-        settings, open = self.settings, settings_for(self.given)
-        chosen: dict[str, Any] = {"model": settings.members[0].model if settings.model == "auto" else settings.model}
-        if open.model != "auto":
-            chosen = {}
-        if open.auto_char_ngrams and not settings.auto_char_ngrams:
+        settings, asked, chosen = self.settings, settings_for(self.given), dict[str, Any]()
+        if asked.model == "auto":
+            chosen["model"] = "svm" if settings.model == "auto" else settings.model
+        if asked.auto_char_ngrams and not settings.auto_char_ngrams:
             chosen["char_ngrams"] = settings.rules.stated()["char_ngrams"]
-        if "blend" in settings.params.keys() - open.params.keys() and not changes.keys() & _WITHOUT_BLEND:
+        if "blend" in settings.params.keys() - asked.params.keys() and "model" not in changes:
             chosen["blend"] = settings.params["blend"]
         return {**chosen, **changes}
 

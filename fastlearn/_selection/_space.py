@@ -1,7 +1,6 @@
 """The search space. Each point in it is reached from the default settings by some *moves*."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -16,7 +15,6 @@ _PENALTIES = {"l1", "l2", "C"}
 _RATES = {"LinearSVM": 0.35, "NBSVM": 0.35, "LogisticRegression": 1.0}  # about the default ones
 _USUAL_ACCUMULATOR = 0.1
 _MOST_PASSES = 100
-_ALWAYS_DENSE, _BYTES_A_WEIGHT = ("pegasos", "nbsvm"), 8
 _IMBALANCED = 1.5  # the largest class over the smallest
 
 
@@ -30,7 +28,7 @@ class Move(NamedTuple):
 
 Point = tuple[Move, ...]
 
-_LOGISTIC, _BAYES, _NBSVM = (Move("model", (name,)) for name in ("logistic", "nb", "nbsvm"))
+_LOGISTIC = Move("model", ("logistic",))
 _BALANCED = Move("class_weight", ("balanced",))
 _SMALLER_STEPS = Move("learning_rate", (0.6, 0.35, 0.2))
 _FIRST_FOR = {"macro_f1": _BALANCED, "log_loss": _LOGISTIC}
@@ -53,49 +51,43 @@ class Space:
         self._features, totals = default.features.info(), default.learner.class_totals
         self._multi_label = default.decision.multi_label
         self._imbalanced = not self._multi_label and totals.max() > _IMBALANCED * totals.min()
-        self._passes = getattr(estimator, "n_iter_", 1)
+        self._passes = getattr(default.learner, "passes", 1) or 1
         self._accumulator = getattr(estimator, "initial_accumulator", None) or _USUAL_ACCUMULATOR
-        self._may_be_dense = _has_room_for_dense(settings_with({}), default)
-        self._is_linear = default.learner.streams
+        self._has_trees = any(member.recipe.threaded for member in settings_with({}).members)
+        self._is_pegasos = default.learner.name == "PegasosSVM"
         moves = (move for move in dict.fromkeys(self._moves()) if move.setting not in self._fixed)
         #: Those that gain most, and most often, come first, since time may run out.
         self.moves = sorted(moves, key=lambda move: move != _FIRST_FOR.get(metric))
 
     def _moves(self) -> Iterator[Move]:
-        """A move may come twice, and then has the earlier place."""
+        """A move may come twice, and then has the earlier place. Those that won on no public corpus are left out."""
         characters = self._features.get("char_ngrams")
+        if self._has_trees:
+            yield from (Move("n_estimators", (300, 600)), Move("max_leaf_nodes", (63, 127)))
+            yield Move("min_samples_leaf", (5, 20))
         yield Move("passes", (2, 4, 8))
         if self._multi_label:
             yield _SMALLER_STEPS
-        elif characters:
-            yield _BAYES
         if isinstance(characters, list):
-            yield Move("char_ngrams", ((1, 6),))
-        else:
+            yield Move("char_ngrams", ((1, 4), (1, 3)))
+        elif not self._has_trees:
             yield Move("char_ngrams", ((3, 5), (2, 5)) if characters else (5, (3, 5), (2, 5)))
         if list(self._features.get("columns", {}).values()).count("category") > 1:
             yield Move("pairs", (not self._features["pairs"],))
-        yield Move("emphasis", (0.6, 1.0))
         yield Move("initial_accumulator", (0.1, 0.01))
-        yield Move("ngrams", (1,))
         yield Move("ngrams", (3, 4))
+        yield Move("ngrams", (1,))
         yield Move("alpha", (0.1, 0.01, 0.001))
-        yield _LOGISTIC
-        yield Move("learning_rate", (1.7, 3, 5))
+        if not self._has_trees:
+            yield _LOGISTIC
         yield _SMALLER_STEPS
-        yield Move("passes", (0.5, 0.25))
-        yield Move("emphasis", (0.0,))
+        yield Move("emphasis", (0.6, 1.0))
+        yield Move("learning_rate", (1.7, 3, 5))
         yield Move("initial_accumulator", (10, 100))
         if self._imbalanced:
             yield _BALANCED
-        if self._features and not self._multi_label:
-            yield from (_NBSVM, _BAYES) if self._may_be_dense else (_BAYES,)
-        if characters:
-            yield from (Move("char_ngrams", ((1, 4), (1, 3))), Move("char_ngrams", (0,)))
-        yield Move("loss", ("hinge",))
-        if self._may_be_dense:
+        if self._is_pegasos:  # which has no steps to set
             yield Move("C", (10.0, 3.0, 1.0, 0.3))
-        yield Move("alpha", (3.0,))
 
     def moved(self, point: Point, move: Move) -> Point | None:
         """The point one move on, if that can be made. Another model keeps only the features' settings."""
@@ -140,15 +132,6 @@ def outputs_of(predictor: Predictor) -> int:
     """The weights that a dense table has for each feature."""
     classes = len(predictor.learner.classes)
     return classes if classes > 2 or predictor.decision.multi_label else 1
-
-
-def _has_room_for_dense(settings: Settings, default: Predictor) -> bool:
-    """`nbsvm` and a penalty need a weight for each feature and class, which with many classes outgrows the budget."""
-    if settings.model in _ALWAYS_DENSE:
-        return True
-    budget, bytes_each = settings.budget, _BYTES_A_WEIGHT * outputs_of(default)
-    width = default.features.width if default.features.kind == "numeric" else math.inf  # other moves add features
-    return min(width, budget.most_features(bytes_each) or 0) * bytes_each <= budget.table
 
 
 def _rounded(value: float) -> float:

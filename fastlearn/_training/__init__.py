@@ -10,7 +10,7 @@ from fastlearn._training._fit import FeatureSpace, fit, settle_space
 from fastlearn._training._indexed import LARGE_INPUT
 from fastlearn._training._jobs import train_afresh
 from fastlearn._training._members import fit_model, recorded
-from fastlearn._training._pilot import described, is_open, settle
+from fastlearn._training._pilot import is_open, settle
 from fastlearn._training._racing import Lead, Predicted, predict_rows
 from fastlearn._training._recipes import Settings, recipe_for
 from fastlearn._training._sample import FairSample

@@ -115,6 +115,16 @@ def round_of(scores: Mapping[str, Score], rows: int) -> dict[str, Any]:
     return {"rows": rows, "losses": {name: round(score.loss, 5) for name, score in scores.items()}}
 
 
+def record_of(tried: list[dict[str, Any]], chosen: str, validation: dict[str, Any] | None) -> dict[str, Any]:
+    """What a plan keeps of a pilot's rounds."""
+    rounds = (
+        ", ".join(f"{name} {loss:.3g}" for name, loss in own["losses"].items()) + f" from {own['rows']:,} rows"
+        for own in tried
+    )
+    summary = f"Chose {chosen}. In the pilot, the losses were {'; '.join(rounds)}."
+    return {"summary": summary, "tried": tried, "chosen": chosen, "validation": validation}
+
+
 def validation_of(score: Score, rows: int) -> dict[str, Any]:
     """What stands in for the validation scores of trees, which have none of their own."""
     found = score.entry.summary()

@@ -7,7 +7,7 @@ from fastlearn._base import current_monitor
 from fastlearn._data import Examples
 from fastlearn._inference import Predictor, mean_of
 from fastlearn._learning import Plan
-from fastlearn._training._contest import Entry, round_of, scores_of_means, validation_of
+from fastlearn._training._contest import Entry, record_of, round_of, scores_of_means, validation_of
 from fastlearn._training._corpus import Corpus
 from fastlearn._training._fit import Watch, fit
 from fastlearn._training._racing import predict_examples
@@ -26,7 +26,8 @@ def fit_model(corpus: Corpus, watch: Watch | None = None) -> Predictor:
         return _best_on_spared_rows(corpus)
     if len(members) > 1 and corpus.stats.features.kind == "text":
         raise ParameterError(f"The mean {settings.model} is for tables. For text, name one model.")
-    return recorded(mean_of([_fit_member(corpus, member, watch) for member in members]), settings)
+    shown = watch and (lambda model, rows: watch(recorded(model, settings), rows))
+    return recorded(mean_of([_fit_member(corpus, member, shown) for member in members]), settings)
 
 
 def _fit_member(corpus: Corpus, settings: Settings, watch: Watch | None = None) -> Predictor:
@@ -49,7 +50,7 @@ def _best_on_spared_rows(corpus: Corpus) -> Predictor:
     scores = scores_of_means({name: _entry(model, spared, corpus) for name, model in models.items()})
     best = simplest(scores)
     tried = [*settings.pilot["tried"], round_of(scores, n_rows)]
-    pilot = {"tried": tried, "chosen": best, "validation": validation_of(scores[best], n_rows)}
+    pilot = record_of(tried, best, validation_of(scores[best], n_rows))
     if best != settings.model:
         current_monitor().notify(f"With all the rows, {best} does better, and is chosen.")
     return recorded(mean_of([models[name] for name in best.split("+")]), replace(settings, model=best, pilot=pilot))

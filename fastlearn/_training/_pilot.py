@@ -5,7 +5,6 @@ Its budget is in bytes and cells, never in seconds, so that the same data and se
 
 import contextlib
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from fastlearn._base import Silence, current_monitor
 from fastlearn._data import Inputs, Rows, Table, Texts
-from fastlearn._training._contest import Contest, Score, round_of, validation_of
+from fastlearn._training._contest import Contest, Score, record_of, round_of, validation_of
 from fastlearn._training._recipes import AUTO, Settings
 from fastlearn._training._sample import FairSample, row_sizes
 from fastlearn._training._trees import TreeCosts, simplest
@@ -56,17 +55,8 @@ def settle(settings: Settings, sample: FairSample, n_rows: int, streams: bool = 
             pilot.race_trees()
     chosen = pilot.chosen
     if chosen.pilot:
-        current_monitor().notify(described(chosen.pilot))
+        current_monitor().notify(chosen.pilot["summary"])
     return chosen
-
-
-def described(pilot: Mapping[str, Any]) -> str:
-    """What a pilot tried and chose, in a line."""
-    rounds = (
-        ", ".join(f"{name} {loss:.3g}" for name, loss in own["losses"].items()) + f" from {own['rows']:,} rows"
-        for own in pilot["tried"]
-    )
-    return f"Chose {pilot['chosen']}. In the pilot, the losses were {'; '.join(rounds)}."
 
 
 def _texts_of(inputs: Inputs) -> tuple[Texts, ...]:
@@ -111,8 +101,9 @@ class _Pilot:
         if self._given.is_auto and self._model == "svm" and self._rows.inputs.kind == "text" and not self._multi_label:
             settings, name = replace(settings, params={"blend": _BLEND}), f"{name}, blended with nb"
         tried = [round_of(scores, contest.learned) for contest, scores in self._scores.items() if len(scores) > 1]
-        record = {"tried": tried, "chosen": name, "validation": self._validation} if tried else {}
-        return replace(settings, pilot=record, most_rows=self._most_rows)
+        return replace(
+            settings, pilot=record_of(tried, name, self._validation) if tried else {}, most_rows=self._most_rows
+        )
 
     def _name(self, characters: bool, model: Any) -> str:
         name = model if isinstance(model, str) else type(model).__name__

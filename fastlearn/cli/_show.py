@@ -126,6 +126,9 @@ def info(facts: dict[str, Any]) -> None:
     if scores := facts.get("progressive"):
         facts["progressive"] = {name: round(value, 4) for name, value in scores.items()}
         facts["drifts"] = listed((f"row {row:,}" for row in reversed(facts["drifts"])), 5) or "none"
+    if facts.get("plan"):
+        facts["plan"] = dict(facts["plan"])
+        facts["pilot"] = facts["plan"].pop("pilot").get("summary", "none")
     facts["bytes"] = format_size(facts["bytes"])
     for name, value in facts.items():
         print(f"{name.replace('_', ' ').replace('bytes', 'size'):16}{printable(_plain(value))}")

@@ -36,7 +36,8 @@ def test_naive_bayes_on_sorted_news_is_the_single_machine_model(client, news, co
 
 @pytest.mark.parametrize(("model", "points"), [("svm", 1), ("logistic", 1), ("forest", 2)])
 def test_accuracy_on_sorted_news_is_close_to_one_machines(client, news, corpus, model, points):
-    alone, together = (m.score(*corpus("20news", "test")) for m in both(client, news, model=model))
+    options = {"ngrams": 1, "n_estimators": 40} if model == "forest" else {"char_ngrams": 0}
+    alone, together = (m.score(*corpus("20news", "test")) for m in both(client, news, model=model, **options))
     assert together > alone - points / 100
 
 
@@ -193,3 +194,12 @@ def test_a_rare_class_in_one_partition_gets_its_rate(client, topics, make_rows, 
     trained = fl.train(write_rows(tmp_path / "rare.tsv", rare(make_rows(60_000))), client=client, model=model, **SMALL)
     labels, texts = zip(*rare(make_rows(40_000, seed=1)), strict=True)
     assert 0.8 < trained.predict_proba(texts)[:, 0].sum() / labels.count("rare") < 1.25
+
+
+def test_a_table_that_needs_trees_gets_them(client, tmp_path):
+    x, z = np.random.default_rng(0).uniform(-1, 1, (2, 400)).round(3)
+    pq.write_table(
+        pa.table({"x": x, "z": z, "label": (x > 0.2) == (z > 0)}), tmp_path / "t.parquet", row_group_size=100
+    )
+    model = fl.train(tmp_path / "t.parquet", client=client)
+    assert model.info()["model"] != "svm" and model.evaluate(tmp_path / "t.parquet")["accuracy"] > 0.95

@@ -28,6 +28,7 @@ VALUES = {
     **dict.fromkeys(("l1", "l2", "tol", "min_impurity_decrease", "min_weight_fraction_leaf", "eta0"), (0.02,)),
     **dict.fromkeys(("alpha", "beta", "emphasis", "l1_ratio", "subsample", "max_samples", "max_df"), (0.6,)),
     **dict.fromkeys(("validation_fraction", "power_t", "binarize", "var_smoothing", "initial_accumulator"), (0.3,)),
+    "blend": (0.1,),
     **dict.fromkeys(("intercept_scaling", "shrinkage", "prior_rows", "l2_regularization"), (5.0,)),
     **dict.fromkeys(("max_features", "max_leaf_nodes", "max_bins", "cv", "char_ngrams", "ngrams"), (3,)),
     **dict.fromkeys(("priors", "class_prior"), ([0.1, 0.1, 0.8],)),

@@ -53,9 +53,9 @@ def search(monkeypatch):
 
 
 def test_gains_that_are_each_within_noise_win_together(search):
-    gains = {("ngrams", 3): 0.6, ("emphasis", 0.6): 0.6, ("loss", "hinge"): 0.6}
+    gains = {("ngrams", 3): 0.6, ("emphasis", 0.6): 0.6, ("initial_accumulator", 1.0): 0.6}
     assert search({("ngrams", 3): 0.6}).settings == {}
-    assert search(gains).settings == {"ngrams": 3, "emphasis": 0.6, "loss": "hinge"}
+    assert search(gains).settings == {"ngrams": 3, "emphasis": 0.6, "initial_accumulator": 1.0}
 
 
 def test_a_move_is_made_again_for_as_long_as_it_gains(search):

@@ -11,7 +11,6 @@ import pytest
 
 import fastlearn as fl
 from fastlearn._selection._scoring import METRICS, FoldScore, lead
-from fastlearn._selection._space import Space
 from fastlearn._selection._stopping import Stopwatch
 from fastlearn.cli._selection import _quoted
 
@@ -83,11 +82,6 @@ def test_the_search_is_the_same_on_any_threads():
     one, two = (fl.tune(*parity(300), trials=14, passes=3, threads=n, **SMALL).tuning_ for n in (1, 2))
     assert one["settings"] == two["settings"] != {}
     assert [t | {"seconds": 0} for t in one["trials"]] == [t | {"seconds": 0} for t in two["trials"]]
-
-
-def test_naive_bayes_is_tried_early_on_short_texts(topics):
-    trials = fl.tune(*topics(100), trials=4, bits=14, passes=1).tuning_["trials"]
-    assert trials[1]["settings"] == {"model": "nb"}
 
 
 def test_a_lead_has_the_standard_error_of_the_paired_gaps():
@@ -167,12 +161,17 @@ def test_bad_arguments_are_refused(options, message, tsv, topics, tmp_path, monk
         fl.tune(tsv(*topics(60, ("a", "b", "c"))), **options)
 
 
-@pytest.mark.parametrize(("classes", "dense"), [(3, True), (200, False)])
-def test_a_dense_table_is_tried_only_if_it_fits_in_the_budget(classes, dense):
-    labels = np.arange(3 * classes) % classes
-    default = fl.Model(passes=1, **SMALL).fit([f"w{label} r{n}" for n, label in enumerate(labels)], labels)._state
-    moves = Space({}, default, "accuracy").moves
-    assert any(move.setting == "C" for move in moves) == any("nbsvm" in move.values for move in moves) == dense
+def test_more_passes_are_more_than_the_default_made(topics):
+    trials = fl.tune(*topics(100), trials=2, loss="hinge", **SMALL).tuning_["trials"]
+    assert trials[1]["settings"] == {"passes": 100}  # the default makes 50
+
+
+def test_a_winner_states_what_the_pilot_chose_so_that_train_repeats_it():
+    model = fl.tune(*parity(400), trials=8, bits=14)
+    settings, texts = model.tuning_["settings"], parity(20, 1)[0]
+    assert settings["ngrams"] >= 3 and {"model", "char_ngrams"} <= settings.keys()
+    again = fl.Model(bits=14, **settings).fit(*parity(400))
+    assert np.array_equal(again.predict_proba(texts), model.predict_proba(texts))
 
 
 def test_trials_run_side_by_side_only_if_they_fit_in_the_budget(topics, monkeypatch):

@@ -72,6 +72,14 @@ def fitted():
     for name in ("svm", "nb", "boost"):
         model = fl.Model(name, bits=12, pairs=True, params=SMALL.get(name)).fit(records, labels, text="note")
         yield f"{name}-table", model, "records"
+    yield "mean-table", fl.Model("svm+tree", bits=12).fit(records, labels, text="note"), "records"
+    yield "piloted", fl.Model(bits=12).fit([f"{texts[k % 42]} n{k}" for k in range(336)], two * 8), "texts"
+    yield "graded", fl.Model(grades=True, bits=12).fit(texts, [len(text) % 5 for text in texts]), "texts"
+    yield "stream-table", fl.Model(bits=12).partial_fit(records[:10], labels[:10]), "records"
+    stream = fl.Model(bits=10, char_ngrams=0)
+    for batch in range(16):  # the labels turn, and the model is saved while a challenger is on trial
+        stream.partial_fit(texts, [label != (batch == 15) for label in two])
+    yield "stream-drifting", stream, "texts"
     yield "numeric", fl.Model().fit(rows, labels), "rows"
     yield "TextVectorizer", fl.TextVectorizer(char_ngrams=3).fit(texts), "texts"
     limits = {"ngram_range": (2, 3), "stop_words": ["lunch"], "min_df": 2}
@@ -114,7 +122,7 @@ if __name__ == "__main__":
             results = {"columns": X.indices.tolist(), "values": X.data.astype(float).round(7).tolist()}
         else:
             streams = hasattr(model, "partial_fit") and not name.startswith(
-                ("tree", "forest", "boost", "compact", "LinearSVC")
+                ("tree", "forest", "boost", "compact", "LinearSVC", "mean")
             )
             results = {
                 "probabilities": model.predict_proba(inputs).round(6).tolist(),
