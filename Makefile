@@ -19,8 +19,9 @@ demo: .venv/.installed
 	$(BIN)/fastlearn evaluate build/demo/model.fl build/demo/test.tsv
 	sed -n 2,6p build/demo/test.tsv | cut -f 2 | $(BIN)/fastlearn predict build/demo/model.fl
 
+# Three workers keep two cores busy while a test waits for a process.
 test: .venv/.installed-test
-	$(BIN)/python -m pytest -n 2 --doctest-modules tests fastlearn data_gen
+	$(BIN)/python -m pytest -n 3 --doctest-modules tests fastlearn data_gen
 
 # The kernels as compiled for the plainest processor of this architecture: on x86-64, one without AVX.
 test-generic: .venv/.installed-test

@@ -33,7 +33,7 @@ _SMALL_CLASS = 0.1  # of the rows; every word of so few looks telling
 
 # Storage.
 DENSE_BYTES = 1 << 26  # a dense table is faster for a few classes, and up to this size it costs little
-_FEWEST_LISTED = 5  # classes; with fewer, a list of one weight is as large as a dense row
+FEWEST_LISTED = 5  # classes; with fewer, a list of one weight is as large as a dense row
 _SPARSE_ROWS = 20  # a row has at most one in so many of the features
 _MOST_DRAFTED = 32  # classes; with more, lists learn as fast as a dense table
 
@@ -227,7 +227,7 @@ def _cases_of(data: DataStats, features: Mapping[str, Any]) -> list[str]:
 def _storage(data: DataStats, needs: Needs, table_bytes: int, in_parts: bool) -> dict[str, Any]:
     """Lists, if a dense table would be large, and a typical feature is in too few rows to fill much of it."""
     classes, room = len(data.class_totals), table_bytes // needs.tables
-    if needs.has_lists or not needs.list_bytes or classes < _FEWEST_LISTED:
+    if needs.has_lists or not needs.list_bytes or classes < FEWEST_LISTED:
         return {"lists": needs.has_lists, "most_slots": math.inf}
     # A dense table that is large already stays, until it has no more room.
     most_slots = (room if needs.dense_bytes > DENSE_BYTES else min(DENSE_BYTES, room)) // (8 * classes)

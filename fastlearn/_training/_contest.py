@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastlearn._data import Batch, Inputs
 from fastlearn._inference import Decision
 from fastlearn._labels import deal
-from fastlearn._scores import Shortlist
+from fastlearn._scores import Shortlist, Wanted, shorten
 from fastlearn._training._corpus import Corpus, prepare
 from fastlearn._training._fit import fit
 from fastlearn._training._racing import Lead, Predicted, predict_rows
@@ -21,7 +21,10 @@ from fastlearn._training._sample import row_sizes
 from fastlearn.errors import DataError
 from fastlearn.metrics import Evaluation
 
+_BITS_IN_A_LIMIT = 18  # under --memory, a candidate must fit beside its sample, its folds and its answers
 _FEWEST_BITS = 16  # a sample needs smaller hash tables, which take less time to clear and to scan
+SLIGHT = 0.001  # a loss; between two candidates that are all but perfect, a share of it says nothing
+MOST_AVERAGED, _LISTED = 300, 24  # classes; boosting would grow a tree for each, in every round
 _FOLDS, _SCORED_ROWS = 5, 2500
 
 
@@ -41,6 +44,13 @@ class Entry(NamedTuple):
         positions = dict(zip(self.names, itertools.count()))
         classes = np.array([positions[name] for name in part.truth.names], np.intp)[part.truth.codes]
         return np.repeat(np.arange(len(part.numbers)), np.diff(part.truth.starts)), classes
+
+    def shortened(self, part: Predicted) -> Predicted:
+        """Of many classes, only the likeliest and the true ones are worth their memory."""
+        if len(self.names) <= MOST_AVERAGED or part.probabilities.classes is not None:
+            return part
+        wanted = Wanted.of(len(part.numbers), *self.truth(part))
+        return part._replace(probabilities=shorten(part.probabilities.values, wanted, _LISTED))
 
     @classmethod
     def mean(cls, entries: Sequence["Entry"]) -> "Entry":
@@ -100,7 +110,7 @@ class Score(NamedTuple):
 
     def lead(self, other: "Score") -> Lead:
         """As a share of the other's loss."""
-        gaps = (other.losses - self.losses) * self.weights / (other.loss or 1)
+        gaps = (other.losses - self.losses) * self.weights / (other.loss + SLIGHT)
         return Lead.of(float(gaps.mean()), gaps)
 
 
@@ -161,6 +171,7 @@ class Contest:
     def _entries(self, rows: Batch, settings: Settings, each: dict[str, Settings]) -> dict[str, Entry]:
         size = int(row_sizes(rows.inputs).sum())
         bits = min(settings.rules.bits, max(size.bit_length() + 2 * bool(settings.rules.char_ngrams) - 1, _FEWEST_BITS))
+        bits = min(bits, _BITS_IN_A_LIMIT) if settings.budget.limit else bits
         changes: dict[str, Any] = {"rules": settings.rules._replace(bits=bits), "keep_names": False}
         settings, each = replace(settings, **changes), {name: replace(own, **changes) for name, own in each.items()}
         entries: dict[str, Entry] = {}
@@ -170,7 +181,7 @@ class Contest:
                     for name, own in each.items():
                         model = fit(part.for_model(own), own.new_learner())
                         entry = entries.setdefault(name, Entry([], model.names, model.decision.multi_label))
-                        entry.parts.extend(predict_rows(model, corpus, is_scored))
+                        entry.parts.extend(map(entry.shortened, predict_rows(model, corpus, is_scored)))
         return entries
 
     def _validation_rows(self, corpus: Corpus) -> Iterator[NDArray[np.bool_]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from fastlearn._data import Batch
 from fastlearn._labels import LabelIndex
+from fastlearn._system import return_free_memory
 from fastlearn._training._corpus import Corpus, CorpusStats, choose_features, prepare
 from fastlearn._training._indexed import IndexedCorpus, start_index
 from fastlearn._training._pilot import is_open, settle
@@ -33,6 +34,8 @@ class FirstReading(contextlib.ExitStack):
             if not self._index(stack):
                 self._hold()
             self.push(stack.pop_all())
+        if self.settings.budget.limit:
+            return_free_memory()
         return self
 
     def corpus(self) -> Corpus:
@@ -68,7 +71,8 @@ class FirstReading(contextlib.ExitStack):
         if not is_open(self.settings, first.inputs):
             return
         sample, held, is_whole = FairSample(), deque[Batch](), True
-        room = self.settings.budget.spool if hasattr(self._data, "restart") else float("inf")
+        budget = self.settings.budget
+        room = (0 if budget.limit else budget.spool) if hasattr(self._data, "restart") else float("inf")
         for batch in self._batches:
             sample.add(batch)
             held.append(batch)

@@ -26,7 +26,7 @@ from fastlearn._training._corpus import (
     examples_of,
 )
 from fastlearn._training._recipes import RECIPES, Settings
-from fastlearn._training._sample import SAMPLE_BYTES, FairSample
+from fastlearn._training._sample import FairSample
 
 LARGE_INPUT = 128_000_000  # bytes; the spool of a smaller one stays in memory, or nearly so
 _SAMPLED_WINDOWS = 4  # for the names of features
@@ -79,7 +79,7 @@ class IndexedCorpus(Corpus):
         sample = FairSample()
         for window in range(min(len(self._index.windows), _MOST_PILOTED_WINDOWS)):
             sample.add(self._index.read(window)[0])
-            if sample.n_bytes >= SAMPLE_BYTES and not sample.lacks_rare_rows:
+            if sample.n_bytes >= sample.size and not sample.lacks_rare_rows:
                 break
         return sample
 

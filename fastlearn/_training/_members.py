@@ -15,14 +15,16 @@ from fastlearn._training._recipes import AUTO, Settings
 from fastlearn._training._trees import simplest
 from fastlearn.errors import ParameterError
 
-_SPARED_ROWS, _MOST_SPARED = 20_000, 0.04
+_SPARED_ROWS, _FEWEST_SPARED = 20_000, 100
+_MOST_SPARED = 0.04  # of the rows. A larger share is spared than is scored, so that a part of a pass finds enough
 
 
 def fit_model(corpus: Corpus, watch: Watch | None = None) -> Predictor:
     """A new model, with the pilot's record in its plan."""
     settings, n_rows = corpus.settings, corpus.stats.n_rows
     members = settings.members
-    if any(settings.most_rows.get(str(member.model), n_rows) < n_rows for member in members):
+    is_capped = any(settings.most_rows.get(str(member.model), n_rows) < n_rows for member in members)
+    if is_capped and _MOST_SPARED * n_rows >= _FEWEST_SPARED:
         return _best_on_spared_rows(corpus)
     if len(members) > 1 and corpus.stats.features.kind == "text":
         raise ParameterError(f"The mean {settings.model} is for tables. For text, name one model.")
@@ -48,7 +50,8 @@ def _best_on_spared_rows(corpus: Corpus) -> Predictor:
     names = dict.fromkeys(["svm", *(str(member.model) for member in settings.members)])
     models = {name: _fit_member(rest, replace(settings, model=name)) for name in names}
     scores = scores_of_means({name: _entry(model, spared, corpus) for name, model in models.items()})
-    best = simplest(scores)
+    best, piloted = simplest(scores), "+".join(name for name in names if name in str(settings.model).split("+"))
+    best = best if scores[best].lead(scores[piloted]).exceeds(1) else piloted
     tried = [*settings.pilot["tried"], round_of(scores, n_rows)]
     pilot = record_of(tried, best, validation_of(scores[best], n_rows))
     if best != settings.model:

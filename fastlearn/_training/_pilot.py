@@ -12,11 +12,12 @@ import numpy as np
 
 from fastlearn._base import Silence, current_monitor
 from fastlearn._data import Inputs, Rows, Table, Texts
-from fastlearn._training._contest import Contest, Score, record_of, round_of, validation_of
+from fastlearn._learning import plan
+from fastlearn._training._contest import MOST_AVERAGED, Contest, Score, record_of, round_of, validation_of
 from fastlearn._training._recipes import AUTO, Settings
 from fastlearn._training._sample import FairSample, row_sizes
 from fastlearn._training._trees import TreeCosts, simplest
-from fastlearn.errors import DataError
+from fastlearn.errors import DataError, ParameterError
 
 #: Whether it has character n-grams, and its model.
 _Candidate = tuple[bool, Any]
@@ -26,18 +27,19 @@ _BLEND = 0.02  # of naive Bayes' evidence; on five corpora, from half to twice a
 
 # Text.
 _FEWEST_DOCUMENTS, _ROWS_A_CLASS = 300, 8
-_FIRST_BYTES, _SMALL_TEXT, _TEXT_SHARE = 330_000, 600_000, 1 / 12  # what the first round and the last one learn
+_REPEATED_ROWS = 4000  # on more, two passes tell as much as all would
+_FIRST_BYTES, _SMALL_TEXT, _TEXT_SHARE = 330_000, 400_000, 1 / 12  # what the first round and the last one learn
 _SHORT_DOCUMENT = 1000  # bytes; on longer ones, one length of character n-grams gains most of what four do
 # Characters and naive Bayes need fewer rows than words and svm, so their lead on a sample shrinks as rows are added.
-# It usually does so by this share of the loss at each step.
-_FADE = 0.035
-_LONG_CHARACTERS = 0.03  # the share of the loss that characters must take away to double the time for long documents
+# It usually does so by these shares of the loss at each step.
+_CHARACTERS_FADE, _BAYES_FADES = 0.035, 0.02
+_HEAD_START = 4  # rows a class; over the rows that a class has in the sample, it is a lead that nb soon loses
+_LONG_CHARACTERS = 0.08  # the share of the loss that characters must take away to double the time for long documents
 _FAR = 4  # steps; with so many more rows, naive Bayes can win only among many classes
 
 # Tables.
 _FEWEST_ROWS, _MOST_ROWS = 100, 5000
 _WORK = 1_600_000  # of boosting, in the units of `TreeCosts`
-_MOST_CLASSES = 300  # boosting grows a tree for each, in every round
 _DENSE = 0.05  # the share of a matrix's cells that are filled, from which it counts as a table
 
 
@@ -49,7 +51,7 @@ def is_open(settings: Settings, first: Inputs) -> bool:
 def settle(settings: Settings, sample: FairSample, n_rows: int, streams: bool = False) -> Settings:
     """The settings for an input of so many rows, with nothing left open. With `streams`, trees are no candidates."""
     pilot = _Pilot(settings, sample, n_rows)
-    with Silence(), contextlib.suppress(DataError):  # what is wrong with the rows is for training to say
+    with Silence(), contextlib.suppress(DataError, ParameterError):  # what is really wrong is for training to say
         pilot.race_texts()
         if not streams:
             pilot.race_trees()
@@ -66,6 +68,11 @@ def _texts_of(inputs: Inputs) -> tuple[Texts, ...]:
 def _tries_characters(settings: Settings, inputs: Inputs) -> bool:
     may_help = all(member.recipe.char_ngrams for member in settings.members)
     return settings.auto_char_ngrams and may_help and bool(_texts_of(inputs))
+
+
+def _has_open_passes(settings: Settings) -> bool:
+    learner = settings.new_learner()
+    return "passes" in learner.usable_settings() and learner.settings.passes is None
 
 
 def _is_dense(inputs: Inputs) -> bool:
@@ -99,7 +106,8 @@ class _Pilot:
         settings = replace(self._settings(self._has_characters), multi_label=self._given.multi_label)
         name = self._name(self._has_characters, self._model)
         if self._given.is_auto and self._model == "svm" and self._rows.inputs.kind == "text" and not self._multi_label:
-            settings, name = replace(settings, params={"blend": _BLEND}), f"{name}, blended with nb"
+            settings = replace(settings, params={"blend": _BLEND})
+            name += ", blended with nb" + " if there is room" * (self._n_classes >= plan.FEWEST_LISTED)
         tried = [round_of(scores, contest.learned) for contest, scores in self._scores.items() if len(scores) > 1]
         return replace(
             settings, pilot=record_of(tried, name, self._validation) if tried else {}, most_rows=self._most_rows
@@ -116,7 +124,7 @@ class _Pilot:
         """Words against characters, and then svm against nb."""
         inputs, n_bytes = self._rows.inputs, self._ends[-1] / self._rows.n_rows * self._n_rows
         tries_bayes = self._given.is_auto and inputs.kind == "text" and not self._multi_label
-        is_cheap = n_bytes <= 2 * _SMALL_TEXT and self._is_short  # then characters cost less than their race
+        is_cheap = n_bytes <= 3 * _SMALL_TEXT and self._is_short  # then characters cost less than their race
         tries_characters = _tries_characters(self._given, inputs) and (tries_bayes or not is_cheap)
         if inputs.n_rows < _FEWEST_DOCUMENTS:
             return
@@ -137,13 +145,15 @@ class _Pilot:
         It gets the `benefit` of the doubt, in standard errors. A later round is run only if the first leaves doubt,
         and the two then show how fast this lead fades.
         """
-        before = None
+        before, is_bayes = None, ours[1] != rival[1]
+        usual = _BAYES_FADES if is_bayes else _CHARACTERS_FADE
         for contest in rounds:
             lead, steps = self._score(contest, ours).lead(self._score(contest, rival)), self._steps_left(contest)
-            fade = _FADE if before is None else (_FADE + (before[0] - lead.gain) / (before[1] - steps)) / 2
-            margin = price + min(max(fade, 0), 2 * _FADE) * steps
+            fade = usual if before is None else (usual + (before[0] - lead.gain) / (before[1] - steps)) / 2
+            margin = price + min(max(fade, 0), 2 * usual) * steps
+            margin += is_bayes * min(steps, 1) * _HEAD_START * self._n_classes / contest.learned
             # Characters cost time at every size. Naive Bayes costs none, and its lead may even grow.
-            is_lost = not lead.exceeds(0, margin if ours[1] == rival[1] else 0)
+            is_lost = not lead.exceeds(0, 0 if is_bayes else margin)
             if contest is not rounds[-1] and (is_lost or lead.exceeds(3, 2 * margin)):
                 return not is_lost
             before = lead.gain, steps
@@ -153,8 +163,9 @@ class _Pilot:
         scores, name = self._scores.setdefault(contest, {}), self._name(*candidate)
         if name not in scores:
             settings = replace(self._settings(candidate[0]), model=candidate[1])
-            if self._steps_left(contest) > 1 and isinstance(settings.model, str):
-                settings = replace(settings, passes=1)  # as all the rows will have few
+            is_small_part = self._steps_left(contest) > 1  # all the rows will then get few passes
+            if (is_small_part or contest.learned > _REPEATED_ROWS) and _has_open_passes(settings):
+                settings = replace(settings, passes=1 if is_small_part else 2)
             scores[name] = contest.score(settings)
         return scores[name]
 
@@ -162,11 +173,12 @@ class _Pilot:
         """svm against boosting, a forest and their means."""
         inputs = self._rows.inputs
         is_table = (isinstance(inputs, Table) or _is_dense(inputs)) and inputs.n_rows >= _FEWEST_ROWS
-        if not (self._given.is_auto and is_table) or self._multi_label or self._n_classes > _MOST_CLASSES:
+        if not (self._given.is_auto and is_table) or self._multi_label or self._n_classes > MOST_AVERAGED:
             return
         costs = TreeCosts(inputs, self._n_classes, self._given.budget)
         size = min(max(_WORK // costs.work, _ROWS_A_CLASS * self._n_classes, _FEWEST_ROWS), _MOST_ROWS, inputs.n_rows)
-        size = min(size, *costs.most_rows(0, 0).values())
+        if (size := min(size, *costs.most_rows(0, 0).values())) < _FEWEST_ROWS:  # trees have no room
+            return
         contest = Contest.of(self._rows, size, most_folds=_WORK // (size * costs.work + 1))
         scores = self._scores[contest] = contest.scores(self._settings(False), ["svm", "boost", "forest"])
         self._model = simplest(scores)

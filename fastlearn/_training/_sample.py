@@ -5,8 +5,11 @@ from numpy.typing import NDArray
 
 from fastlearn._data import Batch, Inputs, Rows, Table, Texts, row_keys
 from fastlearn._labels import LabelIndex
+from fastlearn._system import sampled_rows
 
-SAMPLE_BYTES = 8_000_000
+_SAMPLE_BYTES = 8_000_000
+_LEAST_ROW = 64  # bytes; a shorter row takes about so many, with its label, its weight and its key
+_CELLS = 12  # under a limit, racing on such a row takes the memory of so many sampled cells
 _RARE_ROWS, _RARE_SHARE = 300, 0.03  # of a rare class: the most that are kept, and its share of any part of the sample
 _FEW_CLASSES = 25  # among more, a rare class counts for little
 _SEED = 1 << 33  # that of no shuffle
@@ -22,13 +25,18 @@ def row_sizes(inputs: Inputs) -> NDArray[np.int64]:
     return 8 + (np.diff(inputs.offsets) if isinstance(inputs, Texts) else 8 * np.diff(inputs.starts))
 
 
+def _held_sizes(batch: Batch) -> NDArray[np.int64]:
+    return row_sizes(batch.inputs).clip(_LEAST_ROW)
+
+
 class FairSample:
-    """The rows with the smallest random keys, up to `SAMPLE_BYTES`, and enough of each rare class to be scored on.
+    """The rows with the smallest random keys, up to a `size` in bytes, and enough of each rare class to be scored on.
 
     It is the same however the input is cut into batches.
     """
 
     def __init__(self, first_row: int = 0) -> None:
+        self.size = _LEAST_ROW * sampled_rows(_SAMPLE_BYTES // _LEAST_ROW, _CELLS)
         #: The rows offered, and their bytes.
         self.n_rows = self.n_bytes = 0
         self._labels, self._first_row = LabelIndex(), first_row
@@ -48,6 +56,7 @@ class FairSample:
 
     def merged(self, other: "FairSample") -> "FairSample":
         both = FairSample()
+        both.size = self.size
         for part in (self, other):
             both.n_rows, both.n_bytes = both.n_rows + part.n_rows, both.n_bytes + part.n_bytes
             if (codes := both._labels.codes_of(part._labels)).max(initial=0) < _FEW_CLASSES:
@@ -66,28 +75,28 @@ class FairSample:
         bars = self._bar if classes is None else self._bars[classes]
         if (chosen := np.flatnonzero(keys.astype(np.int64) < bars)).size:
             self._parts.append((keys[chosen], batch if chosen.size == batch.n_rows else batch.take(chosen)))
-            self._held += self._parts[-1][1].n_bytes
-        if self._held > self._trimmed + SAMPLE_BYTES:
+            self._held += int(_held_sizes(self._parts[-1][1]).sum())
+        if self._held > self._trimmed + self.size:
             self._trim()
 
     def _trim(self) -> None:
         """Leave one part, in the order of its keys."""
         keys, (first, *others) = np.concatenate([keys for keys, _ in self._parts]), [rows for _, rows in self._parts]
         batch, order = first.joined(others), np.argsort(keys, kind="stable")
-        is_kept = (np.cumsum(row_sizes(batch.inputs)[order]) <= SAMPLE_BYTES) & (keys[order] < np.int64(self._bar))
+        sizes = _held_sizes(batch)
+        is_kept = (np.cumsum(sizes[order]) <= self.size) & (keys[order] < np.int64(self._bar))
         is_kept[0] = True
         if not is_kept.all():
             self._bar = min(self._bar, int(keys[order[is_kept.argmin()]]))
         classes = self._classes(batch)
         for code in range(0 if classes is None else len(self._labels.names)):
             own = np.flatnonzero(classes[order] == code)  # type: ignore[index]
-            sizes = np.cumsum(row_sizes(batch.inputs)[order[own]])
-            count = min(_RARE_ROWS, int(sizes.searchsorted(_RARE_SHARE * SAMPLE_BYTES)))
+            count = min(_RARE_ROWS, int(np.cumsum(sizes[order[own]]).searchsorted(_RARE_SHARE * self.size)))
             is_kept[own[:count][keys[order[own[:count]]] < self._bars[code]]] = True
             if count < len(own):
                 self._bars[code] = min(self._bars[code], max(self._bar, int(keys[order[own[count]]])))
         self._parts = [(keys[order[is_kept]], batch.take(order[is_kept]))]
-        self._held = self._trimmed = self._parts[0][1].n_bytes
+        self._held = self._trimmed = int(sizes[order[is_kept]].sum())
 
     @property
     def lacks_rare_rows(self) -> bool:

@@ -36,7 +36,7 @@ def test_naive_bayes_on_sorted_news_is_the_single_machine_model(client, news, co
 
 @pytest.mark.parametrize(("model", "points"), [("svm", 1), ("logistic", 1), ("forest", 2)])
 def test_accuracy_on_sorted_news_is_close_to_one_machines(client, news, corpus, model, points):
-    options = {"ngrams": 1, "n_estimators": 40} if model == "forest" else {"char_ngrams": 0}
+    options = {"ngrams": 1, "char_ngrams": 0} | ({"n_estimators": 40} if model == "forest" else {})
     alone, together = (m.score(*corpus("20news", "test")) for m in both(client, news, model=model, **options))
     assert together > alone - points / 100
 

@@ -69,5 +69,7 @@ def test_a_doubtful_lead_on_one_fold_is_settled_on_the_others(search, lucky, set
 
 
 def test_a_trial_that_could_not_be_trained_in_time_is_not_begun(search):
-    done = search({("passes", 2): 9, ("emphasis", 0.6): 5}, seconds=42, fold_seconds=8)
-    assert done.settings == {"emphasis": 0.6} and not any("passes" in trial.changes for trial in done.trials)
+    done = search({("passes", 2): 9, ("initial_accumulator", 0.01): 5}, seconds=42, fold_seconds=8)
+    assert done.settings == {"initial_accumulator": 0.01} and not any(
+        "passes" in trial.changes for trial in done.trials
+    )

@@ -100,8 +100,8 @@ def test_the_search_ends_before_a_clock_reaches_its_time(topics, monkeypatch):
     ticks = itertools.count()
     for clock in ("time.monotonic", "fastlearn._selection._tune.monotonic"):
         monkeypatch.setattr(clock, lambda: float(next(ticks)))
-    trials = fl.tune(*topics(200), time=300, passes=1, threads=1, **SMALL).tuning_["trials"]
-    assert len(trials) > 1 and 200 < time.monotonic() <= 300
+    trials = fl.tune(*topics(200), time=120, passes=1, threads=1, **SMALL).tuning_["trials"]
+    assert len(trials) > 1 and 80 < time.monotonic() <= 120
 
 
 def test_ctrl_c_keeps_the_best_so_far(tmp_path):

@@ -9,13 +9,15 @@ import fastlearn as fl
 
 def test_clothing_beats_a_hand_built_pipeline_and_its_leak_is_found(data_file, lines):
     train, test = (data_file(f"tables/clothing.{part}.csv.gz") for part in ("train", "test"))
-    model = fl.train(train, label="Recommended IND", features="auto", ignore="Rating")
+    model = fl.train(train, label="Recommended IND", model="svm", features="auto", ignore="Rating")
     assert model.evaluate(test)["roc_auc"] >= 0.956 and not any("label away" in line for line in lines)
     fl.train(train, label="Recommended IND", features="auto", ignore="Title,Review Text", passes=1)
     assert any("'Rating' alone nearly gives the label away" in line for line in lines)
 
 
-@pytest.mark.parametrize(("options", "auc"), [({}, 0.85), ({"pairs": True}, 0.875), ({"model": "boost"}, 0.884)])
+@pytest.mark.parametrize(
+    ("options", "auc"), [({"model": "svm"}, 0.85), ({"model": "svm", "pairs": True}, 0.875), ({}, 0.884)]
+)
 def test_amazon_access(data_file, options, auc):
     model = fl.train(data_file("tables/amazon_access.train.csv.gz"), label="ACTION", **options)
     assert set(model.info()["columns"].values()) == {"category"}

@@ -34,7 +34,7 @@ def members(random):
 
 
 def train(data, **options):
-    return fl.train(data, bits=12, **options)
+    return fl.train(data, **{"bits": 12, "model": "svm"} | options)
 
 
 def csv(frame, **options):

@@ -123,9 +123,10 @@ class ColumnSample:
     @property
     def has_sentences(self) -> bool:
         """Whether it is real prose. In a name or an address, nearly every word starts with a capital or a digit."""
-        words = " ".join(self.filled).split()
-        titled = sum(word[0].isdigit() or (word[0].isupper() and not word[1:3].isupper()) for word in words)
-        return self.prose and self.words >= _SENTENCE and titled < _TITLED * len(words)
+        words, is_long = " ".join(self.filled).split(), self.words >= _SENTENCE
+        capitals = (word for word in words if word[0].isupper() and not (is_long and word.isupper()))  # or it shouts
+        titled = sum(1 for _ in capitals) + sum(word[0].isdigit() for word in words)
+        return self.prose and (is_long or not self.repeats) and titled < _TITLED * len(words)
 
     @property
     def ids_or_scores(self) -> bool:

@@ -68,7 +68,8 @@ class FeatureChooser(ColumnChooser):
             return False
         texts = [c for c in free if self._samples[c].prose or self._samples[c].may_be_text]
         roles = [c for c in free if self._role(c).name]
-        if len(set(roles) - set(texts)) >= _WIDE:  # names, addresses and short phrases are then columns like the rest
+        varied = [c for c in roles if c not in texts and self._samples[c].distinct > 1]
+        if len(varied) >= _WIDE:  # names, addresses and phrases that recur are then columns like the rest
             return True
         if texts or not roles:
             return False

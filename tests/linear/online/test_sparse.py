@@ -45,7 +45,7 @@ def learned(examples, outputs, most_bytes=1 << 24):
 
 @pytest.fixture(scope="module")
 def model():
-    return fl.Model().fit(*TRAIN)
+    return fl.Model("svm").fit(*TRAIN)
 
 
 @pytest.fixture(scope="module")
@@ -109,16 +109,16 @@ def test_a_dense_table_turns_into_lists_of_its_most_salient_weights(outputs):
 
 def test_a_few_classes_are_learned_densely_and_kept_sparsely(monkeypatch):
     texts, labels = TRAIN[0][:2000], [int(label[1:]) % 20 for label in TRAIN[1][:2000]]
-    dense = fl.Model().fit(texts, labels)
+    dense = fl.Model("svm").fit(texts, labels)
     monkeypatch.setattr(_plan, "DENSE_BYTES", 1 << 10)
-    sparse = fl.Model().fit(texts, labels)
+    sparse = fl.Model("svm").fit(texts, labels)
     assert is_sparse(sparse) and not is_sparse(dense)
     np.testing.assert_allclose(sparse.predict_proba(TEST[0]), dense.predict_proba(TEST[0]), atol=0.05)
     assert sparse.partial_fit(["brand new words"] * 20, [20] * 20).predict(["brand new words"]).tolist() == [20]
 
 
 def test_a_thousand_labels_get_two_passes_and_stay_calibrated():
-    model = fl.Model().fit(*tagged_titles(12_000, 1200))
+    model = fl.Model("svm").fit(*tagged_titles(12_000, 1200))
     scores = model.evaluate(*tagged_titles(2000, 1200, seed=1))
     assert model._state.learner.estimator.n_iter_ == 2
     assert scores["precision_at_1"] > 0.9 and scores["calibration_error"] < 0.05
@@ -127,7 +127,7 @@ def test_a_thousand_labels_get_two_passes_and_stay_calibrated():
 def test_the_data_chooses_the_storage(model, matrices):
     X, y = matrices[:2]
     assert is_sparse(model) and is_sparse(fl.LinearSVM(passes=1).fit(X, y))
-    assert not is_sparse(fl.Model().fit(*titles(200, 20)))
+    assert not is_sparse(fl.Model("svm").fit(*titles(200, 20)))
     assert not is_sparse(fl.LinearSVM(passes=1, l2=1e-6).fit(X[:2000], y[:2000]))
     embeddings = np.random.default_rng(0).normal(size=(10, 3000))
     assert not is_sparse(fl.LinearSVM().partial_fit(embeddings, np.arange(10), classes=np.arange(3000)))
@@ -142,7 +142,7 @@ def test_many_classes_are_learned_and_calibrated(name, multi_label):
 
 
 def test_saving_between_batches_changes_nothing_even_when_weights_are_evicted(tmp_path):
-    kept, saved = fl.Model(memory="20MB"), fl.Model(memory="20MB")
+    kept, saved = fl.Model(memory="20MB", char_ngrams=0), fl.Model(memory="20MB", char_ngrams=0)
     texts, labels = titles(120_000, 3000)
     for first in range(0, 120_000, 40_000):
         for each in (kept, saved):
@@ -198,8 +198,8 @@ def test_update_teaches_new_classes_in_little_memory(model):
 
 def test_a_dense_table_that_is_full_turns_sparse_and_goes_on_learning(monkeypatch):
     with monkeypatch.context() as patch:  # as a file of format 1 has it
-        patch.setattr(_plan, "_FEWEST_LISTED", np.inf)
-        model = fl.Model(memory="250MB").fit(*TRAIN)
+        patch.setattr(_plan, "FEWEST_LISTED", np.inf)
+        model = fl.Model("svm", memory="250MB").fit(*TRAIN)
     assert not is_sparse(model)
     model.update(as_file(*titles(3000, 100, prefix="n")), replay=as_file(*TRAIN))
     assert model.score(*titles(500, 100, seed=1, prefix="n")) > 0.95 and model.score(*TEST) > 0.95

@@ -77,7 +77,7 @@ def fitted():
     yield "graded", fl.Model(grades=True, bits=12).fit(texts, [len(text) % 5 for text in texts]), "texts"
     yield "stream-table", fl.Model(bits=12).partial_fit(records[:10], labels[:10]), "records"
     stream = fl.Model(bits=10, char_ngrams=0)
-    for batch in range(16):  # the labels turn, and the model is saved while a challenger is on trial
+    for batch in range(16):  # the labels turn, just before the model is saved
         stream.partial_fit(texts, [label != (batch == 15) for label in two])
     yield "stream-drifting", stream, "texts"
     yield "numeric", fl.Model().fit(rows, labels), "rows"
