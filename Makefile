@@ -25,7 +25,7 @@ test: .venv/.installed-test
 
 # The kernels as compiled for the plainest processor of this architecture: on x86-64, one without AVX.
 test-generic: .venv/.installed-test
-	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$(CURDIR)/build/generic-kernels" $(BIN)/python -m pytest -n 2 -m kernels
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$(CURDIR)/build/generic-kernels" $(BIN)/python -m pytest -m kernels
 
 test-installed: .venv/.installed-ci
 	.ci/installed
@@ -54,7 +54,7 @@ race: .venv/.installed-bench
 bench-quick: export FASTLEARN_BENCH_QUICK = 1
 bench-quick: .venv/.installed-bench asv-machine
 	$(BIN)/asv run --python=same --quick --dry-run --show-stderr
-	$(BIN)/python -m asv_bench
+	$(BIN)/python -m asv_bench $(ONLY)
 
 $(BIN)/asv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check asv

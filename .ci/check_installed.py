@@ -1,6 +1,7 @@
-"""Use a fresh installation as a new user would: `python check_installed.py IMDB_TRAIN IMDB_TEST`.
+"""Use a fresh installation as a new user would: `python check_installed.py IMDB_TRAIN IMDB_TEST all|some`.
 
-It runs the `fastlearn` command that lies beside this Python, in an empty folder, and uses nothing private.
+It runs the `fastlearn` command that lies beside this Python, in an empty folder, and uses nothing private. With
+`some` it tries only the default model, and compiles no more than that needs.
 """
 
 import json
@@ -82,8 +83,9 @@ def check_model(model: str, classes: int, *flags: str) -> str:
 
 
 def check_imdb(train: str, test: str) -> str:
-    fastlearn("train", train, "-o", "imdb.fl")
-    accuracy = json.loads(fastlearn("evaluate", "imdb.fl", test, "--json", "--report", "imdb.html").stdout)["accuracy"]
+    fastlearn("train", train, "-o", "imdb.fl", may_compile=True)
+    scores = fastlearn("evaluate", "imdb.fl", test, "--json", "--report", "imdb.html", may_compile=True).stdout
+    accuracy = json.loads(scores)["accuracy"]
     assert accuracy > 0.915, accuracy  # the README's 91.8%, less two standard errors of 25,000 rows
     assert "worst" in Path("imdb.html").read_text(encoding="utf-8")
     return f"accuracy {accuracy:.2%}"
@@ -98,7 +100,7 @@ def check_library() -> str:
 
 
 def check_export() -> str:
-    fastlearn("export", "imdb.fl", "-o", "imdb.py")
+    fastlearn("export", "imdb.fl", "-o", "imdb.py", may_compile=True)
     code = "import imdb, fastlearn as fl; texts = ['dull and awful', 'Ｓuperb \\U0001fae8']; "
     code += "print(abs(imdb.predict_proba(texts) - fl.load('imdb.fl').compact().predict_proba(texts)).max())"
     gap = float(run("python", "-c", f"import sys; sys.path.append('.'); {code}").stdout)
@@ -111,23 +113,27 @@ def step(name: str, check: Callable[[], str]) -> None:
     print(f"{name}: {check()} ({time.monotonic() - start:.0f} s)", flush=True)
 
 
-def main(imdb_train: str, imdb_test: str) -> None:
-    print(f"Python {platform.python_version()},", ", ".join(f"{n} {version(n)}" for n in LIBRARIES), flush=True)
+def check_default(imdb_train: str, imdb_test: str) -> None:
+    step("imdb", partial(check_imdb, imdb_train, imdb_test))
+    step("library", check_library)
+    step("export", check_export)
+
+
+def check_all(imdb_train: str, imdb_test: str) -> None:
     step("warm-up", check_warm_up)
     kernels = compiled_kernels()
     # Two classes and more have different kernels. The three-class files serve every model, and imdb has two.
     for model in MODELS:
         step(model, partial(check_model, model, 3))
     step("cluster", partial(check_model, "svm", 2, "--workers", "2"))
-    step("imdb", partial(check_imdb, imdb_train, imdb_test))
-    step("library", check_library)
-    step("export", check_export)
+    check_default(imdb_train, imdb_test)
     changed = {path.name for path, _ in compiled_kernels().items() - kernels.items()}
     assert not changed, f"compiled after warm-up: {sorted(changed)}"
 
 
 if __name__ == "__main__":
-    files = [os.path.abspath(name) for name in sys.argv[1:]]
+    print(f"Python {platform.python_version()},", ", ".join(f"{n} {version(n)}" for n in LIBRARIES), flush=True)
+    files = [os.path.abspath(name) for name in sys.argv[1:3]]
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main(*files)
+        {"all": check_all, "some": check_default}[sys.argv[3]](*files)

@@ -9,14 +9,15 @@ import numpy as np
 import fastlearn as fl
 from asv_bench import _page
 from asv_bench._race import hardware
-from asv_bench.suites._inputs import corpus, corpus_file
+from asv_bench.suites._inputs import corpus, corpus_file, data_file
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-MODELS = ("svm", "logistic", "pegasos", "nbsvm", "nb", "tree", "forest", "boost")
+MODELS = ("auto", "svm", "logistic", "pegasos", "nbsvm", "nb", "tree", "forest", "boost")
 #: With bigrams, these would take several times as long as all the rest of the run.
 SINGLE_WORDS = ("tree", "forest", "boost")
 CORPORA = ("imdb", "20news", "banking77", "sms_spam", "zh_shopping")
 CURVES = ("imdb", "20news", "banking77", "sms_spam")
+TABLES = {"titanic": "Survived", "wine": "quality", "letters": "letter", "churn": "Churn", "amazon_access": "ACTION"}
 _TEST_ROWS = 3000
 _SAMPLES = 3
 
@@ -29,7 +30,18 @@ def table() -> str:
         flags = f"`{model}{' --ngrams 1' * (model in SINGLE_WORDS)}`"
         rows.append([flags, *(_cell(model, name) for name in CORPORA)])
         print(*rows[-1], sep="  ", flush=True)
-    return _page.table(["`--model`", *CORPORA], rows) + "\n\n" + _page.wrap(f"Machine: {hardware()}.")
+    of_tables = [[f"`{model}`", *(_table_cell(model, name) for name in TABLES)] for model in ("auto", "svm")]
+    tables = _page.table(["`--model`", *CORPORA], rows), _page.table(["`--model`", *TABLES], of_tables)
+    return "\n\n".join([*tables, _page.wrap(f"Machine: {hardware()}.")])
+
+
+def _table_cell(model: str, name: str) -> str:
+    started = time.process_time()
+    trained = fl.train(data_file(f"tables/{name}.train.csv.gz"), label=TABLES[name], model=model, threads=1)
+    seconds, scores = time.process_time() - started, trained.evaluate(data_file(f"tables/{name}.test.csv.gz"))
+    score = scores["roc_auc" if len(trained.classes_) == 2 else "accuracy"]
+    chosen = f" ({trained.info()['model']})" if model == "auto" else ""
+    return f"{100 * score:.1f} in {_page.duration(seconds)}{chosen}"
 
 
 def _cell(model: str, name: str) -> str:

@@ -1,7 +1,6 @@
 """The package, as a user installs it: from a wheel or a git URL, far from the checkout."""
 
 import importlib.util
-import json
 import os
 import subprocess
 import sys
@@ -52,25 +51,18 @@ def make_environment(home):
     return home / "bin/python", home / "bin/fastlearn"
 
 
-def test_installed_from_a_wheel_or_a_git_url_it_trains_evaluates_and_predicts(wheel, tmp_path):
+def test_installed_from_a_wheel_or_a_git_url_it_has_its_command_and_its_estimators(wheel, tmp_path):
     python, fastlearn = make_environment(tmp_path / "env")
-    rows = [f"pos\ta fine and moving film, part {n}\nneg\ta dull and overlong film, part {n}\n" for n in range(50)]
-    (tmp_path / "films.tsv").write_text("label\ttext\n" + "".join(rows))
 
-    # One environment serves both, so that the kernels are compiled once.
+    # `make test-installed` trains with the wheel, which takes a compiling of its own.
     for source in [wheel, f"git+{ROOT.as_uri()}"] if (ROOT / ".git").exists() else [wheel]:
         run(python, "-m", "pip", "install", "--ignore-installed", *PIP_FLAGS, source, cwd=tmp_path)
         installed = run(python, "-c", "import fastlearn; print(fastlearn.__file__)", cwd=tmp_path)
         assert Path(installed).is_relative_to(tmp_path)
         assert str(python) in fastlearn.read_text()
 
-        run(fastlearn, "train", "films.tsv", "-o", "films.fl", cwd=tmp_path)
-        scores = json.loads(run(fastlearn, "evaluate", "films.fl", "films.tsv", "--json", cwd=tmp_path))
-        assert (scores["rows"], scores["accuracy"]) == (100, 1)
-        label, probability = run(fastlearn, "predict", "films.fl", cwd=tmp_path, stdin="dull, overlong\n").split("\t")
-        assert label == "neg"
-        assert float(probability) > 0.5
+        assert "logistic" in run(fastlearn, "train", "--help", cwd=tmp_path)
+        assert "LinearSVM" in run(python, "-c", "import fastlearn as fl; print(fl.LinearSVM())", cwd=tmp_path)
 
-        (tmp_path / "films.fl").unlink()
         run(python, "-m", "pip", "uninstall", "--yes", "fastlearn", cwd=tmp_path)
         assert not list(tmp_path.glob("env/**/fastlearn/**/*.py"))

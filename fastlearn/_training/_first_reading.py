@@ -9,11 +9,12 @@ from typing import Any
 from fastlearn._data import Batch
 from fastlearn._labels import LabelIndex
 from fastlearn._system import return_free_memory
-from fastlearn._training._corpus import Corpus, CorpusStats, choose_features, prepare
+from fastlearn._training._corpus import Corpus, choose_features, prepare
 from fastlearn._training._indexed import IndexedCorpus, start_index
 from fastlearn._training._pilot import is_open, settle
 from fastlearn._training._recipes import Settings
 from fastlearn._training._sample import FairSample
+from fastlearn._training._stats import CorpusStats
 
 
 class FirstReading(contextlib.ExitStack):

@@ -13,9 +13,10 @@ from fastlearn._features import FeatureExtractor
 from fastlearn._inference import Predictor
 from fastlearn._labels import LabelIndex
 from fastlearn._learning import Learner, Plan
-from fastlearn._training._corpus import Corpus, CorpusStats, Transform, transform_by
+from fastlearn._training._corpus import Corpus, Transform, transform_by
 from fastlearn._training._eviction import give_slots
 from fastlearn._training._recipes import Settings
+from fastlearn._training._stats import CorpusStats
 from fastlearn.errors import DataError
 
 Watch = Callable[[Predictor, int], None]

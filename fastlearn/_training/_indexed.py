@@ -20,13 +20,13 @@ from fastlearn._learning import plan
 from fastlearn._system import map_ahead
 from fastlearn._training._corpus import (
     Corpus,
-    CorpusStats,
     Transform,
     choose_features,
     examples_of,
 )
 from fastlearn._training._recipes import RECIPES, Settings
 from fastlearn._training._sample import FairSample
+from fastlearn._training._stats import CorpusStats
 
 LARGE_INPUT = 128_000_000  # bytes; the spool of a smaller one stays in memory, or nearly so
 _SAMPLED_WINDOWS = 4  # for the names of features

@@ -13,10 +13,11 @@ from fastlearn._inference import Predictor
 from fastlearn._labels import LabelIndex
 from fastlearn._learning import Learner
 from fastlearn._system import map_ahead
-from fastlearn._training._corpus import CorpusStats, choose_features
+from fastlearn._training._corpus import choose_features
 from fastlearn._training._eviction import give_slots
 from fastlearn._training._recipes import Settings
 from fastlearn._training._ripening import TELLING_ROWS, ripened_rules, suited_to_characters
+from fastlearn._training._stats import CorpusStats
 from fastlearn.errors import ParameterError
 
 _FEW_ROWS = 16

@@ -1,13 +1,10 @@
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_matrix
 from scipy.special import softmax
 from scipy.stats import norm
 
 import fastlearn as fl
-
-pytestmark = pytest.mark.kernels
 
 
 def obvious_probabilities(model, X):

@@ -9,8 +9,6 @@ from sklearn.metrics import f1_score, recall_score
 
 import fastlearn as fl
 
-pytestmark = pytest.mark.kernels
-
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(

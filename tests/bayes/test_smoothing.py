@@ -12,8 +12,6 @@ from fastlearn._bayes._smoothing import Mixture, Smoothing
 from fastlearn._bayes._table import Table
 from fastlearn._data import Examples, check_matrix
 
-pytestmark = pytest.mark.kernels
-
 
 @pytest.mark.parametrize(("kind", "count", "total"), [(fl.MultinomialNB, [3, 1], 4), (fl.BernoulliNB, [2, 1], 2)])
 def test_probabilities_are_count_plus_alpha_over_total_plus_beta(kind, count, total):

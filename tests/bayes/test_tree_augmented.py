@@ -8,8 +8,6 @@ from sklearn.metrics import log_loss, mutual_info_score
 
 import fastlearn as fl
 
-pytestmark = pytest.mark.kernels
-
 
 def chained(n_rows, seed=0):
     """Six features, each of which copies the one before it four times in five."""

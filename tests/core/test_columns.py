@@ -7,8 +7,6 @@ import pytest
 from fastlearn._data import Rows
 from fastlearn._learning import ColumnIndex
 
-pytestmark = pytest.mark.kernels
-
 
 @pytest.mark.parametrize("widths", [[50] * 9, [10, 1000, 1 << 20], [1 << 31] * 30, [100, 1 << 25, 1 << 26, 1 << 31]])
 def test_columns_keep_the_slots_that_a_dict_gives_them(widths):

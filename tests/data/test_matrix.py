@@ -8,8 +8,6 @@ import fastlearn as fl
 from fastlearn._data import check_matrix, starts_of
 from fastlearn._learning import ColumnIndex
 
-pytestmark = pytest.mark.kernels
-
 entries = st.lists(st.lists(st.tuples(st.integers(0, 59), st.integers(-2, 2)), max_size=40), min_size=1, max_size=6)
 
 

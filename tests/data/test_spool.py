@@ -4,8 +4,6 @@ import scipy.sparse as sp
 
 from fastlearn._data import Examples, Keyed, Spool, _spool, both_keys, check_matrix, make_run, row_keys, stack_examples
 
-pytestmark = pytest.mark.kernels
-
 ROWS = 3000
 
 

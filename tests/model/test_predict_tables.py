@@ -21,8 +21,6 @@ from fastlearn.cli import _show
 from fastlearn.cli._commands import app
 from fastlearn.errors import DataError, ParameterError
 
-pytestmark = pytest.mark.kernels
-
 ROWS = "id,text\n007,spam1 spam2 spam3\n1e3,ham1 ham2 ham3\n"
 TEXTS = ["spam1 spam2 spam3", "ham1 ham2 ham3"]
 

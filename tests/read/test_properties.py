@@ -31,7 +31,7 @@ CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 def test_the_properties_hold_with_bounds_checks_and_a_cold_cache(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"{__file__}::TestChecked"]
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "PYTEST_ADDOPTS": ""}
-    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    run = subprocess.run(command, env=environment | {"NUMBA_OPT": "1"}, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
 
 

@@ -10,8 +10,6 @@ from sklearn.datasets import load_digits, make_classification
 import fastlearn as fl
 from fastlearn.errors import ConvergenceWarning
 
-pytestmark = pytest.mark.kernels
-
 
 def problem(n_classes=2):
     shares = [0.7, 0.3] if n_classes == 2 else [0.5, 0.3, 0.2]

@@ -7,8 +7,6 @@ from sklearn.datasets import make_classification
 
 import fastlearn as fl
 
-pytestmark = pytest.mark.kernels
-
 
 def problem(n_classes=2, **settings):
     return make_classification(300, 8, n_informative=5, n_classes=n_classes, random_state=0, **settings)

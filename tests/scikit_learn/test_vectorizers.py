@@ -18,8 +18,6 @@ from sklearn.pipeline import make_pipeline
 import fastlearn as fl
 from fastlearn.errors import ParameterWarning
 
-pytestmark = pytest.mark.kernels
-
 random = np.random.default_rng(0)
 WORDS = np.array(["The", "of", "well-known", "café", "день", *(f"w{n}" for n in range(40))])
 PLAIN = [", ".join(WORDS[random.zipf(1.3, random.integers(0, 20)) % WORDS.size]) for _ in range(60)]

@@ -12,7 +12,6 @@ import fastlearn as fl
 from fastlearn._read.values import parse_strings
 from fastlearn._values import LARGEST
 
-pytestmark = pytest.mark.kernels
 BAD = np.inf
 
 

@@ -8,8 +8,6 @@ from sklearn import ensemble as theirs
 from fastlearn import DataError, ParameterError, RandomForestClassifier, ensemble
 from fastlearn._trees import _grow_forest
 
-pytestmark = pytest.mark.kernels
-
 
 def forest(trees=20, **settings):
     return RandomForestClassifier(trees, **{"random_state": 0, "n_jobs": 1, **settings})

@@ -9,8 +9,6 @@ from sklearn import tree as theirs
 
 from fastlearn import DecisionTreeClassifier, NotFittedError, ParameterError, RandomForestClassifier, export_text
 
-pytestmark = pytest.mark.kernels
-
 
 def impurity(y, weights, criterion):
     shares = np.bincount(y, weights) / weights.sum()

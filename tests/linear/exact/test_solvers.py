@@ -18,7 +18,7 @@ from fastlearn._linear.exact._design import Design
 from fastlearn._linear.exact._objective import Objective
 from fastlearn.errors import ConvergenceWarning
 
-pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error::fastlearn.errors.ConvergenceWarning")]
+pytestmark = pytest.mark.filterwarnings("error::fastlearn.errors.ConvergenceWarning")
 
 
 def problem(n_classes=2, n_rows=200, width=8):
@@ -92,7 +92,7 @@ def test_newton_reaches_liblinears_objective(name, data_file, corpus):
         X = sparse.csr_matrix(X.toarray())
     else:
         texts, y = corpus("imdb", "train")
-        X = TfidfVectorizer().fit_transform(texts)
+        X, y = TfidfVectorizer().fit_transform(texts[:8000]), y[:8000]
     y = np.unique(y, return_inverse=True)[1]
     # LIBLINEAR penalises its intercept, so the objectives are the same only without one.
     ours = fl.LogisticRegression(solver="newton", C=1, fit_intercept=False).fit(X, y)

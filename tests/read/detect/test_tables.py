@@ -8,8 +8,6 @@ import pytest
 
 from fastlearn.errors import DataError, ParameterError
 
-pytestmark = pytest.mark.kernels
-
 
 def written(rows, **dialect):
     file = io.StringIO()
