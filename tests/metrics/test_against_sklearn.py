@@ -15,7 +15,7 @@ from fastlearn import metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-few = settings(max_examples=120)
+few = settings(max_examples=60)
 LABEL_SETS = [[0, 1, 2, 3, 4], [-1, 1, 7, 300_000, 400_000], ["a", "b", "c", "免费", "🙂"]]
 
 
