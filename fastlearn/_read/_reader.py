@@ -56,10 +56,11 @@ class Reader:
         self._options = options = options or ReadOptions()
         self._labelled, self._threads, self._live = labelled, threads, live or not labelled
         self._monitor = current_monitor()
-        self.sources = expand_sources(sources, _has_documents(options, TrainingSchema.restore(like), labelled))
+        trained = TrainingSchema.restore(like)
+        self.sources = expand_sources(sources, _has_documents(options, trained, labelled))
         files = [source.path for source in self.sources if source.path and source.documents is None]
         self._offer = Offer.of(files) if labelled and like is None and not options.label_by else Offer()
-        self._grades = TrainingSchema.restore(like).grades if labelled else None
+        self._grades = trained.grades if labelled else None
         sizes = [source.size for source in self.sources]
         self._size = None if None in sizes else sum(filter(None, sizes))
         self._notes: set[str] = set()
