@@ -3,18 +3,17 @@
 import itertools
 import sys
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._compile import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, inlined, kernel, simd
+from fastlearn._compile import F32, I64, U32, F32In, F32MatrixIn, I64In, U32In, inlined, kernel
+from fastlearn._data._ordering import in_order
 from fastlearn.errors import DataError
 
 MAX_WIDTH = 1 << 31
 _INFINITY = 0x7F800000  # as a float32's bits
-_LONG_ROW = 64  # entries; from here on, a call of NumPy's sort for each row is faster than ranking
 _BLOCK = 512  # entries surveyed at a time, so that their rows' first ones are still in the cache
 
 
@@ -274,36 +273,14 @@ def _check_entries(rows: Rows) -> tuple[Rows, int]:
         place = _place(rows, int(np.argmin(np.isfinite(rows.values))))
         raise DataError(f"Input X contains NaN, infinity or a value too large for float32: {place}.")
     # One order of summation makes every layout of the same matrix give the same model.
-    if disorder and smallest and (ordered := _in_order(rows)):
-        rows = ordered
+    if disorder and smallest and (ordered := in_order(*rows)):
+        rows = Rows(rows.starts, *ordered, rows.width)
     elif disorder or not smallest:
         tidy = rows.to_scipy().copy()
         tidy.sum_duplicates()
         tidy.eliminate_zeros()
         return _check_entries(from_sparse(tidy))
     return rows, -(signs >> 31)
-
-
-def _in_order(rows: Rows) -> Rows | None:
-    """A copy with each row's columns rising, unless one repeats, or a few rows are far longer than the rest."""
-    if rows.nnz > _LONG_ROW * rows.n_rows:
-        return _sorted_by_row(rows)
-    lengths = np.subtract(rows.starts[1:], rows.starts[:-1], dtype=np.float64)
-    if lengths.dot(lengths) > 1500 * rows.nnz:
-        return None
-    columns, values = np.empty_like(rows.columns), np.empty_like(rows.values)
-    return rows._replace(columns=columns, values=values) if _rank(rows, columns, values) else None
-
-
-def _sorted_by_row(rows: Rows) -> Rows | None:
-    """As `_in_order`, for long rows. An entry is one number, with its column in the high half."""
-    halves = np.stack([rows.values.view(np.uint32), rows.columns], axis=1)
-    keys = halves.view(np.uint64)[:, 0]
-    for start, stop in pairwise(rows.starts.tolist()):
-        keys[start:stop].sort()
-    columns, bits = halves[:, 1].copy(), halves[:, 0].copy()
-    has_repeats = _survey(rows.starts, columns, bits)[-1]
-    return None if has_repeats else rows._replace(columns=columns, values=bits.view(np.float32))
 
 
 @kernel(trusts=True)
@@ -315,21 +292,6 @@ def _first_wrong(starts: I64In, entries: int) -> int:
         if starts[i] < starts[i - 1]:
             return i
     return -1
-
-
-@kernel(trusts=True)
-def _rank(rows: Rows, columns: U32, values: F32) -> bool:
-    """Put each entry in its place by counting the smaller columns, which is quadratic but has no branch to miss."""
-    for i in range(rows.starts.size - 1):
-        start, stop = rows.starts[i], rows.starts[i + 1]
-        row, ranks = rows.columns[start:stop], 0
-        for k in range(row.size):
-            rank = simd.count_below(row, row.size, row[k])
-            columns[start + rank], values[start + rank] = row[k], rows.values[start + k]
-            ranks += rank
-        if ranks != row.size * (row.size - 1) // 2:  # equal columns share a rank
-            return False
-    return True
 
 
 @kernel(trusts=True)

@@ -55,3 +55,13 @@ def test_one_repeated_column_is_found_wherever_it_lies(length):
         X.indices[place] = X.indices[place - 1]
         assert check_matrix(X).nnz == columns.size - 1
         assert fl.BernoulliNB().fit(X, y).feature_count_.sum() == columns.size - 1
+
+
+@pytest.mark.parametrize("width", [128, 5000, 1 << 22, 1 << 31])
+def test_rows_of_any_length_are_sorted_as_scipy_sorts_them(width):
+    random, lengths = np.random.default_rng(0), np.minimum([0, 1, 95, 96, 0, 300, 17, 3000], width)
+    columns = np.concatenate([random.choice(width, length, replace=False) for length in lengths])
+    X = sp.csr_matrix((random.normal(size=columns.size), columns, starts_of(lengths)), (len(lengths), width))
+    rows, wanted = check_matrix(X), X.sorted_indices()
+    np.testing.assert_array_equal(rows.columns, wanted.indices)
+    np.testing.assert_array_equal(rows.values, wanted.data.astype(np.float32))
