@@ -9,7 +9,8 @@ from numba import types
 from fastlearn._compile import F64, I32, LANES, F64Matrix, Float, Int, inlined, kernel, operation, prefetch, simd
 from fastlearn._data import Examples, Rows, entries
 
-_AHEAD = 1024  # the prefetch distance, in entries
+_AHEAD, _CELLS_AHEAD = 1024, 48  # the prefetch distances, in entries: for the entries, and for their counts
+_CACHED = 1 << 18  # counts in a table that stays in the cache by itself
 _LARGEST = 0x7F7FFFFF  # the largest float32; negative numbers, infinity and NaN all have higher bit patterns
 
 
@@ -86,7 +87,7 @@ def _add(examples: Examples, table: CountTable, lengths: F64Matrix, last_rows: I
     for i in range(labels.size):
         counts, length = table.counts[0, labels[i] :], lengths[labels[i]]
         weight, checks = weights[i], last_rows.size > 0
-        if rows.starts[i + 1] + LANES < end:  # far from the end, the loop needs no masked loads
+        if rows.starts[i + 1] + _CELLS_AHEAD + LANES < end:  # far from the end, the loop needs no masked loads
             faulty, unsorted = _add_row(rows, i, False, weight, table, counts, length, checks)
         else:
             faulty, unsorted = _add_row(rows, i, True, weight, table, counts, length, checks)
@@ -107,6 +108,8 @@ def _add_row(
     for k in range(rows.starts[i], stop, LANES):
         prefetch(rows.columns, k + _AHEAD)
         prefetch(rows.values, k + _AHEAD)
+        if not near_end and table.counts.size > _CACHED:
+            simd.prefetch_rows(counts, table.counts.shape[1], rows.columns, k + _CELLS_AHEAD)
         count = rows.starts[-1] - k if near_end else LANES + 1
         values = simd.load(rows.values, k, count)
         if checks:

@@ -4,62 +4,55 @@ import numpy as np
 
 from fastlearn._bayes._smoothing import Mixture, Smoothing
 from fastlearn._bayes._table import Floats
-from fastlearn._compile import F32, LANES, F64In, F64Matrix, F64MatrixIn, kernel, simd
-from fastlearn._data import Rows
-from fastlearn._scores import LinearForm, contrast
+from fastlearn._compile import F32, LANES, F32In, F32Matrix, F64In, F64MatrixIn, U32In, kernel, prefetch, simd
+from fastlearn._data import Rows, entries
+from fastlearn._scores import contrast
 
-_LARGEST = 1e30  # and its inverse bound a smoothed count, so that float32 holds it
+_LARGEST = 1e30  # and its inverse bound a probability, so that float32 holds it
+_AHEAD = 16  # slots
 
 
 def log_likelihoods(rows: Rows, counts: Floats, mixture: Mixture, smoothing: Smoothing, scores_unseen: bool) -> Floats:
     """log P(row | class), or for two classes the second less the first, to about six digits."""
-    log_totals, classes = np.log(mixture.totals + smoothing.beta), counts.shape[1]
-    if classes == 2 and rows.nnz > len(counts):  # one weight for each slot then takes less time
-        by_class = np.minimum(counts, _LARGEST).T.astype(np.float32, order="C")
-        pooled = by_class.sum(axis=0)
-        own, borrowed, totals = (
-            part.astype(np.float32)[:, None] for part in (mixture.own, mixture.borrowed, log_totals)
-        )
-        by_class *= own
-        by_class += borrowed * pooled + np.float32(max(min(smoothing.alpha, _LARGEST), 1 / _LARGEST))
-        np.log(by_class, out=by_class)
-        by_class -= totals
-        by_class *= (pooled > 0) | scores_unseen
-        return LinearForm((by_class[1] - by_class[0])[:, None].astype(np.float64), np.zeros(1)).scores(rows)
-    scores, buffer = np.zeros((rows.n_rows, classes)), np.ones(LANES * (classes + 1), np.float32)
-    _add(rows, counts, mixture, log_totals, smoothing.alpha, scores_unseen, buffer, scores)
-    return contrast(scores)
+    if rows.nnz > len(counts):
+        slots = np.arange(len(counts), dtype=np.uint32)
+    else:  # it takes less time to give each entry weights of its own
+        starts, slots, values, _ = rows.trimmed()
+        rows = Rows(starts, np.arange(len(slots), dtype=np.uint32), values, len(slots))
+    inverses, classes = 1 / (mixture.totals + smoothing.beta), counts.shape[1]
+    logs, scores = np.empty(len(slots) * classes + LANES, np.float32), np.empty((rows.n_rows, classes), np.float32)
+    _fill_logs(counts, slots, mixture, inverses, smoothing.alpha, scores_unseen, logs)
+    _multiply(rows, logs, scores)
+    return contrast(scores.astype(np.float64))
 
 
 @kernel(trusts=True)
-def _add(
-    rows: Rows,
-    counts: F64MatrixIn,
-    mixture: Mixture,
-    log_totals: F64In,
-    alpha: float,
-    scores_unseen: bool,
-    buffer: F32,
-    scores: F64Matrix,
+def _fill_logs(
+    counts: F64MatrixIn, slots: U32In, mixture: Mixture, inverses: F64In, alpha: float, scores_unseen: bool, logs: F32
 ) -> None:
-    """Add to `scores`. The `buffer` takes a vector of entries' smoothed counts for each class, and their values."""
-    classes = log_totals.size
-    for i in range(scores.shape[0]):
-        length = 0.0
-        for first in range(rows.starts[i], rows.starts[i + 1], LANES):
-            size = min(rows.starts[i + 1] - first, LANES)
-            for k in range(size):
-                cells, pooled = counts[rows.columns[first + k]], 0.0
-                for c in range(classes):
-                    pooled += cells[c]
-                for c in range(classes):
-                    buffer[LANES * c + k] = mixture.own[c] * cells[c] + mixture.borrowed[c] * pooled + alpha
-                buffer[LANES * classes + k] = rows.values[first + k] * (pooled > 0 or scores_unseen)
-            values = simd.load(buffer, LANES * classes, size)
-            length += simd.total(values)
-            for c in range(classes):
-                scores[i, c] += simd.total(
-                    values * simd.log(simd.clip(simd.load(buffer, LANES * c, LANES), 1 / _LARGEST, _LARGEST))
-                )
+    """Fill in log P(slot | class) by slot and class, or 0 for a slot that is ignored, and then a vector of zeros."""
+    classes = inverses.size
+    for j in range(slots.size):
+        prefetch(counts, slots[min(j + _AHEAD, slots.size - 1)] * classes)
+        cells, shares, pooled = counts[slots[j]], logs[j * classes :], 0.0
         for c in range(classes):
-            scores[i, c] -= length * log_totals[c]
+            pooled += cells[c]
+        for c in range(classes):
+            share = (mixture.own[c] * cells[c] + mixture.borrowed[c] * pooled + alpha) * inverses[c]
+            shares[c] = share if pooled > 0 or scores_unseen else 1.0
+    simd.store(logs, logs.size - LANES, LANES, 1)
+    for k in range(0, logs.size, LANES):
+        held = simd.clip(simd.load(logs, k, logs.size - k), 1 / _LARGEST, _LARGEST)
+        simd.store(logs, k, logs.size - k, simd.log(held))
+
+
+@kernel(trusts=True)
+def _multiply(rows: Rows, logs: F32In, scores: F32Matrix) -> None:
+    """Fill in `rows @ logs`. A vector's lanes are classes, and those beyond the last class read the next slot's."""
+    classes = scores.shape[1]
+    for i in range(scores.shape[0]):
+        for c in range(0, classes, LANES):
+            sums = simd.splat(0)
+            for k in entries(rows, i):
+                sums += rows.values[k] * simd.load(logs, rows.columns[k] * classes + c, LANES)
+            simd.store(scores[i], c, classes - c, simd.clip(sums, -_LARGEST, _LARGEST))

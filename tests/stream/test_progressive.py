@@ -29,11 +29,12 @@ def test_the_scores_are_those_of_predicting_first(model, classes, matrix):
     assert loss / 300 == pytest.approx(log_loss(y[30:], given), rel=0.25 if size == 1 else 0.03)
 
 
+@pytest.mark.parametrize("classes", [2, 20])
 @pytest.mark.parametrize("size", [2, 300])
-def test_naive_bayes_scores_small_and_large_batches_as_it_would_predict_them(size, matrix):
-    (X, y), model = matrix(400), fl.MultinomialNB(alpha=0.3, features="seen")
-    before = model.partial_fit(X[:100], y[:100]).progressive_["log_loss"]
-    wanted = log_loss(y[100 : 100 + size], model.predict_proba(X[100 : 100 + size]), labels=[0, 1])
+def test_naive_bayes_scores_small_and_large_batches_as_it_would_predict_them(size, classes, matrix):
+    (X, y), model = matrix(400, classes), fl.MultinomialNB(alpha=0.3, features="seen")
+    before = model.partial_fit(X[:100], y[:100], range(classes)).progressive_["log_loss"]
+    wanted = log_loss(y[100 : 100 + size], model.predict_proba(X[100 : 100 + size]), labels=range(classes))
     after = model.partial_fit(X[100 : 100 + size], y[100 : 100 + size]).progressive_["log_loss"]
     assert ((100 + size) * after - 100 * before) / size == pytest.approx(wanted, rel=1e-4)
 
