@@ -106,8 +106,13 @@ def _with_labels(known: NDArray[Any], y: Any, n_rows: int | None = None) -> tupl
     labels = np.array(y) if type(y) is list and y and type(y[0]) is int else y
     is_alike = isinstance(labels, np.ndarray) and labels.dtype.kind == known.dtype.kind != "O"
     if is_alike and labels.shape == (n_rows or labels.size,) and known.size:
-        positions = known.searchsorted(labels) if known.size != 2 else (labels == known[1]).astype(np.intp)
-        if not np.count_nonzero(known.take(positions, mode="clip") != labels):
+        if known.size == 2:
+            positions = labels == known[1]
+            strangers = np.count_nonzero(labels != known[0]) - np.count_nonzero(positions)
+        else:
+            positions = known.searchsorted(labels)
+            strangers = np.count_nonzero(known.take(positions, mode="clip") != labels)
+        if not strangers:
             return known, positions.astype(np.int32)
     present, codes = encode_labels(list(y) if n_rows is None else y, n_rows or len(y))
     united = unite_classes(known, present)

@@ -13,7 +13,7 @@ from fastlearn._learning import Needs, Schedule
 from fastlearn._linear._penalty import LARGEST_SETTING
 from fastlearn._linear._svm import hinge_rule
 from fastlearn._linear.online import ADAGRAD, LOG, PROXIMAL, LinearLearner, OnlineLinear, Rule, Run
-from fastlearn._scores import Link
+from fastlearn._scores import LinearForm, Link
 from fastlearn.errors import ConvergenceWarning, ParameterError
 
 _LOSSES = {
@@ -56,13 +56,13 @@ class _ConvergingLearner(LinearLearner):
         """The mean over the classes' problems."""
         outputs, total, (l1, l2) = self.outputs, 0.0, self.settings._penalties()
         classes, step = np.arange(outputs) if outputs > 1 else 1, _SCORES // outputs + 1
+        form = LinearForm(*(np.asarray(part, np.float64) for part in self.linear_form()))  # not derived for each entry
         for batch in data.batches():
             for part in (batch.slice(first, first + step) for first in range(0, batch.rows.n_rows, step)):
-                scores = self.scores(part.rows)
+                scores = form.scores(part.rows)
                 losses = _LOSSES[self.settings.loss](np.where(part.labels[:, None] == classes, scores, -scores))
-                total += float(losses.sum(axis=1, dtype=np.float64) @ part.weights)
-        weights = self.linear_form().dense()
-        penalty = l1 * np.abs(weights).sum(dtype=np.float64) + l2 / 2 * np.square(weights, dtype=np.float64).sum()
+                total += float(losses.sum(axis=1) @ part.weights)
+        penalty = l1 * np.abs(form.weights).sum() + l2 / 2 * np.square(form.weights).sum()
         return (total / (data.class_totals.sum() or 1.0) + float(penalty)) / outputs
 
     def link(self) -> Link:

@@ -119,9 +119,9 @@ def _watch(classes: F64Matrix, k: Int, miss: Float) -> Float:
     classes[k, SEVERE_EVIDENCE] = min(max(severe, 1.0), MOST_EVIDENCE)
     classes[k, MILD_RUN] = (classes[k, MILD_RUN] + 1) * np.float64(mild > 1)
     classes[k, SEVERE_RUN] = (classes[k, SEVERE_RUN] + 1) * np.float64(severe > 1)
-    counts = np.float64(max(mild, severe) < _DOUBTFUL)
-    classes[k, MISSES] += (miss - classes[k, MISSES]) * (counts * max(3 / (classes[k, SEEN] + 10), 1 / _USUAL_ROWS))
-    classes[k, SEEN] += counts
+    if max(mild, severe) < _DOUBTFUL:  # nearly always, so the next row need not wait for the divisions
+        classes[k, MISSES] += (miss - classes[k, MISSES]) * max(3 / (classes[k, SEEN] + 10), 1 / _USUAL_ROWS)
+        classes[k, SEEN] += 1
     return max(mild, severe)
 
 

@@ -11,7 +11,6 @@ from fastlearn._compile import (
     U32,
     F32In,
     F32Matrix,
-    Float,
     I64In,
     Int,
     inlined,
@@ -21,13 +20,15 @@ from fastlearn._compile import (
 )
 from fastlearn._data import Examples, Rows, entries
 from fastlearn._linear.online._many_outputs import class_state, derivatives_many, score_many, step_classes, step_many
-from fastlearn._linear.online._one_output import derivative_one, score_again, score_one, step_one
+from fastlearn._linear.online._one_output import derivative_one, score_one, step_one
 from fastlearn._linear.online._rules import (
     ADAGRAD,
     AVERAGED,
     PEGASOS,
+    PROXIMAL,
     SGD,
     Rule,
+    StepParams,
     begin_step,
     end_step,
     step_params,
@@ -37,35 +38,25 @@ from fastlearn._linear.online._table import AHEAD, LearningTask, WeightTable, fi
 
 
 @inlined
-def _prefetch_examples(examples: Examples, order: I64In, position: int) -> None:
-    """Prefetch the upcoming rows, so that a shuffled pass waits for memory no longer than a sequential one."""
+def _prefetch_examples(examples: Examples, order: I64In, position: int) -> Int:
+    """Prefetch for the upcoming rows, so that a shuffled pass waits for memory no longer than a sequential one.
+
+    Returns where the entries start that are next to be prefetched.
+    """
     rows, far, near = examples.rows, order[min(position + 8, order.size - 1)], order[min(position + 3, order.size - 1)]
     prefetch(rows.starts, far)
     prefetch(examples.label_starts, far)
     prefetch(examples.labels, far)
     prefetch(examples.weights, far)
-    start = rows.starts[np.uint64(near)]
-    for k in range(0, 128, 16):  # the processor follows a longer row by itself
-        prefetch(rows.columns, start + k)
-        prefetch(rows.values, start + k)
+    return rows.starts[np.uint64(near)]
 
 
 @inlined
-def _record_one(task: LearningTask, kind: Int, i: Int, score: Float) -> None:
-    """Note the score that row `i` has just got, or with averaging the one that a prediction would give it."""
-    if kind == PEGASOS and task.rule.average:
-        params = step_params(task.rule, AVERAGED, task.table.scalars, 0.0)
-        score = score_again(task.table, params, task.examples.rows, i, task.gathered)
-    task.recorded[i] = score
-
-
-@inlined
-def _record_many(task: LearningTask, kind: Int, i: Int) -> None:
-    """As `_record_one`."""
+def _record_many(task: LearningTask, shown: StepParams, i: Int) -> None:
+    """Note the scores that row `i` has just got, or those by `shown` if that averages."""
     own = task.recorded[i * task.table.outputs : (i + 1) * task.table.outputs]
-    if kind == PEGASOS and task.rule.average:
-        params = step_params(task.rule, AVERAGED, task.table.scalars, 0.0)
-        score_many(task.table, params, task.examples.rows, i, i, True, own)
+    if shown.kind == AVERAGED:
+        score_many(task.table, shown, task.examples.rows, i, i, True, own)
     else:
         for k in range(own.size):
             own[k] = task.scores[k]
@@ -75,19 +66,24 @@ def _record_many(task: LearningTask, kind: Int, i: Int) -> None:
 def _learn_rows(task: LearningTask, kind: Int, scores: F32 | None) -> int:
     """One output needs no `scores`. Numba then leaves the code for several out before it compiles."""
     table, rule, examples, order, mean_weight, recorded, _, derivatives, gathered = task
+    is_averaged = kind == PEGASOS and rule.average and recorded.size > 0  # what is recorded is what would be predicted
     for position in range(order.size):
         i, following = max(order[position], 0), max(order[min(position + 1, order.size - 1)], 0)  # spares tests for < 0
-        _prefetch_examples(examples, order, position)
+        later = _prefetch_examples(examples, order, position)
         before, weight = step_params(rule, kind, table.scalars, 0.0), examples.weights[i] / mean_weight
+        shown = step_params(rule, AVERAGED, table.scalars, 0.0) if is_averaged else before
         if scores is not None:
+            for k in range(later, later + 128, LANES):  # the processor follows a longer row by itself
+                prefetch(examples.rows.columns, k)
+                prefetch(examples.rows.values, k)
             score_many(table, before, examples.rows, i, following, True, scores)
             if recorded.size:
-                _record_many(task, kind, i)
+                _record_many(task, shown, i)
             derivatives_many(table, rule, examples, i, weight, scores, derivatives)
         else:
-            score = score_one(table, before, examples.rows, i, following, gathered)
+            score, predicted = score_one(table, before, shown, examples.rows, i, following, later, gathered)
             if recorded.size:
-                _record_one(task, kind, i, score)
+                recorded[i] = predicted
             derivatives[0] = derivative_one(table, rule, examples, i, weight, score)
         step = begin_step(rule, kind, table.scalars, 1)
         params = step_params(rule, kind, table.scalars, step) if kind >= SGD else before
@@ -103,11 +99,32 @@ def _learn_rows(task: LearningTask, kind: Int, scores: F32 | None) -> int:
 def learn_rows(task: LearningTask) -> int:
     """Take a step for each row in `order`, and return how many were done before the state needed rescaling.
 
-    AdaGrad has kernels of its own: with the rule as a constant, they take up to a quarter less time.
+    The usual cases have kernels of their own: with the rule as a constant, they take up to a quarter less time.
     """
-    if task.table.outputs == 1:
-        return (_one_by_adagrad if task.rule.kind == ADAGRAD else _one_by_any_rule)(task)
-    return (_many_by_adagrad if task.rule.kind == ADAGRAD else _many_by_any_rule)(task)
+    table, kind = task.table, task.rule.kind
+    if table.outputs > 1:
+        return (_many_by_adagrad if kind == ADAGRAD else _many_by_any_rule)(task)
+    if kind in (PROXIMAL, PEGASOS) and not table.scales_per_slot:
+        return (_unscaled_by_proximal if kind == PROXIMAL else _unscaled_by_pegasos)(task)
+    return (_one_by_adagrad if kind == ADAGRAD else _one_by_any_rule)(task)
+
+
+@inlined
+def _unscaled(task: LearningTask, gathered: F32) -> LearningTask:
+    """The task of a model with one output and no feature scales, with those two facts as constants."""
+    state, bias, scales, scalars, _, _ = task.table
+    return LearningTask(WeightTable(state, bias, scales, scalars, 1, 0), *task[1:-1], gathered)
+
+
+@kernel(trusts=True)
+def _unscaled_by_proximal(task: LearningTask) -> int:
+    return _learn_rows(_unscaled(task, task.gathered), PROXIMAL, None)
+
+
+@kernel(trusts=True)
+def _unscaled_by_pegasos(task: LearningTask) -> int:
+    """Few rows take a step, so gathering their state again takes less time than saving that of all."""
+    return _learn_rows(_unscaled(task, task.gathered[:0]), PEGASOS, None)
 
 
 @kernel(trusts=True)
@@ -149,7 +166,7 @@ def learn_batches(task: LearningTask, batch_size: int, gradient: BatchGradient) 
         before = step_params(rule, rule.kind, table.scalars, 0.0)
         for i in batch:
             if table.outputs == 1:
-                score = score_one(table, before, rows, i, i, scores[:0])
+                score = score_one(table, before, before, rows, i, i, 0, scores[:0])[0]
                 derivatives[0] = derivative_one(table, rule, examples, i, examples.weights[i] / mean_weight, score)
             else:
                 score_many(table, before, rows, i, i, True, scores)
@@ -185,7 +202,8 @@ def score_rows(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F3
 def _score_one_output(table: WeightTable, rule: Rule, kind: int, rows: Rows, scores: F32Matrix) -> None:
     params, last = step_params(rule, kind, table.scalars, 0.0), scores.shape[0] - 1
     for i in range(last + 1):
-        scores[i, 0] = score_one(table, params, rows, i, min(i + 1, last), scores[i][:0])
+        following, later = min(i + 1, last), rows.starts[i] + 2 * AHEAD
+        scores[i, 0] = score_one(table, params, params, rows, i, following, later, scores[i][:0])[0]
 
 
 @kernel(trusts=True)

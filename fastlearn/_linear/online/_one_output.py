@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from fastlearn._compile import F32, LANES, Float, Int, Vector, inlined, simd
+from fastlearn._compile import F32, LANES, Float, Int, Vector, inlined, prefetch, simd
 from fastlearn._data import Examples, Rows
 from fastlearn._linear.online._losses import loss_derivative
-from fastlearn._linear.online._rules import Rule, StepParams, apply_gradient, weights_of
+from fastlearn._linear.online._rules import AVERAGED, Rule, StepParams, apply_gradient, weights_of
 from fastlearn._linear.online._table import AHEAD, CACHED, WeightTable, finite, step_intercept
+
+_NUMBERS_AN_ENTRY_AHEAD = 1 << 13  # a smaller table lies in a nearer cache, and gains from a shorter prefetch
 
 
 @inlined
@@ -32,37 +34,44 @@ def _prefetch_features(table: WeightTable, rows: Rows, first: Int) -> None:
 
 
 @inlined
-def score_one(table: WeightTable, params: StepParams, rows: Rows, i: Int, following: Int, gathered: F32) -> Float:
-    """Row `i`'s score. The vectors that were read are saved in `gathered` for `step_one`, if they fit.
+def score_one(
+    table: WeightTable,
+    params: StepParams,
+    shown: StepParams,
+    rows: Rows,
+    i: Int,
+    following: Int,
+    later: Int,
+    gathered: F32,
+) -> tuple[Float, Float]:
+    """Row `i`'s score by `params`, and by `shown`, which are the same or else averaged.
 
-    A large table is prefetched, on into the `following` row, and further if the rows are taken as they lie.
+    The vectors that were read are saved in `gathered` for `step_one`, if they fit.
+    A large table is prefetched, on into the `following` row, and further if the rows are taken as they lie. The
+    entries from `later` on are prefetched at the pace that the row's are read, since a burst would stall.
     """
-    start, stop, sums = rows.starts[i], rows.starts[i + 1], simd.splat(0)
+    start, stop, sums, averaged = rows.starts[i], rows.starts[i + 1], simd.splat(0), simd.splat(0)
     size = (stop - start + LANES - 1) & -LANES
     large, in_order = table.state.size > CACHED and rows.columns.size >= LANES, following == i + 1
-    ahead, beyond = (AHEAD, start) if in_order else (min(size, AHEAD), rows.starts[following] - size)
+    reach = min(table.state.size // _NUMBERS_AN_ENTRY_AHEAD & -LANES, AHEAD)
+    ahead, beyond = (reach, start) if in_order else (min(size, reach), rows.starts[following] - size)
     for k in range(0, size, LANES):
+        prefetch(rows.columns, later + k)
+        prefetch(rows.values, later + k)
         if large:
             _prefetch_features(table, rows, k + ahead + (start if k + ahead < size else beyond))
         first, second, feature_scale, value = _feature_state(table, rows, start + k, stop)
         sums += weights_of(params, first, second, feature_scale) * (feature_scale * value)
+        if shown.kind == AVERAGED:
+            averaged += weights_of(shown, first, second, feature_scale) * (feature_scale * value)
         if 4 * size <= gathered.size:
             simd.store(gathered, 4 * k, LANES, first)
             simd.store(gathered, 4 * k + LANES, LANES, second)
-            simd.store(gathered, 4 * k + 2 * LANES, LANES, feature_scale)
-            simd.store(gathered, 4 * k + 3 * LANES, LANES, value)
-    return finite(simd.total(sums) + table.bias[0])
-
-
-@inlined
-def score_again(table: WeightTable, params: StepParams, rows: Rows, i: Int, gathered: F32) -> Float:
-    """After `score_one`: row `i`'s score by other `params`."""
-    start, stop, sums = rows.starts[i], rows.starts[i + 1], simd.splat(0)
-    size = (stop - start + LANES - 1) & -LANES
-    for k in range(0, size, LANES):
-        first, second, feature_scale, value = _gathered_state(table, rows, start, k, stop, size, gathered)
-        sums += weights_of(params, first, second, feature_scale) * (feature_scale * value)
-    return finite(simd.total(sums) + table.bias[0])
+            simd.store(gathered, 4 * k + 2 * LANES, LANES, value)
+            if table.scales_per_slot:
+                simd.store(gathered, 4 * k + 3 * LANES, LANES, feature_scale)
+    score = finite(simd.total(sums) + table.bias[0])
+    return score, finite(simd.total(averaged) + table.bias[0]) if shown.kind == AVERAGED else score
 
 
 @inlined
@@ -73,13 +82,15 @@ def _gathered_state(
     if 4 * size > gathered.size:
         return _feature_state(table, rows, start + k, stop)
     first, second = simd.load(gathered, 4 * k, LANES), simd.load(gathered, 4 * k + LANES, LANES)
-    return first, second, simd.load(gathered, 4 * k + 2 * LANES, LANES), simd.load(gathered, 4 * k + 3 * LANES, LANES)
+    feature_scale = simd.load(gathered, 4 * k + 3 * LANES, LANES) if table.scales_per_slot else simd.splat(1)
+    return first, second, feature_scale, simd.load(gathered, 4 * k + 2 * LANES, LANES)
 
 
 @inlined
 def derivative_one(table: WeightTable, rule: Rule, examples: Examples, i: Int, weight: Float, score: Float) -> Float:
     sign = np.float32(2 * examples.labels[np.uint64(examples.label_starts[i])] - 1)
-    return step_intercept(table, rule, 0, weight, sign * loss_derivative(rule.loss, sign * score))
+    slope = sign * loss_derivative(rule.loss, sign * score)
+    return step_intercept(table, rule, 0, weight, slope) if slope else slope
 
 
 @inlined

@@ -123,6 +123,8 @@ def weights_of(params: StepParams, first: Vector, second: Vector, feature_scale:
         return first
     if params.kind == AVERAGED:
         return params.scale * first - params.history * second
+    if params.kind == PEGASOS:
+        return params.scale * first
     cut = params.l1 * feature_scale
     shrunk = first - simd.clip(first, 0 - cut, cut)
     if params.kind == PROXIMAL:
