@@ -9,7 +9,6 @@ from fastlearn._compile import F64, F64In, F64MatrixIn, kernel
 from fastlearn._linear.exact._design import Floats
 from fastlearn._linear.exact._objective import dot
 
-_FORCING = 0.1  # stop when the residual's norm is this fraction of the gradient's
 _MAX_PRODUCTS = 250
 _MAX_PAIRS = 32
 _PAIR_BUDGET = 1 << 16  # numbers; with more, the preconditioner could cost more than the products that it saves
@@ -24,14 +23,17 @@ class ConjugateGradients:
         n_pairs = min(_MAX_PAIRS, _PAIR_BUDGET // size) if remember else 0
         self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=n_pairs)
 
-    def solve(self, hessian: Callable[[Floats], Floats], gradient: Floats, inverse: Floats) -> tuple[Floats, bool]:
+    def solve(
+        self, hessian: Callable[[Floats], Floats], gradient: Floats, inverse: Floats, forcing: float
+    ) -> tuple[Floats, bool]:
         """Approximately -Hessian⁻¹ × gradient, and whether all the curvature met on the way was positive.
 
-        `inverse` estimates the inverse of the Hessian's diagonal. Where it is zero, the solution stays zero.
+        `inverse` estimates the inverse of the Hessian's diagonal. Where it is zero, the solution stays zero. It stops
+        when the residual's norm is the fraction `forcing` of the gradient's.
         """
         precondition, inverse = self._preconditioner(inverse.ravel()), inverse.ravel()
         solution, residual, direction = np.zeros(gradient.size), -gradient.ravel(), np.zeros(gradient.size)
-        enough, former_size = _FORCING**2 * dot(residual, residual * inverse), 1.0
+        enough, former_size = forcing**2 * dot(residual, residual * inverse), 1.0
         for _ in range(_MAX_PRODUCTS):
             preconditioned = precondition(residual)
             size = dot(residual, preconditioned)

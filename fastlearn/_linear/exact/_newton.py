@@ -1,7 +1,7 @@
 """Newton's method, with each step found by conjugate gradients from Hessian-vector products alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from fastlearn._linear.exact._conjugate_gradients import ConjugateGradients
@@ -12,19 +12,26 @@ from fastlearn._linear.exact._objective import Objective, Point, dot
 # The preconditioner is l2 plus this fraction of the loss's diagonal. With all of it, the many directions in which wide
 # data has no curvature but l2's would no longer share one eigenvalue (Hsia, Chiang and Lin, 2018).
 _LOSS_SHARE = 0.1
-_PROXIMAL_STEPS = 10
+_PROXIMAL_STEPS, _PROXIMAL_FORCING = 10, 0.1
 
 
-def newton(objective: Objective, point: Point) -> Iterator[tuple[Point, Floats]]:
-    """Yield each iterate with its gradient, until no step lowers the objective."""
+def newton(
+    objective: Objective, point: Point, gradient: Floats, size_of: Callable[[Floats], float], tol: float
+) -> Iterator[tuple[Point, Floats]]:
+    """Yield each iterate with its gradient, until no step lowers the objective. A `size_of` the gradient is relative.
+
+    Far from the minimum a rough step does as well as an exact one (Dembo and Steihaug, 1983), and the last need only
+    reach `tol`.
+    """
     cg = ConjugateGradients(point.parameters.size, remember=True)
     while True:
-        gradient = objective.subgradient(point, objective.gradient(point))
         yield point, gradient
-        trial, _ = _line_search(objective, point, gradient, _direction(objective, point, gradient, 0.0, cg))
+        size = size_of(gradient)
+        forcing = max(min(math.sqrt(size), 0.5), 0.7 * tol / size)
+        trial, _ = _line_search(objective, point, gradient, _direction(objective, point, gradient, 0.0, cg, forcing))
         if trial is point:
             return
-        point = trial
+        point, gradient = trial, objective.gradient(trial)
 
 
 def proximal_newton(objective: Objective, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
@@ -38,20 +45,22 @@ def proximal_newton(objective: Objective, point: Point, diagonal: Floats) -> Ite
         steps = descend(objective, point, diagonal)
         yield (here := next(steps))
         point, gradient = min(islice(steps, _PROXIMAL_STEPS), key=lambda step: step[0].value, default=here)
-        direction = _direction(objective, point, gradient, damping, cg)
+        direction = _direction(objective, point, gradient, damping, cg, _PROXIMAL_FORCING)
         point, halvings = _line_search(objective, point, gradient, direction)
         if point is here[0]:
             return
         damping = min(max(damping * (2.0**halvings if halvings else 0.1), 1e-12), 1.0)
 
 
-def _direction(objective: Objective, point: Point, gradient: Floats, damping: float, cg: ConjugateGradients) -> Floats:
+def _direction(
+    objective: Objective, point: Point, gradient: Floats, damping: float, cg: ConjugateGradients, forcing: float
+) -> Floats:
     """The Newton step. Where the objective is not convex, it is the step for a convex part of the Hessian."""
     inverse = 1 / objective.diagonal(point, _LOSS_SHARE)
     if objective.l1:
         inverse[:-1] *= point.parameters[:-1] != 0
     for convex in (False, True) if objective.accuracy else (True,):
-        direction, complete = cg.solve(objective.hessian(point, convex, damping), gradient, inverse)
+        direction, complete = cg.solve(objective.hessian(point, convex, damping), gradient, inverse, forcing)
         if complete:
             break
     return direction if direction.any() else -inverse * gradient

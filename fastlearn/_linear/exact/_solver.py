@@ -112,10 +112,16 @@ class Minimiser:
         point = self.objective.at(self.origin)
         diagonal, gradient = self.objective.diagonal(point), self.objective.gradient(point)
         initial_norm = max(math.sqrt(dot(gradient, gradient / diagonal)), 1e-6)
-        first = best = last = point if parameters is self.origin else self.objective.at(parameters)
+        if parameters is not self.origin:
+            gradient = self.objective.gradient(point := self.objective.at(parameters))
+
+        def size_of(gradient: Floats) -> float:
+            return math.sqrt(dot(gradient, gradient / diagonal)) / initial_norm
+
+        first = best = last = point
         done, rises = 0.0, 0
-        for iterations, (point, subgradient) in enumerate(self._steps(first, diagonal)):
-            norm = math.sqrt(dot(subgradient, subgradient / diagonal)) / initial_norm
+        for iterations, (point, subgradient) in enumerate(self._steps(first, gradient, diagonal, size_of)):
+            norm = size_of(subgradient)
             if norm <= max(self.tol, _ROUNDING):
                 return _RunResult(point.parameters, point.value, iterations, None)
             rises += not point.value <= last.value * (1 + 1e-12)
@@ -127,12 +133,16 @@ class Minimiser:
         warning = self._warning(iterations, norm, rises, diverged=not last.value <= 100 * first.value)
         return _RunResult(best.parameters, best.value, iterations, warning)
 
-    def _steps(self, point: Point, diagonal: Floats) -> Iterator[tuple[Point, Floats]]:
+    def _steps(
+        self, point: Point, gradient: Floats, diagonal: Floats, size_of: Callable[[Floats], float]
+    ) -> Iterator[tuple[Point, Floats]]:
         if self.step is not None:
             return descend_by(self.objective, point, self.step)
         if self.solver == "gd":
             return descend(self.objective, point, diagonal)
-        return by_working_sets(self.objective, point, diagonal) if self.objective.l1 else newton(self.objective, point)
+        if self.objective.l1:
+            return by_working_sets(self.objective, point, diagonal)
+        return newton(self.objective, point, gradient, size_of, self.tol)
 
     def _warning(self, iterations: int, norm: float, rises: int, diverged: bool) -> str | None:
         if self.step is not None and rises:
