@@ -1,19 +1,19 @@
 """Feature scaling and centring, so that one step size suits TF-IDF, raw counts and unscaled measurements alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Section
-from fastlearn._compile import F32, I64, U32, F32In, F64Matrix, U32In, kernel
-from fastlearn._data import Dataset, Examples, Rows, entries
+from fastlearn._compile import F32, I64, U32, F32In, F64Matrix, I64In, U32In, kernel, prefetch
+from fastlearn._data import Dataset, Examples, Rows, Visit, counting, entries, take_spans
 
 SMALLEST_SCALE, LARGEST_SCALE = 1e-18, 1e18  # their squares fit in float32
 _SAMPLE_ROWS = 512
 _FEWEST_TO_CENTRE = 10
-_FEW_ENTRIES = 1 << 16
+_FEW_ENTRIES, _MOST_CENTRED = 1 << 16, 1 << 19
 
 
 class Centre(NamedTuple):
@@ -32,14 +32,26 @@ class Centre(NamedTuple):
         return cls(centred, state.array("means", np.float32, centred.shape))
 
     def apply(self, rows: Rows) -> Rows:
+        return self._rows(rows, counting(rows.n_rows)) if self.slots.size else rows
+
+    def visits(self, examples: Examples, order: NDArray[np.int64], batch_size: int) -> Iterator[Visit]:
+        """The rows in `order`, centred: as they are, or as copies that hold whole batches and stay in the cache."""
         if not self.slots.size:
-            return rows
-        capacity = rows.nnz + rows.n_rows * self.slots.size
-        starts = np.empty(rows.n_rows + 1, np.int64)
+            yield examples, order
+            return
+        rows, labels, label_starts, weights = examples
+        step = batch_size * (_MOST_CENTRED // (rows.nnz // rows.n_rows + self.slots.size) // batch_size + 1)
+        for part in (order[first : first + step] for first in range(0, len(order), step)):
+            copies = Examples(self._rows(rows, part), *take_spans(label_starts, labels, part), weights[part])
+            yield copies, counting(len(part))
+
+    def _rows(self, rows: Rows, order: NDArray[np.int64]) -> Rows:
+        capacity = int((rows.starts[1:][order] - rows.starts[order]).sum()) + len(order) * self.slots.size
+        starts = np.empty(len(order) + 1, np.int64)
         columns, values = np.empty(capacity, np.uint32), np.empty(capacity, np.float32)
-        places = np.zeros(int(self.slots.max()) + 2, np.uint32)
-        places[self.slots] = np.arange(1, self.slots.size + 1)
-        _centre(rows, self.slots, self.means, places, starts, columns, values)
+        places, means = np.zeros(int(self.slots.max()) + 2, np.uint32), np.zeros(self.slots.size + 1, np.float32)
+        places[self.slots], means[1:] = np.arange(1, self.slots.size + 1), self.means
+        _centre(rows, order, self.slots, means, places, starts, columns, values)
         return Rows(starts, columns, values, rows.width)
 
 
@@ -172,18 +184,26 @@ def _add_moments(rows: Rows, moments: F64Matrix) -> None:
 
 
 @kernel
-def _centre(rows: Rows, slots: U32In, means: F32In, places: U32In, starts: I64, columns: U32, values: F32) -> None:
-    """Fill a CSR matrix whose rows each begin with all the centred features, present or not."""
-    size = starts[0] = 0
-    for i in range(rows.starts.size - 1):
+def _centre(
+    rows: Rows, order: I64In, slots: U32In, means: F32In, places: U32In, starts: I64, columns: U32, values: F32
+) -> None:
+    """Fill a CSR matrix whose rows each begin with all the centred features, present or not.
+
+    `places` numbers those from 1, as `means` has them. Any other feature is number 0, with a mean of 0.
+    """
+    size, last = 0, np.uint32(places.size - 1)
+    starts[0] = 0
+    for position in range(order.size):
+        soon = order[min(position + 2, order.size - 1)]
+        for k in range(rows.starts[soon], rows.starts[soon + 1], 16):
+            prefetch(rows.columns, k)
+            prefetch(rows.values, k)
         for place in range(slots.size):
-            columns[size + place], values[size + place] = slots[place], -means[place]
-        first, size = size, size + slots.size
-        for k in entries(rows, i):
-            found = np.int64(places[min(np.int64(rows.columns[k]), np.int64(places.size - 1))])
-            if found:
-                values[first + found - 1] += rows.values[k]
-            else:
-                columns[size], values[size] = rows.columns[k], rows.values[k]
-                size += 1
-        starts[i + 1] = size
+            columns[size + place], values[size + place] = slots[place], -means[place + 1]
+        before, size = size - 1, size + slots.size
+        for k in entries(rows, order[position]):
+            found = places[min(rows.columns[k], last)]
+            target = np.uint64(size + (found != 0) * (before + found - size))  # a branch would be mispredicted
+            columns[target], values[target] = rows.columns[k], rows.values[k] - means[found]
+            size += found == 0
+        starts[position + 1] = size

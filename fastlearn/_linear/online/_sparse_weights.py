@@ -148,19 +148,19 @@ class SparseWeights:
 
     def learn(self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int) -> None:
         """Learn the rows in `order`, one by one. A row whose weight is `mean_weight` counts once."""
-        if self.centre.slots.size:
-            examples, order = examples.take(order), np.arange(len(order))
-            examples = examples._replace(rows=self.centre.apply(examples.rows))
         scratch, length = (
             Scratch.of(self.outputs),
             _ENTRIES_A_CALL * examples.rows.n_rows // (examples.rows.nnz + 1) + 1,
         )
-        while len(order):
-            part, most = order[:length], self._most_weights
-            done = learn_rows(self._table(), self.rule, examples, part, mean_weight, self._start_score, most, scratch)
-            order, self.rows_learned = order[done:], self.rows_learned + done
-            if done < len(part):
-                self._make_room(grow=not done)
+        for centred, left in self.centre.visits(examples, order, 1):
+            while len(left):
+                part, most = left[:length], self._most_weights
+                done = learn_rows(
+                    self._table(), self.rule, centred, part, mean_weight, self._start_score, most, scratch
+                )
+                left, self.rows_learned = left[done:], self.rows_learned + done
+                if done < len(part):
+                    self._make_room(grow=not done)
 
     def _make_room(self, grow: bool) -> None:
         """Evict if the table is full, reclaim the gaps, and lengthen the array if little of it is then free.

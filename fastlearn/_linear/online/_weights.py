@@ -135,9 +135,13 @@ class Weights:
     ) -> None:
         """Learn the rows in `order`. A row whose weight is `mean_weight` counts once."""
         self._changed()
-        if self.centre.slots.size:
-            examples, order = examples.take(order), np.arange(len(order))
-            examples = examples._replace(rows=self.centre.apply(examples.rows))
+        for centred, part in self.centre.visits(examples, order, batch_size):
+            self._learn_centred(centred, part, mean_weight, batch_size, recorded)
+            recorded = recorded[len(part) * self.outputs :]
+
+    def _learn_centred(
+        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, recorded: Any
+    ) -> None:
         rows, length = examples.rows, len(order)
         if (rows.columns.size + length) * self.outputs > _WORK:
             work = length * self.outputs * (1 + rows.nnz // max(rows.n_rows, 1))
