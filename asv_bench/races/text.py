@@ -117,7 +117,8 @@ def tokeniser() -> Rows:
 @race("Tokeniser", "The first 10 MB of each corpus, already in UTF-8, to counts of hashed n-grams on one thread.")
 def scripts() -> Rows:
     from fastlearn._data import as_texts
-    from fastlearn._features._tokens import Rules, count_features
+    from fastlearn._features._counting import count_features
+    from fastlearn._features._tokens import Rules
 
     def counting(name: str, char_ngrams: Any) -> Trial:
         texts, rules = as_texts(corpus(name).X), Rules.checked(2, char_ngrams, 22)

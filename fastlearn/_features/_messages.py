@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import Texts
+from fastlearn._features._counting import count_rows
 from fastlearn._features._normalise import normalise
-from fastlearn._features._tokens import Rules, Scratch, count_rows
+from fastlearn._features._tokens import Rules, Scratch
 from fastlearn._features._weighting import WeightingTask
 
 _LONGEST = 1 << 12  # bytes

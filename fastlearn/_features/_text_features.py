@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Section
 from fastlearn._data import Inputs, Rows, Texts
+from fastlearn._features._counting import count_features
 from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn._features._frequencies import Frequencies
 from fastlearn._features._messages import count_message
 from fastlearn._features._names import FeatureNames
 from fastlearn._features._naming import phrase_names
 from fastlearn._features._spans import find_spans
-from fastlearn._features._tokens import Rules, count_features
+from fastlearn._features._tokens import Rules
 from fastlearn._features._vocabulary import Vocabulary
 from fastlearn._features._weighting import L2, Weighting
 from fastlearn._learning import plan

@@ -1,4 +1,4 @@
-"""From documents to counts of hashed n-grams. The token rules and the hash are part of the model format."""
+"""From a document to its hashed n-grams. The token rules and the hash are part of the model format."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlearn._base import Section, check_integer
-from fastlearn._compile import F32, I64, U8, U32, U64, I64In, Int, U8In, inlined, kernel
-from fastlearn._data import Rows, Texts, stack_rows
+from fastlearn._compile import U8, U32, U64, Int, U8In, inlined
+from fastlearn._data import Texts
 from fastlearn._features._bytes import BLOCK, classify, copy_block, copy_half_block, copy_short, list_bits, read_words
-from fastlearn._features._normalise import GLYPH_MARKER, normalise
+from fastlearn._features._normalise import GLYPH_MARKER
 from fastlearn.errors import ParameterError
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -17,9 +17,9 @@ _JOIN = np.uint64(0xC2B2AE3D27D4EB4F)
 _SPREAD = np.uint64(0xD6E8FEB86659FD93)
 CHAR_NGRAM_SEED = np.uint64(0x165667B19E3779F9)
 _RANGES = {"ngrams": (1, 8), "char_ngrams": (0, 8), "bits": (8, 24)}
-_SPARSITY = 8  # the hash table of a document's features is this many times their number
+SPARSITY = 8  # the hash table of a document's features is this many times their number
 # Character n-grams of several lengths would drown the words, so each word n-gram is then counted this many times.
-_WORD_COUNT = 3
+WORD_COUNT = 3
 _ONE, _EIGHT, _HALF, _BYTE = np.uint64(1), np.uint64(8), np.uint64(32), np.uint64(0xFF)
 _LAST_LANE = np.uint64(15)
 
@@ -86,24 +86,23 @@ class Scratch(NamedTuple):
     joined: U8
     reach: U8
     buckets: U32
-    #: For counting: the entry that each of the `buckets` has, and that of each repeated one.
-    places: U32
+    #: For counting: what each of the `buckets` has `found` in a hash `table`, and two lists of positions among them.
+    found: U32
     copies: U32
-    #: A list and a hash table of positions among the `buckets`.
     waiting: U32
     table: U32
 
     @classmethod
     def for_documents(cls, texts: Texts, rules: Rules) -> "Scratch":
-        return cls.of_size(int(np.diff(texts.offsets).max(initial=0)), rules, _SPARSITY)
+        return cls.of_size(int(np.diff(texts.offsets).max(initial=0)), rules, SPARSITY)
 
     @classmethod
     def of_size(cls, longest: int, rules: Rules, sparsity: int) -> "Scratch":
         size = longest + 3 * BLOCK
         features = size * (rules.ngrams + 1 + 2 * rules.char_lengths)
-        repeats = size * (rules.ngrams + 1) * (_WORD_COUNT - 1) if rules.shorter_char_ngrams else 0
+        repeats = size * (rules.ngrams + 1) * (WORD_COUNT - 1) if rules.shorter_char_ngrams else 0
         joined, reach = np.empty((2, size), np.uint8)
-        buckets, places, copies, waiting = np.empty((4, features), np.uint32)
+        buckets, found, copies, waiting = np.empty((4, features), np.uint32)
         return cls(
             np.empty(size, np.uint8),
             np.empty(size, np.uint32),
@@ -113,33 +112,11 @@ class Scratch(NamedTuple):
             joined,
             reach,
             buckets,
-            places,
+            found,
             copies,
             waiting,
             np.empty(1 << min(rules.bits, (sparsity * (features + repeats)).bit_length()), np.uint32),
         )
-
-
-def count_features(texts: Texts, rules: Rules) -> Rows:
-    """A row for each document, with each bucket's count, in an order that depends on the document alone.
-
-    Another order would round a saved model's scores differently, and so change its answers at a threshold.
-    """
-    texts, width, parts = normalise(texts), 1 << rules.bits, []
-    scratch = Scratch.for_documents(texts, rules)
-    guess = texts.n_bytes * (rules.ngrams + 1 + 2 * rules.char_lengths) // 4
-    capacity = min(guess, 1 << 30) + min(scratch.buckets.size, width + 1)
-    while True:
-        starts = np.empty(texts.offsets.size, np.int64)
-        # As one block, the C library keeps this memory for the next batch. Fresh pages would add a third to the time.
-        columns, cells = np.empty((2, capacity), np.uint32)
-        counts = cells.view(np.float32)
-        done = count_rows(texts.data, texts.offsets, rules, scratch, starts, columns, counts)
-        size = starts.item(done)
-        parts.append(Rows(starts[: done + 1], columns[:size], counts[:size], width))
-        if done == starts.size - 1:
-            return stack_rows(parts)
-        texts = texts[done:]
 
 
 @inlined
@@ -240,7 +217,7 @@ def _list_glyph_runs(scratch: Scratch, tokens: int, rules: Rules, size: int) -> 
 
 
 @inlined
-def _joreachs(scratch: Scratch, tokens: int) -> tuple[Int, Int]:
+def _join_words(scratch: Scratch, tokens: int) -> tuple[Int, Int]:
     """Fill `joined` with those of the tokens that have character n-grams, each between spaces. Count them, and it."""
     joined = scratch.joined
     words: Int = 0
@@ -280,7 +257,7 @@ def _list_char_ngrams(scratch: Scratch, tokens: int, rules: Rules, size: int) ->
     All n-grams grow by a character at once, which takes no branch. A grid holds a row of buckets for each place.
     This overwrites the scratch's `words`, `grams` and `waiting`.
     """
-    words, length = _joreachs(scratch, tokens)
+    words, length = _join_words(scratch, tokens)
     if not words:
         return size
     joined, reach, later_bytes, grid = scratch.joined, scratch.reach, scratch.words, scratch.waiting
@@ -311,75 +288,12 @@ def _list_char_ngrams(scratch: Scratch, tokens: int, rules: Rules, size: int) ->
 
 
 @inlined
-def _mask_for(count: Int, table: U32) -> Int:
-    """For the part of the hash table that so many buckets take."""
-    cells = 64
-    while cells < min(_SPARSITY * count, table.size):
-        cells *= 2
-    return np.uint32(cells - 1)
-
-
-@inlined
-def _count_buckets(scratch: Scratch, size: Int, mask: Int, columns: U32, counts: F32, start: Int) -> Int:
-    """Append each distinct bucket and its count from entry `start` on, and return the new end. Fills `places`.
-
-    The earliest bucket that wants a cell of the table gets it. That settles nearly all, with no table to clear, in
-    loops that take no branch and never read what they have just written. The others come last, and are probed for.
-    """
-    buckets, table, places = scratch.buckets, scratch.table, scratch.places
-    waiting, copies, end, left = scratch.waiting, scratch.copies, np.uint64(start), np.uint64(0)
-    for back in range(size - 1, -1, -1):
-        table[buckets[np.uint64(back)] & mask] = back
-    for k in range(np.uint64(size)):
-        bucket = buckets[k]
-        is_first = np.uint64(table[bucket & mask] == k)
-        columns[end], places[k], waiting[k + np.uint64(start) - end] = bucket, end, k
-        end += is_first
-    for k in range(np.uint64(start), end):
-        counts[k] = 1
-    others = np.uint64(size + start) - end
-    for k in range(others):
-        own = waiting[left] = waiting[k]
-        first = table[buckets[own] & mask]
-        places[own] = copies[k - left] = places[first]
-        left += np.uint64(buckets[first] != buckets[own])
-    for k in range(others - left):
-        counts[copies[k]] += np.float32(1)
-    mask = _mask_for(np.int64(left), table)
-    for k in range(mask + _ONE if left else np.uint64(0)):
-        table[k] = 0  # it now holds entries, and none of these is the first
-    for k in range(left):
-        bucket = buckets[waiting[k]]
-        cell = np.uint64(bucket & mask)
-        while table[cell] and columns[table[cell]] != bucket:
-            cell = cell + _ONE & mask
-        if not table[cell]:
-            table[cell], columns[end], counts[end] = end, bucket, 0
-            end += _ONE
-        places[waiting[k]] = table[cell]
-        counts[table[cell]] += np.float32(1)
-    return np.int64(end)
-
-
-@kernel(trusts=True)
-def count_rows(
-    data: U8In, offsets: I64In, rules: Rules, scratch: Scratch, starts: I64, columns: U32, counts: F32
-) -> int:
-    """Fill a CSR matrix with as many documents as it has room for, and return how many that is."""
-    starts[0] = 0
-    for i in range(offsets.size - 1):
-        tokens = split(data, offsets[i], offsets[i + 1], scratch)
-        of_words, has_glyphs = list_ngrams(scratch, tokens, rules), np.uint8(0)
-        for k in range(offsets[i + 1] - offsets[i]):
-            has_glyphs = np.uint8(has_glyphs | (scratch.text[k] == GLYPH_MARKER))
-        if has_glyphs:
-            of_words = _list_glyph_runs(scratch, tokens, rules, of_words)
-        size = _list_char_ngrams(scratch, tokens, rules, of_words) if rules.char_ngrams else of_words
-        if starts[i] + min(size, 1 << rules.bits) >= columns.size:
-            return i
-        repeated = of_words if rules.shorter_char_ngrams else 0
-        mask = _mask_for(size + (_WORD_COUNT - 1) * repeated, scratch.table)
-        starts[i + 1] = _count_buckets(scratch, size, mask, columns, counts, starts[i])
-        for k in range(repeated):
-            counts[scratch.places[k]] += np.float32(_WORD_COUNT - 1)
-    return offsets.size - 1
+def list_features(data: U8In, start: int, stop: int, rules: Rules, scratch: Scratch) -> tuple[int, int]:
+    """Fill the scratch's buckets with all of a document's features. Count those of words, which come first, and all."""
+    tokens = split(data, start, stop, scratch)
+    of_words, has_glyphs = list_ngrams(scratch, tokens, rules), np.uint8(0)
+    for k in range(stop - start):
+        has_glyphs = np.uint8(has_glyphs | (scratch.text[k] == GLYPH_MARKER))
+    if has_glyphs:
+        of_words = _list_glyph_runs(scratch, tokens, rules, of_words)
+    return of_words, _list_char_ngrams(scratch, tokens, rules, of_words) if rules.char_ngrams else of_words

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from fastlearn._base import Estimator, Lacking, Section, check_choice, check_flag, check_integer, check_number
 from fastlearn._data import Rows, Texts, starts_of, texts_in_parts
+from fastlearn._features._counting import count_features
 from fastlearn._features._stop_words import StopWords, check_stop_words
-from fastlearn._features._tokens import Rules, count_features
+from fastlearn._features._tokens import Rules
 from fastlearn._features._weighting import BINARY, FREQUENCIES, L1, L2, LOGARITHMIC, NO_NORM, RAW, Weighting, weigh
 from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import DataError, ParameterError, ParameterWarning

@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 import fastlearn as fl
 from fastlearn._data import Texts, as_texts
 from fastlearn._features import Rules
+from fastlearn._features._counting import count_features
 from fastlearn._features._spans import find_spans
-from fastlearn._features._tokens import count_features
 from fastlearn._inference._export_features import character_runs
 from fastlearn._inference.standalone import Tokeniser
 
