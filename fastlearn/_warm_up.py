@@ -1,6 +1,7 @@
 """Compiling kernels ahead of their first use."""
 
 import contextlib
+import gc
 import pkgutil
 import subprocess
 import sys
@@ -13,21 +14,25 @@ from fastlearn._system import core_count
 from fastlearn._training import recipe_for
 
 _ALWAYS = ("_read", "_features", "_inference", "_training", "metrics")
-# Kernels that a usual training needs after it has read its rows: the slowest two, and then the last needed first, so
-# that the two processes meet in the middle.
-_NEEDED_LATE = (
-    "_kernels._one_by_adagrad",
-    "_spans._find",
-    "_packing._pack",
-    "_naming._hash_letters",
-    "_kernels.read_weights",
-    "_top_features._keep_largest",
-    "_link_fit._softmax_sums",
-    "_best_scores._fill_all",
-    "_kernels._score_one_output",
-    "_class_counts._fill_divergences",
-    "_class_counts.add_counts",
-)
+# The kernels that a usual training needs once it has tokenised some rows, by module. The slowest come first, and then
+# the last needed, so that the two processes meet in the middle.
+_NEEDED_LATE = {
+    "_linear.online._kernels": ("_one_by_adagrad", "_score_one_output", "read_weights"),
+    "_features._spans": ("_find",),
+    "_features._naming": ("_hash_letters",),
+    "_inference._top_features": ("_keep_largest",),
+    "_scores._linear_form": ("multiply",),
+    "_bayes._multinomial": ("_fill_shares",),
+    "_bayes._leave_one_out": ("_left_out",),
+    "_bayes._smoothing": ("_shrink",),
+    "_bayes._count_kernel": ("_add",),
+    "_scores._link_fit": ("_softmax_sums",),
+    "_scores._best_scores": ("_fill_all",),
+    "_linear.online._class_counts": ("_fill_divergences", "_add_columns", "add_counts"),
+    "_features._weighting": ("_by_slots",),
+    "_data._matrix": ("_take",),
+    "_data._records": ("_decode", "_find_records", "_encode"),
+}
 
 
 def _kernels(models: Iterable[str]) -> list[Kernel]:
@@ -44,17 +49,17 @@ def warm_up(models: str | Iterable[str] = ()) -> None:
         kernel.compile()
 
 
-def _needed_late(model: str | None) -> list[Kernel]:
-    named = {f"{k.__module__.rpartition('.')[2]}.{k.py_func.__name__}": k for k in _kernels([model] if model else [])}
-    return [named[name] for name in _NEEDED_LATE if name in named]
+def _needed_late() -> Iterator[Kernel]:
+    for module, names in _NEEDED_LATE.items():
+        yield from (getattr(import_module(f"fastlearn.{module}"), name) for name in names)
 
 
 @contextlib.contextmanager
-def compiling_ahead(model: str | None) -> Iterator[None]:
+def compiling_ahead() -> Iterator[None]:
     """Once a kernel has to be compiled, have a second process put the later ones in the cache meanwhile."""
     helpers: list[subprocess.Popen[bytes]] = []
-    job = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _needed_late as late\n"
-    job += f"for kernel in late({model!r}): kernel.compile()"
+    job = f"import gc, sys; gc.set_threshold(*{gc.get_threshold()}); sys.path[:] = {sys.path!r}\n"
+    job += f"from {__name__} import _needed_late\nfor kernel in _needed_late(): kernel.compile()"
 
     def start() -> None:
         if not helpers and core_count() > 1:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
 
 from fastlearn._system import keep_interrupts
 
@@ -32,7 +33,7 @@ class _NumbaChanged(Exception):
 def _private_names() -> Iterator[None]:
     try:
         yield
-    except (ImportError, AttributeError, TypeError) as error:
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise _NumbaChanged from error
 
 
@@ -103,7 +104,21 @@ class KernelCache:
             return None
         with keep_interrupts(defer=True), _private_names():
             self._start_runtime(context)
-            return self._rebuild(context, *saved)
+            return self._loaded(context, *saved)
+
+    def _loaded(self, context: Any, library: Any, described: Any, *others: Any) -> Any:
+        """Parsing a kernel's LLVM code is half the time to load it, and is put off until another kernel links it in.
+
+        Until then, Numba needs only the names of its entry points from that code.
+        """
+        name, kind, (machine_code, bitcode) = library
+        entries = described.llvm_func_name, described.llvm_cpython_wrapper_name
+        outline = binding.parse_assembly("".join(f'define void @"{entry}"() {{ ret void }}\n' for entry in entries))
+        compiled = self._rebuild(context, (name, kind, (machine_code, outline.as_bitcode())), described, *others)
+        if not hasattr(compiled.library, "_get_module_for_linking"):
+            raise _NumbaChanged
+        compiled.library._get_module_for_linking = functools.cache(lambda: binding.parse_bitcode(bitcode))
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with _private_names():

@@ -1,10 +1,12 @@
 """Compiling functions that only kernels call.
 
-Numba optimises every function and makes machine code of it, and does both again in each caller that inlines it. Leaving
-that to the kernel takes a third off the time to compile. It overrides private methods of Numba's, so a Numba newer than
-any that it was tried with compiles in its own way.
+Numba optimises every function and makes machine code of it, and does both again in each caller that inlines it. It also
+compiles a function again for each constant that it is passed. Sparing both takes two fifths off the time to compile.
+That overrides private methods of Numba's, so a Numba newer than any that it was tried with compiles in its own way.
 """
 
+import functools
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +15,7 @@ import numba
 _NEWEST_TRIED = (0, 68)
 
 
+@functools.cache
 def _pipeline() -> type:
     from numba.core.codegen import JITCodeLibrary
     from numba.core.compiler import Compiler
@@ -38,7 +41,12 @@ def _pipeline() -> type:
     return Pipeline
 
 
-#: The options for `numba.njit`.
-INLINED = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True} | (
-    {"pipeline_class": _pipeline()} if numba.version_info.short <= _NEWEST_TRIED else {}
-)
+def compile_inlined(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Numba's dispatcher for a function that kernels call."""
+    options = options | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    if numba.version_info.short > _NEWEST_TRIED:
+        return numba.njit(**options)(function)
+    dispatcher = numba.njit(**options, pipeline_class=_pipeline())(function)
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template_for(tuple(map(numba.types.unliteral, kinds)), named)
+    return dispatcher

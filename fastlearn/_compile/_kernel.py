@@ -16,7 +16,7 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from fastlearn._compile._cache import compile_function
-from fastlearn._compile._inlining import INLINED
+from fastlearn._compile._inlining import compile_inlined
 from fastlearn._system import keep_interrupts
 from fastlearn.errors import FastlearnError
 
@@ -149,4 +149,4 @@ def kernel(function: Any = None, /, *, parallel: bool = False, allocates: bool =
 
 def inlined(function: Function) -> Function:
     """Compile a function into each kernel that calls it. Its annotations are for the reader."""
-    return cast(Function, numba.njit(**INLINED, **_OPTIONS)(function))
+    return cast(Function, compile_inlined(function, _OPTIONS))

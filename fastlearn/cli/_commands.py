@@ -76,7 +76,7 @@ def train(
 
     started, settings = time.monotonic(), parse_settings(assignments)
     alone = options["memory"] or options["threads"] == 1  # a second process would exceed either limit
-    with _display(quiet) as display, contextlib.nullcontext() if alone else compiling_ahead(options["model"]):
+    with _display(quiet) as display, contextlib.nullcontext() if alone else compiling_ahead():
         trained = fastlearn.train(data, output=output, set=settings, **options, **reading)
     display.notify(show.saved(output, trained, time.monotonic() - started))
     if trained.holdout_:

@@ -8,7 +8,7 @@ from fastlearn._compile import I32, I64In, U8In, kernel
 from fastlearn._data import Texts
 from fastlearn._read.stream import QUOTE, byte_at, is_blank, scan
 
-_BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = scan.byte_values(b"\\:,{}[]")
+_BACKSLASH, _COLON, _COMMA, _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"\\:,{}[]"
 
 
 class Members:

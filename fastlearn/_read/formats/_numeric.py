@@ -10,12 +10,12 @@ from fastlearn._compile import F64, I32, I64, U8, U32, U8In, inlined
 from fastlearn._data import Batch, Labels, Rows, any_in_row
 from fastlearn._read._layout import Layout
 from fastlearn._read.formats._base import ParsedBatch, make_labels
-from fastlearn._read.stream import NEWLINE, LineBlock, byte_at, is_blank, scan, skip_blanks
+from fastlearn._read.stream import NEWLINE, LineBlock, byte_at, is_blank, skip_blanks
 from fastlearn._read.values import read_number
 from fastlearn._system import printable
 
 OK, BAD_LABEL, BAD_FEATURE, BAD_ID, BAD_VALUE, BAD_IMPORTANCE, NO_BAR = range(7)
-HASH, _COMMA, COLON, BAR, APOSTROPHE = scan.byte_values(b"#,:|'")
+HASH, _COMMA, COLON, BAR, APOSTROPHE = b"#,:|'"
 _MAX_LABEL = float(1 << 53)  # beyond it, distinct whole numbers can be the same float
 _IF_NOT = "If this file is not {format}, pass --format."
 # For each error code: the cause under which skipped rows are counted, and the message.

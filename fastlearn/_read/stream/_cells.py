@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import I32, I64, U8, I32In, U8In, inlined, kernel
 from fastlearn._data import Texts
-from fastlearn._read.stream._scan import NEWLINE, RETURN, append, byte_at, byte_values, distinct_spans, find, is_blank
+from fastlearn._read.stream._scan import NEWLINE, RETURN, append, byte_at, distinct_spans, find, is_blank
 from fastlearn._reading import Quoting
 
 OK, NEVER_CLOSES, TEXT_AFTER_QUOTE = range(3)
-_BACKSLASH, _NULL = byte_values(b"\\N")
+_BACKSLASH, _NULL = b"\\N"
 #: What databases write for a null.
 NULL_MARKER = "\\N"
 _STANDARD = Quoting()

@@ -8,13 +8,7 @@ from numba import types
 
 from fastlearn._compile import I32, U8, I32In, U8In, inlined, kernel, operation, simd
 
-
-def byte_values(characters: bytes) -> list[Any]:
-    """The bytes as NumPy integers. Numba would compile a callee afresh for each Python integer that it is given."""
-    return list(np.frombuffer(characters, np.uint8).astype(np.int64))
-
-
-TAB, NEWLINE, RETURN, SPACE, QUOTE = byte_values(b'\t\n\r "')
+TAB, NEWLINE, RETURN, SPACE, QUOTE = b'\t\n\r "'
 FNV_START, FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _VECTOR_BYTES = 32

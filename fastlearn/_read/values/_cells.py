@@ -25,7 +25,7 @@ from fastlearn._values import (
 
 _WITH_POINT, _WITH_COMMA, _VECTOR, _DATE = range(4)
 _KINDS = {"comma": _WITH_COMMA, "vector": _VECTOR, "date": _DATE, "day first": _DATE, "month first": _DATE}
-_POINT, _COMMA, _ZERO, _OPEN, _CLOSE, _OPEN_SET, _CLOSE_SET = scan.byte_values(b".,0[]{}")
+_POINT, _COMMA, _ZERO, _OPEN, _CLOSE, _OPEN_SET, _CLOSE_SET = b".,0[]{}"
 _LARGEST = LARGEST  # kernels take their constants from files that hold kernels
 _MOST_RUNS = 9  # of digits, in a date with a fraction of a second and a zone
 

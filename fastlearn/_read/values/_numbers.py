@@ -5,7 +5,7 @@ import numpy as np
 from fastlearn._compile import U8In, inlined
 from fastlearn._read.stream import byte_at, scan
 
-_PLUS, _MINUS, _POINT, _ZERO, _E = scan.byte_values(b"+-.0e")
+_PLUS, _MINUS, _POINT, _ZERO, _E = b"+-.0e"
 _POWERS = 10.0 ** np.arange(309)
 
 
