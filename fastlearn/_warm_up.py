@@ -8,31 +8,37 @@ import sys
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 
-from fastlearn._catalog import FAMILIES, FAMILY_OF
+from fastlearn._catalog import FAMILIES, FAMILY_OF, estimator_class
 from fastlearn._compile import Kernel, compile_listeners
 from fastlearn._system import core_count
 from fastlearn._training import recipe_for
 
 _ALWAYS = ("_read", "_features", "_inference", "_training", "metrics")
-# The kernels that a usual training needs once it has tokenised some rows, by module. The slowest come first, and then
-# the last needed, so that the two processes meet in the middle.
-_NEEDED_LATE = {
-    "_linear.online._kernels": ("_one_by_adagrad", "_score_one_output", "read_weights"),
-    "_features._spans": ("_find",),
-    "_features._naming": ("_hash_letters",),
-    "_inference._top_features": ("_keep_largest",),
-    "_scores._linear_form": ("multiply",),
-    "_bayes._multinomial": ("_fill_shares",),
-    "_bayes._leave_one_out": ("_left_out",),
-    "_bayes._smoothing": ("_shrink",),
-    "_bayes._count_kernel": ("_add",),
-    "_scores._link_fit": ("_softmax_sums",),
-    "_scores._best_scores": ("_fill_all",),
-    "_linear.online._class_counts": ("_fill_divergences", "_add_columns", "add_counts"),
-    "_features._weighting": ("_by_slots",),
-    "_data._matrix": ("_take",),
-    "_data._records": ("_decode", "_find_records", "_encode"),
-}
+# The kernels that a usual training needs once it has tokenised some rows: the slowest, and then the last
+# needed, so that the two processes meet in the middle.
+_NEEDED_LATE = (
+    "_kernels._one_by_adagrad",
+    "_kernels._score_one_output",
+    "_kernels.read_weights",
+    "_spans._find",
+    "_naming._hash_letters",
+    "_top_features._keep_largest",
+    "_linear_form.multiply",
+    "_multinomial._fill_shares",
+    "_leave_one_out._left_out",
+    "_smoothing._shrink",
+    "_count_kernel._add",
+    "_link_fit._softmax_sums",
+    "_best_scores._fill_all",
+    "_class_counts._fill_divergences",
+    "_class_counts._add_columns",
+    "_class_counts.add_counts",
+    "_weighting._by_slots",
+    "_matrix._take",
+    "_records._decode",
+    "_records._find_records",
+    "_records._encode",
+)
 
 
 def _kernels(models: Iterable[str]) -> list[Kernel]:
@@ -49,9 +55,11 @@ def warm_up(models: str | Iterable[str] = ()) -> None:
         kernel.compile()
 
 
-def _needed_late() -> Iterator[Kernel]:
-    for module, names in _NEEDED_LATE.items():
-        yield from (getattr(import_module(f"fastlearn.{module}"), name) for name in names)
+def _needed_late() -> list[Kernel]:
+    for estimator in ("LinearSVM", "MultinomialNB"):
+        estimator_class(estimator)  # imports its kernels
+    named = {f"{k.__module__.rpartition('.')[2]}.{k.py_func.__name__}": k for k in Kernel.all}
+    return [named[name] for name in _NEEDED_LATE]
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from fastlearn._compile import compile_listeners
 
 
 def test_the_kernels_to_compile_ahead_exist():
-    assert {type(kernel).__name__ for kernel in _warm_up._needed_late()} == {"Kernel"}
+    assert len(set(_warm_up._needed_late())) == len(_warm_up._NEEDED_LATE)
 
 
 def test_one_process_starts_once_something_is_compiled_and_none_is_left(monkeypatch):
