@@ -7,7 +7,7 @@ from fastlearn._data._examples import Examples, counting, ones, stack_examples
 from fastlearn._data._extents import ExtentIndex, ExtentParser, Extents, Ranges, changed_while_read
 from fastlearn._data._frames import as_arrow, is_frame, is_records
 from fastlearn._data._kept import Carried, Kept, KeptLines, KeptTable
-from fastlearn._data._keys import BY_NUMBER, Keyed, both_keys, fingerprints, remixed, row_keys
+from fastlearn._data._keys import BY_NUMBER, Keyed, all_keys, fingerprints, remixed, row_keys
 from fastlearn._data._matrix import (
     MAX_WIDTH,
     Rows,

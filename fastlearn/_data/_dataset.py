@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastlearn._data._census import Census
 from fastlearn._data._examples import Examples
-from fastlearn._data._keys import Keyed, both_keys, has_few_copies, row_keys
+from fastlearn._data._keys import Keyed, all_keys, has_few_copies, row_keys
 from fastlearn._data._matrix import Rows
 
 _RUN_ENTRIES = 1500
@@ -84,7 +84,7 @@ class MemoryDataset(Dataset):
 
     def __init__(self, examples: Examples, n_classes: int, multi_label: bool = False) -> None:
         self._examples, rows = examples, examples.rows
-        self._keys = np.zeros((0, 2), np.uint32)  # until there is a census
+        self._keys = np.zeros((0, 1), np.uint32)  # until there is a census
         super().__init__(rows.n_rows, rows.nnz, rows.width, examples.class_totals(n_classes, multi_label), multi_label)
 
     def batches(self) -> Iterator[Examples]:
@@ -95,7 +95,7 @@ class MemoryDataset(Dataset):
         if self.census is None:
             rows, n_rows = self._examples.rows, self.n_rows  # hashing all rows takes half as long as learning them
             self._keys = (
-                row_keys(0, n_rows, seed)[:, None] if has_few_copies(rows) else both_keys(rows, np.arange(n_rows), seed)
+                row_keys(0, n_rows, seed)[:, None] if has_few_copies(rows) else all_keys(rows, np.arange(n_rows), seed)
             )
             self.census = Census.of(Keyed(self._examples, self._keys))
         return self.census

@@ -10,13 +10,14 @@ from fastlearn._compile import U32, U64, I64In, U32In, U32Matrix, U64In, inlined
 from fastlearn._data._examples import Examples
 from fastlearn._data._matrix import Rows
 
-#: The columns of a row's two keys: one from its number, and one from its features, which its copies share.
-BY_NUMBER, BY_CONTENT = range(2)
+#: The columns of a row's keys: a random one from its number, one from its features, which its copies share, and the
+#: number itself. Among millions of rows, only that one is sure to tell two apart.
+BY_NUMBER, BY_CONTENT, NUMBER = range(3)
 _PAIRS, _FEW_COPIES = 600, 0.005  # twice the pairs that a sample has if every row has a copy; a share of the rows
 
 
 class Keyed(NamedTuple):
-    """Examples, and the keys of each: both, or only the first where there are no copies."""
+    """Examples, and the keys of each: all, or only the first where there are no copies."""
 
     examples: Examples
     keys: NDArray[np.uint32]
@@ -24,6 +25,15 @@ class Keyed(NamedTuple):
     def where(self, kept: NDArray[np.bool_]) -> "Keyed":
         places = np.flatnonzero(kept)
         return Keyed(self.examples.take(places), self.keys[places])
+
+    @property
+    def numbers(self) -> NDArray[np.intp]:
+        """The rows' numbers in the input."""
+        return self.keys[:, NUMBER].astype(np.intp)
+
+    def remixed(self) -> "Keyed":
+        """With other random keys."""
+        return self._replace(keys=np.column_stack([remixed(self.keys[:, :NUMBER]), self.keys[:, NUMBER]]))
 
 
 def row_keys(first_row: int, n_rows: int, seed: int) -> NDArray[np.uint32]:
@@ -33,9 +43,9 @@ def row_keys(first_row: int, n_rows: int, seed: int) -> NDArray[np.uint32]:
     return keys
 
 
-def both_keys(rows: Rows, numbers: NDArray[np.integer], seed: int) -> NDArray[np.uint32]:
+def all_keys(rows: Rows, numbers: NDArray[np.integer], seed: int) -> NDArray[np.uint32]:
     """The keys of the rows that have these `numbers` in the input. An empty row is a copy of no other."""
-    keys = np.empty((rows.n_rows, 2), np.uint32)
+    keys = np.empty((rows.n_rows, 3), np.uint32)
     _fill_keys(rows.starts, fingerprints(rows), np.ascontiguousarray(numbers, np.int64), _salt(seed), keys)
     return keys
 
@@ -87,7 +97,7 @@ def _fill_row_keys(first: np.uint64, keys: U32) -> None:
 @kernel
 def _fill_keys(starts: I64In, hashes: U64In, numbers: I64In, salt: np.uint64, keys: U32Matrix) -> None:
     for i in range(numbers.size):
-        keys[i, BY_NUMBER] = _split_mix(salt + np.uint64(numbers[i]))
+        keys[i, BY_NUMBER], keys[i, NUMBER] = _split_mix(salt + np.uint64(numbers[i])), numbers[i]
         keys[i, BY_CONTENT] = _split_mix(salt + (hashes[i] if starts[i] < starts[i + 1] else ~np.uint64(numbers[i])))
 
 

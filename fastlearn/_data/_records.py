@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from fastlearn._compile import F32, F64, I32, I64, U32, I64In, U32In, U32MatrixIn, kernel
 from fastlearn._data._examples import Examples
-from fastlearn._data._keys import BY_CONTENT, BY_NUMBER, Keyed
+from fastlearn._data._keys import BY_CONTENT, BY_NUMBER, NUMBER, Keyed
 from fastlearn._data._matrix import Rows, starts_of
 
-_KEY, _CONTENT_KEY, _ENTRIES, _LABELS, _WORDS, _WEIGHT, _HEADER = range(7)
+# `_SHAPE` is twice the number of labels, plus 1 if the values have words of their own.
+_KEY, _CONTENT_KEY, _NUMBER, _ENTRIES, _SHAPE, _WEIGHT, _HEADER = range(7)
 
 
 def encode(keyed: Keyed, order: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
@@ -35,11 +36,11 @@ def decode(words: NDArray[np.uint32], n_rows: int, width: int) -> Keyed:
         .astype(np.uint32)
         .astype(np.int64)
     )
-    starts, label_starts = starts_of(words[places + _ENTRIES]), starts_of(words[places + _LABELS])
+    starts, label_starts = starts_of(words[places + _ENTRIES]), starts_of(words[places + _SHAPE] >> 1)
     columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
     labels, weights = np.empty(label_starts[-1], np.int32), np.empty(n_rows)
     _decode(words, places, columns, values, labels, weights)
-    keys = words[places[:, None] + (_KEY, _CONTENT_KEY)]
+    keys = words[places[:, None] + (_KEY, _CONTENT_KEY, _NUMBER)]
     return Keyed(Examples(Rows(starts, columns, values, width), labels, label_starts, weights), keys)
 
 
@@ -70,22 +71,23 @@ def _encode(examples: Examples, keys: U32MatrixIn, order: I64In, starts: I64, wo
                 return False
             for k in range(columns.size):
                 body[k], rest[k] = columns[k], np.float32(values[k]).view(np.uint32)
-        record[_KEY], record[_CONTENT_KEY] = keys[i, BY_NUMBER], keys[i, BY_CONTENT]
-        record[_ENTRIES], record[_LABELS] = columns.size, labels.size
-        record[_WORDS], record[_WEIGHT] = _HEADER + labels.size + size, np.float32(examples.weights[i]).view(np.uint32)
+        record[_KEY], record[_CONTENT_KEY], record[_NUMBER] = keys[i, BY_NUMBER], keys[i, BY_CONTENT], keys[i, NUMBER]
+        record[_ENTRIES], record[_SHAPE] = columns.size, 2 * labels.size + (misfits != 0)
+        record[_WEIGHT] = np.float32(examples.weights[i]).view(np.uint32)
         for k in range(labels.size):
             record[_HEADER + k] = labels[k]
-        starts[position + 1] = starts[position] + record[_WORDS]
+        starts[position + 1] = starts[position] + _HEADER + labels.size + size
     return True
 
 
 @kernel
 def _find_records(words: U32In, places: I64) -> None:
     """Fill in where each record starts."""
-    place = 0
+    place = np.int64(0)
     for i in range(places.size):
         places[i] = place
-        place += words[place + _WORDS]
+        shape = np.int64(words[place + _SHAPE])
+        place += _HEADER + (shape >> 1) + (np.int64(words[place + _ENTRIES]) << (shape & 1))
 
 
 @kernel
@@ -94,12 +96,12 @@ def _decode(words: U32In, places: I64In, all_columns: U32, all_values: F32, labe
     entry = label = np.int64(0)
     for i in range(places.size):
         record = words[places[i] :]
-        size, n_labels = np.int64(record[_ENTRIES]), np.int64(record[_LABELS])
+        size, n_labels = np.int64(record[_ENTRIES]), np.int64(record[_SHAPE] >> 1)
         weights[i] = np.uint32(record[_WEIGHT]).view(np.float32)
         for k in range(n_labels):
             labels[label + k] = record[_HEADER + k]
         body, columns, values = record[_HEADER + n_labels :], all_columns[entry:], all_values[entry:]
-        if record[_WORDS] == _HEADER + n_labels + size:
+        if not record[_SHAPE] & 1:
             for k in range(size):
                 columns[k], values[k] = body[k] >> 8, np.int32(body[k] & 0xFF)
         else:

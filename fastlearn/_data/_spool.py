@@ -125,12 +125,12 @@ class Spool:
         if not len(self._stored) % _STORES_A_TRIM:
             return_free_memory()
 
-    def chunks(self, bins: range = range(KEY_BINS), whole_bins: bool = False) -> list[_Chunk]:
-        """A plan to read every row of these bins once. Only with `whole_bins` is the order exact for a huge spool."""
+    def chunks(self, bins: range = range(KEY_BINS)) -> list[_Chunk]:
+        """A plan to read every row of these bins once."""
         runs, chunks = self.runs, []
         starts = sum((run.word_starts for run in runs), np.zeros(KEY_BINS + 1, np.int64))
         for first, stop in cut_spans(starts, _CHUNK_WORDS):
-            parts = 1 if whole_bins else min(len(runs), max(1, (starts[stop] - starts[first]) // (2 * _CHUNK_WORDS)))
+            parts = min(len(runs), max(1, (starts[stop] - starts[first]) // (2 * _CHUNK_WORDS)))
             first, stop = max(first, bins.start), min(stop, bins.stop)
             chunks += [_Chunk(first, stop, slice(part, None, parts)) for part in range(parts)]
         return [

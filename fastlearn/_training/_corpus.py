@@ -1,16 +1,14 @@
 """Reading the training data once: features are extracted on all cores, counted, and kept for any number of fits."""
 
 import copy
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._data import (
-    BY_NUMBER,
     Batch,
     Dataset,
     DataStats,
@@ -22,11 +20,10 @@ from fastlearn._data import (
     Split,
     Spool,
     SpooledDataset,
-    both_keys,
+    all_keys,
     fingerprints,
     make_run,
     remixed,
-    row_keys,
     stack_examples,
 )
 from fastlearn._features import EXTRACTORS, FeatureExtractor
@@ -39,20 +36,18 @@ from fastlearn._training._stats import CorpusStats
 from fastlearn.errors import ParameterError
 
 _LARGE = 1 << 25  # non-zeros
-_BYTES_A_NUMBERED_ROW = 80  # its key, its place, its fold and its fingerprint, while they are sorted
+_BYTES_A_NUMBERED_ROW = 64  # its fold, its stratum and its fingerprint, while they are sorted
 
 Transform = Callable[[Keyed], Keyed]
 
 
-class _Chosen:
-    """Some rows, which are known again by their keys. Among millions, a few others have the same key and go along."""
+class _Chosen(NamedTuple):
+    """Some rows, by their numbers."""
 
-    def __init__(self, rows: NDArray[np.bool_], seed: int) -> None:
-        self._keys = np.sort(row_keys(0, len(rows), seed)[rows])
+    rows: NDArray[np.bool_]
 
     def takes(self, keyed: Keyed) -> NDArray[np.bool_]:
-        keys = keyed.keys[:, BY_NUMBER]
-        return self._keys.take(self._keys.searchsorted(keys), mode="clip") == keys
+        return self.rows[keyed.numbers]
 
 
 class Corpus:
@@ -115,7 +110,7 @@ class Corpus:
 
     def _extract(self, batch: Batch, codes: NDArray[np.int32], numbers: NDArray[np.int64]) -> Keyed:
         rows = self.stats.features.extract(batch.inputs)
-        return Keyed(examples_of(batch, rows, codes), both_keys(rows, numbers, self.settings.seed))
+        return Keyed(examples_of(batch, rows, codes), all_keys(rows, numbers, self.settings.seed))
 
     def _chunks(self, transform: Transform) -> Iterator[Keyed]:
         """What `transform` makes of all the extracted rows, a chunk at a time."""
@@ -126,7 +121,7 @@ class Corpus:
         """Keep a share of the rows, or the `chosen` ones, out of training, and out of all that was counted."""
         if chosen is not None and len(chosen) != self.stats.n_rows:
             raise ParameterError(f"order_by has {len(chosen):,} values, but there are {self.stats.n_rows:,} rows.")
-        self._holdout = self.stats.census.split(share) if chosen is None else _Chosen(chosen, self.settings.seed)
+        self._holdout = self.stats.census.split(share) if chosen is None else _Chosen(chosen)
         stats = self.stats.emptied()
         for keyed in self._chunks(self._training_side):
             stats.add(keyed)
@@ -134,8 +129,8 @@ class Corpus:
 
     def _training_side(self, keyed: Keyed) -> Keyed:
         if self._holdout:
-            kept = keyed.where(~self._holdout.takes(keyed))
-            keyed = kept._replace(keys=remixed(kept.keys))  # the smallest keys are gone, and validation needs some
+            # The smallest keys go, and validation needs some.
+            keyed = keyed.where(~self._holdout.takes(keyed)).remixed()
         return keyed.where(~self._among(self._spared, keyed)) if self._spared else keyed
 
     def _among(self, share: float, keyed: Keyed) -> NDArray[np.bool_]:
@@ -165,13 +160,11 @@ class Corpus:
         return self._of(_first(rows, self._chunks(self._training_side)), self.settings)
 
     def held_out(self) -> Iterator[tuple[Examples, NDArray[np.float64] | None]]:
-        """The extracted rows that were kept out of training, with any grades. Those are found by the rows' keys."""
-        holdout, keys = self._holdout, row_keys(0, sum(map(len, self._grades)), self.settings.seed)
+        """The extracted rows that were kept out of training, with any grades."""
+        holdout = self._holdout
         assert holdout
-        order = np.argsort(keys)
         for keyed in self._chunks(lambda keyed: keyed.where(holdout.takes(keyed))):
-            numbers = order[keys.searchsorted(keyed.keys[:, BY_NUMBER], sorter=order)] if keys.size else order
-            yield keyed.examples, self.grades_of(numbers)
+            yield keyed.examples, self.grades_of(keyed.numbers)
 
     def grades_of(self, numbers: NDArray[np.intp]) -> NDArray[np.float64] | None:
         """Those of the rows with these numbers in the input, if the labels are grades."""
@@ -179,23 +172,16 @@ class Corpus:
             self._grades = [np.concatenate(self._grades)]
         return self._grades[0][numbers] if self._grades else None
 
-    def rows(self, kept: NDArray[np.bool_] | None = None) -> Iterator[tuple[NDArray[np.intp], Keyed]]:
-        """The extracted rows, or those where `kept` is true, shuffled. With them come their numbers in the input."""
-        assert not self._holdout and not self.previous and (kept is None or len(kept) == self.spool.n_rows)
-        numbers = self._order
-        for keyed in map(self.spool.read, self.spool.chunks(whole_bins=True)):
-            own, numbers = np.split(numbers, [len(keyed.keys)])
-            if kept is None:
-                yield own, keyed
-            elif kept[own].any():
-                yield own[kept[own]], keyed.where(kept[own])
-
-    @functools.cached_property
-    def _order(self) -> NDArray[np.intp]:
-        """The rows' numbers, in the order in which the spool gives them."""
+    def rows(self, kept: NDArray[np.bool_] | None = None) -> Iterator[Keyed]:
+        """The extracted rows, or those where `kept` is true, shuffled."""
         rows = self.spool.n_rows
+        assert not self._holdout and not self.previous and (kept is None or len(kept) == rows)
         require_memory(_BYTES_A_NUMBERED_ROW * rows, f"Keeping track of {rows:,} rows", "Use a sample of them.")
-        return np.argsort(row_keys(0, rows, self.settings.seed), kind="stable")
+        for keyed in map(self.spool.read, self.spool.chunks()):
+            if kept is None:
+                yield keyed
+            elif (is_kept := kept[keyed.numbers]).any():
+                yield keyed.where(is_kept)
 
     def part(self, kept: NDArray[np.bool_], settings: Settings | None = None) -> "Corpus":
         """The corpus of the rows, in input order, where `kept` is true. Nothing is read or tokenised again.
@@ -204,7 +190,7 @@ class Corpus:
         """
         settings = settings or self.settings
         assert (settings.features, settings.seed) == (self.settings.features, self.settings.seed)
-        return self._of((keyed for _, keyed in self.rows(kept)), settings)
+        return self._of(self.rows(kept), settings)
 
     def _of(self, chunks: Iterable[Keyed], settings: Settings) -> "Corpus":
         part = Corpus(settings, self.stats.emptied(), None)
@@ -223,8 +209,9 @@ class Corpus:
         if not self.stats.census.has_copies:
             return firsts
         hashes, is_filled = np.zeros(len(firsts), np.uint64), np.zeros(len(firsts), bool)
-        for numbers, (examples, _) in self.rows():
-            hashes[numbers], is_filled[numbers] = fingerprints(examples.rows), np.diff(examples.rows.starts) > 0
+        for keyed in self.rows():
+            rows = keyed.examples.rows
+            hashes[keyed.numbers], is_filled[keyed.numbers] = fingerprints(rows), np.diff(rows.starts) > 0
         compared = np.flatnonzero(is_filled)
         _, first, same = np.unique(hashes[compared], return_index=True, return_inverse=True)
         firsts[compared] = compared[first[same]]
@@ -235,8 +222,9 @@ class Corpus:
         _, positions, totals = self.stats.labels.sorted()
         ranks = np.argsort(np.argsort(totals, kind="stable"))[positions]
         strata = np.full(self.stats.n_rows, len(ranks))
-        for numbers, (examples, _) in self.rows():
-            np.minimum.at(strata, np.repeat(numbers, np.diff(examples.label_starts)), ranks[examples.labels])
+        for keyed in self.rows():
+            _, labels, starts, _ = keyed.examples
+            np.minimum.at(strata, np.repeat(keyed.numbers, np.diff(starts)), ranks[labels])
         return strata
 
     def dataset(self, features: FeatureExtractor, positions: NDArray[np.int32], stats: DataStats) -> Dataset:

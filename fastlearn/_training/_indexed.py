@@ -93,6 +93,7 @@ class IndexedCorpus(Corpus):
         self.leaks.warn()
         if not self._is_observed:
             self._observe_enough()
+        self._return_memory()
 
     def _observe_enough(self) -> None:
         """Observe the features of a sample, and of all rows unless the learner's table can hold all that may come."""

@@ -53,8 +53,8 @@ class Lead(NamedTuple):
 
 
 def predict_rows(predictor: Predictor, corpus: Corpus, wanted: NDArray[np.bool_]) -> Iterator[Predicted]:
-    for numbers, (examples, _) in corpus.rows(wanted):
-        for part in predict_examples(predictor, examples, corpus.stats.labels, numbers):
+    for keyed in corpus.rows(wanted):
+        for part in predict_examples(predictor, keyed.examples, corpus.stats.labels, keyed.numbers):
             yield part._replace(grades=corpus.grades_of(part.numbers))
 
 

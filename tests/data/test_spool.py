@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from fastlearn._data import Examples, Keyed, Spool, _spool, both_keys, check_matrix, make_run, row_keys, stack_examples
+from fastlearn._data import Examples, Keyed, Spool, _spool, all_keys, check_matrix, make_run, row_keys, stack_examples
 
 ROWS = 3000
 
@@ -22,7 +22,7 @@ def through_spool(examples, budget, batch, seed=0):
     spool = Spool(budget, threaded=batch % 2)
     for first in range(0, ROWS, batch):
         part = examples.slice(first, min(first + batch, ROWS))
-        spool.append(make_run(Keyed(part, both_keys(part.rows, first + np.arange(part.rows.n_rows), seed))))
+        spool.append(make_run(Keyed(part, all_keys(part.rows, first + np.arange(part.rows.n_rows), seed))))
     drawn = stack_examples([spool.read(draw).examples for draw in spool.chunks()])
     spool.close()
     return drawn

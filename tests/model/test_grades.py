@@ -11,7 +11,9 @@ import pytest
 from scipy.stats import spearmanr
 
 import fastlearn as fl
+from fastlearn._data import all_keys
 from fastlearn._labels import GradeCounts
+from fastlearn._training import _corpus
 from fastlearn.metrics import GradeEvaluation
 
 SVM = {"model": "svm", "char_ngrams": 0, "bits": 16, "grades": True}
@@ -111,6 +113,16 @@ def test_a_large_file_is_graded_where_it_lies(model, files, monkeypatch):
     monkeypatch.setattr("fastlearn._training._corpus.Corpus.read", None)  # it would spool the rows
     large = fl.train(files / "train.csv", holdout=0.2, **SVM)
     assert large.holdout_["rmse"] == pytest.approx(model.evaluate(files / "test.csv")["rmse"], rel=0.2)
+
+
+def test_held_out_rows_keep_their_grades_and_their_times_when_random_keys_are_equal(files, monkeypatch):
+    """Among millions of rows some are."""
+    monkeypatch.setattr(
+        _corpus, "all_keys", lambda *given: all_keys(*given) & np.uint32([15 << 28, 2**32 - 1, 2**32 - 1])
+    )
+    rows = len(pd.read_csv(files / "train.csv"))
+    held_out = fl.train(files / "train.csv", holdout=0.25, order_by=np.arange(rows) % 4, **SVM).holdout_
+    assert held_out["rows"] == rows // 4 and held_out["spearman"] > 0.9
 
 
 @pytest.mark.parametrize("name", ["nb", "boost", "tree", "svm"])
