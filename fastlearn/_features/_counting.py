@@ -93,7 +93,8 @@ def _count_buckets(scratch: Scratch, of_words: int, size: int, rules: Rules, col
     for first in scratch.copies[:copies]:
         counts[first] += np.float32(1)
     for k in range(np.uint64(weighted)):
-        counts[min(np.uint64(found[k]), k)] += np.float32(WORD_COUNT - 1)
+        first = found[k] if found[k] < k else k  # the count of one that is waiting is dropped
+        counts[first] += np.float32(WORD_COUNT - 1)
     for k in range(0, size, 8):
         firsts = _compare(found, k)[1]
         _keep(firsts, buckets, k, columns, end)

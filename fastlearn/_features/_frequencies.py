@@ -54,7 +54,7 @@ class Frequencies:
     def count(self, rows: Rows) -> None:
         buckets = rows.columns[rows.starts.item(0) : rows.starts.item(-1)]
         if self._recent is None and buckets.size < _WORTH_BYTES:
-            count_few(buckets, self.table)
+            _count_few(buckets, self.table)
         else:
             self._recent = np.zeros(self.table.size, np.uint8) if self._recent is None else self._recent
             _count(buckets, self._recent, self._table)
@@ -111,7 +111,7 @@ def _unpickle(state: dict[str, Any], bits: int) -> Frequencies:
 
 
 @kernel(trusts=True)
-def count_few(buckets: U32In, table: U32) -> None:
+def _count_few(buckets: U32In, table: U32) -> None:
     """Add 1 to each bucket's documents."""
     for bucket in buckets:
         table[bucket] = min(np.uint32(table[bucket] + 1), MOST_DOCUMENTS)

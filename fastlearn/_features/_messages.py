@@ -6,59 +6,55 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlearn._data import Texts
+from fastlearn._data import Rows, Texts
 from fastlearn._features._counting import count_rows
 from fastlearn._features._normalise import normalise
 from fastlearn._features._tokens import Rules, Scratch
 from fastlearn._features._weighting import WeightingTask
 
 _LONGEST = 1 << 12  # bytes
-_NOTHING = None, None, 0
 
 
 class _Buffers(NamedTuple):
     scratch: Scratch
     offsets: NDArray[np.int64]
-    #: The row's buckets and its counts, as the two rows of a table; and the same for the caller to use up.
-    counted: NDArray[np.uint32]
-    given: NDArray[np.uint32]
-    row: WeightingTask
+    #: The row of counts, and room for it once it is weighted.
+    message: tuple[Rows, WeightingTask]
 
 
 class _Kept(threading.local):
     def __init__(self) -> None:
         self.buffers: dict[tuple[int, Rules], _Buffers] = {}
-        #: The latest document and its rules, its buffers and its entries. A stream learns what it has just predicted.
+        #: The latest document, its rules and what it gave. A stream learns what it has just predicted.
         self.latest: tuple[Any, ...] = _NOTHING
 
 
+_NOTHING = None, None, None
 _kept = _Kept()
 
 
-def count_message(data: bytes, rules: Rules) -> WeightingTask | None:
-    """A row of counts, which lasts until this thread's next call. None if the document is long."""
-    key, buffers, size = _kept.latest
-    if key == (data, rules):
-        buffers.given[:, :size], buffers.row.starts[1] = buffers.counted[:, :size], size
-        return buffers.row
-    text, size = np.frombuffer(data, np.uint8), len(data)
-    if not data.isascii():
-        normal = normalise(Texts(text, np.array((0, size), np.int64)))
-        text, size = normal.data, normal.n_bytes
+def count_message(text: str, rules: Rules) -> tuple[Rows, WeightingTask] | None:
+    """A row of counts and room for its weights, which last until this thread's next call. None if the text is long."""
+    latest, its_rules, message = _kept.latest
+    if text == latest and rules is its_rules:
+        return message
+    data = np.frombuffer(text.encode("utf-8", "replace"), np.uint8)
+    size = data.size
+    if not text.isascii():
+        normal = normalise(Texts(data, np.array((0, size), np.int64)))
+        data, size = normal.data, normal.n_bytes
     if size >= _LONGEST:
         return None
     key = size.bit_length(), rules
-    buffers = _kept.buffers.get(key) or _kept.buffers.setdefault(key, _new_buffers(1 << key[0], rules))
-    scratch, offsets, counted, given, row = buffers
-    offsets[1], _kept.latest = size, _NOTHING
-    count_rows(text, offsets, rules, scratch, row.starts, row.columns, row.values)
-    size = row.starts.item(1)
-    counted[:, :size], _kept.latest = given[:, :size], ((data, rules), buffers, size)
-    return row
+    scratch, offsets, message = _kept.buffers.get(key) or _kept.buffers.setdefault(key, _new_buffers(*key))
+    offsets[1], _kept.latest, (starts, columns, counts, _) = size, _NOTHING, message[0]
+    count_rows(data, offsets, rules, scratch, starts, columns, counts)
+    _kept.latest = text, rules, message
+    return message
 
 
-def _new_buffers(size: int, rules: Rules) -> _Buffers:
-    scratch, (offsets, starts) = Scratch.of_size(size, rules, 1), np.zeros((2, 2), np.int64)
-    counted, given = np.zeros((2, 2, scratch.buckets.size + 1), np.uint32)
-    row = WeightingTask(starts, given[0], given[1].view(np.float32), np.zeros(1, np.float32))
-    return _Buffers(scratch, offsets, counted, given, row)
+def _new_buffers(size_bits: int, rules: Rules) -> _Buffers:
+    scratch, (offsets, *starts) = Scratch.of_size(1 << size_bits, rules, 1), np.zeros((3, 2), np.int64)
+    columns, values = (np.zeros((2, scratch.buckets.size), kind) for kind in (np.uint32, np.float32))
+    task = WeightingTask(starts[1], columns[1], values[1], np.zeros(1, np.float32))
+    return _Buffers(scratch, offsets, (Rows(starts[0], columns[0], values[0], 1 << rules.bits), task))

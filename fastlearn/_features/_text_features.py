@@ -105,15 +105,15 @@ class TextFeatures(FeatureExtractor):
         return self._vocabulary.weigh(rows, self._weighting)
 
     def of_message(self, text: str, most: int = 0) -> tuple[Rows, float] | None:
-        data = text.encode("utf-8", "replace")
-        if not (row := count_message(data, self.rules)):
+        if not (message := count_message(text, self.rules)):
             return None
+        row, task = message
         if most:
-            if not self._vocabulary.count_and_admit(row.columns[: row.starts.item(1)], most):
+            if not self._vocabulary.count_and_admit(row, most):
                 return None
             if self.names:
-                self.names.sample_message(data)
-        return self._vocabulary.weigh_in_place(row, self._weighting), row.known.item()
+                self.names.sample_message(text.encode("utf-8", "replace"))
+        return self._vocabulary.weigh_one(row, task, self._weighting), task.known.item()
 
     def subset(self, slots: NDArray[np.integer]) -> "TextFeatures":
         names = self.names and self.names.without_rows()

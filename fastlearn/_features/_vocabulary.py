@@ -1,14 +1,15 @@
 """The hashed features that a learner has weights for."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import ModelFile, Section
-from fastlearn._compile import U32, Int, U32In, kernel
+from fastlearn._compile import U32, Int, U32In, kernel, prefetch
 from fastlearn._data import Rows
-from fastlearn._features._frequencies import Buckets, Frequencies, count_few, pieces
+from fastlearn._features._frequencies import MOST_DOCUMENTS, Buckets, Frequencies, pieces
 from fastlearn._features._weighting import (
     LEVEL_BITS,
     LEVELS,
@@ -38,9 +39,13 @@ class Vocabulary:
 
     def __init__(self, frequencies: Frequencies) -> None:
         self.frequencies, self._kind = frequencies, SLOTS
-        self._cells: NDArray[Any] = np.zeros(1 << frequencies.bits, np.uint32)
         #: None where each bucket is its own slot.
         self._buckets: Growing | None = Growing(np.zeros(0, np.uint32))
+
+    @functools.cached_property
+    def _cells(self) -> NDArray[Any]:
+        """Made when first needed, since a corpus's own vocabulary never has slots."""
+        return np.zeros(1 << self.frequencies.bits, np.uint32)
 
     @property
     def size(self) -> int:
@@ -106,21 +111,21 @@ class Vocabulary:
         self._give_slots(new)
         return left_out
 
-    def count_and_admit(self, buckets: NDArray[np.uint32], most: int) -> bool:
+    def count_and_admit(self, row: Rows, most: int) -> bool:
         """Count one document's buckets and give them slots, if there is surely room."""
-        if not self._buckets or self._buckets.items.size + buckets.size > min(most, _MOST_SLOTS):
+        buckets, size = self._buckets, row.starts.item(1)
+        if not buckets or buckets.items.size + size > min(most, _MOST_SLOTS):
             return False
-        count_few(buckets, self.frequencies.table)
+        self._admit_few(row.columns[:size], 1, True)
         self.frequencies.documents += 1
-        self._admit_few(buckets, 1)
         return True
 
-    def _admit_few(self, buckets: NDArray[np.uint32], least_documents: int) -> None:
-        """`admit` for the buckets of a batch."""
-        assert self._buckets
-        new, size = np.empty(buckets.size, np.uint32), self._buckets.items.size
-        if count := _admit(buckets, self.frequencies.table, least_documents, size, self._cells, new):
-            self._buckets.extend(new[:count])
+    def _admit_few(self, buckets: NDArray[np.uint32], least_documents: int, counts: bool = False) -> None:
+        """`admit` for the buckets of a batch. If it `counts`, they are first counted as one document's."""
+        own = self._buckets
+        assert own
+        room, size = own.with_room(buckets.size), own.items.size
+        own.items = room[: _admit(buckets, self.frequencies.table, counts, least_documents, self._cells, room, size)]
 
     def _recent(self, buckets: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """Those of the buckets that have no slot, and whose level has risen since `admit`."""
@@ -177,9 +182,12 @@ class Vocabulary:
         """The learner's rows, which use up these counts, and the share of each that has slots."""
         return weigh(rows, weighting, self.frequencies.documents, self._kind, self._cells, self.size)
 
-    def weigh_in_place(self, task: WeightingTask, weighting: Weighting) -> Rows:
-        WEIGHERS[self._kind](task, self._cells, self.frequencies.documents, weighting)
-        return Rows(task.starts, task.columns, task.values, self.size)
+    def weigh_one(self, row: Rows, task: WeightingTask, weighting: Weighting) -> Rows:
+        """The learner's row, in the arrays of `task`. The counts stay as they are."""
+        WEIGHERS[self._kind](row, task, self._cells, self.frequencies.documents, weighting)
+        if self._buckets is None:
+            return Rows(row.starts, row.columns, task.values, self._cells.size)
+        return Rows(task.starts, task.columns, task.values, self._buckets.items.size)
 
     def dump(self) -> dict[str, Any]:
         """The slots' buckets, then those that have none."""
@@ -208,16 +216,18 @@ class Vocabulary:
 
 
 @kernel(trusts=True)
-def _admit(buckets: U32In, frequencies: U32In, least: int, slots: int, cells: U32, new: U32) -> int:
-    """Bring the cells of a batch's buckets up to date. Fill in those that get the next slots, and return how many."""
-    count = 0
+def _admit(buckets: U32In, frequencies: U32, counts: bool, least: int, cells: U32, by_slot: U32, slots: int) -> int:
+    """Bring the cells of a batch's buckets up to date. New ones get the next `slots`, whose number is returned."""
+    for bucket in buckets:
+        prefetch(cells, bucket)
+        frequencies[bucket] = min(np.uint32(frequencies[bucket] + counts), MOST_DOCUMENTS)
     for bucket in buckets:
         slot: Int = np.int64(cells[bucket] >> LEVEL_BITS)
         if not slot and frequencies[bucket] >= least:
-            new[count], slot = bucket, slots + count + 1
-            count += 1
+            by_slot[slots] = bucket
+            slot = slots = slots + 1
         cells[bucket] = slot << LEVEL_BITS | level_of(frequencies[bucket])
-    return count
+    return slots
 
 
 def _all_but_least(frequencies: NDArray[np.uint32], count: int) -> NDArray[np.bool_]:

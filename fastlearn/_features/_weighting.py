@@ -56,12 +56,12 @@ def weigh(
     it did in the training rows before it was learned.
     """
     task = WeightingTask(rows.starts.copy(), rows.columns, rows.values, np.empty(rows.starts.size - 1, np.float32))
-    WEIGHERS[kind](task, table, documents, weighting)
+    WEIGHERS[kind](rows, task, table, documents, weighting)
     return Rows(task.starts, rows.columns, rows.values, rows.width if width is None else width), task.known
 
 
 class WeightingTask(NamedTuple):
-    """A CSR matrix to rewrite, and an output for each row's known fraction."""
+    """A CSR matrix to fill, and each row's known fraction. The columns and the values may be those of the counts."""
 
     starts: I64
     columns: U32
@@ -70,7 +70,7 @@ class WeightingTask(NamedTuple):
 
 
 @inlined
-def _look_up(kind: Int, table: Any, columns: U32, k: Int, count: Int) -> tuple[Vector, Vector]:
+def _look_up(kind: Int, table: Any, columns: U32In, k: Int, count: Int) -> tuple[Vector, Vector]:
     """For the entries from `k` on: their frequencies plus 1, and 1 for those that are known."""
     if columns.size >= LANES:
         simd.prefetch_rows(table, 1, columns, min(k + _AHEAD, columns.size - LANES))
@@ -90,20 +90,20 @@ def _unrounded(builder: Any, found: Any) -> Any:
 
 
 @inlined
-def _weigh(task: WeightingTask, kind: Int, table: Any, documents: int, weighting: Weighting) -> None:
+def _weigh(rows: Rows, task: WeightingTask, kind: Int, table: Any, documents: int, weighting: Weighting) -> None:
     starts, columns, values, known = task
-    start, max_idf = starts[0], 1 + math.log(1 + documents)  # the IDF of a feature that no document has
+    max_idf = 1 + math.log(1 + documents)  # the IDF of a feature that no document has
     for i in range(known.size):
-        stop = starts[i + 1]
+        start, stop = rows.starts[i], rows.starts[i + 1]
         sums = squares = known_squares = simd.splat(0)
         for k in range(start, stop, LANES):
-            value, is_known = simd.load(values, k, stop - k), simd.splat(1)
+            value, is_known = simd.load(rows.values, k, stop - k), simd.splat(1)
             if weighting.counts == LOGARITHMIC:  # a masked lane stays 0
                 value = simd.clip(value, 0, 1) + simd.log(simd.clip(value, 1, np.inf))
             elif weighting.counts == BINARY:
                 value = simd.clip(value, 0, 1)
             if weighting.idf or kind != FREQUENCIES:
-                frequency, is_known = _look_up(kind, table, columns, k, stop - k)
+                frequency, is_known = _look_up(kind, table, rows.columns, k, stop - k)
                 value *= max_idf - simd.log(frequency) if weighting.idf else simd.splat(1)
             simd.store(values, k, stop - k, value)
             sums += value
@@ -116,27 +116,26 @@ def _weigh(task: WeightingTask, kind: Int, table: Any, documents: int, weighting
         if kind == SLOTS:
             size = np.uint64(starts[i])
             for entry in range(np.uint64(start), np.uint64(stop)):
-                slot = table[columns[entry]] >> LEVEL_BITS
+                slot = table[rows.columns[entry]] >> LEVEL_BITS
                 columns[size], values[size] = slot - 1, values[entry]
                 size += np.uint64(slot != 0)
             starts[i + 1] = size
-        start = stop
 
 
 @kernel(trusts=True)
-def _by_frequencies(task: WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
-    """Rewrite `task`."""
-    _weigh(task, FREQUENCIES, table, documents, weighting)
+def _by_frequencies(rows: Rows, task: WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
+    """Fill `task`. Only `SLOTS` change its starts and its columns, which must otherwise be those of the rows."""
+    _weigh(rows, task, FREQUENCIES, table, documents, weighting)
 
 
 @kernel(trusts=True)
-def _by_slots(task: WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
-    _weigh(task, SLOTS, table, documents, weighting)
+def _by_slots(rows: Rows, task: WeightingTask, table: U32In, documents: int, weighting: Weighting) -> None:
+    _weigh(rows, task, SLOTS, table, documents, weighting)
 
 
 @kernel(trusts=True)
-def _by_levels(task: WeightingTask, table: U8In, documents: int, weighting: Weighting) -> None:
-    _weigh(task, LEVELS, table, documents, weighting)
+def _by_levels(rows: Rows, task: WeightingTask, table: U8In, documents: int, weighting: Weighting) -> None:
+    _weigh(rows, task, LEVELS, table, documents, weighting)
 
 
 #: By the kind of table.

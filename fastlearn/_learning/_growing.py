@@ -31,14 +31,18 @@ class Growing:
     def __init__(self, items: NDArray[Any]) -> None:
         self.items = self._buffer = items
 
-    def extend(self, more: NDArray[Any]) -> None:
-        size, end = len(self.items), len(self.items) + len(more)
-        if end > len(self._buffer):
-            self._buffer = np.empty(max(end, size * 3 // 2), self.items.dtype)
+    def with_room(self, more: int) -> NDArray[Any]:
+        """The buffer, with room for so many more. Whoever fills it lets `items` be a longer start of it."""
+        if (size := len(self.items)) + more > len(self._buffer):
+            self._buffer = np.empty(max(size + more, size * 3 // 2), self.items.dtype)
             self._buffer[:size] = self.items
-        if end > size:
-            self._buffer[size:end] = more
-            self.items = self._buffer[:end]
+        return self._buffer
+
+    def extend(self, more: NDArray[Any]) -> None:
+        if len(more):
+            items = self.with_room(len(more))[: len(self.items) + len(more)]
+            items[len(self.items) :] = more
+            self.items = items
 
     def __reduce__(self) -> Any:
         return Growing, (self.items,)
