@@ -3,37 +3,40 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from asv_bench._measure import Run
-from asv_bench._race import Row, Rows, rows_of
+from asv_bench._race import Row, rows_of
 from asv_bench.suites._inputs import ROOT
 
 #: These sections come first; the others follow in the order of their files.
 _FIRST = ("Text files", "Accuracy", "Linear learners", "Mini-batches", "Streams", "Convergence", "Start-up and serving")
-#: The workloads that the README repeats.
+#: The README's rows: what each is called there, its peer, and its workload.
 _HEADLINES = (
-    "`train` on 1 GB, 2 classes",
-    "`predict` on 1 GB, 2 classes",
-    "`train` on 1 GB of real sentences",
-    "`train` on 1 GB, 20 classes",
-    "`train` on imdb",
-    "imdb, no flags",
-    "mean of the five, no flags",
-    "`TextVectorizer(ngrams=2).fit_transform`, one thread",
-    "`LogisticRegression`, AdaGrad",
-    "`LogisticRegression.partial_fit`, 256 rows, 2 classes",
-    "forest, imdb: fit",
+    ("Train on 1 GB of text", "Vowpal Wabbit", "`train` on 1 GB, 2 classes"),
+    ("Predict 1 GB of text", "Vowpal Wabbit", "`predict` on 1 GB, 2 classes"),
+    ("Train on 25,000 film reviews", "scikit-learn's TF-IDF and `LinearSVC`", "imdb, no flags"),
+    ("Filter 1 GB of JSON Lines", "a loop round fastText", "`filter --min-score` on 1 GB"),
+    ("Learn a mini-batch of 256 rows", "scikit-learn's `SGDClassifier`", "`LogisticRegression`, 256 rows, 2 classes"),
+    ("Boost trees on a table of 100,000 rows", "LightGBM", "boosting, dense 100,000 × 50: fit"),
 )
 
 
 def write(results: dict[str, Any]) -> None:
-    rows = {row.workload: row for entry in results.values() for row in rows_of(entry)}
-    write_measured(ROOT / "README.md", _comparisons([rows[name] for name in _HEADLINES if name in rows]))
-    parts = [tables(results), "## Where a peer wins", _peer_wins(results), "## Machines", _machines(results)]
-    write_measured(ROOT / "docs/benchmarks.md", "\n\n".join(parts))
+    write_measured(ROOT / "README.md", _headlines(results))
+    write_measured(ROOT / "docs/benchmarks.md", "\n\n".join([tables(results), "## Machine", _machines(results)]))
+
+
+def _headlines(results: dict[str, Any]) -> str:
+    rows = {row.workload: row for entry in results.values() for row in reversed(rows_of(entry))}
+    lines = []
+    for job, peer, workload in (headline for headline in _HEADLINES if headline[-1] in rows):
+        ours, theirs = rows[workload].ours, rows[workload].theirs
+        scores = "" if math.isnan(ours.score) else f"{ours.score:.1%} against {theirs.score:.1%}"
+        lines.append((job, f"**{_round(theirs.seconds / ours.seconds, 2)}×**", peer, scores))
+    return table(("Job", "Speed", "Against", "Accuracy"), lines)
 
 
 def write_measured(path: Path, text: str) -> None:
@@ -52,49 +55,69 @@ def tables(results: dict[str, Any]) -> str:
         parts += [f"## {section}"] if notes else []
         for note, names in notes.items():
             rows = [row for name in names for row in rows_of(results[name])]
-            parts += [*map(wrap, f"{_listed(names)}: {note}".split("\n\n")), _comparisons(rows)]
+            parts += [*map(wrap, f"{_listed(names)}{_tries(rows)}: {note}".split("\n\n")), _comparisons(rows)]
     return "\n\n".join(parts)
-
-
-def _comparisons(rows: Rows) -> str:
-    return table(("Workload", "Against", "Time", "Ratio", "Memory", "Score", "Timing"), [_cells(row) for row in rows])
-
-
-def _cells(row: Row) -> tuple[str, ...]:
-    ours, theirs = row.ours, row.theirs
-    ratio = _ratio(ours.seconds, theirs.seconds, "as fast", "as long")
-    ratio = ratio or _ratio(ours.memory, theirs.memory, "smaller", "as large")
-    scores = _pair(_score(row, ours.score), _score(row, theirs.score))
-    scores = f"{row.score} {scores}" if scores and row.score != "accuracy" else scores
-    timing = ours.timing if ours.timing == theirs.timing else _pair(ours.timing, theirs.timing)
-    times, sizes = _pair(_spread(ours), _spread(theirs)), _pair(_size(ours.memory), _size(theirs.memory))
-    return row.workload, row.peer, times, ratio, sizes, scores, timing
-
-
-def _peer_wins(results: dict[str, Any]) -> str:
-    rows = [(entry["section"], row) for entry in results.values() for row in rows_of(entry) if row.rival]
-    wins = [(section, row.workload, row.peer, found) for section, row in rows if (found := "; ".join(_losses(row)))]
-    return table(("Section", "Workload", "Peer", "It wins on"), wins)
-
-
-def _losses(row: Row) -> Iterator[str]:
-    """Each figure in which the peer is better, by enough to show in the table."""
-    shows: dict[str, Any] = {"time": duration, "memory": _size, row.score: lambda score: _score(row, score)}
-    signs = (1, 1, 1 if row.lower_is_better else -1)
-    for (name, show), sign, ours, theirs in zip(shows.items(), signs, row.ours[:3], row.theirs[:3], strict=True):
-        if sign * theirs < sign * ours and show(theirs) != show(ours):
-            yield f"{name} {show(ours)} / {show(theirs)}"
-
-
-def _machines(results: dict[str, Any]) -> str:
-    machines: dict[str, list[str]] = {}
-    for name, entry in results.items():
-        machines.setdefault(f"{entry['hardware']}; {entry['versions']}.", []).append(name)
-    return "\n".join(wrap(f"- {_listed(names)}: {machine}", indent="  ") for machine, names in machines.items())
 
 
 def _listed(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
+
+
+def _tries(rows: Sequence[Row]) -> str:
+    timings = {run.timing for row in rows for run in (row.ours, row.theirs) if run.timing}
+    tries = sorted(int(timing.rpartition(" ")[2].replace("run", "1")) for timing in timings)
+    return f" ({' or '.join(map(str, tries))} {'try' if tries == [1] else 'tries'})" if tries else ""
+
+
+def _comparisons(rows: Sequence[Row]) -> str:
+    """A peer that all the rows share is named once, above the ratios."""
+    given: set[tuple[str, float]] = set()
+    lines, peers = [_cells(row, given) for row in rows], {row.peer for row in rows}
+    if len(peers) == 1 and (peer := peers.pop()):
+        return table(
+            ("Workload", "Time", f"Speed against {peer}", "MB", "Score"), [(a, *rest) for a, _, *rest in lines]
+        )
+    return table(("Workload", "Against", "Time", "Speed", "MB", "Score"), lines)
+
+
+def _cells(row: Row, given: set[tuple[str, float]]) -> tuple[str, ...]:
+    """A peer's wins are in bold. A run is known by its time, and what is `given` of it already is not repeated."""
+    ours, theirs = row.ours, row.theirs
+
+    def once(run: Run, figure: str) -> str:
+        is_given = figure and (figure, run.seconds) in given and not math.isnan(run.seconds)
+        given.add((figure, run.seconds))
+        return "same" if is_given else figure
+
+    def pair(show: Callable[[Run], str], is_lost: bool) -> str:
+        our, their = once(ours, show(ours)), once(theirs, show(theirs))
+        their = _bold(their, row.rival and is_lost and show(ours) != show(theirs))
+        return "same" if our == their == "same" else f"{our or '–'}/{their}" if their else our
+
+    speed = "" if math.isnan(times := theirs.seconds / ours.seconds) else f"{_round(times, 3 - (times < 1))}×"
+    speed = once(ours, _bold(speed, row.rival and times < 1))
+    sizes = pair(lambda run: _megabytes(run.memory), theirs.memory < ours.memory)
+    is_worse = theirs.score < ours.score if row.lower_is_better else theirs.score > ours.score
+    scores = pair(lambda run: _score(row, run.score), is_worse)
+    scores = f"{row.score} {scores}" if scores and row.score != "accuracy" else scores
+    return row.workload, row.peer, once(ours, duration(ours.seconds)), speed, sizes, scores
+
+
+def _bold(figure: str, is_bold: bool) -> str:
+    return f"**{figure}**" if figure and is_bold else figure
+
+
+def _machines(results: dict[str, Any]) -> str:
+    """That of most races, and how any other differs from it."""
+    machines: dict[tuple[str, ...], list[str]] = {}
+    for name, entry in results.items():
+        machines.setdefault((entry["hardware"], *entry["versions"].split(", ")), []).append(name)
+    usual, *others = sorted(machines, key=lambda machine: -len(machines[machine]))
+    parts = [f"{usual[0]}; {', '.join(usual[1:])}."]
+    for other in others:
+        if differences := [part for part in other if part not in usual]:
+            parts.append(f"{_listed(machines[other])}: {'; '.join(differences)}.")
+    return "\n\n".join(map(wrap, parts))
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -104,37 +127,23 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def wrap(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, 120, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+def wrap(text: str) -> str:
+    return textwrap.fill(text, 120, break_on_hyphens=False, break_long_words=False)
 
 
-def _pair(ours: str, theirs: str) -> str:
-    return f"{ours or '–'} / {theirs}" if theirs else ours
+def _round(number: float, digits: int = 3) -> str:
+    """To so many significant digits, or to a whole number."""
+    exponent = int(f"{number:.{digits - 1}e}".partition("e")[2])
+    return f"{number:,.{max(digits - 1 - exponent, 0)}f}"
 
 
-def _ratio(ours: float, theirs: float, less: str, more: str) -> str:
-    if not (ours > 0 and theirs > 0):
-        return ""
-    return f"{_round(theirs / ours)}× {less}" if ours <= theirs else f"{_round(ours / theirs)}× {more}"
-
-
-def _round(number: float) -> str:
-    return f"{number:,.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
-
-
-def duration(seconds: float, *limits: float) -> str:
-    """A time, and any limits of its range in the same unit."""
+def duration(seconds: float) -> str:
     unit, factor = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    spread = f" ({'–'.join(_round(limit * factor) for limit in limits)})" if limits else ""
-    return "" if math.isnan(seconds) else f"{_round(seconds * factor)} {unit}{spread}"
+    return "" if math.isnan(seconds) else f"{_round(seconds * factor)} {unit}"
 
 
-def _spread(run: Run) -> str:
-    return duration(run.seconds) if math.isnan(run.fastest) else duration(run.seconds, run.fastest, run.slowest)
-
-
-def _size(size: float) -> str:
-    return "" if math.isnan(size) else f"{size / 1e6:,.{0 if size >= 1e7 else 1}f} MB"
+def _megabytes(size: float) -> str:
+    return "" if math.isnan(size) else f"{size / 1e6:,.{0 if size >= 1e7 else 1}f}"
 
 
 def _score(row: Row, score: float) -> str:

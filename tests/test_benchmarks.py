@@ -33,8 +33,10 @@ def test_the_sides_take_turns_and_get_their_median_and_range():
 
     ours, theirs = in_turns(side("a", 9, 1, 2), side("b", 4, 5, 6), tries=3)
     assert "".join(order) == "ababab"
-    row = _page.tables({"file.race": entry(Row("job", "peer", ours, theirs))}).splitlines()[-1]
-    assert row == "| job | peer | 2.00 s (1.00–9.00) / 5.00 s (4.00–6.00) | 2.50× as fast | median of 3 |"
+    assert (ours.fastest, ours.slowest) == (1, 9)
+    page = _page.tables({"file.race": entry(Row("job", "peer", ours, theirs))})
+    assert "`file.race` (3 tries): How." in page and "| Speed against peer |" in page
+    assert page.endswith("| job | 2.00 s | 2.50× |")
 
 
 def test_a_command_that_fails_gives_no_time():
@@ -51,16 +53,18 @@ def test_a_race_replaces_only_its_own_record(tmp_path, monkeypatch):
     assert f"fastlearn {fl.__version__}," in new["versions"]
 
 
-def test_a_peers_wins_are_listed_and_a_floors_are_not():
+def test_a_peers_wins_are_in_bold_and_no_figure_is_repeated():
     rows = [
-        Row("slower", "peer", Run(2), Run(1)),
-        Row("faster", "peer", Run(1, score=0.9), Run(2, score=0.8)),
+        Row("slower", "peer", Run(2, 3e7), Run(1, 2e7)),
+        Row("faster", "other", Run(2, 3e7, 0.9), Run(4, 5e7, 0.8)),
         Row("lossier", "peer", Run(score=0.9), Run(score=0.8), "loss", lower_is_better=True),
-        Row("above the floor", "floor", Run(2), Run(1), rival=False),
+        Row("above the floor", "floor", Run(3), Run(1.5), rival=False),
     ]
-    assert _page._peer_wins({"a.b": entry(*rows)}).splitlines()[2:] == [
-        "| Section | slower | peer | time 2.00 s / 1.00 s |",
-        "| Section | lossier | peer | loss 0.9000 / 0.8000 |",
+    assert _page.tables({"a.b": entry(*rows)}).splitlines()[-4:] == [
+        "| slower | peer | 2.00 s | **0.50×** | 30/**20** |  |",
+        "| faster | other | same | 2.00× | same/50 | 90.00%/80.00% |",
+        "| lossier | peer |  |  |  | loss 0.9000/**0.8000** |",
+        "| above the floor | floor | 3.00 s | 0.50× |  |  |",
     ]
 
 

@@ -45,13 +45,14 @@ def _sizes(data: Split, classes: int, calls: int) -> Rows:
         for name, pair in _PAIRS.items():
             runs = in_turns(*(_stream(make, cut, classes) for make in pair), tries=5 if classes == 2 else 3)
             ours, theirs = (run.scored(run.result.score(data.X_test, data.y_test)) for run in runs)
-            workload = f"`{name}.partial_fit`, {size:,} row{'s' * (size > 1)}, {classes} classes"
-            yield Row(workload, f"scikit-learn's `{type(theirs.result).__name__}`", ours, theirs)
+            workload = f"`{name}`, {size:,} row{'s' * (size > 1)}, {classes} classes"
+            yield Row(workload, "scikit-learn", ours, theirs)
 
 
 NOTE = (
-    "Processor time for a call, over the first 1,500 batches or 150,000 rows of the generated matrix, and a fifth as "
-    "many with 20 classes. Ours have their default settings, and `SGDClassifier` the same loss and `alpha=1e-5`."
+    "Processor time for a call of `partial_fit`, over the first 1,500 batches or 150,000 rows of the generated matrix, "
+    "and a fifth as many with 20 classes. Ours have their default settings. The peer is `SGDClassifier` with the same "
+    "loss and `alpha=1e-5`, or `MultinomialNB`."
 )
 
 
@@ -85,8 +86,8 @@ def _theirs(texts: list[str], labels: list[str]) -> Run:
 
 @race(
     SECTION,
-    "Processor time to predict a message of sms_spam and then learn it, from its raw text, with words and bigrams. "
-    "The score is that of these predictions.",
+    "Processor time to predict a message of sms_spam and then learn it, from its raw text. Both have words and "
+    "bigrams, and `Model` adds character n-grams. The score is that of these predictions.",
 )
 def messages() -> Rows:
     data = corpus("sms_spam")

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ SECTION, PEER = "Text files", "Vowpal Wabbit"
 VW = (sys.executable, "-m", "vowpalwabbit", "--quiet")
 TEST_SIZE = 2e7
 NOTE = (
-    "Whole processes with two threads each. Ours is `fastlearn train --ngrams 2`. Vowpal Wabbit reads the same "
+    "Whole processes with two threads each. Ours has no flags. Vowpal Wabbit reads the same "
     "documents in its own format, through its own driver and parser thread, with `--loss_function logistic --ngram 2 "
     "-b 22`; for 20 classes it has `--oaa 20 -b 25`, whose 537 MB table is about our memory. `predict` writes its "
     "answers for the training file to a file. Generated files hold 1.1 million documents a gigabyte, and the score is "
@@ -47,8 +48,8 @@ def split_words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.lower()))
 
 
-def _train(data: Path, *flags: str, output: str = "model.fl") -> Trial:
-    return command(*FASTLEARN, "train", in_page_cache(data), "--ngrams", 2, "--threads", 2, *flags, "-o", output)
+def _train(data: Path, *flags: str, output: str = "model.fl", env: Mapping[str, str] = {}) -> Trial:
+    return command(*FASTLEARN, "train", in_page_cache(data), "--threads", 2, *flags, "-o", output, env=env)
 
 
 def _predict_vw(data: Path) -> Trial:
@@ -116,6 +117,14 @@ def sorted_by_label() -> Rows:
 def no_words() -> Rows:
     trial = _train(text_file(), "--no-words", output="other.fl")
     yield _beside_plain("`train --no-words` on 1 GB", "keeping word names", trial)
+
+
+@race(SECTION, NOTE)
+def no_vectors() -> Rows:
+    plainest = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": os.path.abspath("kernels")}
+    trial = _train(text_file(), output="other.fl", env=plainest)
+    trial()  # compiles
+    yield _beside_plain("`train` on 1 GB, compiled without AVX", "with it", trial)
 
 
 @race(SECTION, NOTE)

@@ -62,9 +62,7 @@ def multi_label() -> Rows:
         command(*peer, "test", test)()
         for k in RANKS:
             our, their = (json.loads(Path(f).read_text())[f"precision_at_{k}"] for f in ("ours.json", "theirs.json"))
-            yield Row(
-                f"`train` on {name}, at {k}", "Omikuji", ours.scored(our), theirs.scored(their), f"precision at {k}"
-            )
+            yield Row(f"`train` on {name}", "Omikuji", ours.scored(our), theirs.scored(their), f"precision at {k}")
         yield Row(f"`evaluate` on {name}", "", evaluating)
 
 

@@ -19,15 +19,15 @@ def per_call(work: Callable[..., object], *args: object) -> Trial:
 
 @race(
     "Scaling",
-    "One document of 20 known words through `Model.partial_fit`, on one thread, after the model has seen so many words "
-    "and bigrams. A try is the mean of 100 calls.",
+    "One document of 20 known words through `Model.partial_fit`, on one thread, after the model has seen a million "
+    "words and bigrams. A try is the mean of 100 calls.",
 )
 def one_row() -> Rows:
     for name in MODELS:
         learners = [one_row_learner(name, features) for features in reversed(VOCABULARIES)]
         for predict, job in ((False, "learn"), (True, "predict, then learn")):
             large, small = in_turns(*(per_call(learn, predict) for learn in learners))
-            yield Row(f"`{name}`, a million features: {job}", "24,000 features", large, small, rival=False)
+            yield Row(f"`{name}`: {job}", "24,000 features", large, small, rival=False)
 
 
 @race("Scaling", "An svmlight file with 20 features a row, each with an id of its own between 2²⁴ and 2³¹; one pass.")

@@ -14,6 +14,7 @@ from asv_bench.suites.text import SINGLE_LABEL
 FEW_ROWS = (10, 30)
 MULTI_LABEL = ("reuters", "stackexchange", "gutenberg")
 _SECTION = "Choosing a model"
+_TUNING = "`tune --time 60` sees only the training file. The scores are those of the test file."
 
 
 @race(_SECTION, "Both read the gzipped file.")
@@ -23,23 +24,23 @@ def cross_validation() -> Rows:
     yield Row("five-fold `cv` on imdb", "one `train`", folds, once, rival=False)
 
 
-@race(_SECTION, "The search sees only the training file. The scores are those of the test file.")
+@race(_SECTION, _TUNING)
 def tuning() -> Rows:
     for name in sized(quick=SINGLE_LABEL[:1], full=SINGLE_LABEL):
         data, path = corpus(name), corpus_file(name, "train")
         runs = in_turns(call(fl.tune, path, time=sized(quick=1, full=60)), call(fl.train, path), tries=1)
         tuned, plain = (run.scored(run.result.score(data.X_test, data.y_test)) for run in runs)
-        yield Row(f"`tune --time 60` on {name}", "no flags", tuned, plain, rival=False)
+        yield Row(name, "no flags", tuned, plain, rival=False)
 
 
-@race(_SECTION, "The search sees only the training file. The scores are those of the test file.")
+@race(_SECTION, _TUNING)
 def tuning_labels() -> Rows:
     for name in sized(quick=MULTI_LABEL[:1], full=MULTI_LABEL):
         path, test = corpus_file(name, "train"), corpus_file(name, "test")
         tune = call(fl.tune, path, multi_label=True, time=sized(quick=1, full=60))
         runs = in_turns(tune, call(fl.train, path, multi_label=True), tries=1)
         tuned, plain = (run.scored(run.result.evaluate(test)["micro_f1"]) for run in runs)
-        yield Row(f"`tune --time 60` on {name}", "no flags", tuned, plain, "micro-F1", rival=False)
+        yield Row(name, "no flags", tuned, plain, "micro-F1", rival=False)
 
 
 @race(_SECTION, "5% of the labels are changed at random. The precision is that of as many top rows.")
@@ -66,7 +67,7 @@ def stronger_reference() -> Rows:
 
 def _tasks() -> Iterator[tuple[str, str, Split]]:
     for name in sized(quick=("zh_shopping",), full=SINGLE_LABEL):
-        yield f"{name}, against character n-grams", name, corpus(name)
+        yield name, name, corpus(name)
     data = corpus("banking77")
     texts, labels, order = np.array(data.X, object), np.array(data.y), np.random.default_rng(0).permutation(len(data.y))
     for rows in FEW_ROWS:

@@ -73,16 +73,17 @@ def _timed(side: Hits, texts: list[str], labels: list[str]) -> Trial:
 @race(
     SECTION,
     "Processor time, from raw text, to predict and then learn each 64 of a corpus's first 10,000 rows, and the "
-    "accuracy of those predictions. `Model` has its defaults. The peers get words and bigrams: Vowpal Wabbit with the "
-    "logistic loss, and river with AdaGrad's logistic regression, or for banking77 `MultinomialNB(alpha=0.1)`.",
+    "accuracy of those predictions. `Model` has its defaults. The peers get words and bigrams: Vowpal Wabbit's Python "
+    "API with the logistic loss, and river with AdaGrad's logistic regression, or for banking77 "
+    "`MultinomialNB(alpha=0.1)`.",
 )
 def steady() -> Rows:
     for name in sized(quick=("sms_spam",), full=("sms_spam", "imdb", "zh_shopping", "banking77")):
         data = corpus(name)
         sides = (_timed(side, data.X[:_ROWS], data.y[:_ROWS]) for side in (_ours, _vowpal_wabbit, _river))
         ours, *peers = in_turns(*sides, tries=3)
-        for peer, theirs in zip(("Vowpal Wabbit's Python API", "river"), peers, strict=True):
-            yield Row(f"a stream of {name}", peer, ours, theirs)
+        for peer, theirs in zip(("Vowpal Wabbit", "river"), peers, strict=True):
+            yield Row(name, peer, ours, theirs)
 
 
 @race(
@@ -96,6 +97,6 @@ def swapped_labels() -> Rows:
     sides: list[Hits] = [_ours, _vowpal_wabbit, functools.partial(_river, retrains=True)]
     ours, *peers = in_turns(*(_timed(side, data.X[:end], labels) for side in sides), tries=1)
     for first, stop in ((AFTER // 10, AFTER // 5), (2 * AFTER // 5, AFTER)):
-        for peer, theirs in zip(("Vowpal Wabbit's Python API", "river"), peers, strict=True):
+        for peer, theirs in zip(("Vowpal Wabbit", "river"), peers, strict=True):
             runs = (run.scored(run.result[CHANGE + first : CHANGE + stop].mean()) for run in (ours, theirs))
             yield Row(f"rows {first:,} to {stop:,} after a swap of labels", peer, next(runs), next(runs))
