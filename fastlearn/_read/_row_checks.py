@@ -20,6 +20,7 @@ from fastlearn._values import MISSING, fold, identity, is_number
 from fastlearn.errors import DataError
 
 _ENOUGH_ROWS = 30  # with fewer, every row may well have a class of its own
+_ROWS_A_CLASS = 10  # on average; with fewer, a class of one row is no surprise
 _MAX_NAMES = 20_000  # labels beyond these are not compared with one another
 _PUNCTUATION = "\"'.,;:!?|、。 \u200b\u200c\u200d\u200e\u2060\ufeff"
 _COLUMN_NAME = re.compile(r"\w+([ .-]\w+)?")
@@ -65,10 +66,10 @@ class RowChecker:
         """The batch without its bad rows."""
         keep = self.valid_rows(parsed, opened)
         batch = parsed.batch if keep is None else parsed.batch.take(np.flatnonzero(keep))
+        rows = range(batch.n_rows) if keep is None else np.flatnonzero(keep)
         if batch.labels is not None and isinstance(batch.inputs, Table):
-            self._label_checker.observe_names(batch.labels.names)
+            self._label_checker.observe_table(batch.labels, lambda row: opened.locate(parsed, rows[row]))
         elif batch.labels is not None and isinstance(texts := batch.inputs, Texts):
-            rows = range(batch.n_rows) if keep is None else np.flatnonzero(keep)
             self._label_checker.observe(batch.labels, texts, lambda row: opened.locate(parsed, rows[row]))
         return batch
 
@@ -150,7 +151,7 @@ def _refuse_free_text(context: ReadContext, layout: Layout, labels: Labels, text
 
 
 class LabelChecker:
-    """Looks for one class spelled two ways, for classes with no text, and for a header among the rows.
+    """Looks for one class spelled two ways, for classes with no text, and for a header or a total among the rows.
 
     `known` are the training file's labels.
     """
@@ -165,13 +166,16 @@ class LabelChecker:
         self._without_text: dict[str, str] = {}
         #: The classes whose rows have all looked like a header so far, with the place of the first.
         self._headers: dict[str, str] = {}
+        #: A table's rows, and the class and place of the last if no other has that class.
+        self._table_rows = 0
+        self._lone_last: tuple[str, str] | None = None
 
     def observe(self, labels: Labels, texts: Texts, location: Callable[[int], str]) -> None:
         if len(self._seen) >= _MAX_NAMES:
             self._without_text.clear()
             return
         self._find_headers(labels, texts, location)
-        self.observe_names(labels.names)
+        self._observe_names(labels.names)
         if self._with_text.issuperset(labels.names):
             return
         has_text = np.repeat(np.diff(texts.offsets) > 0, np.diff(labels.starts))
@@ -182,7 +186,15 @@ class LabelChecker:
                 row = np.searchsorted(labels.starts, np.argmax(labels.codes == code), side="right") - 1
                 self._without_text[name] = location(int(row))
 
-    def observe_names(self, names: list[str]) -> None:
+    def observe_table(self, labels: Labels, location: Callable[[int], str]) -> None:
+        if labels.codes.size and labels.one_each:
+            last, rows = labels.codes[-1], labels.codes.size
+            is_lone = labels.names[last] not in self._seen and np.count_nonzero(labels.codes == last) == 1
+            self._table_rows += rows
+            self._lone_last = (labels.names[last], location(rows - 1)) if is_lone else None
+        self._observe_names(labels.names)
+
+    def _observe_names(self, names: list[str]) -> None:
         for name in (name for name in names if name not in self._seen) if len(self._seen) < _MAX_NAMES else ():
             self._seen.add(name)
             self._null = name if name in _NULLS else self._null
@@ -211,6 +223,12 @@ class LabelChecker:
             yield (
                 f"{location}: this row looks like a header, but is read as the class '{printable(name, 40)}'. If it is "
                 "one, move it to the top of the file."
+            )
+        if self._lone_last and len(self._seen) < min(self._table_rows / _ROWS_A_CLASS, _MAX_NAMES):
+            name, location = self._lone_last
+            yield (
+                f"{location}: '{printable(name, 40)}' is read as a class, but only this last row has it. If this is a "
+                "note or a total, delete the row."
             )
         if self._null:
             yield f"'{self._null}' is read as a class. If it means that a row has no label, leave those rows out."

@@ -1,5 +1,7 @@
 """Which columns are learned from, and as what."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,7 @@ COLUMNS = {
         "paid": random.integers(0, 500, N),
         "humid": random.integers(0, 100, N),
         "views": random.integers(1_600_000_000, 1_700_000_000, N),
+        "AMOUNTPAID": np.arange(N) * 7919 % 100_003,
         "rare": np.where(np.arange(N) > 2000, random.normal(size=N), np.nan),
     },
     "category": {
@@ -56,6 +59,7 @@ COLUMNS = {
         "ref": [f"T-{n}" for n in random.permutation(N)],
         "tweet": random.integers(10**17, 10**18, N),
         "nothing": [""] * N,
+        "PASSENGERID": random.permutation(N + 1000)[:N],
     },
 }
 
@@ -158,6 +162,17 @@ def test_columns_that_are_numbered_or_have_no_names_go_by_position(header, tmp_p
 def test_options_that_do_not_fit_are_refused(orders, train, options, message):
     with pytest.raises(fl.FastlearnError, match=message):
         train(orders(100), **options)
+
+
+@pytest.mark.parametrize("place", [0, 60])
+def test_a_total_under_a_table_gets_a_warning(place, tmp_path):
+    rows = [f"{n % 2},{n % 7},{n % 5}" for n in range(60)]
+    rows.insert(place, "30,174,120")
+    (path := tmp_path / "table.csv").write_text("\n".join(["label,a,b", *rows]))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        list(fl.read_batches(path))
+    assert ["table.csv:62: '30' is read as a class" in str(own.message) for own in caught] == [True] * (place == 60)
 
 
 def test_a_header_alone_has_no_rows(tmp_path):

@@ -21,6 +21,7 @@ _TOO_FEW, _FEW_ROWS, _FEW_VALUES = 5, 30, 12
 _NEARLY_ALL = 0.9
 _RECURRING = 0.003  # the share of the cells that repeat an earlier one
 _SPIKY = 8  # among ids, equal values are this many times as common as neighbouring ones
+_SPREAD_OF_IDS = 3  # serial numbers span at most so many times their count, if some were split off or dropped
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode", "sku", "hash", "phone"}
 _ID_NAMES = re.compile(
@@ -194,6 +195,9 @@ class ColumnContent(ColumnSample):
             return Role("number")
         if (np.diff(values) > 0).all() and np.median(np.diff(values)) == 1:
             return Role("", "a row number")
+        may_be_serial = fold(self.name).endswith("id") and not self._recurs()  # PASSENGERID, or AMOUNTPAID
+        if may_be_serial and np.ptp(values) < _SPREAD_OF_IDS * len(self._filled(_MORE_ROWS)):
+            return Role("", "an id")
         return self._id_role() if values.min() >= 1e14 or _are_codes(values) else Role("number")
 
     def _are_dates(self) -> bool:
