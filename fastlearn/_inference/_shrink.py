@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlearn._data import starts_of
-from fastlearn._inference._compact import COARSENING, LOST_VARIANCE, CompactLinear
+from fastlearn._inference._compact import COARSENING, LOST_VARIANCE, CompactLinear, compact
 from fastlearn._inference._predictor import Predictor
 from fastlearn._scores import SparseForm
 from fastlearn._system import format_size
@@ -70,7 +70,22 @@ class _Ranked:
         return replace(self._small, features=self._small.features.subset(slots), learner=learner)
 
 
-def shrink(
+def compacted(
+    full: Predictor, size: int | None, measure: Callable[[Predictor], int]
+) -> tuple[Predictor, dict[str, Any]]:
+    """The compact form of a model, which `measure`s at most any `size` in bytes; and what that size has cost."""
+    full.find_names()
+    features, learner = compact(full.features, full.learner)
+    small = replace(full, features=features, learner=learner)
+    if grades := full.grades:  # its validation rows are left behind
+        small.layout = full.layout | grades._replace(stretch=full.stretch).dump()
+    small, cost = _shrink(full, small, size, measure) if size else (small, {})
+    if small.learner is not full.learner:
+        full.decision.warn_of_change("compacting")
+    return small, cost
+
+
+def _shrink(
     full: Predictor, small: Predictor, size: int, measure: Callable[[Predictor], int]
 ) -> tuple[Predictor, dict[str, Any]]:
     """`small`, the compact form of `full`, with the most weights that `measure` at most `size` bytes; and the cost."""

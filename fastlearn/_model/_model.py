@@ -41,9 +41,9 @@ from fastlearn._model._files import (
     saved_size,
     take_cluster,
 )
-from fastlearn._model._first_rows import FirstRows
-from fastlearn._model._frames import first_batch, first_inputs, later_inputs, one_row
+from fastlearn._model._frames import first_batch, later_inputs, one_row
 from fastlearn._model._grading import refuse_new_stream
+from fastlearn._model._stream import Stream
 from fastlearn._system import Budget, FilePath, parse_size, write_atomically
 from fastlearn.errors import ModelFileError, ParameterError
 from fastlearn.metrics import Evaluation
@@ -146,22 +146,12 @@ class Model(Estimator):
     def partial_fit(self, inputs: Any, labels: Any, sample_weight: Any = None) -> Model:
         """Learn one more batch, which may bring new classes."""
         predictor, stream = self.__dict__.get("_predictor"), self.__dict__.get("_stream")
-        is_message = _is_one(inputs, (str,)) and _is_one(labels, (str, int, bool)) and sample_weight is None
-        if stream and is_message and stream.learn_message(predictor, inputs[0], labels[0]):
+        if stream and sample_weight is None and stream.learn_message(predictor, inputs, labels):
             return self
         if self.grades and not predictor:
             refuse_new_stream()
-        if not stream:
-            from fastlearn._training import Steps
-
-            stream = Steps(self._later_settings(), predictor)
-            stream.first_rows = None if predictor else FirstRows()
-        read, layout = (inputs, None) if predictor else first_inputs(inputs)
-        learned = stream.learn_batch(predictor, batch := self._batch(read, labels, sample_weight, True), layout=layout)
-        if first_rows := stream.first_rows:
-            learned = first_rows.revised(learned, inputs, batch, stream.learn_batch)
-            stream.first_rows = None if first_rows.is_done else first_rows
-        learned.layout.pop("matrix_width", None)
+        stream = stream or Stream(self._later_settings(), predictor)
+        learned = stream.learn(predictor, inputs, lambda read: self._batch(read, labels, sample_weight, True))
         if learned is not predictor or self._holdout or self.tuning_:
             self._become(learned)
         self.__dict__["_stream"] = stream  # until anything is set
@@ -221,7 +211,8 @@ class Model(Estimator):
         and a graded one numbers.
         """
         predictor = self._state
-        if _is_one(inputs, (str,)) and (found := predictor.label_of_message(inputs[0])) is not None:
+        is_message = type(inputs) is list and len(inputs) == 1 and type(inputs[0]) is str
+        if is_message and (found := predictor.label_of_message(inputs[0])) is not None:
             return found
         inputs = later_inputs(predictor, inputs)
         return predictor.labels(inputs, self._threads if inputs.n_rows > 1 else 1)
@@ -385,17 +376,9 @@ class Model(Estimator):
             raise ParameterError(f"{min(reading)} is an option for reading files, and there are none to validate on.")
         files = None if validation is None else self._open(validation, reading)
         check_destination(output, files, [self._path])
-        predictor, small = self._state, copy.copy(self)
-        predictor.find_names()
-        features, learner = inference.compact(predictor.features, predictor.learner)
-        small._compress, compacted = True, replace(predictor, features=features, learner=learner)
-        if grades := predictor.grades:  # its validation rows are left behind
-            compacted.layout = predictor.layout | grades._replace(stretch=predictor.stretch).dump()
-        cost: dict[str, Any] = {}
-        if limit:
-            compacted, cost = inference.shrink(predictor, compacted, limit, lambda p: saved_size(small._become(p)))
-        if compacted.learner is not predictor.learner:
-            predictor.decision.warn_of_change("compacting")
+        small = copy.copy(self)
+        small._compress = True
+        compacted, cost = inference.compacted(self._state, limit, lambda state: saved_size(small._become(state)))
         small._become(compacted)
         if files:
             cost["scores"] = small.evaluate(files.sources, against=self, **reading)
@@ -584,10 +567,6 @@ class Model(Estimator):
             tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "regressor", None, RegressorTags()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
-
-
-def _is_one(items: Any, kinds: tuple[type, ...]) -> bool:
-    return type(items) is list and len(items) == 1 and type(items[0]) in kinds
 
 
 def settings_of(model: Model) -> Settings:

@@ -36,6 +36,12 @@ class _Waiting:
         #: Each row's number of labels, unless that is always 1.
         self.counts = bytearray()
 
+    def keep_latest(self, most: int) -> None:
+        """For rows of one label. Growing on would take fresh pages all the time."""
+        n_rows = len(self.weights) // 8
+        for column in (self.scores, self.labels, self.weights):
+            del column[: len(column) // n_rows * (n_rows - most)]
+
     def latest(self, most: int) -> tuple[NDArray[np.float32], Examples]:
         weights, labels = np.frombuffer(bytes(self.weights)), np.frombuffer(bytes(self.labels), np.int32)
         starts = starts_of(np.frombuffer(bytes(self.counts), np.int64)) if self.counts else np.arange(len(weights) + 1)
@@ -117,6 +123,8 @@ class Calibration:
         waiting.weights.extend(examples.weights.data)
         if self._multi_label:
             waiting.counts.extend(np.diff(examples.label_starts).data)
+        elif len(waiting.weights) > 2 * 8 * self.most_rows:
+            waiting.keep_latest(self.most_rows)
         if len(waiting.scores) > _MOST_WAITING:
             self.take_in()
 

@@ -42,7 +42,7 @@ class LinearForm(NamedTuple):
 def multiply(rows: Rows, weights: F64MatrixIn, bias: F64In, scores: F64Matrix) -> None:
     """Fill `scores` with `rows @ weights + bias`."""
     for i in range(scores.shape[0]):
-        if bias.size == 1:  # a sum in a register is several times faster than one in memory
+        if weights.shape[1] == 1:  # a sum in a register is several times faster than one in memory
             total = 0.0
             for k in entries(rows, i):
                 total += rows.values[k] * weights[rows.columns[k], 0]

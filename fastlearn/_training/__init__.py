@@ -15,5 +15,5 @@ from fastlearn._training._racing import Lead, Predicted, predict_rows
 from fastlearn._training._recipes import Settings, recipe_for
 from fastlearn._training._sample import FairSample
 from fastlearn._training._stats import CorpusStats
-from fastlearn._training._stream import Steps
+from fastlearn._training._stream import learn_message, take_drift_setting, train_step
 from fastlearn._training._update import train_more

@@ -24,17 +24,6 @@ _FEW_ROWS = 16
 _ONE_ROW, _ONE_WEIGHT = counting(2), ones(1)
 
 
-class Steps:
-    """What `partial_fit` calls. Importing it and checking the settings take longer than learning a row."""
-
-    def __init__(self, settings: Settings, predictor: Predictor | None) -> None:
-        if predictor:
-            take_drift_setting(predictor, settings)
-        #: What the model keeps of a table's first rows.
-        self.first_rows: Any = None
-        self.learn_message, self.learn_batch = learn_message, functools.partial(train_step, settings=settings)
-
-
 def take_drift_setting(predictor: Predictor, settings: Settings) -> None:
     """Of a trained learner's settings, this one may change between two runs of a stream."""
     learner, wanted = streaming(predictor), settings.params.get("follow_drift")
@@ -91,8 +80,13 @@ def train_step(
     return predictor
 
 
-def learn_message(predictor: Predictor, text: str, label: Any) -> bool:
-    """`train_step` for one document of a known class, in a third of the time. False if it takes more than that."""
+def learn_message(predictor: Predictor, inputs: Any, labels: Any) -> bool:
+    """`train_step` for a list of one document of a known class, in a third of the time. False for anything more."""
+    if not (type(inputs) is type(labels) is list and len(inputs) == len(labels) == 1):
+        return False
+    (text,), (label,) = inputs, labels
+    if type(text) is not str or type(label) not in (str, int, bool):
+        return False
     learner, position = predictor.learner, predictor.class_named(label)
     plan = learner.plan
     if position is None or not (plan and plan.stream and predictor.decision.takes_best):

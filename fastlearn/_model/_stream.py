@@ -1,9 +1,10 @@
-"""Judging a table's columns again, in a stream that has started with too few rows to tell their roles."""
+"""What a `Model` keeps from one `partial_fit` to the next."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +14,36 @@ from fastlearn._inference import Predictor
 from fastlearn._model._frames import FEW_ROWS, first_inputs
 from fastlearn.errors import FastlearnError
 
+if TYPE_CHECKING:
+    from fastlearn._training import Settings
+
 _MOST_ROWS = 1024  # a file's columns are judged by about as many
 
 
-class FirstRows:
-    """The frames so far, with their labels and weights. They are kept in memory only."""
+class Stream:
+    """Importing the training code and checking the settings take longer than learning a row, so they are done once."""
+
+    def __init__(self, settings: "Settings", predictor: Predictor | None) -> None:
+        from fastlearn._training import learn_message, take_drift_setting, train_step
+
+        if predictor:
+            take_drift_setting(predictor, settings)
+        self.learn_message, self._step = learn_message, functools.partial(train_step, settings=settings)
+        self._first_rows = None if predictor else _FirstRows()
+
+    def learn(self, predictor: Predictor | None, inputs: Any, batch_of: Callable[[Any], Batch]) -> Predictor:
+        """The model that has learned these inputs too. `batch_of` gives them their labels, once they are read."""
+        read, layout = (inputs, None) if predictor else first_inputs(inputs)
+        learned = self._step(predictor, batch := batch_of(read), layout=layout)
+        if first_rows := self._first_rows:
+            learned = first_rows.revised(learned, inputs, batch, self._step)
+            self._first_rows = None if first_rows.is_done else first_rows
+        learned.layout.pop("matrix_width", None)
+        return learned
+
+
+class _FirstRows:
+    """The frames so far, if they began with too few rows to tell the columns' roles. They are kept in memory only."""
 
     def __init__(self) -> None:
         self._tables: list[Any] = []
