@@ -13,6 +13,7 @@ from fastlearn._system import require_memory
 
 _ALWAYS_NARROW = 1 << 16  # up to this width, numbering the columns would save too little
 _WIDEST_TABLE = 1 << 25  # beyond this width, columns are hashed
+_SCANNED_A_COLUMN = 512  # so many flags take less time to scan than `np.unique` takes for a column
 _MOST_UNLISTED = 1 << 26  # a file may declare this many columns, and one more for each bit that it holds
 
 
@@ -129,7 +130,7 @@ class ColumnIndex:
         new = columns[self.find(columns) < 0] if self.size else columns
         if not new.size:
             return
-        if new.size > 1 << 16 and new.max() < _WIDEST_TABLE:
+        if new.max() < min(_SCANNED_A_COLUMN * new.size, _WIDEST_TABLE):
             present = np.zeros(int(new.max()) + 1, bool)
             present[new] = True
             new = np.flatnonzero(present).astype(np.uint32)
