@@ -40,13 +40,17 @@ class _ConvergingLearner(LinearLearner):
     def fit(self, data: Dataset) -> None:
         super().fit(data)
         settings, schedule, best, first = self.settings, Schedule(data, self.plan), math.inf, self.passes
+        given = None
         while self.passes < settings.max_iter:
             # The objective takes as long as a pass, so it is measured once for a run of them.
             if settings.tol is not None and not (self.passes - first) % settings.n_iter_no_change:
                 if (objective := self._objective(data)) > best - settings.tol * settings.n_iter_no_change:
                     return
                 best = objective
-            self.learn(schedule.all_rows(self.passes))
+            for examples, order in schedule.all_rows(self.passes):
+                if examples is not given:  # rows in memory come again, and centring them takes as long as learning them
+                    given, centred = examples, examples._replace(rows=self.weights.centre.apply(examples.rows))
+                self.weights.learn_centred(centred, order, self.mean_weight, 1)
             self.passes += 1
         if settings.tol is not None:
             message = f"SGDClassifier stopped at max_iter={settings.max_iter}, before it converged. Raise it, or tol."

@@ -126,7 +126,7 @@ def weights_of(params: StepParams, first: Vector, second: Vector, feature_scale:
     if params.kind == PEGASOS:
         return params.scale * first
     cut = params.l1 * feature_scale
-    shrunk = first - simd.clip(first, 0 - cut, cut)
+    shrunk = first - simd.clip(first, 0 - cut, cut) if params.l1 else first
     if params.kind == PROXIMAL:
         inverse_rate = simd.root(second + params.floor) * (1 / params.rate)
         return (0 - shrunk) / (inverse_rate + params.l2 * feature_scale * feature_scale)

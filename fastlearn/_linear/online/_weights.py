@@ -134,14 +134,15 @@ class Weights:
         self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, recorded: Any = _NONE
     ) -> None:
         """Learn the rows in `order`. A row whose weight is `mean_weight` counts once."""
-        self._changed()
         for centred, part in self.centre.visits(examples, order, batch_size):
-            self._learn_centred(centred, part, mean_weight, batch_size, recorded)
+            self.learn_centred(centred, part, mean_weight, batch_size, recorded)
             recorded = recorded[len(part) * self.outputs :]
 
-    def _learn_centred(
-        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, recorded: Any
+    def learn_centred(
+        self, examples: Examples, order: NDArray[np.int64], mean_weight: float, batch_size: int, recorded: Any = _NONE
     ) -> None:
+        """As `learn`, for rows to which the `centre` has been applied."""
+        self._changed()
         rows, length = examples.rows, len(order)
         if (rows.columns.size + length) * self.outputs > _WORK:
             work = length * self.outputs * (1 + rows.nnz // max(rows.n_rows, 1))

@@ -130,3 +130,17 @@ def test_info_shows_the_plan_and_the_file_keeps_it(topics, tsv, command, tmp_pat
     loaded = fl.load(tmp_path / "m.fl")
     assert loaded.info()["plan"] == plan and "passes=38" in command("info", tmp_path / "m.fl").stdout
     assert loaded.partial_fit(*topics(5)).info()["plan"]["stream"]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "model", [fl.LinearSVM(), fl.LinearSVM(batch_size=4), fl.SGDClassifier(random_state=0)], ids=repr
+)
+def test_centring_a_few_rows_at_a_time_changes_nothing(model, classes, monkeypatch):
+    X = np.random.default_rng(0).normal([9, 0, -9, 0], size=(300, 4))
+    y, found = (X - X.mean(axis=0))[:, :classes].argmax(axis=1), []
+    for entries in (1 << 19, 50):
+        monkeypatch.setattr("fastlearn._linear.online._scaling._MOST_CENTRED", entries)
+        fitted = clone(model).fit(X, y).partial_fit(X, y)
+        found.append((fitted.decision_function(X).tolist(), fitted.progressive_))
+    assert found[0] == found[1] and fitted.score(X, y) > 0.9
