@@ -17,6 +17,8 @@ _CLASSIFIERS: tuple[tuple[str, Any, dict[str, Any]], ...] = (
     ("LogisticRegression", linear_model, {"max_iter": 1000}),
     ("LogisticRegression", linear_model, {"l1_ratio": 1, "solver": "liblinear"}),
     ("SGDClassifier", linear_model, {}),
+    ("SGDClassifier", linear_model, {"loss": "log_loss"}),
+    ("SGDClassifier", linear_model, {"penalty": "l1"}),
 )
 
 
