@@ -40,7 +40,8 @@ class Centre(NamedTuple):
             yield examples, order
             return
         rows, labels, label_starts, weights = examples
-        step = batch_size * (_MOST_CENTRED // (rows.nnz // rows.n_rows + self.slots.size) // batch_size + 1)
+        length = rows.nnz // max(rows.n_rows, 1) + self.slots.size
+        step = batch_size * (_MOST_CENTRED // length // batch_size + 1)
         for part in (order[first : first + step] for first in range(0, len(order), step)):
             copies = Examples(self._rows(rows, part), *take_spans(label_starts, labels, part), weights[part])
             yield copies, counting(len(part))
