@@ -21,6 +21,8 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(_I32, LANES)
 _PAIR = ir.DoubleType()  # two floats' bits: AVX2 moves these in fewer steps than integers
+# Where each lane's pair lies, so that parting the pairs moves nothing across a register. It is its own inverse.
+_PAIR_PLACES = [first + k for first in (0, 8) for k in (0, 1, 4, 5, 2, 3, 6, 7)]
 _LEVEL_1, _LEVEL_2 = 3, 2  # the caches, as LLVM's prefetch numbers them
 _FAST = ("contract", "nsz", "arcp", "afn")
 
@@ -182,17 +184,17 @@ def addresses(builder: Any, element: Any, table: Any, rows: Any, start: Any, cou
     return address
 
 
-def _gather(builder: Any, element: Any, *place: Any) -> Any:
+def _gather(builder: Any, element: Any, *place: Any, places: Any = range(LANES)) -> Any:
     vector, address = ir.Constant(ir.VectorType(element, LANES), None), addresses(builder, element, *place)
     for lane in range(LANES):
-        vector = builder.insert_element(vector, builder.load(address(lane), align=1), _I32(lane))
+        vector = builder.insert_element(vector, builder.load(address(lane), align=1), _I32(places[lane]))
     return vector
 
 
 def _scatter(builder: Any, vector: Any, *place: Any) -> None:
     address = addresses(builder, vector.type.element, *place)
     for lane in reversed(range(LANES)):
-        builder.store(builder.extract_element(vector, _I32(lane)), address(lane), align=4)
+        builder.store(builder.extract_element(vector, _I32(_PAIR_PLACES[lane])), address(lane), align=4)
 
 
 def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
@@ -221,14 +223,15 @@ def as_numbers(builder: Any, cells: Any) -> Any:
 @operation(types.UniTuple(VECTOR, 2), "array", "array", "int", "int")
 def gather_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any) -> Any:
     """As `gather`, for both columns of a table that has two, with one read for each pair."""
-    both = builder.bitcast(_gather(builder, _PAIR, table, rows, start, count), ir.VectorType(ir.FloatType(), 2 * LANES))
-    return tuple(_shuffle(builder, both, both, list(range(column, 2 * LANES, 2))) for column in (0, 1))
+    pairs = _gather(builder, _PAIR, table, rows, start, count, places=_PAIR_PLACES)
+    both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+    return tuple(_shuffle(builder, both, both, [2 * place + column for place in _PAIR_PLACES]) for column in (0, 1))
 
 
 @operation(types.none, "array", "array", "int", "int", "vector", "vector")
 def scatter_pairs(builder: Any, table: Any, rows: Any, start: Any, count: Any, first: Any, second: Any) -> None:
     """The reverse of `gather_pairs`. Earlier lanes are written later, over whatever the masked ones hold."""
-    both = _shuffle(builder, first, second, [lane + side for lane in range(LANES) for side in (0, LANES)])
+    both = _shuffle(builder, first, second, [lane + side for lane in _PAIR_PLACES for side in (0, LANES)])
     _scatter(builder, builder.bitcast(both, ir.VectorType(_PAIR, LANES)), table, rows, start, count)
 
 
