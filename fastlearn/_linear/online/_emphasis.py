@@ -1,19 +1,37 @@
-"""`emphasis` in a stream, which has no pass of its own to count the features in."""
+"""`emphasis`: feature scales from class counts. A stream has no pass to count in, and counts as it learns."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Section
-from fastlearn._data import Examples, counting
+from fastlearn._data import Examples, Visit, counting
 from fastlearn._learning import keep_rows
 from fastlearn._linear.online._class_counts import add_counts, emphases
+from fastlearn._linear.online._mixing import mixed_counts
+from fastlearn._linear.online._scaling import Scaling
 from fastlearn._linear.online._weights import with_rows
 
 _FIRST = 512  # rows; the scales are renewed at multiples of this, twice each time that the rows double
-LAST = 1 << 18  # rows; more would hardly change the scales, so the counts are dropped
+_LAST = 1 << 18  # rows; more would hardly change the scales, so the counts are dropped
 _MOST_BYTES = 1 / 3  # of those that the weights may take
+
+
+def count_in_classes(visits: Iterable[Visit], slots: int, n_classes: int, mean_weight: float) -> list[NDArray[Any]]:
+    """Each slot's rows in each class, and the sum of its squares."""
+    by_class, squares = np.zeros((slots, n_classes), np.float32), np.zeros(slots, np.float32)
+    for examples, order in visits:
+        add_counts(examples._replace(weights=examples.weights / mean_weight), order, by_class, squares)
+    return [by_class, squares]
+
+
+def emphasise(weights: Any, counts: list[NDArray[Any]], power: float, common: float) -> None:
+    """Set the feature scales from `count_in_classes`, times the `common` scale."""
+    factors = emphases(counts[0], counts[1], power)
+    weights.scales = np.zeros((weights.capacity, 1), np.float32)
+    np.multiply(factors, common, out=weights.scales[: len(factors), 0])
 
 
 class RunningCounts(NamedTuple):
@@ -25,8 +43,13 @@ class RunningCounts(NamedTuple):
     since: int
 
     @classmethod
-    def none(cls, n_classes: int, since: int) -> "RunningCounts":
-        return cls(np.zeros((0, n_classes), np.float32), np.zeros(0, np.float32), since)
+    def start(
+        cls, weights: Any, scaling: Scaling, n_classes: int, rows: int, table_bytes: int
+    ) -> "RunningCounts | None":
+        """Take away the feature scales, and count anew after so many rows."""
+        weights.scales, scaling.unseen = np.zeros((weights.capacity, 0), np.float32), 1.0
+        none = cls(np.zeros((0, n_classes), np.float32), np.zeros(0, np.float32), rows)
+        return none.grown(weights.slots, n_classes, counting(n_classes), table_bytes)
 
     def grown(self, slots: int, n_classes: int, positions: Any, table_bytes: int) -> "RunningCounts | None":
         """Former class `k` becomes `positions[k]`. None if the counts would take too much memory."""
@@ -42,11 +65,15 @@ class RunningCounts(NamedTuple):
     def add(self, examples: Examples) -> None:
         add_counts(examples, counting(len(examples.weights)), self.by_class, self.squares)
 
-    def scales(self, slots: int, power: float) -> tuple[NDArray[np.float32], float]:
-        """Each slot's scale, and that of a feature which has yet to come: the usual one."""
-        factors, is_seen = emphases(self.by_class[:slots], self.squares[:slots], power), self.squares[:slots] > 0
-        usual = np.median(factors[is_seen]) if is_seen.any() else np.float32(1)
-        return np.where(is_seen, factors, usual), float(usual)
+    def renew(self, weights: Any, scaling: Scaling, rows: int, power: float) -> tuple["RunningCounts | None", int]:
+        """Set the scales, if they are due after so many rows. Returns the counts to keep, and when to call again."""
+        counted, slots = rows - self.since, weights.slots
+        if counted and counted == _renewal_after(counted - 1):
+            factors, is_seen = emphases(self.by_class[:slots], self.squares[:slots], power), self.squares[:slots] > 0
+            usual = np.median(factors[is_seen]) if is_seen.any() else np.float32(1)
+            weights.scales = with_rows(np.where(is_seen, factors, usual)[:, None], weights.capacity)
+            scaling.unseen = float(usual)
+        return self if counted < _LAST else None, self.since + _renewal_after(counted)
 
     def keep(self, slots: NDArray[np.integer], used: int) -> None:
         for table in self[:2]:
@@ -80,12 +107,7 @@ def _writable(by_class: NDArray[np.float32], squares: NDArray[np.float32], since
     return RunningCounts(np.require(by_class, requirements="W"), np.require(squares, requirements="W"), since)
 
 
-def renewal_after(rows: int) -> int:
+def _renewal_after(rows: int) -> int:
     """The next number of rows at which the scales are renewed."""
     step = max(1 << max(rows.bit_length() - 2, 0), _FIRST)
     return (rows // step + 1) * step
-
-
-def mixed_counts(counts: NDArray[Any], mixture: Any) -> NDArray[Any]:
-    """The counts by slot and class, with each new class taking those of the class that has the most share in it."""
-    return np.ascontiguousarray(counts[:, np.asarray(mixture.argmax(axis=0)).ravel()])

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlearn._base import Section, draw_seed
-from fastlearn._data import Dataset, DataStats, Examples, MemoryDataset, Rows, Visit, counting
+from fastlearn._data import Dataset, DataStats, Examples, MemoryDataset, Rows, Visit
 from fastlearn._learning import HELD_OUT, PROGRESSIVE, Needs, OnlineLearner, Plan, Sample, step_factor
-from fastlearn._linear.online._class_counts import add_counts, emphases, evidence
-from fastlearn._linear.online._emphasis import LAST, RunningCounts, renewal_after
+from fastlearn._linear.online._blend import Blend
+from fastlearn._linear.online._emphasis import RunningCounts, count_in_classes, emphasise
 from fastlearn._linear.online._kernels import divide_by_running_mean
 from fastlearn._linear.online._losses import LOG
+from fastlearn._linear.online._mixing import has_heirs, output_mixture
 from fastlearn._linear.online._rules import ADAGRAD, Rule
 from fastlearn._linear.online._scaling import Scaling, scale_new_features
 from fastlearn._linear.online._sparse_weights import BYTES_A_SLOT
 from fastlearn._linear.online._storage import finished, laid_out, new_store, restore_store
-from fastlearn._linear.online._weights import with_rows
 from fastlearn._scores import (
     FEWEST_TO_SHORTLIST,
     Calibration,
@@ -32,9 +32,7 @@ from fastlearn._scores import (
 from fastlearn._system import map_ahead, thread_count
 from fastlearn.errors import ParameterError
 
-_CLEAR_SHARE = 0.6  # a former class's share in a new one, times the share of it that goes there
 _WORTH_THREADS = 1 << 18  # entries
-_HEAD_START = np.float32(2)  # times the blend
 
 
 class Run(NamedTuple):
@@ -72,8 +70,7 @@ class LinearLearner(OnlineLearner):
         #: Whether `step` records scores, and those of the validation rows while the shifts wait for the last pass.
         self._records = False
         self._earlier: Any = None
-        #: For `blend`: what is added to the weights before validation.
-        self._blended: NDArray[np.float32] | None = None
+        self._blend = Blend()
         #: For a stream's `emphasis`, while its scales still change.
         self.running: RunningCounts | None = None
 
@@ -211,18 +208,8 @@ class LinearLearner(OnlineLearner):
 
     def _start_emphasis(self) -> None:
         if self._may_emphasise():
-            weights, n_classes = self.weights, len(self.classes)
-            none, self.scaling.unseen = RunningCounts.none(n_classes, self.rows_seen), 1.0
-            self.running = none.grown(weights.slots, n_classes, counting(n_classes), self.plan.table_bytes)
-            weights.scales = np.zeros((weights.capacity, 0), np.float32)
-
-    def _emphasise(self, running: RunningCounts) -> None:
-        rows, weights = self.rows_seen - running.since, self.weights
-        if rows and rows == renewal_after(rows - 1):
-            scales, self.scaling.unseen = running.scales(weights.slots, self.settings.emphasis)
-            weights.scales = with_rows(scales[:, None], weights.capacity)
-        self.running = running if rows < LAST else None
-        self._rule_holds = min(self._rule_holds, running.since + renewal_after(rows))
+            sizes = len(self.classes), self.rows_seen, self.plan.table_bytes
+            self.running = RunningCounts.start(self.weights, self.scaling, *sizes)
 
     def _renew_rule(self) -> None:
         """Steps, and the penalty that `C` stands for, fall as rows come. They are set at round numbers of rows."""
@@ -234,7 +221,8 @@ class LinearLearner(OnlineLearner):
         self._rule_holds, self.passes = far if rule == self._stream_rule(far) else mark, 1
         self.running = self.running if self._may_emphasise() else None
         if self.running:
-            self._emphasise(self.running)
+            self.running, due = self.running.renew(self.weights, self.scaling, self.rows_seen, self.settings.emphasis)
+            self._rule_holds = min(self._rule_holds, due)
 
     def _use(self, rule: Rule) -> None:
         if self.weights.is_sparse and self.multi_label and rule.loss != LOG:
@@ -273,29 +261,16 @@ class LinearLearner(OnlineLearner):
             scales[scales == 0] = np.median(scales[scales != 0])
 
     def count_features(self, visits: Iterable[Visit]) -> list[NDArray[Any]]:
-        """For `emphasis`: each feature's rows in each class, and the sum of its squares."""
         if self.scaling.rms or not self.settings._scales_each_feature():
             return []
-        counts = np.zeros((self.columns.size, len(self.classes)), np.float32)
-        squares = np.zeros(self.columns.size, np.float32)
-        for examples, order in visits:
-            add_counts(examples._replace(weights=examples.weights / self.mean_weight), order, counts, squares)
-        return [counts, squares]
+        return count_in_classes(visits, self.columns.size, len(self.classes), self.mean_weight)
 
     def use_counts(self, counts: list[NDArray[Any]], sample: Dataset) -> None:
-        factors = emphases(counts[0], counts[1], self.settings.emphasis)
-        self.weights.scales = np.zeros((self.weights.capacity, 1), np.float32)
-        np.multiply(factors, self.scaling.common, out=self.weights.scales[: len(factors), 0])
-        blend = getattr(self.settings, "blend", 0)
-        if blend and not (self.weights.is_sparse or self.multi_label) and self.rule().kind == ADAGRAD:
-            self._blended = evidence(counts[0])
-            self._blended *= np.float32(blend * self.scaling.common)
-            self._start_from_bayes()
-
-    def _start_from_bayes(self) -> None:
-        """With more than two classes, such a start would keep rare features from being learned."""
-        if self._blended is not None and self.outputs == 1:
-            self.weights.add(_HEAD_START * self._blended)
+        emphasise(self.weights, counts, self.settings.emphasis, self.scaling.common)
+        share = getattr(self.settings, "blend", 0)
+        if share and not (self.weights.is_sparse or self.multi_label) and self.rule().kind == ADAGRAD:
+            self._blend = Blend.of(counts[0], share * self.scaling.common)
+            self._blend.start(self.weights)
 
     def prepare(self, data: DataStats, sample: Dataset, counts: list[NDArray[Any]]) -> None:
         plan = self.plan
@@ -321,14 +296,12 @@ class LinearLearner(OnlineLearner):
 
     def restart(self, passes: int) -> None:
         self.weights.clear()
-        self._start_from_bayes()
+        self._blend.start(self.weights)
         self.passes = passes
 
     def validate(self, sample: Sample | None) -> list[Visit]:
         self._records, reserved = False, self.plan.reserved
-        if self._blended is not None:
-            self.weights.add(self._blended)
-            self._blended = None
+        self._blend.finish(self.weights)
         if sample is None:
             return []
         examples = sample.keyed.examples
@@ -359,18 +332,10 @@ class LinearLearner(OnlineLearner):
         self.weights.keep(slots)
 
     def mixed(self, mixture: Any) -> Any:
-        from scipy.sparse import csr_matrix, identity
-
-        twin, by_output = super().mixed(mixture), mixture
-        if mixture.shape[1] == 2 and not self.multi_label:  # the one output is the gap between the two classes
-            by_output = by_output @ csr_matrix([[-1.0], [1.0]])
-        if len(self.classes) == 1:
-            by_output = identity(self.outputs, format="csr")
-        elif self.outputs == 1:
-            by_output = csr_matrix([[-0.5, 0.5]]) @ by_output
+        twin = super().mixed(mixture)
         twin.scaling, twin._rule_holds = copy.copy(self.scaling), 0
         twin.running = self.running and self.running.mixed(self.weights.slots, mixture)
-        twin.mix_outputs(by_output)
+        twin.mix_outputs(output_mixture(mixture, self.outputs, self.multi_label))
         return twin
 
     def mix_outputs(self, mixture: Any) -> None:
@@ -380,8 +345,7 @@ class LinearLearner(OnlineLearner):
     def challenger(self, mixture: Any) -> "LinearLearner":
         twin = self.mixed(mixture)
         twin.calibration = twin.calibration.emptied()
-        heirs = mixture.max(axis=1).toarray().ravel() ** 2 > _CLEAR_SHARE * np.ravel(mixture.sum(axis=1))
-        if not heirs.any():  # no class lives on in one other, so other features may now tell
+        if not has_heirs(mixture):  # other features may now tell
             twin._start_emphasis()
         return twin
 
