@@ -13,6 +13,7 @@ from fastlearn._features._normalise import normalise
 from fastlearn._features._tokens import SPARSITY, WORD_COUNT, Rules, Scratch, list_features
 
 _ONE = np.uint64(1)
+_WORTH_A_SAMPLE, _SAMPLED, _MARGIN = 1 << 20, 32, 1.2  # entries; documents; a factor
 
 
 def count_features(texts: Texts, rules: Rules) -> Rows:
@@ -22,8 +23,7 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
     """
     texts, width, parts = normalise(texts), 1 << rules.bits, []
     scratch = Scratch.for_documents(texts, rules)
-    guess = texts.n_bytes * (rules.ngrams + 1 + 4 * rules.char_lengths) // 4
-    capacity = min(guess, 1 << 30) + scratch.buckets.size
+    capacity = _likely_entries(texts, rules) + scratch.buckets.size
     while True:
         starts = np.empty(texts.offsets.size, np.int64)
         # As one block, the C library keeps this memory for the next batch. Fresh pages would add a third to the time.
@@ -35,6 +35,16 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
         if done == starts.size - 1:
             return stack_rows(parts)
         texts = texts[done:]
+
+
+def _likely_entries(texts: Texts, rules: Rules) -> int:
+    """A large batch is judged by a few documents. Room that goes unused still adds to the peak, once it is reused."""
+    most = texts.n_bytes * (rules.ngrams + 1 + 4 * rules.char_lengths) // 4
+    if most < _WORTH_A_SAMPLE or len(texts) < _SAMPLED * _SAMPLED:
+        return min(most, 1 << 30)
+    sample = texts.take(np.arange(0, len(texts), len(texts) // _SAMPLED))
+    entries = count_features(sample, rules).nnz
+    return int(_MARGIN * entries * texts.n_bytes / sample.n_bytes) if entries else most
 
 
 @operation(types.UniTuple(types.int64, 3), "array", "int")

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastlearn as fl
-from fastlearn._data import Texts, as_texts
+from fastlearn._data import Texts, as_texts, stack_rows
 from fastlearn._features import Rules
 from fastlearn._features._counting import count_features
 from fastlearn._features._spans import find_spans
@@ -167,3 +167,10 @@ def test_text_that_expands_or_is_all_tokens_outgrows_the_first_guess():
 def test_a_huge_document_keeps_its_counts():
     X = fl.TextVectorizer(use_idf=False, sublinear_tf=False, norm=None).transform(["spam eggs " * 1_000_000])
     assert np.sort(X.data).tolist() == [999_999, 1_000_000, 1_000_000, 1_000_000]
+
+
+def test_a_large_batch_that_is_fuller_than_its_sample_keeps_every_row():
+    texts = [" ".join(f"w{n + k}" for k in range(250)) if n % 64 else "same " * 250 for n in range(2048)]
+    rows = count_features(as_texts(texts), rules := Rules.checked(2, 0, 22))
+    parts = [count_features(as_texts(texts[first : first + 256]), rules) for first in range(0, 2048, 256)]
+    assert (rows.to_scipy() != stack_rows(parts).to_scipy()).nnz == 0 and rows.n_rows == 2048

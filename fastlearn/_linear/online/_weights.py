@@ -127,7 +127,8 @@ class Weights:
             self.learn_scored(examples.slice(n_rows // 2, n_rows), mean_weight, 1, record)
         else:
             scores = np.empty((n_rows, self.outputs), np.float32)
-            self.learn(examples, counting(n_rows), mean_weight, 1, scores.ravel())
+            learn = self.learn if self.centre.slots.size else self.learn_centred
+            learn(examples, counting(n_rows), mean_weight, 1, scores.ravel())
             record(scores, examples)
 
     def learn(
