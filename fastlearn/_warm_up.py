@@ -14,8 +14,8 @@ from fastlearn._system import core_count
 from fastlearn._training import recipe_for
 
 _ALWAYS = ("_read", "_features", "_inference", "_training", "metrics")
-# The kernels that a usual training needs once it has tokenised some rows: the slowest, and then the last
-# needed, so that the two processes meet in the middle.
+# The kernels that a usual training needs once it has tokenised some rows: the slowest, and then the last needed,
+# so that the two processes meet in the middle.
 _NEEDED_LATE = (
     "_kernels._one_by_adagrad",
     "_kernels._score_one_output",

@@ -21,9 +21,14 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
 
     Another order would round a saved model's scores differently, and so change its answers at a threshold.
     """
-    texts, width, parts = normalise(texts), 1 << rules.bits, []
-    scratch = Scratch.for_documents(texts, rules)
-    capacity = _likely_entries(texts, rules) + scratch.buckets.size
+    texts = normalise(texts)
+    return _counted(texts, rules, _likely_entries(texts, rules))
+
+
+def _counted(texts: Texts, rules: Rules, entries: int) -> Rows:
+    """For normalised documents. If they have more `entries` than this, the rows are made in parts and joined."""
+    scratch, width, parts = Scratch.for_documents(texts, rules), 1 << rules.bits, []
+    capacity = entries + scratch.buckets.size
     while True:
         starts = np.empty(texts.offsets.size, np.int64)
         # As one block, the C library keeps this memory for the next batch. Fresh pages would add a third to the time.
@@ -39,12 +44,12 @@ def count_features(texts: Texts, rules: Rules) -> Rows:
 
 def _likely_entries(texts: Texts, rules: Rules) -> int:
     """A large batch is judged by a few documents. Room that goes unused still adds to the peak, once it is reused."""
-    most = texts.n_bytes * (rules.ngrams + 1 + 4 * rules.char_lengths) // 4
+    most = min(texts.n_bytes * (rules.ngrams + 1 + 4 * rules.char_lengths) // 4, 1 << 30)
     if most < _WORTH_A_SAMPLE or len(texts) < _SAMPLED * _SAMPLED:
-        return min(most, 1 << 30)
+        return most
     sample = texts.take(np.arange(0, len(texts), len(texts) // _SAMPLED))
-    entries = count_features(sample, rules).nnz
-    return int(_MARGIN * entries * texts.n_bytes / sample.n_bytes) if entries else most
+    entries = _counted(sample, rules, most // _SAMPLED).nnz
+    return min(int(_MARGIN * entries * texts.n_bytes / sample.n_bytes), most) if entries else most
 
 
 @operation(types.UniTuple(types.int64, 3), "array", "int")
@@ -61,9 +66,8 @@ def _keep(builder: Any, byte: Any, source: Any, start: Any, out: Any, position: 
     places, numbers = places_of_bits(builder, byte), load_at(builder, source, start, EIGHT)
     kept = numbers
     for lane in map(EIGHT.element, range(8)):  # LLVM makes one permutation of this
-        kept = builder.insert_element(
-            kept, builder.extract_element(numbers, builder.extract_element(places, lane)), lane
-        )
+        number = builder.extract_element(numbers, builder.extract_element(places, lane))
+        kept = builder.insert_element(kept, number, lane)
     store_at(builder, kept, out, position)
 
 
