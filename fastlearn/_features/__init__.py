@@ -4,7 +4,7 @@ from fastlearn._features._extractors import FeatureExtractor, FeatureSettings
 from fastlearn._features._joined import JoinedFeatures
 from fastlearn._features._keys import category_keys, number_names, table_numbers
 from fastlearn._features._names import FeatureNames
-from fastlearn._features._naming import LEAST_ROWS
+from fastlearn._features._naming import LEAST_ROWS, first_of_each, text_fingerprints
 from fastlearn._features._normalise import character_table
 from fastlearn._features._numeric_features import NumericFeatures
 from fastlearn._features._scikit_learn import CountVectorizer, HashingVectorizer, TfidfVectorizer

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastlearn._base import Silence, current_monitor
 from fastlearn._data import Inputs, Rows, Table, Texts
+from fastlearn._features import first_of_each, text_fingerprints
 from fastlearn._learning import plan
 from fastlearn._training._contest import MOST_AVERAGED, Contest, Score, record_of, round_of, validation_of
 from fastlearn._training._recipes import AUTO, Settings
@@ -24,6 +25,7 @@ _Candidate = tuple[bool, Any]
 
 _STEP = 4  # each round has so many times the rows of the one before
 _BLEND = 0.02  # of naive Bayes' evidence; on five corpora, from half to twice as much gained about the same
+_UNEVEN = 2  # times the weight that another class has for each distinct text
 
 # Text.
 _FEWEST_DOCUMENTS, _ROWS_A_CLASS = 300, 8
@@ -35,7 +37,7 @@ _SHORT_DOCUMENT = 1000  # bytes; on longer ones, one length of character n-grams
 _CHARACTERS_FADE, _BAYES_FADES = 0.035, 0.02
 _HEAD_START = 4  # rows a class; over the rows that a class has in the sample, it is a lead that nb soon loses
 _LONG_CHARACTERS = 0.08  # the share of the loss that characters must take away to double the time for long documents
-_FAR = 4  # steps; with so many more rows, naive Bayes can win only among many classes
+_NEAR = 0.5  # steps; with two classes of unequal size, nb can lead far on a sample and trail far on all the rows
 
 # Tables.
 _FEWEST_ROWS, _MOST_ROWS = 100, 5000
@@ -102,10 +104,20 @@ class _Pilot:
         return settings.with_char_ngrams(self._lengths if characters else 0) if settings.auto_char_ngrams else settings
 
     @property
+    def _may_blend(self) -> bool:
+        """Not if a class is weighted up or oversampled: naive Bayes would take each of its texts for many."""
+        rows, labels = self._rows, self._rows.labels
+        if not isinstance(rows.inputs, Texts) or self._multi_label or labels is None:
+            return False
+        texts = np.bincount(labels.codes[first_of_each(text_fingerprints(rows.inputs))])
+        heaviness = np.bincount(labels.codes, rows.row_weights)[: len(texts)][texts > 0] / texts[texts > 0]
+        return bool(heaviness.max() < _UNEVEN * heaviness.min())
+
+    @property
     def chosen(self) -> Settings:
         settings = replace(self._settings(self._has_characters), multi_label=self._given.multi_label)
         name = self._name(self._has_characters, self._model)
-        if self._given.is_auto and self._model == "svm" and self._rows.inputs.kind == "text" and not self._multi_label:
+        if self._given.is_auto and self._model == "svm" and self._may_blend:
             settings = replace(settings, params={"blend": _BLEND})
             name += ", blended with nb" + " if there is room" * (self._n_classes >= plan.FEWEST_LISTED)
         tried = [round_of(scores, contest.learned) for contest, scores in self._scores.items() if len(scores) > 1]
@@ -135,7 +147,7 @@ class _Pilot:
         if tries_characters:
             price, benefit = (0, 1) if self._is_short else (_LONG_CHARACTERS, -1)
             self._has_characters = self._wins((True, self._model), (False, self._model), rounds, price, benefit)
-        if tries_bayes and (self._n_classes > 2 or self._steps_left(first) < _FAR):
+        if tries_bayes and (self._n_classes > 2 or self._steps_left(last) < _NEAR):
             rival = self._has_characters, self._model
             self._model = "nb" if self._wins((self._has_characters, "nb"), rival, rounds, 0, -1) else self._model
 

@@ -153,7 +153,7 @@ def test_a_blend_adds_naive_bayes_weights_to_one_table():
     X, y = np.repeat(np.eye(3), [6, 3, 1], axis=0), np.repeat([0, 1, 2], [6, 3, 1])
     frozen = {"emphasis": 0.3, "learning_rate": 1e-12, "passes": 1, "shuffle": False}
     shares = (np.array([6, 3, 1]) + 1) / 13
-    evidence = np.log1p(np.diag([6, 3, 1]) / (2 * shares))
+    evidence = np.log((np.diag([6, 3, 1]) + 2 / 3) / (np.outer([6, 3, 1], shares) + 2 / 3))
     expected = 0.5 * (evidence - (evidence @ shares)[:, None])
     assert np.allclose(fl.LinearSVM(blend=0.5, **frozen).fit(X, y).coef_.T, expected, atol=1e-5)
 

@@ -36,8 +36,7 @@ def emphases(counts: NDArray[np.float32], squares: NDArray[np.float32], power: f
 
     The scales are normalised so that the rows' mean squared norm does not change.
     """
-    totals = np.zeros(counts.shape[1])
-    _add_columns(counts, totals)
+    totals = column_totals(counts)
     shares = (totals + 1e-9 * totals.sum() + 1e-30) / (totals.sum() + 1e-30 * len(totals))
     factors = np.empty(len(counts), np.float32)
     _fill_divergences(counts, shares, factors)
@@ -50,9 +49,15 @@ def emphases(counts: NDArray[np.float32], squares: NDArray[np.float32], power: f
     return factors
 
 
+def column_totals(counts: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Several times faster than NumPy's sum, for few columns."""
+    totals = np.zeros(counts.shape[1])
+    _add_columns(counts, totals)
+    return totals
+
+
 @kernel
 def _add_columns(counts: F32MatrixIn, totals: F64) -> None:
-    """Add up each column, several times faster than NumPy does for few columns."""
     for j in range(counts.shape[0]):
         for k in range(totals.size):
             totals[k] += counts[j, k]
@@ -72,19 +77,6 @@ def _fill_divergences(counts: F32MatrixIn, shares: F64In, divergences: F32) -> N
                 prior = _PRIOR_ROWS * shares[k]
                 summed += (counts[j, k] + prior) * math.log(np.float32(1 + counts[j, k] / prior))
         divergences[j] = summed / total
-
-
-def evidence(counts: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Naive Bayes' weights, with the smoothing of `emphases`, as a linear model has them. It uses up the counts."""
-    totals = np.zeros(counts.shape[1])
-    _add_columns(counts, totals)
-    shares = ((totals + 1) / (totals + 1).sum()).astype(np.float32)
-    counts /= np.float32(_PRIOR_ROWS) * shares
-    np.log1p(counts, out=counts)
-    if counts.shape[1] == 2:
-        return counts[:, 1:] - counts[:, :1]
-    counts -= np.einsum("jk,k->j", counts, shares)[:, None]
-    return counts
 
 
 def log_count_ratios(counts: NDArray[np.float32], totals: NDArray[np.float64], alpha: float) -> NDArray[np.float32]:
