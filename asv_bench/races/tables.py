@@ -81,11 +81,16 @@ def amazon_access() -> Rows:
     frames = _frames("amazon_access")
     names = list(frames[0].columns.drop("ACTION"))
     stated = sized(quick={"categorical": names}, full={})  # a few hundred rows do not show that all are ids
-    for pairs in (False, True):
+    choices: dict[str, dict[str, Any]] = {
+        "amazon_access": {},
+        'amazon_access, `model="svm"`': {"model": "svm"},
+        'amazon_access, `model="svm", pairs=True`': {"model": "svm", "pairs": True},
+    }
+    for workload, options in choices.items():
+        pairs = "pairs" in options
         steps = FunctionTransformer(_with_pairs if pairs else None), OneHotEncoder(handle_unknown="ignore")
         theirs = make_pipeline(*steps, LogisticRegression(C=0.5 if pairs else 3, max_iter=1000))
-        workload = "amazon_access, `pairs=True`" if pairs else "amazon_access"
-        yield _row(workload, "scikit-learn", frames, "ACTION", theirs, pairs=pairs, **stated)
+        yield _row(workload, "scikit-learn", frames, "ACTION", theirs, **options, **stated)
     rounds = sized(quick={"iterations": 5}, full={})
     theirs = CatBoostClassifier(cat_features=names, thread_count=1, verbose=0, allow_writing_files=False, **rounds)
     yield _row('amazon_access, `model="boost"`', "CatBoost", frames, "ACTION", theirs, model="boost", **stated)
