@@ -107,14 +107,16 @@ def _click_files(size: float, test: bool) -> list[Path]:
 @race(
     SECTION,
     "Whole processes with two threads each, on `python -m data_gen --clicks`: 3.9 million rows of 13 counts and 26 "
-    "ids. Ours is `fastlearn train --label click` on the CSV file. Vowpal Wabbit reads the same rows in its own "
-    "format, with the counts' logarithms taken beforehand, and has `--loss_function logistic -b 22`, and for pairs "
-    "`-q cc -l 0.1`, which scores better than its default step. The score is for 20 MB of other rows.",
+    "ids. Ours is `fastlearn train --label click` on the CSV file. Without `--model` it also tries trees, which lose "
+    "here. Vowpal Wabbit reads the same rows in its own format, with the counts' logarithms taken beforehand, and has "
+    "`--loss_function logistic -b 22`, and for pairs `-q cc -l 0.1`, which scores better than its default step. The "
+    "score is for 20 MB of other rows.",
 )
 def clicks() -> Rows:
     (data, data_vw), (test, test_vw) = _click_files(1e9, test=False), _click_files(2e7, test=True)
     signs, bits = np.loadtxt(test_vw, usecols=0, encoding="utf-8"), sized(quick=16, full=22)
-    for flags, flags_vw in (((), ()), (("--pairs",), ("-q", "cc", "-l", "0.1"))):
+    linear, pairs_vw = ("--model", "svm"), ("-q", "cc", "-l", "0.1")
+    for flags, flags_vw in (((), ()), (linear, ()), (("--pairs",), pairs_vw)):
         ours, theirs = in_turns(
             command(*FASTLEARN, "train", data, "--label=click", "--threads=2", *flags, "-o", "model.fl"),
             command(*VW, "-d", data_vw, "--loss_function=logistic", "-b", bits, *flags_vw, "-f", "model.vw"),

@@ -187,7 +187,7 @@ class _Pilot:
         is_table = (isinstance(inputs, Table) or _is_dense(inputs)) and inputs.n_rows >= _FEWEST_ROWS
         if not (self._given.is_auto and is_table) or self._multi_label or self._n_classes > MOST_AVERAGED:
             return
-        costs = TreeCosts(inputs, self._n_classes, self._given.budget)
+        costs = TreeCosts(inputs, self._n_classes, self._given.budget, self._given.pairs)
         size = min(max(_WORK // costs.work, _ROWS_A_CLASS * self._n_classes, _FEWEST_ROWS), _MOST_ROWS, inputs.n_rows)
         if (size := min(size, *costs.most_rows(0, 0).values())) < _FEWEST_ROWS:  # trees have no room
             return

@@ -19,11 +19,12 @@ _PRICES = {"svm": 0.002, "boost": 0.006, "forest": 0.008}  # the share of the lo
 class TreeCosts:
     """From a sample of the table."""
 
-    def __init__(self, sample: Inputs, n_classes: int, budget: Budget) -> None:
+    def __init__(self, sample: Inputs, n_classes: int, budget: Budget, pairs: bool | None) -> None:
         if isinstance(sample, Table):
             words = sum(texts.n_bytes for texts in sample.texts) // (_BYTES_A_WORD * sample.n_rows)
             cells, categories = sample.numbers.shape[1], sample.spans.shape[1]
-            statistics = categories * max(_CATEGORY, (categories + 1) * (categories <= _MOST_PAIRED))
+            is_paired = categories <= _MOST_PAIRED if pairs is None else pairs
+            statistics = categories * max(_CATEGORY, (categories + 1) * is_paired)
             self._entries, self._cells = 1 + cells + statistics + words, cells + categories + words
         else:
             assert isinstance(sample, Rows)

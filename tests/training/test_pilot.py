@@ -10,6 +10,7 @@ import pytest
 import fastlearn as fl
 from fastlearn._labels import as_batch
 from fastlearn._learning import plan
+from fastlearn._system import Budget
 from fastlearn._training import FairSample, _indexed, _sample, _trees
 from fastlearn.errors import ParameterError
 
@@ -212,3 +213,10 @@ def test_languages_get_naive_bayes_with_characters_which_can_go_on(corpus):
 def test_the_titanics_passengers_are_more_than_their_names(data_file):
     model = fl.train(data_file("tables/titanic.train.csv.gz"), label="Survived")
     assert model.evaluate(data_file("tables/titanic.test.csv.gz"))["roc_auc"] > 0.893 - 0.015  # logistic regression's
+
+
+def test_trees_learn_fewer_rows_where_the_user_asks_for_pairs_of_many_categories():
+    frame = pd.DataFrame(LETTERS[np.random.default_rng(0).integers(0, 26, (200, 26))], columns=LETTERS)
+    table = next(iter(fl.read_batches(frame, label="a", features="auto"))).inputs
+    plain, paired = (_trees.TreeCosts(table, 2, Budget.of(None, 1), pairs) for pairs in (None, True))
+    assert paired.most_rows(0.1, 10**7)["boost"] < plain.most_rows(0.1, 10**7)["boost"] / 4
