@@ -18,7 +18,7 @@ _HEADLINES = (
     ("Train on 1 GB of text", "Vowpal Wabbit", "`train` on 1 GB, 2 classes"),
     ("Predict 1 GB of text", "Vowpal Wabbit", "`predict` on 1 GB, 2 classes"),
     ("Train on 25,000 film reviews", "scikit-learn's TF-IDF and `LinearSVC`", "imdb, no flags"),
-    ("Filter 1 GB of JSON Lines", "a loop round fastText", "`filter --min-score` on 1 GB"),
+    ("Filter 1 GB of JSON Lines", "fastText in a loop, by processor time", "`filter --min-score` on 1 GB"),
     ("Learn a mini-batch of 256 rows", "scikit-learn's `SGDClassifier`", "`LogisticRegression`, 256 rows, 2 classes"),
     ("Boost trees on a table of 100,000 rows", "LightGBM", "boosting, dense 100,000 × 50: fit"),
 )

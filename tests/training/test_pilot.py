@@ -10,6 +10,8 @@ import pytest
 import fastlearn as fl
 from fastlearn._labels import as_batch
 from fastlearn._learning import plan
+from fastlearn._read._reader import Reader
+from fastlearn._reading import ReadOptions
 from fastlearn._system import Budget
 from fastlearn._training import FairSample, _indexed, _sample, _trees
 from fastlearn.errors import ParameterError
@@ -217,6 +219,6 @@ def test_the_titanics_passengers_are_more_than_their_names(data_file):
 
 def test_trees_learn_fewer_rows_where_the_user_asks_for_pairs_of_many_categories():
     frame = pd.DataFrame(LETTERS[np.random.default_rng(0).integers(0, 26, (200, 26))], columns=LETTERS)
-    table = next(iter(fl.read_batches(frame, label="a", features="auto"))).inputs
+    table = next(iter(Reader(frame, ReadOptions(label="a", features="auto")))).inputs
     plain, paired = (_trees.TreeCosts(table, 2, Budget.of(None, 1), pairs) for pairs in (None, True))
     assert paired.most_rows(0.1, 10**7)["boost"] < plain.most_rows(0.1, 10**7)["boost"] / 4
