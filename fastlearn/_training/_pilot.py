@@ -109,8 +109,9 @@ class _Pilot:
         rows, labels = self._rows, self._rows.labels
         if not isinstance(rows.inputs, Texts) or self._multi_label or labels is None:
             return False
-        texts = np.bincount(labels.codes[first_of_each(text_fingerprints(rows.inputs))])
-        heaviness = np.bincount(labels.codes, rows.row_weights)[: len(texts)][texts > 0] / texts[texts > 0]
+        weights = np.bincount(labels.codes, rows.row_weights)
+        classes, texts = np.unique(labels.codes[first_of_each(text_fingerprints(rows.inputs))], return_counts=True)
+        heaviness = weights[classes] / texts
         return bool(heaviness.max() < _UNEVEN * heaviness.min())
 
     @property
